@@ -1,0 +1,3 @@
+from isotop.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,18 @@
+"""Failures that are told to the user in one line."""
+
+
+class Failure(Exception):
+    """The message names the cause and the cure."""
+
+    exit_status = 1
+
+
+class UsageError(Failure):
+    exit_status = 2
+
+
+def cause_of(error: BaseException) -> str:
+    """The first line of an error, without errno or class name."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror.lower()
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -1,0 +1,135 @@
+"""What a view hands to the renderers: plain frozen data.
+
+Positions are in cells: x and y from 0 to 255 across the block, z up on the same scale.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from isotop._arrays import Array
+
+Colour: TypeAlias = tuple[int, int, int]
+Point: TypeAlias = tuple[float, float, float]
+
+SPAN = 255
+#: The heights that the strata table covers. The block's side faces go down to BOTTOM.
+BOTTOM = -16.0
+TOP = 80.0
+STRATA_ROWS = 4096
+
+#: Indexed by Kind.
+KIND_COLOURS: tuple[Colour, ...] = (
+    (124, 138, 165),
+    (46, 196, 196),
+    (242, 176, 64),
+    (172, 128, 242),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Relief:
+    """Unlit land on a square grid of 255 x detail + 1 points, row = y.
+
+    A view hands out the same object until its land changes, so identity is the revision.
+    """
+
+    #: float32 z, of the water's surface where there is water.
+    heights: Array
+    #: uint8 RGBA: the colour of level ground, and how much of it is water. Steep ground shows rock.
+    ground: Array
+    #: uint8 RGB rock colours, STRATA_ROWS of them from BOTTOM to TOP.
+    strata: Array
+    #: float32, within +-8: added to z before the strata are looked up, for tilt and waviness.
+    dip: Array
+
+
+class Trails(NamedTuple):
+    """Moving water. Each trail's head runs along its path, with a fading tail behind it."""
+
+    #: float32 (trails, points, 2): x and y, about a cell apart. They are draped on the land.
+    paths: Array
+    #: int64: how many points of each path are used.
+    lengths: Array
+    #: float64: when each starts, on the scene's clock.
+    births: Array
+    #: uint8 RGBA.
+    colours: Array
+    #: bool: whether it first falls from the sky as a raindrop.
+    falls: Array
+
+
+class Place(NamedTuple):
+    """Somewhere to label, find or tour. It is draped on the land at (x, y)."""
+
+    text: str
+    x: float
+    y: float
+    colour: Colour = (255, 244, 228)
+
+
+class Series(NamedTuple):
+    name: str
+    x: Array
+    y: Array
+    colour: Colour
+    #: "line", "dots", or "area" for a line filled down to the axis.
+    style: str = "line"
+
+
+class Band(NamedTuple):
+    """A horizontal stripe behind a chart."""
+
+    low: float
+    high: float
+    colour: Colour
+
+
+class Chart(NamedTuple):
+    title: str
+    series: tuple[Series, ...]
+    #: What to write at the left and right ends of the x axis, and the bottom and top of the y axis.
+    x_ends: tuple[str, str] = ("", "")
+    y_ends: tuple[str, str] = ("", "")
+    bands: tuple[Band, ...] = ()
+
+
+class Card(NamedTuple):
+    """An answer to "what is that?". The title alone is shown on hover."""
+
+    title: str
+    rows: tuple[tuple[str, str], ...] = ()
+    colour: Colour = (255, 244, 228)
+    charts: tuple[Chart, ...] = ()
+
+
+class Timeline(NamedTuple):
+    """Shown while looking at the past. Positions run from 0 to 1."""
+
+    start: str
+    end: str
+    shown: str
+    position: float
+    #: How busy the machine was along the line, each from 0 to 1.
+    activity: tuple[float, ...] = ()
+    gaps: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    relief: Relief
+    #: Seconds that the view has run. Displays advance it themselves between scenes.
+    clock: float = 0.0
+    trails: Trails | None = None
+    #: Most important first.
+    labels: tuple[Place, ...] = ()
+    #: Phrases, which the display joins with " | " and wraps.
+    legend: tuple[str, ...] = ()
+    #: What the colours mean.
+    key: tuple[tuple[str, Colour], ...] = ()
+    #: Panels that are always on screen, such as live checks.
+    insets: tuple[Card, ...] = ()
+    #: (z, text) marks up a corner of the block, such as the dates of the strata.
+    scale: tuple[tuple[float, str], ...] = ()
+    timeline: Timeline | None = None
+    #: The land changes visibly from second to second, so it should be drawn continuously.
+    lively: bool = False

@@ -1,0 +1,45 @@
+"""Untrusted names and quantities as text for people."""
+
+import unicodedata
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, invisible ones and invalid bytes, so a name is only text."""
+    if text.isprintable():
+        return text if text.strip() else "(unnamed)"
+    return "".join(char if char.isprintable() else escaped(char) for char in text)
+
+
+def escaped(char: str) -> str:
+    code = ord(char)
+    if 0xDC80 <= code <= 0xDCFF:  # a byte that was not UTF-8
+        code -= 0xDC00
+    return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
+
+
+def columns(text: str) -> int:
+    """How many terminal cells printable text takes."""
+    if text.isascii():
+        return len(text)
+    return sum(
+        0
+        if unicodedata.category(char) in ("Mn", "Me")
+        else 1 + (unicodedata.east_asian_width(char) in "WF")
+        for char in text
+    )
+
+
+def size(count: float) -> str:
+    for unit, scale in (("TiB", 1 << 40), ("GiB", 1 << 30)):
+        if count >= scale:
+            return f"{count / scale:.1f} {unit}"
+    return f"{count / (1 << 20):.0f} MiB" if count >= 1 << 20 else f"{count / 1024:.0f} KiB"
+
+
+def duration(seconds: float) -> str:
+    minutes, hours = int(seconds // 60), int(seconds // 3600)
+    if hours >= 48:
+        return f"{hours // 24:,} d {hours % 24} h"
+    if hours:
+        return f"{hours} h {minutes % 60:02d} m"
+    return f"{minutes} m {int(seconds % 60):02d} s" if minutes else f"{int(seconds)} s"

@@ -1,0 +1,1 @@
+"""Window, terminal and file output; input becomes actions."""

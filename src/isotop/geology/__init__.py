@@ -1,0 +1,1 @@
+"""Landscape physics on plain arrays. Knows no processes and no pixels."""

@@ -1,0 +1,50 @@
+"""The land before any history: a plateau, a ragged scarp and a desert floor with one basin."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from isotop._arrays import Array, noise, ramp
+from isotop.geology._grid import SIZE
+
+BASIN_CELL = (203, 199)
+
+
+class BaseLand(NamedTuple):
+    height: Array
+    #: The desert floor, continued under the plateau. Rivers cut no deeper.
+    grade: Array
+    #: 1 on the open floor, 0 from the foot of the scarp up.
+    open_floor: Array
+    #: Edge cells by which rivers leave the block. The plateau's edges are a watershed.
+    outlets: Array
+
+
+@cache
+def base_land() -> BaseLand:
+    y, x = np.mgrid[:SIZE, :SIZE].astype(np.float64)
+    forward, sideways = (x + y) / np.sqrt(2), (x - y) / np.sqrt(2)
+
+    # The scarp curves round the floor like an amphitheatre, so its rivers converge.
+    rim = 196 + 0.0026 * sideways**2 + 8.0 * noise(11, 110, 26) + 2.2 * noise(12, 26, 6, rough=0.4)
+    beyond_rim = forward - rim
+    upland = 1 - np.clip((beyond_rim + 4) / 24, 0, 1)
+    upland = 0.6 * upland + 0.4 * ramp(0, 1, upland)
+
+    basin_x, basin_y = BASIN_CELL
+    basin_forward, basin_sideways = (
+        (basin_x + basin_y) / np.sqrt(2),
+        (basin_x - basin_y) / np.sqrt(2),
+    )
+    from_basin = np.hypot(forward - basin_forward, (sideways - basin_sideways) * 0.72)
+    shore = from_basin * (1 + 0.16 * noise(13, 70, 12, rough=0.2))
+    from_edge = np.minimum(np.minimum(x, y), SIZE - 1 - np.maximum(x, y))
+    grade = 0.082 + 0.00036 * from_basin + 0.0011 * noise(14, 48, 12, rough=0.5)
+    grade += 0.012 * ramp(22, 0, from_edge) * ramp(20, 60, np.abs(sideways - 22))
+    grade -= 0.075 * ramp(29, 6, shore)
+
+    plateau = 0.535 - 0.00030 * forward + 0.0042 * noise(15, 64, 14, rough=0.6)
+    plateau += 0.022 * ramp(26, 0, from_edge) ** 2
+    height = grade + (plateau - grade) * upland
+    return BaseLand(height, grade, ramp(0.12, 0.0, upland), (from_edge == 0) & (upland == 0))

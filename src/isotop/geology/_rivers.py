@@ -1,0 +1,89 @@
+"""Rivers: discharge, stream-power incision (m = 0.5, n = 1) and the load it sends downstream."""
+
+import math
+
+from isotop import _lanes as lanes
+from isotop._arrays import Array
+from isotop._jit import clamp, kernel, smoothstep
+from isotop.geology._drainage import step_length
+from isotop.geology._grid import KINDS
+
+#: Below this square root of discharge, in cores, water cuts no channel.
+CHANNEL_THRESHOLD = 0.030
+
+
+@kernel
+def gather(receivers: Array, order: Array, by_kind: Array, discharge: Array) -> None:
+    """Accumulate each kind's water downstream, in place, and total it."""
+    for rank in range(len(order) - 1, -1, -1):
+        cell = order[rank]
+        water = lanes.load(by_kind, cell * KINDS, KINDS)
+        discharge[cell] = lanes.total(water)
+        if receivers[cell] != cell:
+            below = receivers[cell] * KINDS
+            lanes.store(by_kind, below, lanes.load(by_kind, below, KINDS) + water)
+
+
+@kernel
+def incise(
+    height: Array,
+    size: int,
+    receivers: Array,
+    order: Array,
+    discharge: Array,
+    erodibility: Array,
+    grade: Array,
+    threshold: float,
+) -> None:
+    """One implicit upwind step. `erodibility` includes the step's length."""
+    for rank in range(len(order)):
+        cell = order[rank]
+        if discharge[cell] <= threshold * threshold:
+            continue
+        receiver = receivers[cell]
+        power = erodibility[cell] * (math.sqrt(discharge[cell]) - threshold)
+        power /= step_length(cell, receiver, size)
+        lowered = (height[cell] + power * height[receiver]) / (1.0 + power)
+        height[cell] = clamp(lowered, grade[cell], height[cell])
+
+
+@kernel
+def carry(
+    height: Array,
+    size: int,
+    receivers: Array,
+    order: Array,
+    filled: Array,
+    water: Array,
+    open_floor: Array,
+    debris: Array,
+    load: Array,
+    dropped: Array,
+) -> float:
+    """Wash `debris` downstream, to be `dropped` where the slope eases or a lake begins.
+
+    Debris takes the kind mix of the first channel it meets. Returns what leaves the block.
+    """
+    exported = 0.0
+    for rank in range(len(order) - 1, -1, -1):
+        cell = order[rank]
+        receiver = receivers[cell]
+        flow = lanes.load(water, cell * KINDS, KINDS)
+        discharge = lanes.total(flow)
+        if discharge <= CHANNEL_THRESHOLD**2:
+            if receiver == cell:
+                exported += debris[cell]
+            else:
+                debris[receiver] += debris[cell]
+            continue
+        carried = lanes.load(load, cell * KINDS, KINDS) + flow * (debris[cell] / discharge)
+        if receiver == cell:
+            exported += lanes.total(carried)
+            continue
+        slope = (height[cell] - height[receiver]) / step_length(cell, receiver, size)
+        share = 0.3 * open_floor[cell] * smoothstep(0.012, 0.004, slope)
+        share += (1.0 - share) * 0.5 * smoothstep(0.01, 0.03, filled[cell] - height[cell])
+        lanes.store(dropped, cell * KINDS, carried * share)
+        onward = lanes.load(load, receiver * KINDS, KINDS) + carried * (1.0 - share)
+        lanes.store(load, receiver * KINDS, onward)
+    return exported

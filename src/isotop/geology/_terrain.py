@@ -1,0 +1,208 @@
+"""The canyon's land: every field that is saved, and the order in which processes act on it."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from isotop._arrays import Array, noise
+from isotop.geology import _drainage, _droplets, _fans, _lakes, _rivers, _tectonics, _walls
+from isotop.geology._base import base_land
+from isotop.geology._grid import KINDS, SIZE
+from isotop.geology._ledger import QUANTUM_NS, Shower
+
+STEP_SECONDS = 60
+RIVER_STEP_SECONDS = 600
+RAIN_SIGMA = 17.0
+EROSION_PER_QUANTUM = 0.012
+#: A stronger tracer leaves pockmarks. The rest of its work is done by its water, in rivers.
+STRONGEST_TRACER = 0.5
+BEDROCK_ERODIBILITY = 0.3
+RIVER_ERODIBILITY_PER_SECOND = 45 / 600
+CRITICAL_SLOPE = 0.027
+#: Rain reaches the rivers through the ground over this long, so bursts cut like steady rain.
+SPRING_SECONDS = 5400.0
+REFERENCE_CORES = 0.45
+LEAST_CORES = 0.05
+
+
+@dataclass
+class Books:
+    """Running totals. Volumes are in height x cells."""
+
+    model_ms: int = 0
+    removed: float = 0.0
+    deposited: float = 0.0
+    exported: float = 0.0
+    #: Core-seconds of rain, and seconds, both forgotten over tau. Their ratio is the mean load.
+    recent_rain: float = 0.0
+    recent_seconds: float = 0.0
+
+
+class Runoff(NamedTuple):
+    """Where the tracers of one shower flowed."""
+
+    paths: Array
+    lengths: Array
+    kinds: Array
+
+
+class Terrain:
+    #: The arrays that a save holds.
+    FIELDS = (
+        "base",
+        "height",
+        "lift",
+        "loose",
+        "mix",
+        "water",
+        "springs",
+        "discharge",
+        "receivers",
+    )
+
+    def __init__(self) -> None:
+        self.base = base_land().height.copy()
+        self.height = self.base.copy()
+        #: What uplift alone has added to the base.
+        self.lift = np.zeros((SIZE, SIZE))
+        #: Depth of loose sediment, and each kind's share of it.
+        self.loose = np.zeros((SIZE, SIZE))
+        self.mix = np.zeros((SIZE, SIZE, KINDS), np.float32)
+        #: Lake depth.
+        self.water = np.zeros((SIZE, SIZE))
+        #: Rain on its way to the rivers, by kind, in core-seconds scaled by the climate.
+        self.springs = np.zeros((SIZE, SIZE, KINDS), np.float32)
+        #: River flow in cores, and the flat index of the cell it goes to.
+        self.discharge = np.zeros((SIZE, SIZE), np.float32)
+        self.receivers = np.arange(SIZE * SIZE, dtype=np.int32).reshape(SIZE, SIZE)
+        self.books = Books()
+
+    @property
+    def climate(self) -> float:
+        """Erosion per quantum. It falls as mean load rises, so no machine wears down to a plain."""
+        # Counting at least an hour keeps a new canyon's first burst from setting the climate.
+        load = self.books.recent_rain / max(self.books.recent_seconds, 3600.0)
+        return (max(load, LEAST_CORES) / REFERENCE_CORES) ** -0.75
+
+    def rain(self, shower: Shower, gain: float) -> Runoff:
+        """Run a shower whose every quantum counts `gain` times."""
+        count = len(shower.seeds)
+        starts = np.empty((count, 2))
+        _droplets.scatter(shower.seeds, shower.serials, shower.centres, RAIN_SIGMA, SIZE, starts)
+        self.books.recent_rain += float(shower.weights.sum()) * gain * QUANTUM_NS / 1e9
+        quanta = shower.weights * (gain * self.climate)
+        columns, rows = (starts + 0.5).astype(np.intp).T
+        water = (quanta * (QUANTUM_NS / 1e9)).astype(np.float32)
+        np.add.at(self.springs.ravel(), (rows * SIZE + columns) * KINDS + shower.kinds, water)
+
+        runoff = Runoff(
+            np.empty((count, _droplets.MOST_STEPS, 2), np.float32),
+            np.empty(count, np.int64),
+            shower.kinds,
+        )
+        removed, deposited, exported = _droplets.run_droplets(
+            self.height.ravel(),
+            self.loose.ravel(),
+            self.mix.ravel(),
+            _bedrock(),
+            SIZE,
+            starts,
+            np.minimum(quanta * EROSION_PER_QUANTUM, STRONGEST_TRACER),
+            shower.kinds,
+            _droplets.GRAVITY,
+            runoff.paths,
+            runoff.lengths,
+        )
+        self._book(removed, deposited, exported)
+        return runoff
+
+    def steps_within(self, milliseconds: int, step_seconds: int = STEP_SECONDS) -> int:
+        """How many whole model steps end in the next `milliseconds`."""
+        now, step = self.books.model_ms, step_seconds * 1000
+        return (now + milliseconds) // step - now // step
+
+    def relax(self, target_lift: Array, seconds: float) -> None:
+        grids = (self.height, self.lift, self.loose, self.base, target_lift)
+        height, lift, loose, base, target = (grid.ravel() for grid in grids)
+        _tectonics.relax(height, lift, loose, base, target, seconds)
+        kept = math.exp(-seconds / _tectonics.TAU_SECONDS)
+        # What came in during the step has, on average, been partly forgotten too.
+        self.books.recent_seconds = (self.books.recent_seconds + seconds) * kept
+        self.books.recent_rain *= kept
+
+    def run_rivers(self, seconds: float) -> None:
+        """Cut channels, bring down their walls, lay fans and refill the lakes."""
+        if not (self.springs.any() or self.water.any() or self.discharge.any()):
+            return
+        land, height = base_land(), self.height.ravel()
+        filled, receivers, order = _drainage.route(self.height, land.outlets)
+        self.receivers = receivers.reshape(SIZE, SIZE)
+        drained = -math.expm1(-seconds / SPRING_SECONDS)
+        flow = self.springs.ravel() * np.float32(drained / seconds)
+        self.springs *= (self.springs > 1e-12) * np.float32(1 - drained)
+        discharge = self.discharge.ravel()
+        _rivers.gather(receivers, order, flow, discharge)
+
+        before = height.copy()
+        caprock = np.minimum(self.lift * (1 / 0.12), 1.0)
+        erodibility = _river_erodibility() * (1 - 0.93 * caprock) * seconds
+        grade = land.grade.ravel()
+        threshold = _rivers.CHANNEL_THRESHOLD
+        _rivers.incise(
+            height, SIZE, receivers, order, discharge, erodibility.ravel(), grade, threshold
+        )
+        _walls.fail_walls(self.height, self.base + self.lift, _critical_slope() + 0.05 * caprock)
+        debris = before - height
+        removed = float(debris.sum())
+        np.maximum(self.loose - debris.reshape(SIZE, SIZE), 0.0, out=self.loose)
+
+        load, dropped = np.zeros_like(flow), np.zeros_like(flow)
+        ponded = filled - before + height
+        exported = _rivers.carry(
+            height,
+            SIZE,
+            receivers,
+            order,
+            ponded,
+            flow,
+            land.open_floor.ravel(),
+            debris,
+            load,
+            dropped,
+        )
+        seed = self.books.model_ms // 1000
+        laid = _fans.spread(
+            height, self.loose.ravel(), self.mix.ravel(), ponded, receivers, dropped, seed
+        )
+        self._book(removed, laid, exported + float(dropped.sum(dtype=np.float64)) - laid)
+        _lakes.refill(
+            self.water,
+            self.height,
+            _drainage.flood(self.height, land.outlets).filled,
+            discharge,
+            seconds / 3600,
+        )
+
+    def _book(self, removed: float, deposited: float, exported: float) -> None:
+        self.books.removed += removed
+        self.books.deposited += deposited
+        self.books.exported += exported
+
+
+@cache
+def _bedrock() -> Array:
+    return np.full(SIZE * SIZE, BEDROCK_ERODIBILITY)
+
+
+@cache
+def _river_erodibility() -> Array:
+    return RIVER_ERODIBILITY_PER_SECOND * (1 - 0.99 * base_land().open_floor)
+
+
+@cache
+def _critical_slope() -> Array:
+    """Patches of harder and softer rock give the walls their spurs and alcoves."""
+    return CRITICAL_SLOPE * np.exp(0.26 * noise(41, 40, 7, rough=0.6).astype(np.float64))

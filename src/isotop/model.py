@@ -1,0 +1,79 @@
+"""What a source reports: plain frozen data with cumulative integer counters."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+__all__ = ["Kind", "Plot", "Process", "Snapshot"]
+
+_MASK = (1 << 64) - 1
+
+
+class Kind(IntEnum):
+    KERNEL = 0
+    SYSTEM = 1
+    SESSION = 2
+    CONTAINER = 3
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+class Plot(NamedTuple):
+    """The place shared by all processes with one normalised cgroup path and name."""
+
+    cgroup: str
+    name: str
+
+    @property
+    def seed(self) -> int:
+        """FNV-1a 64, then the splitmix64 finaliser. Saved land depends on this never changing."""
+        z = 0xCBF29CE484222325
+        for byte in f"{self.cgroup}\0{self.name}".encode("utf-8", "surrogateescape"):
+            z = ((z ^ byte) * 0x100000001B3) & _MASK
+        z = ((z ^ (z >> 30)) * 0xBF58476D1CE4E5B9) & _MASK
+        z = ((z ^ (z >> 27)) * 0x94D049BB133111EB) & _MASK
+        return z ^ (z >> 31)
+
+    @property
+    def cell(self) -> tuple[int, int]:
+        """The centre, as (x, y) on the 256 x 256 grid."""
+        high, low = divmod(self.seed, 1 << 32)
+        return 16 + low % 224, 16 + high % 224
+
+
+class Process(NamedTuple):
+    pid: int
+    plot: Plot
+    kind: Kind
+    cpu_ns: int
+    memory_bytes: int
+    #: Seconds of uptime at its birth. With the PID, this tells processes apart.
+    started: float = 0.0
+    parent: int = 0
+    #: CPU time of the children it has waited for.
+    children_ns: int = 0
+    running: bool = False
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    #: Seconds since boot, sleep included, read before the processes were listed.
+    uptime: float
+    #: Unix time.
+    wall: float
+    processes: tuple[Process, ...]
+    #: Seconds of `uptime` spent asleep.
+    slept: float = 0.0
+    #: Differs between boots, whose uptimes cannot be compared.
+    boot: str = ""
+    #: Time that all cores together have been busy, where the platform tells.
+    busy_ns: int | None = None
+    cores: int = 1
+    memory_total: int = 0
+    memory_used: int = 0
+    unreadable: int = 0
+    #: Other users' processes are not even listed, so they cannot be counted as unreadable.
+    hidden: bool = False
+    #: The counters are inferred, as in a backfill.
+    estimated: bool = False

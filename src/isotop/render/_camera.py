@@ -1,0 +1,61 @@
+"""An orthographic camera, and the projection it gives at a picture size."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from isotop._scene import SPAN, Point
+
+
+@dataclass(frozen=True)
+class Camera:
+    #: Degrees round the block. At 0, x runs to the right and y towards the viewer.
+    yaw: float = 45.0
+    #: Degrees above the horizon, from 10 to 90. 30 is 2:1 isometric.
+    pitch: float = 30.0
+    #: At 1 the whole block fits.
+    zoom: float = 1.0
+    #: The point in the middle of the picture, in cells.
+    target: Point = (SPAN / 2, SPAN / 2, 10.0)
+
+
+class Projection(NamedTuple):
+    """Pixels count from the top left corner of the picture."""
+
+    #: Pixels to a cell.
+    scale: float
+    #: Where (0, 0, 0) lands.
+    origin_x: float
+    origin_y: float
+    sin_yaw: float
+    cos_yaw: float
+    sin_pitch: float
+    cos_pitch: float
+
+    def to_screen(self, x: float, y: float, z: float) -> tuple[float, float]:
+        across = x * self.cos_yaw - y * self.sin_yaw
+        towards = x * self.sin_yaw + y * self.cos_yaw
+        down = towards * self.sin_pitch - z * self.cos_pitch
+        return self.origin_x + across * self.scale, self.origin_y + down * self.scale
+
+    def to_world(self, column: float, row: float, z: float) -> Point:
+        """The point at height z that lands on a pixel."""
+        across = (column - self.origin_x) / self.scale
+        towards = ((row - self.origin_y) / self.scale + z * self.cos_pitch) / self.sin_pitch
+        return (
+            across * self.cos_yaw + towards * self.sin_yaw,
+            towards * self.cos_yaw - across * self.sin_yaw,
+            z,
+        )
+
+
+def projection(camera: Camera, width: int, height: int) -> Projection:
+    yaw, pitch = math.radians(camera.yaw), math.radians(camera.pitch)
+    diagonal = SPAN * math.sqrt(2)
+    tallness = diagonal * math.sin(pitch) + 66 * math.cos(pitch)
+    scale = camera.zoom * min(width / (diagonal * 1.04), height / tallness)
+    centred = Projection(
+        scale, 0.0, 0.0, math.sin(yaw), math.cos(yaw), math.sin(pitch), math.cos(pitch)
+    )
+    column, row = centred.to_screen(*camera.target)
+    return centred._replace(origin_x=width / 2 - column, origin_y=height / 2 - row)

@@ -1,0 +1,53 @@
+"""What a renderer is given, and what it offers."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from isotop._arrays import Array
+from isotop._scene import Trails
+from isotop.render._camera import Camera
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """A Relief once it is lit. Renderers upload it again only when given another object."""
+
+    heights: Array
+    #: uint8, eight to a point: the light on bare rock (RGB) and the dip; then the lit cover (RGB).
+    paint: Array
+    #: float32 RGBA rock colours.
+    strata: Array
+
+
+class Sprite(NamedTuple):
+    """Text or a panel: uint8 RGBA with straight alpha, placed by its top left pixel.
+
+    Renderers cache by the identity of `pixels`, so never change it in place.
+    """
+
+    pixels: Array
+    x: int
+    y: int
+
+
+class Frame(NamedTuple):
+    surface: Surface
+    camera: Camera
+    width: int
+    height: int
+    trails: Trails | None = None
+    clock: float = 0.0
+    #: Drawn last, in order.
+    sprites: tuple[Sprite, ...] = ()
+    #: Spend longer on smooth edges, as for a still.
+    fine: bool = False
+
+
+class Renderer(Protocol):
+    #: "cpu" or "gpu".
+    name: str
+
+    def pixels(self, frame: Frame) -> Array:
+        """The picture as uint8 (height, width, 4), top row first. Valid until the next call."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""The writer lock, the versioned land file and the chronicle."""
