@@ -1,0 +1,10 @@
+"""The river's flags. The argument parser reads them, so this imports nothing."""
+
+#: name: (lowest, highest, default, help)
+FLAGS: dict[str, tuple[float, float, float, str]] = {
+    "m": (0.1, 1.0, 0.45, "area exponent of the stream-power law"),
+    "n": (0.5, 4.0, 1.0, "slope exponent of the stream-power law"),
+    "k": (1e-8, 1e-2, 2e-5, "erodibility of average rock, in m^(1-2m) a year"),
+    "uplift": (0.0, 1e-2, 1e-4, "uplift in metres a year, with half the memory in use"),
+    "drop": (0.0, 200.0, 50.0, "fall of base level in metres, at the start and on key x"),
+}
