@@ -1,0 +1,194 @@
+"""Where everything over the land goes. Panels keep to the corners, which the block leaves free."""
+
+from typing import NamedTuple
+
+from isotop._arrays import Array
+from isotop._scene import Card, Place, Scene
+from isotop.render import _panels
+from isotop.render._camera import Camera, Projection, projection
+from isotop.render._labels import Labeller, scale
+from isotop.render._marks import Block, Layout, Metrics
+from isotop.render._panels import Menu
+from isotop.render._picking import pick
+from isotop.render._typeset import Area, clear_of, inside, overlap
+
+#: What target_at() gives for a panel that is not a row of a menu.
+PANEL = -1
+#: Widths in digits.
+_SMALLEST_DISPLAY = 16
+_CARD = 48
+_LEGEND = 72
+_ROOMY = 130
+
+
+class Overlay(NamedTuple):
+    """What is wanted besides the scene's own words."""
+
+    #: The legend, key, insets and scale.
+    legend: bool = True
+    labels: bool = True
+    #: Written after the key.
+    hint: str = ""
+    #: Labelled before all others, even with labels off. Without text it is only a spot.
+    marked: Place | None = None
+    card: Card | None = None
+    #: A pixel of the picture, and what is there.
+    hover: tuple[float, float, Card] | None = None
+    menu: Menu | None = None
+    notice: str = ""
+
+
+class Hud:
+    def __init__(self) -> None:
+        self._labeller = Labeller()
+        self._cards: dict[tuple[int, int, int, Metrics], tuple[Card, Block]] = {}
+        self._targets: list[tuple[Area | Block, int]] = []
+
+    def layout(
+        self, scene: Scene, heights: Array, camera: Camera, metrics: Metrics, overlay: Overlay
+    ) -> Layout:
+        self._targets = []
+        if metrics.width < _SMALLEST_DISPLAY * metrics.em:
+            return Layout()
+        seen = projection(camera, *metrics.picture)
+        roomy = metrics.width >= _ROOMY * metrics.em
+        side, top = (metrics.em * 2, metrics.line * 4 // 5) if roomy else (0, 0)
+        page = Area(side, top, metrics.width - 2 * side, metrics.height - 2 * top)
+
+        footer = _footer(scene, overlay.hint, page, metrics) if overlay.legend else []
+        panels = [_backed(block, heights, seen, metrics) for block in footer]
+        floor = min((block.y for block in footer), default=page.y + page.height)
+        dialogs = self._dialogs(overlay, page, floor, metrics)
+        above = page._replace(height=floor - page.y)
+        for block in self._insets(scene, overlay.legend, above, metrics):
+            if inside(block, metrics) and clear_of(block, panels + dialogs):
+                panels.append(_backed(block, heights, seen, metrics))
+        ruler = scale(scene.scale, seen, metrics) if overlay.legend else None
+        if ruler and inside(ruler, metrics) and clear_of(ruler, panels + dialogs):
+            panels.append(ruler)
+        panels = [block for block in panels if clear_of(block, dialogs)] + dialogs
+
+        places = _places(scene, overlay)
+        leaders, plates = self._labeller.place(places, heights, seen, metrics, panels)
+        blocks = plates + panels
+        if overlay.hover and not overlay.menu:
+            column, row, card = overlay.hover
+            x, y = map(int, metrics.from_picture(column, row))
+            if clear_of(Area(x, y, 1, 1), dialogs):
+                blocks.append(_tooltip(card, x, y, metrics))
+        return Layout(tuple(leaders), tuple(block for block in blocks if inside(block, metrics)))
+
+    def target_at(self, x: float, y: float) -> int | None:
+        """The menu row at a position of the last layout, or PANEL, or None for the land."""
+        spot = Area(int(x), int(y), 1, 1)
+        return next((target for area, target in self._targets if overlap(area, spot)), None)
+
+    def _dialogs(self, overlay: Overlay, page: Area, floor: int, metrics: Metrics) -> list[Block]:
+        """What the user asked for. Each gives way to those before it."""
+        wanted = []
+        if overlay.menu:
+            wanted.append(self._menu(overlay.menu, page, metrics))
+        if overlay.card:
+            width = min(_CARD * metrics.em, page.width)
+            height = floor - page.y if floor > 16 * metrics.line else page.height
+            block = self._card(overlay.card, width, height, metrics)
+            wanted.append(block._replace(x=page.x + page.width - block.width, y=page.y))
+        blocks: list[Block] = []
+        for block in wanted:
+            if inside(block, metrics) and clear_of(block, blocks):
+                blocks.append(block)
+        self._targets += [(block, PANEL) for block in blocks]
+        if overlay.notice.strip():
+            block = _panels.notice(overlay.notice, min(_LEGEND * metrics.em, page.width), metrics)
+            block = block._replace(x=(metrics.width - block.width) // 2, y=page.y)
+            if not clear_of(block, blocks):
+                block = block._replace(y=floor - block.height)
+            if inside(block, metrics) and clear_of(block, blocks):
+                blocks.append(block)
+        return blocks
+
+    def _menu(self, menu: Menu, page: Area, metrics: Metrics) -> Block:
+        width = page.width if menu.central else min(_CARD * metrics.em, page.width)
+        block, rows, start = _panels.menu(menu, width, page.height, metrics)
+        x, y = page.x, page.y
+        if menu.central:
+            x, y = (metrics.width - block.width) // 2, (metrics.height - block.height) // 2
+        for line, row in enumerate(rows):
+            area = Area(x, y + start + line * metrics.line, block.width, metrics.line)
+            self._targets.append((area, row))
+        return block._replace(x=x, y=y)
+
+    def _insets(self, scene: Scene, legend: bool, room: Area, metrics: Metrics) -> list[Block]:
+        """Stacked in the upper corners, each on the side that has more room."""
+        blocks = []
+        width = min(_CARD * metrics.em, room.width // 2 - metrics.em)
+        used = [0, 0]
+        if scene.timeline:
+            line = _panels.timeline(scene.timeline, min(_CARD * metrics.em, room.width), metrics)
+            blocks.append(line._replace(x=room.x, y=room.y))
+            used[0] = line.height + metrics.line
+        for card in scene.insets if legend and width > _SMALLEST_DISPLAY * metrics.em else ():
+            right = used[1] < used[0]
+            height = room.height * 2 // 5 - used[right]
+            if height >= 3 * metrics.line:
+                block = self._card(card, width, height, metrics)
+                x = room.x + (room.width - block.width) * right
+                blocks.append(block._replace(x=x, y=room.y + used[right]))
+                used[right] += block.height + metrics.line // 2
+        return blocks
+
+    def _card(self, card: Card, width: int, height: int, metrics: Metrics) -> Block:
+        """Cards hold arrays, so they are remembered by identity."""
+        key = (id(card), width, height, metrics)
+        if key not in self._cards:
+            if len(self._cards) > 16:
+                self._cards.clear()
+            self._cards[key] = card, _panels.card(card, width, height, metrics)
+        return self._cards[key][1]
+
+
+def _footer(scene: Scene, hint: str, page: Area, metrics: Metrics) -> list[Block]:
+    """The legend at the bottom left, and the key opposite it or else above it."""
+    blocks = []
+    floor = page.y + page.height
+    if scene.legend:
+        narrow = page.width < _ROOMY * metrics.em or page.height < 40 * metrics.line
+        width = page.width if narrow else _LEGEND * metrics.em
+        legend = _panels.legend(scene.legend, width, metrics)
+        blocks.append(legend._replace(x=page.x, y=floor - legend.height))
+    if scene.key or hint:
+        key = _panels.key(scene.key, hint, page.width, metrics)
+        key = key._replace(x=page.x + page.width - key.width, y=floor - key.height)
+        if not clear_of(key, blocks):
+            key = key._replace(x=page.x, y=blocks[0].y - key.height)
+        blocks.append(key)
+    return [block for block in blocks if inside(block, metrics)]
+
+
+def _backed(block: Block, heights: Array, seen: Projection, metrics: Metrics) -> Block:
+    """Words stand bare on the sky, and get a dark ground only where land is behind them."""
+    steps = max(2, block.width // (12 * metrics.em))
+    edges = (
+        metrics.to_picture(block.x + block.width * step / steps, y)
+        for y in (block.y, block.y + block.height)
+        for step in range(steps + 1)
+    )
+    over_land = any(pick(heights, seen, column, row) for column, row in edges)
+    return block._replace(backing=0.8 if over_land else 0.0)
+
+
+def _places(scene: Scene, overlay: Overlay) -> list[Place]:
+    places = list(scene.labels) if overlay.labels else []
+    if marked := overlay.marked:
+        return [marked, *(place for place in places if place[1:3] != marked[1:3])]
+    return places
+
+
+def _tooltip(card: Card, x: int, y: int, metrics: Metrics) -> Block:
+    block = _panels.plate(
+        card.title, card.colour, min(_LEGEND * metrics.em, metrics.width), metrics
+    )
+    left = min(x + 2 * metrics.em, metrics.width - block.width)
+    fits_below = y + metrics.line + block.height <= metrics.height
+    top = y + metrics.line if fits_below else y - metrics.line // 2 - block.height
+    return block._replace(x=left, y=top, backing=_panels.OPAQUE)

@@ -1,0 +1,198 @@
+"""The legend, key, cards, timeline and menus, each as a block at the origin."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from isotop._scene import Card, Chart, Colour, Series, Timeline
+from isotop.render._graphs import graph
+from isotop.render._marks import ACCENT, FAINT, INK, MUTED, Block, Box, Mark, Metrics, Text
+from isotop.render._typeset import heading, padding, shorten, swatches, wrap
+
+OPAQUE = 0.9
+_SEPARATOR = " | "
+_GAP_COLOUR = (236, 96, 96)
+
+
+class Menu(NamedTuple):
+    """A list in two columns: the help, the search or the view picker."""
+
+    title: str
+    rows: tuple[tuple[str, str], ...] = ()
+    selected: int | None = None
+    footer: str = ""
+    key: tuple[tuple[str, Colour], ...] = ()
+    #: In the middle of the display. Otherwise it keeps to a corner, clear of the land.
+    central: bool = True
+
+
+@lru_cache(maxsize=4)
+def legend(phrases: tuple[str, ...], width: int, metrics: Metrics) -> Block:
+    """The first phrase stands out. Lines break between phrases where they can."""
+    side, top = metrics.em, metrics.line // 3
+    room, separator = width - 2 * side, metrics.measure(_SEPARATOR, "body")
+    marks: list[Mark] = []
+    x = y = widest = 0
+    for index, phrase in enumerate(phrases):
+        for number, text in enumerate(wrap(phrase, room, metrics)):
+            length = metrics.measure(text, "body")
+            if x and (number or x + separator + length > room):
+                x, y = 0, y + metrics.line
+            elif x:
+                marks.append(Text(side + x, top + y, _SEPARATOR, FAINT))
+                x += separator
+            marks.append(Text(side + x, top + y, text, MUTED if index else INK))
+            x += length
+            widest = max(widest, x)
+    return Block(0, 0, widest + 2 * side, y + metrics.line + 2 * top, tuple(marks))
+
+
+@lru_cache(maxsize=4)
+def key(entries: tuple[tuple[str, Colour], ...], hint: str, width: int, metrics: Metrics) -> Block:
+    side, top = metrics.em, metrics.line // 3
+    marks, used, height = swatches(entries, MUTED, side, top, width - 2 * side, metrics)
+    ending = _SEPARATOR * bool(marks)
+    if hint and used + metrics.measure(ending + hint, "body") <= width - 2 * side:
+        for text, colour in ((ending, FAINT), (hint, MUTED)):
+            marks.append(Text(side + used, top, text, colour))
+            used += metrics.measure(text, "body")
+    return Block(0, 0, used + 2 * side, max(height, metrics.line) + 2 * top, tuple(marks))
+
+
+@lru_cache(maxsize=64)
+def plate(text: str, colour: Colour, width: int, metrics: Metrics) -> Block:
+    """A name on a small dark ground."""
+    side, top = metrics.em, metrics.line // 8
+    marks, used = heading(text, colour, side, top, width - 2 * side, metrics)
+    return Block(0, 0, used + 2 * side, metrics.line + 2 * top, tuple(marks), 0.74)
+
+
+def notice(text: str, width: int, metrics: Metrics) -> Block:
+    side, top = padding(metrics)
+    lines = wrap(text, width - 2 * side, metrics)
+    marks = tuple(Text(side, top + row * metrics.line, line) for row, line in enumerate(lines))
+    used = max(metrics.measure(line, "body") for line in lines)
+    return Block(0, 0, used + 2 * side, len(lines) * metrics.line + 2 * top, marks, OPAQUE)
+
+
+def card(content: Card, width: int, height: int, metrics: Metrics) -> Block:
+    """Where there is too little height, charts shrink, then go, and then the last rows go."""
+    side, top = padding(metrics)
+    line, room = metrics.line, width - 2 * side
+    marks, widest = heading(content.title, content.colour, side, top, room, metrics)
+    y, floor = top + line + line // 4 * bool(content.rows), height - top
+
+    names = [shorten(name, room // 2, metrics) for name, _ in content.rows]
+    column = max((metrics.measure(name, "body") + 2 * metrics.em for name in names), default=0)
+    for name, (_, value) in zip(names, content.rows, strict=True):
+        indent = column if name else 0
+        for number, text in enumerate(wrap(value, room - indent, metrics) or [""]):
+            if y + line > floor:
+                break
+            if name and not number:
+                marks.append(Text(side, y, name, MUTED))
+            marks.append(Text(side + indent, y, text))
+            widest = max(widest, indent + metrics.measure(text, "body"))
+            y += line
+
+    for index, chart in enumerate(content.charts):
+        share = (floor - y) // (len(content.charts) - index)
+        drawn = _chart(chart, side, y, room, share, metrics)
+        if drawn := drawn or _chart(chart, side, y, room, floor - y, metrics):
+            marks += drawn[0]
+            y, widest = drawn[1], room
+    return Block(0, 0, widest + 2 * side, y + top, tuple(marks), OPAQUE)
+
+
+def _chart(
+    chart: Chart, x: int, y: int, width: int, height: int, metrics: Metrics
+) -> tuple[list[Mark], int] | None:
+    """The marks and the row after them, or None if it cannot be read at this size."""
+    line, floor = metrics.line, y + height
+    y += line // 3
+    title = shorten(chart.title, width, metrics)
+    marks: list[Mark] = [Text(x, y, title, MUTED)]
+    named = [(series.name, series.colour) for series in chart.series if series.name]
+    if len(named) > 1:
+        spots, _, tall = swatches(named, MUTED, x, y + line, width, metrics)
+        marks += spots
+        y += tall
+    y += line
+    tall = min(line * 4, floor - y - line * any(chart.x_ends))
+    ends = [shorten(text, width // 3, metrics) for text in chart.y_ends]
+    gutter = max(metrics.measure(text, "body") for text in ends) + metrics.em * any(ends)
+    if tall < 2 * line or width - gutter < 8 * metrics.em:
+        return None
+    marks.append(graph(chart, x, y, width - gutter, tall))
+    for text, row in zip(ends, (y + tall - line, y), strict=True):
+        marks.append(Text(x + width - gutter + metrics.em * any(ends), row, text, MUTED))
+    y += tall
+    if any(chart.x_ends):
+        marks += _ends(chart.x_ends, x, y, width - gutter, metrics)
+        y += line
+    return marks, y
+
+
+def _ends(ends: tuple[str, str], x: int, y: int, width: int, metrics: Metrics) -> list[Mark]:
+    first, last = (shorten(text, (width - metrics.em) // 2, metrics) for text in ends)
+    return [
+        Text(x, y, first, MUTED),
+        Text(x + width - metrics.measure(last, "body"), y, last, MUTED),
+    ]
+
+
+@lru_cache(maxsize=2)
+def timeline(content: Timeline, width: int, metrics: Metrics) -> Block:
+    side, top = padding(metrics)
+    line, room = metrics.line, max(1, width - 2 * side)
+    marks, _ = heading(content.shown, INK, side, top, room, metrics)
+    y, tall, hair = top + line + line // 4, 2 * line, max(1, metrics.em // 7)
+    # Each value stands for a stretch of time, so it is drawn as a step.
+    edges = np.linspace(0, 1, len(content.activity) + 1).repeat(2)[1:-1]
+    busy = Series("", edges, np.repeat(content.activity, 2), MUTED, "area")
+    marks.append(graph(Chart("", (busy,)), side, y, room, tall))
+
+    def tick(position: float, wide: int, high: int, colour: Colour) -> Box:
+        x = round(min(max(position, 0.0), 1.0) * max(0, room - wide))
+        return Box(side + x, y + tall - high, wide, high, colour)
+
+    marks += [tick(gap, hair, line, _GAP_COLOUR) for gap in content.gaps]
+    marks.append(tick(content.position, max(1, metrics.em // 3), tall, ACCENT))
+    marks += _ends((content.start, content.end), side, y + tall, room, metrics)
+    return Block(0, 0, width, y + tall + line + top, tuple(marks), OPAQUE)
+
+
+@lru_cache(maxsize=4)
+def menu(content: Menu, width: int, height: int, metrics: Metrics) -> tuple[Block, range, int]:
+    """The block, the rows that are in sight, and how far down the first of them is."""
+    side, top = padding(metrics)
+    line, room = metrics.line, width - 2 * side
+    marks, widest = heading(content.title, INK, side, top, room, metrics)
+    start = top + line + line // 3
+    below = line // 3 + line * bool(content.footer)
+    key_height = swatches(content.key, MUTED, 0, 0, room, metrics)[2]
+    fitting = max(1, (height - start - below - key_height - top) // line)
+    first = max(0, (content.selected or 0) - fitting + 1)
+    in_sight = range(first, min(len(content.rows), first + fitting))
+
+    names = [shorten(name, room // 2 if about else room, metrics) for name, about in content.rows]
+    column = max((metrics.measure(name, "body") for name in names), default=0) + 2 * metrics.em
+    y = start
+    for index in in_sight:
+        about = shorten(content.rows[index][1], max(0, room - column), metrics)
+        if index == content.selected:
+            marks.append(Text(side - metrics.em - metrics.em // 4, y, ">", ACCENT))
+        marks.append(Text(side, y, names[index], ACCENT if index == content.selected else INK))
+        widest = max(widest, metrics.measure(names[index], "body"))
+        if about:
+            marks.append(Text(side + column, y, about, MUTED))
+            widest = max(widest, column + metrics.measure(about, "body"))
+        y += line
+    spots, wide, _ = swatches(content.key, MUTED, side, y + line // 3, room, metrics)
+    y += line // 3 + key_height
+    if footer := shorten(content.footer, room, metrics):
+        spots.append(Text(side, y, footer, MUTED))
+        y += line
+    widest = max(widest, wide, metrics.measure(footer, "body"), min(room, 30 * metrics.em))
+    return Block(0, 0, widest + 2 * side, y + top, (*marks, *spots), OPAQUE), in_sight, start
