@@ -1,0 +1,136 @@
+"""The one loop that every display shares: sample, record, step, save."""
+
+import dataclasses
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+
+from isotop._scene import Scene
+from isotop.model import Snapshot
+from isotop.sources import Source
+from isotop.storage._keeper import Keeper
+from isotop.views._protocol import TICK_SECONDS, SavedView, View
+
+TICK_MS = round(TICK_SECONDS * 1000)
+#: A sample this late means that the process was stopped, or cannot keep up.
+_STALL_MS = 2000
+
+
+class Session:
+    """Runs a playlist of views on one source. Use it from one thread at a time.
+
+    Saved views are stepped always. The others are stepped only while shown, and get
+    `head_start` seconds when they are first shown, so that there is something to see.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        views: Mapping[str, View],
+        name: str,
+        sample_ms: int = 1000,
+        keeper: Keeper | None = None,
+        head_start: float = 0.0,
+        stopping: threading.Event | None = None,
+    ) -> None:
+        self.name = name
+        self.names = tuple(views)
+        #: Set to ask whoever runs the session to stop.
+        self.stopping = stopping or threading.Event()
+        self.keeper = keeper
+        self._source = source
+        self._views = dict(views)
+        self._saved = {key: view for key, view in views.items() if isinstance(view, SavedView)}
+        self._unseen = set(views) - set(self._saved)
+        self._head_start = head_start
+        self._sample_ms = sample_ms
+        self._next_sample_ms = sample_ms
+        self._next_tick_ms = TICK_MS
+        self._now_ms = 0
+        self._skipped_ms = 0
+
+    @property
+    def view(self) -> View:
+        return self._views[self.name]
+
+    @property
+    def saved_view(self) -> SavedView | None:
+        return next(iter(self._saved.values()), None)
+
+    def show(self, name: str, history: Iterable[Snapshot] = ()) -> None:
+        if name in self._unseen:
+            self._unseen.remove(name)
+            self._views[name].replay(history, self._head_start)
+        self.name = name
+
+    def scene(self, detail: int = 4) -> Scene:
+        scene = self.view.scene(detail)
+        if self.keeper and self.name in self._saved and (notes := self.keeper.notes()):
+            return dataclasses.replace(scene, legend=scene.legend + notes)
+        return scene
+
+    def record(self, snapshot: Snapshot) -> None:
+        for view in self._views.values():
+            view.record(snapshot)
+
+    def advance(self, elapsed: float) -> float:
+        """Do what is due `elapsed` seconds after the start. Returns when more will be due.
+
+        Time lost to a stall is not made up. No CPU time is lost, as the counters are cumulative.
+        """
+        until_ms = math.floor(elapsed * 1000 + 1e-6) - self._skipped_ms
+        late_ms = until_ms - self._next_sample_ms
+        if late_ms > _STALL_MS:
+            self._skipped_ms += late_ms
+            until_ms -= late_ms
+        self._work(until_ms)
+        return (min(self._next_sample_ms, self._next_tick_ms) + self._skipped_ms) / 1000
+
+    def run_for(self, seconds: float, after_sample: Callable[[], None] | None = None) -> None:
+        """Run in real time, waking once a sample, and end on a sample."""
+        start = time.monotonic()
+        elapsed = 0.0
+        while elapsed < seconds and not self.stopping.is_set():
+            due = (self._next_sample_ms + self._skipped_ms) / 1000
+            self.stopping.wait(min(due, seconds) - (time.monotonic() - start))
+            elapsed = min(time.monotonic() - start, seconds)
+            self.advance(elapsed)
+            if after_sample:
+                after_sample()
+        self._sample()
+        self._skipped_ms = -self._now_ms
+
+    def fast_forward(self, seconds: float) -> None:
+        """Run without waiting, for a source that does not depend on the real time."""
+        self._work(self._now_ms + round(seconds * 1000))
+        self._skipped_ms = -self._now_ms
+
+    def close(self) -> None:
+        """Take a last sample and save, if this session is the one that saves."""
+        try:
+            if self.keeper and self.keeper.may_write:
+                self._sample()
+        finally:
+            if self.keeper:
+                self.keeper.close()
+            self._source.close()
+
+    def _work(self, until_ms: int) -> None:
+        # In time order, so that the land does not depend on how often this is called.
+        while (due_ms := min(self._next_sample_ms, self._next_tick_ms)) <= until_ms:
+            self._now_ms = due_ms
+            if due_ms == self._next_sample_ms:
+                self._next_sample_ms += self._sample_ms
+                self._sample()
+                if self.keeper:
+                    self.keeper.tend(due_ms / 1000)
+            else:
+                self._next_tick_ms += TICK_MS
+                for name, view in self._views.items():
+                    if name == self.name or name in self._saved:
+                        view.step()
+        self._now_ms = max(self._now_ms, until_ms)
+
+    def _sample(self) -> None:
+        self.record(self._source.sample(self._now_ms / 1000))

@@ -1,0 +1,64 @@
+"""Where this machine's canyon is kept."""
+
+import hashlib
+import hmac
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+UNKNOWN_MACHINE = "canyon-unknown.bin"
+
+_ID_FILES = (Path("/etc/machine-id"), Path("/var/lib/dbus/machine-id"))
+_IOREG = ("/usr/sbin/ioreg", "-rd1", "-c", "IOPlatformExpertDevice")
+
+
+def land_file() -> Path:
+    return data_directory() / file_name(machine_id())
+
+
+def data_directory() -> Path:
+    if home := os.environ.get("XDG_DATA_HOME", "").strip():
+        return Path(home).absolute() / "isotop"
+    import platformdirs
+
+    return platformdirs.user_data_path("isotop")
+
+
+def file_name(machine: str | None) -> str:
+    if machine is None:
+        return UNKNOWN_MACHINE
+    # The id is confidential, so machine-id(5) asks for a keyed hash of it.
+    digest = hmac.new(b"isotop canyon", machine.encode(), hashlib.sha256).hexdigest()
+    return f"canyon-{digest[:16]}.bin"
+
+
+def machine_id() -> str | None:
+    return platform_uuid(_IOREG) if sys.platform == "darwin" else first_id(_ID_FILES)
+
+
+def first_id(files: Iterable[Path]) -> str | None:
+    for file in files:
+        try:
+            text = file.read_text("ascii", "replace").strip()
+        except OSError:
+            continue
+        if text not in ("", "uninitialized"):
+            return text
+    return None
+
+
+def platform_uuid(command: Iterable[str]) -> str | None:
+    try:
+        listing = subprocess.run([*command], capture_output=True, timeout=20, check=False).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    found = re.search(rb'"IOPlatformUUID" = "([0-9A-Fa-f-]+)"', listing)
+    return found[1].decode() if found else None
+
+
+def under_sudo() -> bool:
+    """Files written under sudo would belong to root, and lock their user out."""
+    return bool(os.environ.get("SUDO_UID") or os.environ.get("SUDO_USER"))
