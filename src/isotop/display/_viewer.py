@@ -18,15 +18,16 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from isotop._errors import Failure
 from isotop._scene import Scene
 from isotop.display._backstage import Backstage
-from isotop.display._controls import ACTIONS, VIEW_ACTIONS
+from isotop.display._controls import ACTIONS, CONTROLS, VIEW_ACTIONS
 from isotop.display._events import Event, Key, Pointer, Wheel
 from isotop.display._explorer import Explorer
 from isotop.display._feed import Feed
 from isotop.display._pace import Pacer
 from isotop.display._rig import Rig
 from isotop.display._still import save_screenshot, screenshot_size, still, still_detail
+from isotop.render._camera import Camera, projection
 from isotop.render._frame import Frame, Renderer
-from isotop.render._hud import Hud
+from isotop.render._hud import Hud, Overlay
 from isotop.render._marks import Layout, Metrics
 from isotop.render._shading import detail_for
 
@@ -71,7 +72,7 @@ class Viewer:
         self._hud = Hud()
         self._explorer = Explorer(self._backstage, self._feed, self.rig, session, legend, clock)
         self._shot: Shot | None = None
-        self._laid_out: object = None
+        self._laid_out: tuple[object, Overlay | None] = (None, None)
         self._quit = False
         self._pressed: Pointer | None = None
         self._dragged = False
@@ -134,20 +135,23 @@ class Viewer:
         if self.hidden or self._pacer.until_frame(now):
             return None
         unhurried = self._unhurried(now)
-        affordable = not self._pacer.until_affordable(now) or not unhurried
+        if not unhurried:
+            self._pacer.forgive(now)
+        affordable = not self._pacer.until_affordable(now)
         arrived = self._feed.collect(now)
-        if affordable and not self.rig.moving:
-            self._feed.detail = detail_for(self.rig.projection().scale, live=True)
-        self._feed.request(now, affordable)
-        self._explorer.update()
+        if arrived:
+            self.rig.heights = self._feed.heights
+        self._feed.request(now, self._detail(), affordable)
+        self._explorer.update(arrived)
+        last_camera = self.rig.camera
         self.rig.advance(now)
         scene = self._feed.scene
         if scene is None:
             return None
-        if self._shot is None:
+        if self._shot is None or self.rig.camera != last_camera:
             self._pacer.attend(now)
         animate = arrived or not unhurried or (affordable and not self._feed.waiting)
-        shot = self._compose(scene, self._frame(scene, now, animate))
+        shot = self._compose(scene, self._frame(now, animate))
         if self._shot and shot.frame is self._shot.frame and shot.layout == self._shot.layout:
             return None
         self._pacer.drew(now)
@@ -159,15 +163,23 @@ class Viewer:
         busy = self.rig.moving or self._feed.lively or self._pacer.attended(now)
         return self._shot is not None and not busy
 
-    def _frame(self, scene: Scene, now: float, animate: bool) -> Frame:
+    def _detail(self) -> int | None:
+        """None in the middle of a zoom, which would otherwise ask for every detail on the way."""
+        if self._shot and self.rig.camera.zoom != self.rig.goal.zoom:
+            return None
+        # The scale also changes a little with pitch, which is not worth lighting the land again.
+        level = projection(Camera(zoom=self.rig.goal.zoom), *self._metrics.picture)
+        return detail_for(level.scale, live=True)
+
+    def _frame(self, now: float, animate: bool) -> Frame:
         last = self._shot.frame if self._shot else None
         if last and not animate:
             return last
         surface, trails, clock = self._feed.moment(now)
         camera = self.rig.camera
-        fine = not (self._feed.lively or self.rig.moving or self._pressed)
-        # Smooth edges would slow the rain, so they wait until nobody is steering.
-        fine = fine and (trails is None or self._feed.paused or not self._pacer.attended(now))
+        resting = not (self.rig.moving or self._feed.lively or (self._pressed and self._dragged))
+        # Smooth edges would slow the rain and the pointer, so they wait until nobody is steering.
+        fine = resting and not (self._feed.animated(now) and self._pacer.attended(now))
         if (
             last
             and surface is last.surface
@@ -179,10 +191,13 @@ class Viewer:
 
     def _compose(self, scene: Scene, frame: Frame) -> Shot:
         overlay = self._explorer.overlay()
-        inputs = (scene, frame.camera, self._explorer.revision)
-        if self._shot and inputs == self._laid_out:
+        # Cards hold arrays and cannot be compared, so they are told apart by identity.
+        hover = overlay.hover and (*overlay.hover[:2], id(overlay.hover[2]))
+        plain = overlay._replace(card=None, hover=None)
+        inputs = (scene, frame.camera, plain, id(overlay.card), hover)
+        if self._shot and inputs == self._laid_out[0]:
             return Shot(frame, self._shot.layout)
-        self._laid_out = inputs
+        self._laid_out = (inputs, overlay)
         heights = self._feed.heights
         return Shot(frame, self._hud.layout(scene, heights, frame.camera, self._metrics, overlay))
 
@@ -195,10 +210,10 @@ class Viewer:
             "down": partial(rig.nudge, 0, 1),
             "zoom in": partial(self._zoom, 1.5, self._pointer),
             "zoom out": partial(self._zoom, -1.5, self._pointer),
-            "turn left": partial(rig.quarter_turn, -1),
-            "turn right": partial(rig.quarter_turn, 1),
-            "tilt up": partial(rig.tilt, 10),
-            "tilt down": partial(rig.tilt, -10),
+            "turn left": partial(rig.orbit, -90, 0),
+            "turn right": partial(rig.orbit, 90, 0),
+            "tilt up": partial(rig.orbit, 0, 10),
+            "tilt down": partial(rig.orbit, 0, -10),
             "top-down": rig.toggle_top_down,
             "reset": rig.reset,
         }
@@ -209,6 +224,8 @@ class Viewer:
             explorer.tell_view(action)
         elif action == "screenshot":
             self._screenshot()
+        elif action == "help":
+            explorer.show_help(self._metrics.height < (len(CONTROLS) + 4) * self._metrics.line)
         elif action == "full screen":
             self.fullscreen = not self.fullscreen
         elif action == "quit":

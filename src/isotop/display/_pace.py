@@ -1,0 +1,48 @@
+"""When to draw: as often as asked while someone is steering, and within a CPU budget otherwise."""
+
+import time
+from collections.abc import Callable
+
+#: The share of one core that the whole process may use when left alone.
+BUDGET = 0.07
+#: Seconds after the last input that count as steering.
+ATTENTION = 3.0
+#: CPU seconds that may be saved up, and owed.
+_MOST_SAVED = 0.02
+_MOST_OWED = 0.7
+
+
+class Pacer:
+    def __init__(
+        self, fps: float, now: float, cpu_clock: Callable[[], float] = time.process_time
+    ) -> None:
+        self._interval = 1 / fps
+        self._cpu_clock = cpu_clock
+        self._next_frame = self._last_input = self._reckoned = now
+        self._spent = cpu_clock()
+        self._credit = 0.0
+
+    def attend(self, now: float) -> None:
+        self._last_input = now
+
+    def attended(self, now: float) -> bool:
+        return now - self._last_input < ATTENTION
+
+    def drew(self, now: float) -> None:
+        # Keep to the beat after a slightly late frame, but never hurry to make up for a lost one.
+        self._next_frame = max(self._next_frame, now - self._interval / 2) + self._interval
+
+    def until_frame(self, now: float) -> float:
+        return max(0.0, self._next_frame - now)
+
+    def until_affordable(self, now: float) -> float:
+        """Seconds until the CPU time used so far, by every thread, is within the budget."""
+        spent = self._cpu_clock()
+        earned = BUDGET * (now - self._reckoned) - (spent - self._spent)
+        self._credit = min(max(self._credit + earned, -_MOST_OWED), _MOST_SAVED)
+        self._reckoned, self._spent = now, spent
+        return max(0.0, -self._credit / BUDGET)
+
+    def forgive(self, now: float) -> None:
+        """What was spent while the user was steering is not charged to the quiet afterwards."""
+        self._reckoned, self._spent, self._credit = now, self._cpu_clock(), 0.0
