@@ -8,11 +8,13 @@ from PIL import Image
 
 from isotop._arrays import Array
 from isotop.display._terminal_cells import Cells, Screen
-from isotop.display._terminal_hud import over_half_blocks, over_image
+from isotop.display._terminal_hud import over_half_blocks, over_image, wordless
 from isotop.display._terminal_kitty import Kitty
 from isotop.display._viewer import Shot
+from isotop.render._fonts import Lettering
 from isotop.render._frame import Frame, Renderer
-from isotop.render._marks import MUTED, Metrics
+from isotop.render._marks import MUTED, Layout, Metrics
+from isotop.render._sprites import sprites
 
 #: Half blocks average this many rendered pixels across each cell.
 _SUPERSAMPLING = 4
@@ -44,6 +46,8 @@ class Canvas:
         self._screen = Screen(look.true_colour)
         self._frame: Frame | None = None
         self._half_blocks: Array = np.empty(0)
+        self._decor: Layout | None = None
+        self._lettering = Lettering(max(6, look.cell[1] * 4 // 5))
 
     def prepare(self) -> bytes:
         return b"\x1b[?1016h" if self.look.pixel_mouse else b""
@@ -70,6 +74,7 @@ class Canvas:
         fresh, self._frame = shot.frame is not self._frame, shot.frame
         if self.look.graphics:
             data = self._kitty.show(self._image(shot.frame, speed), columns, rows) if fresh else b""
+            data += self._decorate(shot.layout)
             data += self._screen.update(over_image(columns, rows, shot.layout))
         else:
             if fresh:
@@ -77,6 +82,14 @@ class Canvas:
             data = self._screen.update(over_half_blocks(self._half_blocks, shot.layout))
         # Terminals that know synchronised output show the frame all at once.
         return data and b"\x1b[?2026h" + data + b"\x1b[?2026l"
+
+    def _decorate(self, layout: Layout) -> bytes:
+        """Panels are images of their own, so that a tooltip does not cost a whole picture."""
+        decor = wordless(layout, self.look.cell)
+        if decor == self._decor:
+            return b""
+        self._decor = decor
+        return self._kitty.place(sprites(decor, self._lettering), self.look.cell)
 
     def _image(self, frame: Frame, speed: float) -> Array:
         pixels = self._renderer.pixels(frame)

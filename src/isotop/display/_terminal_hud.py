@@ -1,14 +1,14 @@
 """Labels, legend and panels as real text, and charts in braille dots."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from isotop._arrays import Array
 from isotop._scene import Series
 from isotop.display._terminal_cells import Cells, packed
-from isotop.render._marks import PANEL, Block, Box, Dot, Graph, Layout, Text
+from isotop.render._marks import INK, PANEL, Block, Box, Dot, Graph, Layout, Leader, Text
 
-#: A letter hides the two pixels of its cell, so it needs a darker ground than it does in a window.
-_LEAST_BACKING = 0.6
 _BAND_OPACITY = 0.35
 _BRAILLE = 0x2800
 #: The bit of each dot of a braille character, by row and column.
@@ -20,12 +20,14 @@ def over_half_blocks(pixels: Array, layout: Layout) -> Cells:
     cells = Cells(pixels.shape[1], len(pixels) // 2)
     cells.fill(pixels)
     behind = (pixels[0::2].astype(np.float32) + pixels[1::2]) / 2
-    _write_leaders(cells, layout, packed(behind))
+    paper = packed(behind)
+    for x, y, end, colour in layout.leaders:
+        for row in range(min(y, end), max(y, end) + 1):
+            cells.write(x, row, "•" if row == y else "│", colour if row == y else INK, paper)
     for block in layout.blocks:
-        backing = max(block.backing, _LEAST_BACKING)
         whole = _area(block, 0, 0, block.width, block.height)
-        behind[whole] += (PANEL - behind[whole]) * backing
         if block.backing:
+            behind[whole] += (PANEL - behind[whole]) * block.backing
             cells.blank(whole, packed(behind[whole]))
         for mark in block.marks:
             if isinstance(mark, Box):
@@ -41,7 +43,6 @@ def over_half_blocks(pixels: Array, layout: Layout) -> Cells:
 def over_image(columns: int, rows: int, layout: Layout) -> Cells:
     """Only the words, for a terminal that shows the land, panels and charts as images."""
     cells = Cells(columns, rows)
-    _write_leaders(cells, layout, None)
     for block in layout.blocks:
         if block.backing:
             cells.blank(_area(block, 0, 0, block.width, block.height))
@@ -49,15 +50,43 @@ def over_image(columns: int, rows: int, layout: Layout) -> Cells:
     return cells
 
 
+def wordless(layout: Layout, cell: tuple[int, int]) -> Layout:
+    """What over_image() leaves out, in pixels."""
+    across, down = cell
+
+    def scaled(mark: Box | Graph) -> Box | Graph:
+        x, y = mark.x * across, mark.y * down
+        width, height = mark.width * across, mark.height * down
+        if isinstance(mark, Box):
+            return Box(x, y, width, height, mark.colour)
+        return replace(mark, x=x, y=y, width=width, height=height)
+
+    leaders = tuple(
+        Leader(
+            x * across + across // 2,
+            y * down + down // 2,
+            end * down + (0 if end < y else down // 2 if end == y else down - 1),
+            colour,
+        )
+        for x, y, end, colour in layout.leaders
+    )
+    blocks = tuple(
+        Block(
+            x * across,
+            y * down,
+            width * across,
+            height * down,
+            tuple(scaled(mark) for mark in marks if isinstance(mark, Box | Graph)),
+            backing,
+        )
+        for x, y, width, height, marks, backing in layout.blocks
+    )
+    return Layout(leaders, blocks)
+
+
 def _area(block: Block, x: int, y: int, width: int, height: int) -> tuple[slice, slice]:
     x, y = block.x + x, block.y + y
     return slice(max(y, 0), max(y + height, 0)), slice(max(x, 0), max(x + width, 0))
-
-
-def _write_leaders(cells: Cells, layout: Layout, paper: Array | None) -> None:
-    for x, y, end, colour in layout.leaders:
-        for row in range(min(y, end), max(y, end) + 1):
-            cells.write(x, row, "•" if row == y else "│", colour, paper)
 
 
 def _write_words(cells: Cells, block: Block, paper: Array | None) -> None:

@@ -3,6 +3,7 @@
 import _posixshmem
 import base64
 import contextlib
+import itertools
 import mmap
 import os
 import secrets
@@ -11,13 +12,14 @@ import zlib
 import numpy as np
 
 from isotop._arrays import Array
+from isotop.render._frame import Sprite
 
 _CHUNK = 4096
 _INLINE_QUERY, _SHARED_QUERY = 31, 32
 #: Sending to an id takes its old picture off the screen, so two take turns and nothing flickers.
 _IMAGES = (7301, 7302)
-#: Below text, and below cells that have a background colour.
-_DEPTH = -(1 << 30) - 1
+#: Below the text, with room for sprites in between.
+_DEPTH = -1000
 
 
 class Kitty:
@@ -27,6 +29,9 @@ class Kitty:
         self.shared = False
         self._segment: str | None = None
         self._shown, self._spare = _IMAGES
+        #: The sprites that the terminal holds, by the identity of their pixels, with their ids.
+        self._held: dict[int, tuple[Array, int]] = {}
+        self._numbers = itertools.count(max(_IMAGES) + 1)
 
     def query(self) -> bytes:
         pixel = bytes(3)
@@ -51,11 +56,30 @@ class Kitty:
         picture = picture or _inline(f"{keys},f=24", pixels[..., :3].tobytes())
         return b"\x1b[H" + picture + _delete(self._spare)
 
+    def place(self, sprites: tuple[Sprite, ...], cell: tuple[int, int]) -> bytes:
+        """Lay sprites over the picture in place of the last ones. Each is sent only once."""
+        old, self._held = self._held, {}
+        parts = [_command(f"a=d,d=i,q=2,i={number}") for _, number in old.values()]
+        for depth, (pixels, x, y) in enumerate(sprites, _DEPTH + 1):
+            held = self._held.get(id(pixels)) or old.pop(id(pixels), None)
+            if held is None:
+                held = pixels, next(self._numbers)
+                height, width = pixels.shape[:2]
+                keys = f"a=t,q=2,f=32,i={held[1]},s={width},v={height}"
+                parts.append(_inline(keys, pixels.tobytes()))
+            self._held[id(pixels)] = held
+            (column, right), (row, down) = divmod(max(x, 0), cell[0]), divmod(max(y, 0), cell[1])
+            parts.append(f"\x1b[{row + 1};{column + 1}H".encode())
+            parts.append(_command(f"a=p,q=2,C=1,i={held[1]},X={right},Y={down},z={depth}"))
+        return b"".join(parts + [_delete(number) for _, number in old.values()])
+
     def farewell(self) -> bytes:
         """Close a transfer that was cut short, and free the pictures."""
         if not self.works:
             return b""
-        return _command("m=0,q=2") + b"".join(map(_delete, _IMAGES))
+        numbers = [*_IMAGES, *(number for _, number in self._held.values())]
+        self._held = {}
+        return _command("m=0,q=2") + b"".join(map(_delete, numbers))
 
     def release(self) -> None:
         """The terminal removes a segment that it reads. This removes one that it did not."""
