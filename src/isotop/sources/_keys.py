@@ -1,0 +1,124 @@
+"""Kinds and stable plot keys, as pure functions. Saved land depends on these rules."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from isotop.model import Kind, Plot
+
+#: Linux cuts a process's name to this many bytes.
+NAME_BYTES = 15
+
+_FIRST_LINUX_USER = 1000
+_NOBODY = 65534
+_FIRST_MAC_USER = 500
+
+_CONTAINER = re.compile(r"docker|containerd|libpod|machine\.slice|kubepods|lxc")
+_SYSTEMD_UNIT = re.compile(r"\.(slice|scope|service|mount|socket|swap)(/|$)")
+_DASH = r"(?:[-_]|\\x2d)"
+
+#: What changes with each launch or boot in one part of a cgroup path, and what replaces it.
+_CHANGING = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (rf"[0-9a-f]{{8}}(?:{_DASH}[0-9a-f]{{4}}){{3}}{_DASH}[0-9a-f]{{12}}", "*"),  # UUID
+        (r"(?<!po)[0-9a-f]{12,}", "*"),  # container, pod or invocation id
+        (r"^run-(?:[ru]\d+|r\*|p\d+-i\d+)(?=\.)", "run-*"),  # systemd-run
+        (r"^(kitty)-\d+-\d+(?=\.scope$)", r"\1-*"),  # PID and window
+        (r"-(?:[0-9a-f]{8}|c?\d+)(?=\.scope$)", "-*"),  # random tag, login number or PID
+        (r"^(app-.*@)[0-9a-f]+(?=\.service$)", r"\1*"),  # a desktop application's instance
+        (r"^dbus-:[\d.]+-(.*)@\d+", r"dbus-*-\1@*"),  # bus name and serial
+        (r"@\d+-(?:.*:\d+|\d+(?:_\d+)?-\d+)(?=\.service$)", "@*"),  # a service per connection
+        (r"^(machine-qemu\\x2d)\d+", r"\1*"),  # libvirt's domain number
+        (r"^c?\d+$", "*"),  # elogind's login number
+    )
+]
+#: CPU numbers, work queues, interrupt numbers and PIDs in the names of kernel threads.
+_CHANGING_IN_KERNEL = re.compile(r"(?<=^kworker)/.*|(?<=^irq/)\d+-|/[\d:]+$|-\d{3,}$")
+
+_MAC_VM_HELPERS = re.compile(
+    r"com\.docker\.|com\.apple\.Virtualization\.|qemu-system|OrbStack|prl_vm_app|container-runtime"
+    r"|(hyperkit|vfkit|krunkit|gvproxy|limactl|vmware-vmx|VBoxHeadless|VirtualBoxVM)$"
+)
+_MAC_SYSTEM_PATH = re.compile(r"/(System|bin|sbin)/|/usr/(?!local/)")
+
+
+class Group(NamedTuple):
+    """A normalised cgroup path, and the kind that it implies, if any."""
+
+    path: str
+    kind: Kind | None
+
+
+class Identity(NamedTuple):
+    plot: Plot
+    kind: Kind
+
+
+def _stable_path(path: str) -> str:
+    # ".." leads out of the reader's own cgroup namespace, so it depends on the reader.
+    parts = [part for part in path.removesuffix(" (deleted)").split("/") if part not in ("", "..")]
+    for pattern, replacement in _CHANGING:
+        parts = [pattern.sub(replacement, part) for part in parts]
+    return "/" + "/".join(parts)
+
+
+def _kind_named_by(path: str) -> Kind | None:
+    if _CONTAINER.search(path):
+        return Kind.CONTAINER
+    if "user.slice" in path:
+        return Kind.SESSION
+    return Kind.SYSTEM if _SYSTEMD_UNIT.search(path) else None
+
+
+@lru_cache(maxsize=1024)
+def telling_group(cgroup_file: str) -> Group | None:
+    """The line of /proc/PID/cgroup that says most, or None if none says anything."""
+    managed: list[str] = []
+    others: list[str] = []
+    for line in cgroup_file.split("\n"):
+        _, _, rest = line.partition(":")
+        controllers, _, path = rest.partition(":")
+        (managed if controllers == "" or controllers.startswith("name=") else others).append(path)
+    # The unified hierarchy is listed last, and is the most detailed.
+    managed.reverse()
+    for path in managed + others:
+        if (kind := _kind_named_by(path)) is not None:
+            return Group(_stable_path(path), kind)
+    # An unknown path under a resource controller is a quota, which many services may share.
+    return next((Group(path, None) for path in map(_stable_path, managed) if path != "/"), None)
+
+
+def kind_of_user(uid: int) -> Kind:
+    return Kind.SESSION if uid >= _FIRST_LINUX_USER and uid != _NOBODY else Kind.SYSTEM
+
+
+@lru_cache(maxsize=1024)
+def kernel_identity(name: str) -> Identity:
+    return Identity(Plot(f"/{Kind.KERNEL}", _CHANGING_IN_KERNEL.sub("", name)), Kind.KERNEL)
+
+
+def full_name(short: bytes, command_line: bytes) -> bytes:
+    """Complete a name that Linux cut, taking nothing from the arguments."""
+    program = command_line.partition(b"\0")[0]
+    # Programs that set their own title put arguments into the first word, after a space.
+    for candidate in (program.partition(b" ")[0], program):
+        name = candidate.rpartition(b"/")[2]
+        if name.startswith(short):
+            return short + name[len(short) :].partition(b" ")[0]
+    return short
+
+
+def mac_identity(pid: int, name: str, executable: str, uid: int, my_uid: int) -> Identity:
+    """`executable` is a path, or empty where it cannot be read."""
+    program = executable.rpartition("/")[2] or name
+    if pid == 0:
+        kind = Kind.KERNEL
+    elif _MAC_VM_HELPERS.match(program):
+        kind = Kind.CONTAINER
+    elif uid < _FIRST_MAC_USER or _MAC_SYSTEM_PATH.match(executable):
+        kind = Kind.SYSTEM
+    else:
+        kind = Kind.SESSION if uid == my_uid else Kind.SYSTEM
+    bundle = next((part for part in executable.split("/") if part.endswith(".app")), program)
+    return Identity(Plot(f"/{kind}/{bundle}", name), kind)

@@ -1,0 +1,104 @@
+"""Counts the pages that a plot's processes share once.
+
+PSS is exact, but the kernel walks every page to find it, and tells only a process's owner. So
+it is read only for plots with several members, within a time budget, and estimated in between.
+"""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from isotop.sources._linux import PAGE_BYTES, number_after, read_or_empty
+
+_BUDGET_SHARE_OF_CORE = 0.0003
+_BUDGET_SECONDS = 0.04
+#: Half of the budget is kept for processes of this size whose PSS has changed.
+_LARGE_BYTES = 32 << 20
+#: Copying on write ends sharing without changing any other counter.
+_REREAD_SECONDS = 120.0
+#: Estimates are rounded to this, so that one newcomer does not change every member of a crowd.
+_GRAIN_BYTES = 64 << 10
+
+
+@dataclass(slots=True)
+class Footprint:
+    """The memory of one process."""
+
+    pid: int
+    resident: int = 0
+    #: The part of `resident` that other processes answer for.
+    discount: int = 0
+    #: Resident bytes that other processes map too, and `resident` when that was read.
+    shared: int = 0
+    basis: int = 0
+    #: The plot's membership when PSS was read, as a hash; None if `discount` is an estimate.
+    company: int | None = None
+    read_at: float = 0.0
+    denied: bool = False
+
+    @property
+    def moved(self) -> bool:
+        return abs(self.resident - self.basis) * 8 > self.basis
+
+
+class SharedMemory:
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._budget = _BUDGET_SECONDS
+        self._uptime = 0.0
+
+    def apportion(self, members: list[Footprint], uptime: float) -> None:
+        """Set the discount of each of one plot's processes."""
+        earned = max(0.0, uptime - self._uptime) * _BUDGET_SHARE_OF_CORE
+        self._budget, self._uptime = min(self._budget + earned, _BUDGET_SECONDS), uptime
+        if len(members) == 1:
+            members[0].discount = members[0].basis = 0
+            return
+
+        company = hash(frozenset(member.pid for member in members))
+        for member in sorted(members, key=lambda member: -member.resident):
+            if member.moved or member.company != company:
+                member.company = None
+                reserve = 0.0 if member.resident >= _LARGE_BYTES else _BUDGET_SECONDS / 2
+            elif uptime - member.read_at > _REREAD_SECONDS:
+                reserve = _BUDGET_SECONDS / 2
+            else:
+                continue
+            if self._budget > reserve and not member.denied:
+                self._read_pss(member, company)
+            if member.moved:
+                self._read_statm(member)
+        _estimate(members)
+
+    def _read_pss(self, member: Footprint, company: int) -> None:
+        start = time.thread_time()
+        rollup = read_or_empty(f"{self._root}/{member.pid}/smaps_rollup")
+        self._budget -= time.thread_time() - start
+        rss, pss = number_after(b"Rss:", rollup), number_after(b"Pss:", rollup)
+        if rss is None or pss is None:
+            member.denied = True
+            return
+        shared = (number_after(row, rollup) or 0 for row in (b"Shared_Clean:", b"Shared_Dirty:"))
+        member.shared, member.basis = sum(shared) << 10, member.resident
+        member.discount = max(0, rss - pss) << 10
+        member.company, member.read_at = company, self._uptime
+
+    def _read_statm(self, member: Footprint) -> None:
+        """This knows of files and shared segments, but not of pages shared since a fork."""
+        with suppress(ValueError, IndexError):
+            pages = int(read_or_empty(f"{self._root}/{member.pid}/statm").split()[2])
+            member.shared = max(pages * PAGE_BYTES, min(member.shared, member.resident))
+        member.basis = member.resident
+
+
+def _estimate(members: list[Footprint]) -> None:
+    """Where PSS is not known, count private pages in full and the largest shared set once."""
+    known = max((member.shared for member in members if member.company is not None), default=0)
+    shared = [
+        min(member.resident, max(member.shared, known) if member.company is None else member.shared)
+        for member in members
+    ]
+    repeated = 1 - max(shared) / sum(shared) if any(shared) else 0.0
+    for member, size in zip(members, shared, strict=True):
+        if member.company is None:
+            member.discount = int(size * repeated) // _GRAIN_BYTES * _GRAIN_BYTES
