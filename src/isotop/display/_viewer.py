@@ -83,6 +83,9 @@ class Viewer:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         """Hand the session back, for its owner to close."""
         self._backstage.stop()
         self._feed.close()

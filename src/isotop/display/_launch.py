@@ -1,0 +1,58 @@
+"""Choosing between a window and the terminal."""
+
+import os
+import sys
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+from isotop import _progress
+from isotop._errors import Failure, cause_of
+
+if TYPE_CHECKING:
+    from isotop._session import Session
+    from isotop.display._pane import Pane
+
+_HEADLESS = "write a picture with --output FILE.png, or record with --record"
+
+
+def run(session: "Session", args: Namespace) -> None:
+    pane = None if args.display == "terminal" else _try_window(args)
+    if pane:
+        from isotop.display import _window
+
+        _window.run(pane, session, args)
+    else:
+        from isotop.display import _terminal
+
+        _terminal.run(session, args)
+
+
+def _try_window(args: Namespace) -> "Pane | None":
+    """None if the terminal should be used instead."""
+    obstacle = _missing_desktop()
+    if not obstacle:
+        try:
+            from isotop.display._pane import Pane
+
+            return Pane(args.width, args.height)
+        except Exception as error:  # pyglet and moderngl raise plain Exceptions
+            obstacle = cause_of(error).rstrip(".")
+        if args.display == "auto" and _has_terminal():
+            _progress.say(f"cannot open a window ({obstacle}); using the terminal")
+    if args.display == "window":
+        raise Failure(f"cannot open a window ({obstacle}); use --display terminal, {_HEADLESS}")
+    if not _has_terminal():
+        raise Failure(f"cannot open a window ({obstacle}) and there is no terminal; {_HEADLESS}")
+    return None
+
+
+def _missing_desktop() -> str:
+    if sys.platform == "darwin":
+        return "this is an SSH session" if os.environ.get("SSH_CONNECTION") else ""
+    if os.environ.get("DISPLAY"):
+        return ""
+    return "Wayland needs XWayland" if os.environ.get("WAYLAND_DISPLAY") else "DISPLAY is not set"
+
+
+def _has_terminal() -> bool:
+    return os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb"

@@ -1,0 +1,187 @@
+"""The desktop window: its OpenGL context, and its input as events."""
+
+import ctypes
+import select
+import sys
+import time
+from collections.abc import Callable
+
+import moderngl
+import pyglet
+from moderngl_window.context.pyglet.window import Window
+from pyglet.window import key, mouse
+
+from isotop.display._events import Button, Event, Key, Pointer, Wheel
+
+_X11 = sys.platform != "darwin"
+_SCREEN_SHARE = 0.8
+_SMALLEST = (160, 90)
+#: Where there is no descriptor to wait on, input is polled.
+_POLL_SECONDS = 1 / 30
+
+_KEYS = {
+    key.ESCAPE: "escape",
+    key.ENTER: "enter",
+    key.NUM_ENTER: "enter",
+    key.TAB: "tab",
+    key.F11: "f11",
+    key.HOME: "home",
+    key.END: "end",
+    key.PAGEUP: "pageup",
+    key.PAGEDOWN: "pagedown",
+    # X11 has its own symbol for Shift+Tab, which pyglet reports by the Tab key's code.
+    key.user_key(23): "tab",
+}
+#: Unlike key presses, these repeat while the key is held.
+_MOTIONS = {
+    key.MOTION_LEFT: "left",
+    key.MOTION_RIGHT: "right",
+    key.MOTION_UP: "up",
+    key.MOTION_DOWN: "down",
+    key.MOTION_BACKSPACE: "backspace",
+}
+_BUTTONS: dict[int, Button] = {mouse.LEFT: "left", mouse.MIDDLE: "middle", mouse.RIGHT: "right"}
+
+
+class Pane:
+    """It stays out of sight until reveal(), so that it never shows empty."""
+
+    def __init__(self, width: int | None, height: int | None) -> None:
+        self._display = pyglet.display.get_display()
+        self._window = Window(
+            title="isotop",
+            size=_size(width, height, self._display.get_default_screen()),
+            visible=False,
+            context_creation_func=_context,
+        )
+        self._window.exit_key = self._window.fullscreen_key = None
+        # moderngl-window passes on neither key repeats, exposure nor the pointer leaving.
+        self._native = self._window._window
+        self._native.set_minimum_size(*_SMALLEST)
+        self._native.push_handlers(self)
+        self._events: list[Event] = []
+        self._on_lost: object = None
+        self.ctx: moderngl.Context = self._window.ctx
+        self.revealed = self.hidden = self.closed = False
+        #: The window's contents must be drawn again. Whoever does so clears it.
+        self.damaged = False
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """In pixels of the screen, which is what events count too."""
+        width, height = self._native.get_framebuffer_size()
+        return max(1, width), max(1, height)
+
+    @property
+    def pixel_ratio(self) -> float:
+        return max(1.0, float(self._native.screen.get_scale()))
+
+    def reveal(self) -> None:
+        self.revealed = True
+        self._window.visible = True
+
+    def set_fullscreen(self, fullscreen: bool) -> None:
+        if fullscreen != self._native.fullscreen:
+            self._native.set_fullscreen(fullscreen)
+            self.on_deactivate()
+            self.damaged = True
+
+    def flip(self) -> None:
+        self._native.flip()
+
+    def events(self, timeout: float) -> list[Event]:
+        """Wait for input or a change to the window, up to `timeout` seconds."""
+        self._dispatch()
+        if timeout and not (self._events or self.closed or (self.damaged and not self.hidden)):
+            if _X11:
+                select.select([self._display], [], [], timeout)
+            else:
+                time.sleep(min(timeout, _POLL_SECONDS))
+            self._dispatch()
+        events, self._events = self._events, []
+        return events
+
+    def when_lost(self, last_words: Callable[[], None]) -> None:
+        """Xlib ends the process when the server goes, as at logout. This runs first."""
+        if _X11:
+            self._on_lost = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: last_words())
+            ctypes.CDLL("libX11.so.6").XSetIOErrorHandler(self._on_lost)
+
+    def close(self) -> None:
+        # Else pyglet waits for the server to confirm, for ever if the window is already gone.
+        self._native._mapped = False
+        self._native.close()
+
+    def _dispatch(self) -> None:
+        if _X11:
+            self._display.select()  # keeps keys and clicks in the order they happened
+        self._native.dispatch_events()
+
+    def _point(self, x: float, y: float) -> tuple[float, float]:
+        return x + 0.5, self.size[1] - y - 0.5
+
+    # pyglet finds these by name.
+
+    def on_key_press(self, symbol: int, modifiers: int) -> None:
+        if name := _KEYS.get(symbol):
+            backwards = name == "tab" and modifiers & key.MOD_SHIFT
+            self._events.append(Key("backtab" if backwards else name))
+
+    def on_text(self, text: str) -> None:
+        self._events += [Key(char) for char in text if char.isprintable()]
+
+    def on_text_motion(self, motion: int) -> None:
+        if motion in _MOTIONS:
+            self._events.append(Key(_MOTIONS[motion]))
+
+    on_text_motion_select = on_text_motion
+
+    def on_mouse_motion(self, x: float, y: float, *_: float) -> None:
+        self._events.append(Pointer("move", *self._point(x, y)))
+
+    on_mouse_drag = on_mouse_motion
+
+    def on_mouse_press(self, x: float, y: float, button: int, _modifiers: int) -> None:
+        if button in _BUTTONS:
+            self._events.append(Pointer("press", *self._point(x, y), _BUTTONS[button]))
+
+    def on_mouse_release(self, x: float, y: float, *_: int) -> None:
+        self._events.append(Pointer("release", *self._point(x, y)))
+
+    def on_mouse_leave(self, x: float, y: float) -> None:
+        self._events.append(Pointer("leave", *self._point(x, y)))
+
+    def on_mouse_scroll(self, x: float, y: float, _across: float, steps: float) -> None:
+        if steps:
+            self._events.append(Wheel(*self._point(x, y), steps))
+
+    def on_deactivate(self) -> None:
+        # A key released elsewhere would count as still held, and its next press be dropped.
+        getattr(self._native, "pressed_keys", set()).clear()
+
+    def on_expose(self, *_: int) -> None:
+        self.damaged = True
+
+    on_resize = on_expose
+
+    def on_show(self) -> None:
+        self.hidden, self.damaged = False, True
+
+    def on_hide(self) -> None:
+        self.hidden = True
+
+    def on_close(self) -> None:
+        self.closed = True
+
+
+def _context() -> moderngl.Context:
+    # Left to itself, moderngl looks for the names that only development packages install.
+    libraries = {"libgl": "libGL.so.1", "libx11": "libX11.so.6"} if _X11 else {}
+    return moderngl.create_context(330, False, False, **libraries)
+
+
+def _size(
+    width: int | None, height: int | None, screen: "pyglet.display.Screen"
+) -> tuple[int, int]:
+    width = width or round(_SCREEN_SHARE * min(screen.width, screen.height * 16 / 9))
+    return width, height or round(width * 9 / 16)
