@@ -172,7 +172,8 @@ def _local(naive: datetime) -> float:
     first, second = (_in_range(naive.replace(fold=fold).timestamp()) for fold in (0, 1))
     if first > second:
         raise UsageError(
-            f"never happened here, as the clocks went forward; try {dated(second)} or {dated(first)}"
+            "never happened here, as the clocks went forward; "
+            f"try {dated(second)} or {dated(first)}"
         )
     if first < second:
         raise UsageError(

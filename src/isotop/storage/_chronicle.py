@@ -24,7 +24,7 @@ from isotop.storage._chronicle_batches import (
     state_of,
 )
 from isotop.storage._chronicle_periods import CPU, MEMORY, MINUTE, Period, Tally
-from isotop.storage._chronicle_tables import Heading
+from isotop.storage._chronicle_tables import Heading, Stint
 
 Answer = TypeVar("Answer")
 
@@ -136,7 +136,7 @@ class Chronicle:
             total = Period(since, until, MINUTE, 0.0, 0, *tables.total(db, since, until))
             return tables.headings(db, since, until), [total]
 
-        (headings, totals), rest = self._read(stored, ([], []))
+        (headings, totals), rest = self._read(stored, (list[Heading](), list[Period]()))
         recent = [period for period in rest.periods if period.end > since and period.start < until]
         tally = Tally(since, until)
         for period in totals + recent:
@@ -145,13 +145,12 @@ class Chronicle:
         plots.sort(key=lambda total: (-total.cpu_ns, -total.memory_bytes, total.plot))
         return Excerpt(sorted(headings + [tables.heading_of(p) for p in recent]), plots)
 
-    def course(self, plot: Plot, since: float) -> list[tuple[float, float, int, int]]:
-        """The start, end, CPU time and memory of each period that a plot appears in."""
-        found, rest = self._read(lambda db: tables.course(db, plot, since), [])
+    def course(self, plot: Plot, since: float) -> list[Stint]:
+        found, rest = self._read(lambda db: tables.course(db, plot, since), list[Stint]())
         for period in rest.periods:
             if period.end > since and plot in period.plots:
                 row = period.table[period.plots.index(plot)]
-                found.append((period.start, period.end, int(row[CPU]), int(row[MEMORY])))
+                found.append(Stint(period.start, period.end, int(row[CPU]), int(row[MEMORY])))
         return sorted(found)
 
     def land(self, wall: float) -> bytes | None:
@@ -160,7 +159,7 @@ class Chronicle:
         return next((frame.land for frame in rest.keyframes if frame.wall == wall), stored)
 
     def has_stored(self, since: float, until: float) -> bool:
-        return bool(self._read(lambda db: tables.headings(db, since, until), [])[0])
+        return bool(self._read(lambda db: tables.headings(db, since, until), list[Heading]())[0])
 
     @property
     def _keyframe_bytes(self) -> int:

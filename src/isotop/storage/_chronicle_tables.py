@@ -46,6 +46,15 @@ class Heading(NamedTuple):
     cpu_by_kind: tuple[int, ...]
 
 
+class Stint(NamedTuple):
+    """One plot in one period."""
+
+    start: float
+    end: float
+    cpu_ns: int
+    memory_bytes: int
+
+
 def heading_of(period: Period) -> Heading:
     return Heading(*period[:5], tuple(period.cpu_by_kind()))
 
@@ -93,14 +102,13 @@ def total(db: Connection, since: float, until: float) -> tuple[tuple[Plot, ...],
     return _plots(db, ids), sums[:, ids].T
 
 
-def course(db: Connection, plot: Plot, since: float) -> list[tuple[float, float, int, int]]:
-    """The start, end, CPU time and memory of each period that a plot appears in."""
+def course(db: Connection, plot: Plot, since: float) -> list[Stint]:
     number, found = _number(db, plot), []
     if number is not None:
         for start, end, ids, table in _usage(db, since, np.inf):
             row = ids.searchsorted(number)
             if row < len(ids) and ids[row] == number:
-                found.append((start, end, int(table[row, CPU]), int(table[row, MEMORY])))
+                found.append(Stint(start, end, int(table[row, CPU]), int(table[row, MEMORY])))
     return found
 
 

@@ -11,7 +11,7 @@ from isotop._arrays import Array
 from isotop._errors import Failure
 from isotop._records import Gap, State, Usage
 from isotop._scene import Card, Chart, Place, Timeline
-from isotop.model import Kind, Plot
+from isotop.model import Plot
 from isotop.storage._chronicle import Chronicle, Outline
 from isotop.views import _canyon_history_cards as cards
 from isotop.views._canyon_history_keyframes import Past, pack, unpack
@@ -125,12 +125,12 @@ class CanyonHistory:
         """Show the last land kept at or before a time."""
         outline, now = self.outline(), self.now
         if now is None or not outline.keyframes:
-            cause = self.chronicle.trouble or "no history is kept yet"
-            raise Failure(f"{cause}; leave isotop or `isotop --record` running to keep some")
+            raise Failure(self.why_no_land())
         # Land stands still in a gap, and a keyframe is taken as each ends.
         ends = [gap.end for gap in outline.gaps if gap.start < wall < gap.end]
         wall = max([wall, *ends])
-        if wall >= max(now, outline.keyframes[-1]):
+        # Lands are kept from later than now only if the clock was set back.
+        if wall >= now and not any(now < kept <= wall for kept in outline.keyframes):
             self.past = None
             return
         index = bisect.bisect_right(outline.keyframes, wall + 1 + 4 * bool(ends))
@@ -143,6 +143,10 @@ class CanyonHistory:
             raise Failure(
                 f"{self.chronicle.trouble or 'that land cannot be read'}; try another time"
             )
+
+    def why_no_land(self) -> str:
+        cause = self.chronicle.trouble or "no history is kept yet"
+        return f"{cause}; leave isotop or `isotop --record` running to keep some"
 
     def strata(self) -> Array | None:
         return self._rock().table if self.dated else None
@@ -177,11 +181,11 @@ class CanyonHistory:
             return Card(cards.bed_title(bed), colour=colour)
         return cards.bed_card(bed, colour, self.chronicle.excerpt(bed.start, bed.end).plots)
 
-    def charts(self, plot: Plot, kind: Kind = Kind.SESSION) -> tuple[Chart, ...]:
+    def charts(self, plot: Plot) -> tuple[Chart, ...]:
         now = self.now
         if now is not None and plot not in self._charts:
             course = self.chronicle.course(plot, now - _CHARTED_SECONDS)
-            self._charts = {plot: cards.plot_charts(course, now, kind)}
+            self._charts = {plot: cards.plot_charts(course, now)}
         return self._charts.get(plot, ())
 
     def _forget(self) -> None:

@@ -7,15 +7,17 @@ import numpy as np
 from isotop import _times
 from isotop._arrays import Array
 from isotop._records import Gap, PlotTotal
-from isotop._scene import KIND_COLOURS, Card, Chart, Colour, Series, Timeline
+from isotop._scene import Card, Chart, Colour, Series, Timeline
 from isotop._text import duration, printable, size
 from isotop.model import Kind
 from isotop.storage._chronicle import Outline
+from isotop.storage._chronicle_tables import Stint
 from isotop.views._canyon_history_strata import Bed
 
 _BUSIEST = 5
 _CHART_POINTS = 144
 _TIMELINE_POINTS = 160
+_RAIN_COLOUR = (132, 190, 236)
 _MEMORY_COLOUR = (226, 206, 176)
 _WHY = {
     "not recording": "isotop was not running",
@@ -63,10 +65,7 @@ def bed_card(bed: Bed, colour: Colour, plots: Sequence[PlotTotal]) -> Card:
     return Card(bed_title(bed), tuple(rows), colour)
 
 
-def plot_charts(
-    course: Sequence[tuple[float, float, int, int]], end: float, kind: Kind = Kind.SESSION
-) -> tuple[Chart, ...]:
-    """`course` holds the start, end, CPU time and memory of each period."""
+def plot_charts(course: Sequence[Stint], end: float) -> tuple[Chart, ...]:
     starts, ends, cpu_ns, memory = np.array(course, float).reshape(-1, 4).T
     if not len(starts) or max(end, ends.max()) <= starts[0]:
         return ()
@@ -76,7 +75,7 @@ def plot_charts(
     cores = _spread(starts, ends, cpu_ns / 1e9, edges) / np.diff(edges)
     peaks = np.zeros(len(middles))
     lows, highs = edges.searchsorted(starts, "right") - 1, edges.searchsorted(ends)
-    for low, high, held in zip(lows, highs, memory, strict=True):
+    for low, high, held in zip(lows.tolist(), highs.tolist(), memory, strict=True):
         peaks[low:high] = np.maximum(peaks[low:high], held)
     # From zero, so that the heights of the curve compare.
     x = np.r_[first, first, middles, last] - first
@@ -87,14 +86,14 @@ def plot_charts(
         return Chart(title, (series,), x_ends, ("0", most))
 
     return (
-        chart("CPU", cores, KIND_COLOURS[kind], f"{cores.max():.3g} cores"),
+        chart("CPU", cores, _RAIN_COLOUR, f"{cores.max():.3g} cores"),
         chart("memory", peaks, _MEMORY_COLOUR, size(peaks.max())),
     )
 
 
 def timeline(outline: Outline, shown: float, now: float) -> Timeline:
     """Keyframes are evenly spaced along it, so recent hours get more room than distant weeks."""
-    walls = np.unique([*outline.keyframes, shown, now])
+    walls = np.unique([*outline.keyframes, now])
     places = np.linspace(0, 1, len(walls))
     edges = np.interp(np.linspace(0, 1, _TIMELINE_POINTS + 1), places, walls)
     periods = [(head.start, head.end, sum(head.cpu_by_kind)) for head in outline.headings]
