@@ -4,9 +4,8 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import HealthCheck, settings
-
 from helpers import ISOTOP, PATIENCE, wait_for
+from hypothesis import HealthCheck, settings
 
 settings.register_profile(
     "isotop",

@@ -1,3 +1,3 @@
-from isotop.cli import main
+from isotop.cli import _run
 
-raise SystemExit(main())
+_run()

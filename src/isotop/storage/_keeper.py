@@ -30,6 +30,8 @@ class Keeper:
         self.holder: str | None = None
         #: Why this run is not saved, other than that it follows.
         self.trouble: str | None = None
+        #: Why the file can be neither used nor replaced.
+        self.refusal: str | None = None
         #: Whether there was no canyon to go on from.
         self.new = True
         self._purpose = purpose or ""
@@ -40,7 +42,6 @@ class Keeper:
         self._view: SavedView | None = None
         self._recovery: str | None = None
         self._reset_at: float | None = None
-        self._refusal: str | None = None
         if purpose:
             self._try_lock()
         self._found = self._read()
@@ -51,7 +52,7 @@ class Keeper:
 
     def notes(self) -> tuple[str, ...]:
         """What the user should know, as phrases for the legend."""
-        reason = self._refusal or self.trouble
+        reason = self.refusal or self.trouble
         notes = (
             reason and f"not saved: {reason}",
             self.holder and f"following {self.holder}",
@@ -74,7 +75,7 @@ class Keeper:
                 cure = f"check that {self.file.parent} is writable"
                 raise Failure(f"cannot reset the canyon: {cause_of(error)}; {cure}") from error
             self._reset_at = time.time()
-        self._found = self._refusal = self._shelf.damage = None
+        self._found = self.refusal = self._shelf.damage = None
         return kept
 
     def restore(self, accept: Callable[[State], object]) -> State | None:
@@ -91,7 +92,7 @@ class Keeper:
         """Load the view, and keep it from now on."""
         self._view = view
         self._stand_back_if_refused()
-        view.attach(None if self._refusal else self.file, self.role)
+        view.attach(None if self.refusal else self.file, self.role)
         state = self.restore(view.load)
         if state and self.role == "writer":
             view.saved(state)
@@ -134,11 +135,11 @@ class Keeper:
         try:
             return self._shelf.read()
         except Untouchable as error:
-            self._refusal = str(error)
+            self.refusal = str(error)
             return None
 
     def _stand_back_if_refused(self) -> None:
-        if self._refusal:
+        if self.refusal:
             self._lock.release()
             self.role, self.holder = "reader", None
 

@@ -1,0 +1,42 @@
+# Needs only Python 3.11 or later. Everything else goes into .venv.
+PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11 python3.14,\
+	$(shell $(name) -c 'import sys; sys.version_info >= (3, 11) and print("$(name)")' 2>/dev/null)))
+BIN := .venv/bin
+
+.PHONY: demo run test lint bench picture clean
+
+demo: .venv/has-isotop
+	$(BIN)/isotop --demo --time 12 --output canyon.png $(ARGS)
+	@echo "Wrote canyon.png"
+
+run: .venv/has-isotop
+	$(BIN)/isotop $(ARGS)
+
+test: .venv/has-test
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+
+lint: .venv/has-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: .venv/has-test
+	$(BIN)/python benchmarks/run.py $(ARGS)
+
+picture: .venv/has-isotop
+	$(BIN)/isotop --demo --time 12 --renderer cpu --output docs/canyon.png
+
+clean:
+	rm -rf .venv build dist canyon.png
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "isotop needs Python 3.11 or later: make PYTHON=/path/to/python"; exit 1; }
+	$(PYTHON) -m venv .venv
+
+.venv/has-isotop: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/has-test .venv/has-lint: .venv/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@ .venv/has-isotop

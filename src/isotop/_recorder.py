@@ -1,0 +1,68 @@
+"""--record: the session with no display."""
+
+import argparse
+import contextlib
+import gc
+import math
+import subprocess
+import sys
+import threading
+
+from isotop import _progress
+from isotop._arguments import SAVED_VIEW
+from isotop._errors import Failure
+from isotop._signals import stop_on_signals
+from isotop._startup import open_keeper, open_session
+from isotop.storage._keeper import Keeper
+from isotop.storage._location import under_sudo
+
+
+def run(args: argparse.Namespace) -> None:
+    if under_sudo():
+        raise Failure("nothing is saved under sudo, so there is nothing to record; run it without")
+    stopping = threading.Event()
+    with stop_on_signals(stopping):
+        keeper = open_keeper(args, "isotop --record")
+        assert keeper, "the arguments allow --record only with a saved view"
+        if keeper.holder and not args.wait and not args.canyon_reset:
+            raise Failure(
+                f"{keeper.holder} holds the lock and is recording; stop it, or add --wait"
+            )
+        session = open_session(args, [SAVED_VIEW], keeper, stopping, _compile_elsewhere)
+        log = _Log(keeper)
+        with contextlib.closing(session):
+            log.update()
+            gc.freeze()
+            session.run_for(math.inf if args.duration is None else args.duration, log.update)
+        if keeper.trouble:
+            log.update()
+
+
+class _Log:
+    """Says each thing when it becomes true."""
+
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper = keeper
+        self._said: tuple[str, ...] = ()
+
+    def update(self) -> None:
+        keeper = self._keeper
+        lines = keeper.notes()
+        if keeper.role == "writer" and not keeper.trouble:
+            lines += (f"recording to {keeper.file}",)
+        for line in lines:
+            if line not in self._said:
+                _progress.say(line)
+        self._said = lines
+
+
+def _compile_elsewhere() -> None:
+    """The compiler never gives its memory back, so a child fills the kernel cache."""
+    # If the child fails, the kernels are compiled here after all.
+    with contextlib.suppress(OSError):
+        subprocess.run(
+            [sys.executable, "-P", "-m", "isotop._rehearsal"],
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+            check=False,
+        )
