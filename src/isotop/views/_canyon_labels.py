@@ -1,0 +1,144 @@
+"""Names for the landmarks, and search."""
+
+import heapq
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from isotop._arrays import Array
+from isotop._scene import KIND_COLOURS, Place
+from isotop._text import printable, size
+from isotop.geology._grid import SIZE
+from isotop.geology._terrain import Terrain
+from isotop.views._canyon_look import FAN_DEPTH
+from isotop.views._canyon_mesas import GIB, PLAIN_LIFT, Mesas
+from isotop.views._canyon_plots import Holding, PlotBook
+from isotop.views._canyon_watershed import downstream
+
+#: How far below the uncut land a gorge is plain to see.
+GORGE_DEPTH = 0.05
+_GORGE_REACH = 60
+_FAN_REACH = 12
+#: Two labels closer than this would name the same landform.
+_APART = 22
+#: A label stays where it is while its place is this nearly the best.
+_GOOD_ENOUGH = 0.75
+_RAINING_MS = 60_000
+_MOST_FOUND = 50
+
+
+def labels(
+    terrain: Terrain, book: PlotBook, mesas: Mesas, earlier: Sequence[Place] = ()
+) -> tuple[Place, ...]:
+    """The three largest plots' mesas, then the two rainiest plots' gorges and fans."""
+    now_ms = terrain.books.model_ms
+    largest = heapq.nlargest(3, book.live, key=lambda holding: holding.memory_bytes)
+    raised = [
+        _place(holding, mesa_name(holding))
+        for holding in largest
+        if stands(holding, terrain, mesas)
+    ]
+    rainiest = heapq.nlargest(2, book.holdings.values(), key=lambda row: row.recent_rain(now_ms))
+    carved: list[Place] = []
+    for holding in rainiest:
+        if holding.recent_ns:
+            carved += _water_marks(holding, terrain, carved, earlier)
+    return (*raised, *carved)
+
+
+def stands(holding: Holding, terrain: Terrain, mesas: Mesas) -> bool:
+    """Whether the plot's own mesa or butte can be seen by now."""
+    x, y = holding.account.cell
+    risen = terrain.lift[y, x] >= PLAIN_LIFT and cut(terrain, (y, x)) < terrain.lift[y, x]
+    return bool(risen) and mesas.owner(x, y) is holding
+
+
+def mesa_name(holding: Holding) -> str:
+    form = "mesa" if holding.memory_bytes >= 2 * GIB else "butte"
+    return f"{printable(holding.plot.name)} {form} {size(holding.memory_bytes)}"
+
+
+def cut(terrain: Terrain, where: tuple[int, int] | tuple[Array, Array]) -> Array:
+    """How far rain has lowered the land at (rows, columns)."""
+    return np.asarray(terrain.base[where] + terrain.lift[where] - terrain.height[where])
+
+
+def find(query: str, book: PlotBook, landmarks: Sequence[Place], now_ms: int) -> list[Place]:
+    """Plots by name, cgroup or kind, then landmarks by their labels."""
+    words = query.casefold().split()
+    if not words:
+        return []
+    phrase, ranked = " ".join(words), []
+    for holding in book.holdings.values():
+        name = printable(holding.plot.name).casefold()
+        everything = f"{name} {printable(holding.plot.cgroup).casefold()} {holding.kind}"
+        if all(word in everything for word in words):
+            closeness = (name == phrase) + name.startswith(phrase) + (phrase in name)
+            # A GiB of memory makes about as much of a landmark as ten minutes of CPU time.
+            presence = holding.memory_bytes / GIB + holding.recent_rain(now_ms) / 600e9
+            ranked.append((closeness, presence, holding))
+    best = heapq.nlargest(_MOST_FOUND, ranked, key=lambda match: match[:2])
+    plots = [_place(holding, _found_name(holding)) for _, _, holding in best]
+    taken = {(place.x, place.y) for place in plots}
+    return plots + [
+        place
+        for place in landmarks
+        if (place.x, place.y) not in taken and all(word in place.text.casefold() for word in words)
+    ]
+
+
+def _found_name(holding: Holding) -> str:
+    state = size(holding.memory_bytes) if holding.members else "(gone)"
+    return f"{printable(holding.plot.name)} {state}"
+
+
+def _place(holding: Holding, text: str, cell: tuple[int, int] | None = None) -> Place:
+    x, y = cell or holding.account.cell
+    return Place(text, float(x), float(y), KIND_COLOURS[holding.kind])
+
+
+def _water_marks(
+    holding: Holding, terrain: Terrain, taken: Sequence[Place], earlier: Sequence[Place]
+) -> list[Place]:
+    """Both are sought along the plot's own streams, so as not to name a neighbour's work."""
+    name, (plot_x, plot_y) = printable(holding.plot.name), holding.account.cell
+    streams = np.divmod(downstream(terrain.receivers, holding.account.cell), SIZE)
+    y, x = streams
+    depths = np.zeros((SIZE, SIZE))
+    depths[streams] = cut(terrain, streams) * (np.hypot(x - plot_x, y - plot_y) <= _GORGE_REACH)
+
+    banks = np.zeros((SIZE, SIZE), bool)
+    for row, column in zip(y[::4].tolist(), x[::4].tolist(), strict=True):
+        top, left = max(row - _FAN_REACH, 0), max(column - _FAN_REACH, 0)
+        banks[top : row + _FAN_REACH, left : column + _FAN_REACH] = True
+    share = terrain.mix[..., holding.kind]
+    above_ground = terrain.height > terrain.base + terrain.lift
+    sediment = terrain.loose * share * (banks & above_ground & (share > 0.5) & (terrain.water == 0))
+
+    marks: list[Place] = []
+    for form, scores, least in (("gorge", depths, GORGE_DEPTH), ("fan", sediment, FAN_DEPTH)):
+        text = f"{name} {form}"
+        before = next((place for place in earlier if place.text == text), None)
+        if cell := _best_cell(scores, least, [*taken, *marks], before):
+            marks.append(_place(holding, text, cell))
+    if not marks and terrain.books.model_ms - holding.rained_ms < _RAINING_MS:
+        marks.append(_place(holding, f"{name} rain"))
+    return marks
+
+
+def _best_cell(
+    scores: Array, least: float, taken: Sequence[Place], before: Place | None
+) -> tuple[int, int] | None:
+    y, x = np.nonzero(scores >= least)
+    for place in taken:
+        clear = np.hypot(x - place.x, y - place.y) >= _APART
+        x, y = x[clear], y[clear]
+    if not x.size:
+        return None
+    values = scores[y, x]
+    best = values.argmax()
+    if before:
+        moves = np.hypot(x - before.x, y - before.y)
+        best = np.where(values >= _GOOD_ENOUGH * values[best], moves, math.inf).argmin()
+    return int(x[best]), int(y[best])

@@ -1,0 +1,44 @@
+"""The land as it is shown, kept until it has changed enough to be worth painting again."""
+
+import math
+
+from isotop._arrays import Array
+from isotop._scene import Point, Relief, Trails
+from isotop.views._canyon_look import paint, river_trails
+from isotop.views._canyon_trails import KEPT_SECONDS, joined
+from isotop.views._landscape import Landscape
+
+
+class Picture:
+    """One landscape, painted at whatever detail and with whatever strata are asked for."""
+
+    def __init__(self, landscape: Landscape) -> None:
+        self.landscape = landscape
+        self._relief: Relief | None = None
+        self._detail = 0
+        self._strata: Array | None = None
+        self._glints: tuple[int, Trails] | None = None
+        self._batches: list[Trails] = []
+        self._trails: Trails | None = None
+
+    def relief(self, detail: int, strata: Array | None) -> Relief:
+        if self._relief is None or detail != self._detail or strata is not self._strata:
+            self._relief = paint(self.landscape, detail, strata)
+            self._detail, self._strata = detail, strata
+        return self._relief
+
+    def band_height(self, point: Point) -> float:
+        """Where a point looks up its colour in the strata table."""
+        dip = (self._relief or self.relief(1, None)).dip
+        x, y = (min(max(round(along * self._detail), 0), len(dip) - 1) for along in point[:2])
+        return point[2] + float(dip[y, x])
+
+    def trails(self, clock: float, rain: list[Trails]) -> Trails | None:
+        """The rain and the rivers' glints: the same object for as long as they are the same."""
+        second = math.floor(clock)
+        if self._glints is None or self._glints[0] != second:
+            self._glints = second, river_trails(self.landscape, second - KEPT_SECONDS, second + 3)
+        batches = [self._glints[1], *rain]
+        if list(map(id, batches)) != list(map(id, self._batches)):
+            self._batches, self._trails = batches, joined(batches)
+        return self._trails
