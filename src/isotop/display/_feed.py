@@ -124,7 +124,8 @@ class Feed:
     def moment(self, now: float) -> tuple[Surface, Trails | None, float]:
         """The surface, the trails if any are running, and their clock."""
         assert self._fade
-        return self._fade.at(now), *(self._water(now) or (None, 0.0))
+        trails, clock = self._water(now) or (None, 0.0)
+        return self._fade.at(now), trails, clock
 
     def _water(self, now: float) -> tuple[Trails, float] | None:
         trails = self.scene.trails if self.scene else None

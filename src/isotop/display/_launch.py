@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,10 @@ _HEADLESS = "write a picture with --output FILE.png, or record with --record"
 
 def run(session: "Session", args: Namespace) -> None:
     pane = None if args.display == "terminal" else _try_window(args)
+    if args.duration is not None:
+        timer = threading.Timer(min(args.duration, threading.TIMEOUT_MAX), session.stopping.set)
+        timer.daemon = True
+        timer.start()
     if pane:
         from isotop.display import _window
 

@@ -5,6 +5,7 @@ import select
 import sys
 import time
 from collections.abc import Callable
+from typing import Any
 
 import moderngl
 import pyglet
@@ -14,7 +15,7 @@ from pyglet.window import key, mouse
 from isotop.display._events import Button, Event, Key, Pointer, Wheel
 
 _X11 = sys.platform != "darwin"
-_SCREEN_SHARE = 0.8
+_SCREEN_SHARE = 0.85
 _SMALLEST = (160, 90)
 #: Where there is no descriptor to wait on, input is polled.
 _POLL_SECONDS = 1 / 30
@@ -46,7 +47,7 @@ _BUTTONS: dict[int, Button] = {mouse.LEFT: "left", mouse.MIDDLE: "middle", mouse
 class Pane:
     """It stays out of sight until reveal(), so that it never shows empty."""
 
-    def __init__(self, width: int | None, height: int | None) -> None:
+    def __init__(self, width: int, height: int) -> None:
         self._display = pyglet.display.get_display()
         self._window = Window(
             title="isotop",
@@ -176,12 +177,14 @@ class Pane:
 
 def _context() -> moderngl.Context:
     # Left to itself, moderngl looks for the names that only development packages install.
-    libraries = {"libgl": "libGL.so.1", "libx11": "libX11.so.6"} if _X11 else {}
+    libraries: dict[str, Any] = {"libgl": "libGL.so.1", "libx11": "libX11.so.6"} if _X11 else {}
     return moderngl.create_context(330, False, False, **libraries)
 
 
-def _size(
-    width: int | None, height: int | None, screen: "pyglet.display.Screen"
-) -> tuple[int, int]:
-    width = width or round(_SCREEN_SHARE * min(screen.width, screen.height * 16 / 9))
-    return width, height or round(width * 9 / 16)
+def _size(width: int, height: int, screen: Any) -> tuple[int, int]:
+    """Larger on a dense screen, which macOS sees to itself, and smaller if it would not fit."""
+    factor = max(1.0, screen.get_scale()) if _X11 else 1.0
+    fitting = min(screen.width / width, screen.height / height)
+    if factor > fitting:
+        factor = _SCREEN_SHARE * fitting
+    return round(width * factor), round(height * factor)

@@ -94,6 +94,11 @@ class Viewer:
     def done(self) -> bool:
         return self._quit or self._stopping.is_set()
 
+    @property
+    def waiting(self) -> bool:
+        """A scene or an answer is on its way from the session."""
+        return bool(self._backstage.waiting or self._feed.waiting)
+
     def resize(self, metrics: Metrics) -> None:
         """Take a new size. Also draws afresh, so call it whenever the screen has been lost."""
         self._metrics = metrics
@@ -123,7 +128,7 @@ class Viewer:
         now = self._clock()
         if not self._unhurried(now):
             return self._pacer.until_frame(now) or _BUSY_POLL / 3
-        if self._backstage.waiting or self._feed.waiting:
+        if self.waiting:
             return _BUSY_POLL
         wait = self._pacer.until_affordable(now) if self._feed.animated(now) else _IDLE_POLL
         return min(max(wait, self._pacer.until_frame(now), _BUSY_POLL / 3), _IDLE_POLL)

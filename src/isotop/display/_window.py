@@ -69,8 +69,8 @@ class _Window:
 
     def _show(self, shot: Shot) -> None:
         frame = shot.frame._replace(sprites=sprites(shot.layout, self._lettering()))
-        if self._renderer is self._screen:
-            self._screen.draw(frame)
+        if isinstance(self._renderer, GlRenderer):
+            self._renderer.draw(frame)
         else:
             self._screen.show(self._renderer.pixels(frame))
         self._pane.flip()

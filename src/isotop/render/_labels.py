@@ -96,7 +96,7 @@ def scale(
     marks: Sequence[tuple[float, str]], projection: Projection, metrics: Metrics
 ) -> Block | None:
     """A ruler beside the block's rightmost corner. Marks that would crowd each other are skipped."""
-    corners = [(x, y) for x in (0, SPAN) for y in (0, SPAN)]
+    corners: list[tuple[float, float]] = [(x, y) for x in (0, SPAN) for y in (0, SPAN)]
     corner = max(corners, key=lambda corner: projection.to_screen(*corner, 0))
     edge = round(metrics.from_picture(*projection.to_screen(*corner, 0))[0])
     line, em, hair = metrics.line, metrics.em, max(1, metrics.em // 7)
