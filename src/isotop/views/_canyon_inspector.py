@@ -54,7 +54,7 @@ class Inspector:
     terrain: Terrain
     book: PlotBook
     mesas: Mesas
-    charts: Callable[[Plot, Kind], tuple[Chart, ...]]
+    charts: Callable[[Plot], tuple[Chart, ...]]
 
     def describe(self, point: Point, brief: bool) -> Card | None:
         x, y = cell_at(point)
@@ -91,7 +91,7 @@ class Inspector:
         colour = KIND_COLOURS[holding.kind]
         if brief:
             return Card(title, colour=colour)
-        return Card(title, _plot_rows(holding), colour, self.charts(holding.plot, holding.kind))
+        return Card(title, _plot_rows(holding), colour, self.charts(holding.plot))
 
     def _waterwork(self, x: int, y: int, brief: bool) -> Card | None:
         terrain = self.terrain

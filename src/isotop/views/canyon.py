@@ -57,6 +57,10 @@ class Canyon:
         self._rainfall = Rainfall()
         self._labels: tuple[Place, ...] = ()
         self._past: Picture | None = None
+        self._present: Picture | None = None
+        self._painted_step = self._painted_second = self._labelled_second = 0
+        #: Time that this view did not see, but that another writer may have recorded.
+        self._doubtful_gaps: list[Gap] = []
         self._adopt(Terrain(), _canyon_state.Tally(), PlotBook())
 
     def record(self, snapshot: Snapshot) -> None:
@@ -170,10 +174,7 @@ class Canyon:
     def _adopt(self, terrain: Terrain, tally: _canyon_state.Tally, book: PlotBook) -> None:
         self._terrain, self._tally, self._book = terrain, tally, book
         self._mesas = Mesas(terrain.base, book, tally.memory_total)
-        #: Time that this view did not see, but that another writer may have recorded.
-        self._doubtful_gaps: list[Gap] = []
-        self._present: Picture | None = None
-        self._painted_step = self._painted_second = self._labelled_second = 0
+        self._doubtful_gaps, self._present = [], None
 
     def _measure(self, snapshot: Snapshot) -> float:
         """Book a sample, and return the waking seconds that it covers."""
