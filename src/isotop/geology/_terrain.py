@@ -1,6 +1,7 @@
 """The canyon's land: every field that is saved, and the order in which processes act on it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -119,17 +120,25 @@ class Terrain:
         self._book(removed, deposited, exported)
         return runoff
 
-    def steps_within(self, milliseconds: int, step_seconds: int = STEP_SECONDS) -> int:
-        """How many whole model steps end in the next `milliseconds`."""
-        now, step = self.books.model_ms, step_seconds * 1000
-        return (now + milliseconds) // step - now // step
+    def advance(self, milliseconds: int, target_lift: Callable[[], Array]) -> bool:
+        """Let model time pass, and say whether a whole step of it ended."""
+        before = self.books.model_ms
+        now = self.books.model_ms = before + milliseconds
+        steps = now // (STEP_SECONDS * 1000) - before // (STEP_SECONDS * 1000)
+        if not steps:
+            return False
+        self.relax(target_lift(), steps * STEP_SECONDS)
+        river_steps = now // (RIVER_STEP_SECONDS * 1000) - before // (RIVER_STEP_SECONDS * 1000)
+        if river_steps:
+            self.run_rivers(river_steps * RIVER_STEP_SECONDS)
+        return True
 
     def relax(self, target_lift: Array, seconds: float) -> None:
         grids = (self.height, self.lift, self.loose, self.base, target_lift)
         height, lift, loose, base, target = (grid.ravel() for grid in grids)
-        _tectonics.relax(height, lift, loose, base, target, seconds)
+        _tectonics.relax(height, lift, loose, base, target, float(seconds))
         kept = math.exp(-seconds / _tectonics.TAU_SECONDS)
-        # What came in during the step has, on average, been partly forgotten too.
+        kept = max(kept, 0.5)  # a long stride must not forget its own rain
         self.books.recent_seconds = (self.books.recent_seconds + seconds) * kept
         self.books.recent_rain *= kept
 

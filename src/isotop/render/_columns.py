@@ -1,0 +1,164 @@
+"""The CPU renderer's land kernel.
+
+Under an orthographic camera each column of pixels is a straight line across the ground. Walking
+it from front to back, whatever rises above the horizon so far is visible, and is drawn once.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from isotop import _lanes as lanes
+from isotop._arrays import Array
+from isotop._jit import clamp, helper, kernel
+from isotop._scene import BOTTOM, SPAN, STRATA_ROWS, TOP
+from isotop.render._shading import DIP_STEPS, LIGHT_RANGE
+
+#: Columns are drawn this many at a time, so that they reach the picture in whole cache lines.
+TILE = 16
+_ROWS_PER_CELL = STRATA_ROWS / (TOP - BOTTOM)
+
+
+@helper
+def _crossing(start: float, direction: float) -> tuple[float, float]:
+    """The distances between which a line lies on the block, along one axis."""
+    if abs(direction) < 1e-9:
+        return (-1e9, 1e9) if 0.0 <= start <= SPAN else (1e9, -1e9)
+    first, second = -start / direction, (SPAN - start) / direction
+    return (first, second) if first < second else (second, first)
+
+
+@helper
+def _locate(count: int, x: float, y: float) -> tuple[int, np.float32, np.float32]:
+    x, y = clamp(x, 0.0, count - 1.001), clamp(y, 0.0, count - 1.001)
+    return int(y) * count + int(x), np.float32(x - int(x)), np.float32(y - int(y))
+
+
+@helper
+def _height(heights: Array, at: int, u: np.float32, v: np.float32) -> float:
+    north = lanes.load(heights, at, 2)
+    between = north + (lanes.load(heights, at + len(heights), 2) - north) * v
+    return float(lanes.lane(between, 0) + (lanes.lane(between, 1) - lanes.lane(between, 0)) * u)
+
+
+@helper
+def _paint(paint: Array, at: int, u: np.float32, v: np.float32) -> Any:
+    north = lanes.load(paint, at * 8, 16)
+    west, east = lanes.halves(north + (lanes.load(paint, (at + len(paint)) * 8, 16) - north) * v)
+    return west + (east - west) * u
+
+
+@helper
+def _rock(strata: Array, z: float, light: Any) -> Any:
+    """The lit colour of the bed at a height, with an alpha of zero."""
+    dip = (lanes.lane(light, 3) - 128.0) * (1.0 / DIP_STEPS)
+    row = int(clamp((z + dip - BOTTOM) * _ROWS_PER_CELL, 0.0, STRATA_ROWS - 1.0))
+    return lanes.load(strata, row * 4, 4) * light
+
+
+@helper
+def _cover(column: Array, offset: int, row: int, colour: Any, coverage: float) -> None:
+    at = offset + row * 4
+    lanes.store(
+        column, at, lanes.load(column, at, 4) + (colour + lanes.rgba(0, 0, 0, 1)) * coverage
+    )
+
+
+def prepared_strata(strata: Array) -> Array:
+    return strata * np.array([LIGHT_RANGE / 255] * 3 + [0], np.float32)
+
+
+@kernel
+def draw_land(
+    heights: Array,
+    paint: Array,
+    strata: Array,
+    faces: Array,
+    view: tuple[float, ...],
+    samples: int,
+    stride: float,
+    tiles: Array,
+    sums: Array,
+    picture: Array,
+) -> None:
+    """Draw tiles over the sky, with `samples` lines to a column and a point every `stride` cells.
+
+    Rows are covered exactly, which smooths edges. `sums` is zeroed scratch, (TILE, rows, 4).
+    `faces` is the light on the visible x and y faces, as bytes of paint.
+    """
+    scale, origin_x, origin_y, sin_yaw, cos_yaw, sin_pitch, cos_pitch = view
+    rows, width = picture.shape[0], picture.shape[1]
+    count = len(heights)
+    detail = (count - 1) / SPAN
+    recede, rise = scale * sin_pitch, scale * cos_pitch
+    for tile in range(len(tiles)):
+        left = tiles[tile] * TILE
+        columns = TILE if left + TILE <= width else width - left
+        top, bottom = rows, 0
+        for line in range(columns * samples):
+            offset = line // samples * rows * 4
+            across = (left + (line + 0.5) / samples - origin_x) / scale
+            start_x, start_y = across * cos_yaw, -across * sin_yaw
+            back_x, front_x = _crossing(start_x, sin_yaw)
+            back_y, front_y = _crossing(start_y, cos_yaw)
+            back = back_x if back_x > back_y else back_y
+            front = front_x if front_x < front_y else front_y
+            if back >= front:
+                continue
+            start_x, start_y = start_x * detail, start_y * detail
+            east, south = sin_yaw * detail, cos_yaw * detail
+
+            at, u, v = _locate(count, start_x + east * front, start_y + south * front)
+            near_z, near_paint = _height(heights, at, u, v), _paint(paint, at, u, v)
+            level = origin_y + front * recede
+            near_row = level - near_z * rise
+            horizon, foot = clamp(near_row, 0.0, rows), clamp(level - BOTTOM * rise, 0.0, rows)
+            dip = lanes.lane(near_paint, 3)
+            face = lanes.load(faces, 0 if front_x < front_y else 4, 4)
+            for row in range(int(horizon), math.ceil(foot)):
+                z = (level - row - 0.5) / rise
+                bend = clamp((z - BOTTOM - 4.0) * 0.125, 0.0, 1.0)  # the plinth stays level
+                light = face + lanes.rgba(0, 0, 0, 128.0 + (dip - 128.0) * bend)
+                coverage = clamp(foot, row, row + 1.0) - clamp(horizon, row, row + 1.0)
+                _cover(sums, offset, row, _rock(strata, z, light), coverage)
+            bottom = math.ceil(foot) if foot > bottom else bottom
+
+            # Points sit at fixed places on the ground, so that panning does not make them crawl.
+            in_frame = clamp((rows - origin_y + TOP * rise) / recede, back, front)
+            near_seen = in_frame == front
+            for point in range(math.ceil(in_frame / stride) - 1, math.floor(back / stride) - 1, -1):
+                distance = clamp(point * stride, back, front)
+                near_at, near_u, near_v = at, u, v
+                at, u, v = _locate(count, start_x + east * distance, start_y + south * distance)
+                far_z = _height(heights, at, u, v)
+                far_row = origin_y + distance * recede - far_z * rise
+                if far_row < horizon:
+                    if not near_seen:
+                        near_paint = _paint(paint, near_at, near_u, near_v)
+                    far_paint = _paint(paint, at, u, v)
+                    per_row = 1.0 / clamp(near_row - far_row, 1e-6, 1e9)
+                    edge = clamp(far_row, 0.0, horizon)
+                    row, upper = int(edge), edge
+                    while upper < horizon:
+                        lower = clamp(row + 1.0, upper, horizon)
+                        nearness = (0.5 * (upper + lower) - far_row) * per_row
+                        light, cover = lanes.halves(far_paint + (near_paint - far_paint) * nearness)
+                        colour = _rock(strata, far_z + (near_z - far_z) * nearness, light) + cover
+                        _cover(sums, offset, row, colour, lower - upper)
+                        row, upper = row + 1, lower
+                    horizon, near_paint, near_seen = edge, far_paint, True
+                    if horizon <= 0.0:
+                        break
+                else:
+                    near_seen = False
+                near_z, near_row = far_z, far_row
+            top = int(horizon) if horizon < top else top
+
+        for row in range(top, bottom):
+            first = (row * width + left) * 4
+            for column in range(columns):
+                land = lanes.load(sums, (column * rows + row) * 4, 4) * (1.0 / samples)
+                lanes.store(sums, (column * rows + row) * 4, land * 0.0)
+                behind = lanes.load(picture, first + column * 4, 4) * (1.0 - lanes.lane(land, 3))
+                lanes.store(picture, first + column * 4, land + behind + lanes.rgba(0, 0, 0, 255))

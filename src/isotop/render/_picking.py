@@ -1,0 +1,88 @@
+"""Lines of sight across the land: what is under a pixel, and what can be seen."""
+
+import math
+from typing import NamedTuple
+
+from isotop import _lanes as lanes
+from isotop._arrays import Array
+from isotop._jit import clamp, helper, kernel
+from isotop._scene import BOTTOM, SPAN, TOP, Point
+from isotop.render._camera import Projection
+
+_PICK_STEP = 0.1
+#: A point this far under the surface still counts as seen.
+_CLEARANCE = 1.0
+
+
+class Hit(NamedTuple):
+    point: Point
+    on_side: bool
+
+
+def ground(heights: Array, x: float, y: float) -> float:
+    """The height of the land at a position, which is moved onto the block if it is off it."""
+    return _ground(heights, float(x), float(y))
+
+
+def pick(heights: Array, view: Projection, column: float, row: float) -> Hit | None:
+    start = view.to_world(column, row, TOP)
+    east, south, up = towards_camera(view)
+    distance, on_side = _first_hit(heights, *start, -east, -south, -up, _PICK_STEP)
+    if distance < 0:
+        return None
+    x, y, z = (a - b * distance for a, b in zip(start, (east, south, up), strict=True))
+    return Hit((x, y, z), on_side)
+
+
+def visible(heights: Array, view: Projection, point: Point) -> bool:
+    x, y, z = map(float, point)
+    return _first_hit(heights, x, y, z + _CLEARANCE, *towards_camera(view), 0.5)[0] < 0
+
+
+def towards_camera(view: Projection) -> Point:
+    return view.sin_yaw * view.cos_pitch, view.cos_yaw * view.cos_pitch, view.sin_pitch
+
+
+@helper
+def height_at(heights: Array, x: float, y: float) -> float:
+    count = len(heights)
+    detail = (count - 1) * (1.0 / SPAN)
+    x, y = clamp(x * detail, 0.0, count - 1.001), clamp(y * detail, 0.0, count - 1.001)
+    at = int(y) * count + int(x)
+    north = lanes.load(heights, at, 2)
+    between = north + (lanes.load(heights, at + count, 2) - north) * (y - int(y))
+    west = lanes.lane(between, 0)
+    return west + (lanes.lane(between, 1) - west) * (x - int(x))
+
+
+@helper
+def hidden(heights: Array, x: float, y: float, z: float, eye: Point, highest: float) -> bool:
+    """A quick, coarse test for many points. `eye` is the direction of the camera."""
+    z += _CLEARANCE
+    while z < highest and 0.0 <= x <= SPAN and 0.0 <= y <= SPAN:
+        above = z - height_at(heights, x, y)
+        if above < 0.0:
+            return True
+        stride = clamp(above * 0.6, 1.0, 6.0)
+        x, y, z = x + eye[0] * stride, y + eye[1] * stride, z + eye[2] * stride
+    return False
+
+
+@kernel
+def _ground(heights: Array, x: float, y: float) -> float:
+    return height_at(heights, x, y)
+
+
+@kernel
+def _first_hit(
+    heights: Array, x: float, y: float, z: float, east: float, south: float, up: float, step: float
+) -> tuple[float, bool]:
+    """The distance along a ray to the block, or -1; and whether it came in through a side."""
+    distance, was_over_block = 0.0, False
+    while BOTTOM <= z <= TOP and math.isfinite(x + y):
+        over_block = 0.0 <= x <= SPAN and 0.0 <= y <= SPAN
+        if over_block and z <= height_at(heights, x, y):
+            return distance, not was_over_block
+        was_over_block = over_block
+        x, y, z, distance = x + east * step, y + south * step, z + up * step, distance + step
+    return -1.0, False

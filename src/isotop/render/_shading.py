@@ -1,0 +1,178 @@
+"""Lights a Relief once, for both renderers: a low warm sun, cool sky, soft shadows and cavities."""
+
+import math
+
+import numpy as np
+
+from isotop import _lanes as lanes
+from isotop._arrays import Array, noise
+from isotop._grids import blur, upsample
+from isotop._jit import clamp, helper, kernel, smoothstep
+from isotop._scene import BOTTOM, SPAN, STRATA_ROWS, TOP, Relief
+from isotop.render._frame import Surface
+
+#: A byte of rock light at 255 multiplies the strata by this much.
+LIGHT_RANGE = 1.5
+#: A byte of dip stands for (byte - 128) / DIP_STEPS cells.
+DIP_STEPS = 16.0
+PLINTH_TOP = -12.0
+
+_SUN_ELEVATION = math.radians(21)
+_SUN_RADIUS = math.radians(3.0)
+#: The sun stands beyond +y, and this far towards -x for each step in y.
+_SUN_LEAN = 0.50
+_SUN_X = -_SUN_LEAN / math.hypot(1, _SUN_LEAN) * math.cos(_SUN_ELEVATION)
+_SUN_Y = 1 / math.hypot(1, _SUN_LEAN) * math.cos(_SUN_ELEVATION)
+_SUN_Z = math.sin(_SUN_ELEVATION)
+# Linear light. Colours are stored as its square root, which is close to sRGB and far cheaper.
+_SUN = np.array([1.62, 1.20, 0.76, 0], np.float32)
+_SKY = np.array([0.27, 0.29, 0.46, 0], np.float32)
+_BOUNCE = np.array([0.30, 0.17, 0.14, 0], np.float32)
+
+
+def detail_for(pixels_per_cell: float, live: bool) -> int:
+    """Points to a cell that keep a picture sharp; fewer when it must be lit again and again."""
+    if live:
+        return 2 if pixels_per_cell < 2 else 3 if pixels_per_cell < 7 else 4
+    return 2 if pixels_per_cell < 1.2 else 4 if pixels_per_cell < 6 else 6
+
+
+def face_light(normal_x: float, normal_y: float) -> tuple[float, float, float]:
+    """What multiplies the strata on an upright side face of the block."""
+    sun = max(normal_x * _SUN_X + normal_y * _SUN_Y, 0.0)
+    red, green, blue, _ = np.sqrt(_SUN * sun * 0.42 + _SKY * 0.55 + _BOUNCE * 0.45).tolist()
+    return red, green, blue
+
+
+def shade(relief: Relief) -> Surface:
+    heights = np.ascontiguousarray(relief.heights, np.float32)
+    detail = (len(heights) - 1) // SPAN
+    run = math.hypot(1, _SUN_LEAN) / detail
+    drops = [run * math.tan(_SUN_ELEVATION + side * _SUN_RADIUS) for side in (1, -1)]
+    umbra, penumbra = np.empty_like(heights), np.empty_like(heights)
+    _cast_shadow(heights, np.float32(drops[0]), umbra)
+    _cast_shadow(heights, np.float32(drops[1]), penumbra)
+    cells = heights[::detail, ::detail]
+    surroundings = upsample(0.5 * blur(cells, 3) + 0.5 * blur(cells, 12), detail)
+
+    strata = np.full((STRATA_ROWS, 4), 255, np.float32)
+    strata[:, :3] = relief.strata
+    _add_plinth(strata)
+    paint = np.empty((*heights.shape, 8), np.uint8)
+    grain = noise(61, 6, 0.8, detail, rough=1.0)
+    ground = np.ascontiguousarray(relief.ground)
+    dip = np.ascontiguousarray(relief.dip, np.float32)
+    _light(heights, ground, dip, umbra, penumbra, surroundings, np.ascontiguousarray(grain), paint)
+    return Surface(heights, paint, strata)
+
+
+def blend(old: Surface, new: Surface, fraction: float) -> Surface:
+    """Part of the way from one surface to the next."""
+    if fraction >= 1 or old.heights.shape != new.heights.shape:
+        return new
+    share = np.float32(max(fraction, 0.0))
+    heights, paint = np.empty_like(new.heights), np.empty_like(new.paint)
+    _blend(old.heights, new.heights, old.paint, new.paint, share, heights, paint)
+    return Surface(heights, paint, old.strata + (new.strata - old.strata) * share)
+
+
+def filtered_strata(strata: Array, pixels_per_cell: float) -> Array:
+    """The strata averaged over a pixel's height, so that thin beds do not shimmer."""
+    rows_per_pixel = STRATA_ROWS / (TOP - BOTTOM) / max(pixels_per_cell, 0.2)
+    reach = max(round(rows_per_pixel * 0.45), 1)
+    sums = np.cumsum(np.pad(strata, ((reach + 1, reach), (0, 0)), "edge"), 0, np.float64)
+    return ((sums[2 * reach + 1 :] - sums[: -2 * reach - 1]) / (2 * reach + 1)).astype(np.float32)
+
+
+def _add_plinth(strata: Array) -> None:
+    top, inlay = (
+        round((z - BOTTOM) / (TOP - BOTTOM) * STRATA_ROWS) for z in (PLINTH_TOP, PLINTH_TOP - 0.45)
+    )
+    strata[:inlay, :3] = (44, 33, 38)
+    strata[inlay:top, :3] = (236, 188, 112)
+
+
+@kernel
+def _blend(
+    old_heights: Array,
+    new_heights: Array,
+    old_paint: Array,
+    new_paint: Array,
+    share: np.float32,
+    heights: Array,
+    paint: Array,
+) -> None:
+    for y in range(len(heights)):
+        for x in range(len(heights)):
+            heights[y, x] = old_heights[y, x] + (new_heights[y, x] - old_heights[y, x]) * share
+    for at in range(0, paint.size, 8):
+        before = lanes.load(old_paint, at, 8)
+        lanes.store(paint, at, before + (lanes.load(new_paint, at, 8) - before) * share)
+
+
+@kernel
+def _cast_shadow(heights: Array, drop: np.float32, shadow: Array) -> None:
+    """The height below which each point is shaded, carried row by row away from the sun."""
+    last, lean = len(heights) - 1, np.float32(_SUN_LEAN)
+    for x in range(last + 1):
+        shadow[last, x] = BOTTOM
+    for y in range(last - 1, -1, -1):
+        land, shaded, row = heights[y + 1], shadow[y + 1], shadow[y]
+        row[0] = BOTTOM
+        for x in range(last):
+            aside = land[x] if land[x] > shaded[x] else shaded[x]
+            ahead = land[x + 1] if land[x + 1] > shaded[x + 1] else shaded[x + 1]
+            row[x + 1] = ahead + (aside - ahead) * lean - drop
+
+
+@helper
+def _horn_slope(heights: Array, x: int, y: int) -> tuple[float, float]:
+    """Rise per grid point, east and south, by Horn's method."""
+    last = len(heights) - 1
+    corner = (int(clamp(y, 1, last - 1)) - 1) * len(heights) + int(clamp(x, 1, last - 1)) - 1
+    north = lanes.load(heights, corner, 3)
+    middle = lanes.load(heights, corner + len(heights), 3)
+    south = lanes.load(heights, corner + 2 * len(heights), 3)
+    sums, rises = north + middle * 2.0 + south, south - north
+    east = lanes.lane(sums, 2) - lanes.lane(sums, 0)
+    return east * 0.125, (lanes.total(rises) + lanes.lane(rises, 1)) * 0.125
+
+
+@kernel
+def _light(
+    heights: Array,
+    ground: Array,
+    dip: Array,
+    umbra: Array,
+    penumbra: Array,
+    surroundings: Array,
+    grain: Array,
+    paint: Array,
+) -> None:
+    count = len(heights)
+    detail = (count - 1) / SPAN
+    sun, sky, bounce = lanes.load(_SUN, 0, 4), lanes.load(_SKY, 0, 4), lanes.load(_BOUNCE, 0, 4)
+    for y in range(count):
+        for x in range(count):
+            z, at = heights[y, x], y * count + x
+            soil = lanes.load(ground, at * 4, 4)
+            dry = 1.0 - lanes.lane(soil, 3) * (1.0 / 255.0)
+            east, south = _horn_slope(heights, x, y)
+            east, south = east * detail * dry, south * detail * dry
+            up = 1.0 / math.sqrt(1.0 + east * east + south * south)
+            rock = smoothstep(0.90, 0.42, up + 0.035 * grain[y, x]) * dry
+
+            softness = penumbra[y, x] - umbra[y, x] + 0.3
+            lit = smoothstep(0.0, 1.0, (z + 0.35 - umbra[y, x]) / softness)
+            # Level ground is lit as if by a higher sun, as a photographer would expose for it.
+            facing = clamp((1.3 * _SUN_Z - east * _SUN_X - south * _SUN_Y) * up, 0.0, 1.0)
+            facing *= 1.22 - 0.45 * facing
+            depth = clamp(surroundings[y, x] - z, -1.5, 20.0)
+            openness = 1.0 / (1.0 + 0.085 * depth)
+            light = sun * (facing * lit) + sky * ((0.5 + 0.5 * up) * openness)
+            light = lanes.sqrt(light + bounce * ((1.15 - up) * (0.4 + 0.6 * openness)))
+            light = light * (1.0 + 0.016 * grain[y, x] * dry)
+
+            on_rock = light * (rock * 255.0 / LIGHT_RANGE)
+            lanes.store(paint, at * 8, on_rock + lanes.rgba(0, 0, 0, 128.0 + dip[y, x] * DIP_STEPS))
+            lanes.store(paint, at * 8 + 4, soil * light * (1.0 - rock))

@@ -1,0 +1,115 @@
+"""Turns moving water into short strokes on the screen, once for both renderers."""
+
+import math
+
+import numpy as np
+
+from isotop import _lanes as lanes
+from isotop._arrays import Array
+from isotop._jit import clamp, kernel
+from isotop._scene import Point, Trails
+from isotop.render._camera import Projection
+from isotop.render._frame import Frame
+from isotop.render._picking import height_at, hidden, towards_camera
+
+#: A stroke is two ends (x, y) in pixels, then red, green, blue and alpha from 0 to 1.
+STROKE_FLOATS = 8
+_MOST_STROKES = 12_000
+_FALL_SECONDS = 0.55
+_FALL_CELLS = 26.0
+_STREAK_CELLS = 4.0
+_POINTS_PER_SECOND = 16.0
+_TAIL_POINTS = 10
+_FADE_SECONDS = 2.0
+_LIFE_SECONDS = 5.0
+
+
+def active(trails: Trails | None, clock: float) -> bool:
+    """Whether anything is moving, or is still to come."""
+    return trails is not None and bool((clock - trails.births < _LIFE_SECONDS).any())
+
+
+def stroke_radius(view: Projection) -> float:
+    """Half a stroke's width, in pixels."""
+    return 0.26 * math.sqrt(view.scale)
+
+
+def strokes(frame: Frame, view: Projection) -> Array:
+    trails = frame.trails
+    if trails is None or not active(trails, frame.clock):
+        return np.empty((0, STROKE_FLOATS), np.float32)
+    out = np.empty((_MOST_STROKES, STROKE_FLOATS), np.float32)
+    origin = np.array(view.to_screen(0, 0, 0))
+    axes = np.array([view.to_screen(*axis) for axis in np.eye(3).tolist()]) - origin
+    heights = frame.surface.heights
+    count = _trace(
+        heights,
+        float(heights[::8, ::8].max()) + 2,
+        np.ascontiguousarray(trails.paths, np.float32),
+        np.ascontiguousarray(trails.lengths, np.int64),
+        frame.clock - np.asarray(trails.births, np.float64),
+        np.ascontiguousarray(trails.colours, np.uint8),
+        np.ascontiguousarray(trails.falls, np.bool_),
+        np.vstack([axes, origin]).astype(np.float32),
+        towards_camera(view),
+        out,
+    )
+    return out[:count]
+
+
+@kernel
+def _trace(
+    heights: Array,
+    highest: float,
+    paths: Array,
+    lengths: Array,
+    ages: Array,
+    colours: Array,
+    falls: Array,
+    axes: Array,
+    eye: Point,
+    out: Array,
+) -> int:
+    east, south, up = lanes.load(axes, 0, 2), lanes.load(axes, 2, 2), lanes.load(axes, 4, 2)
+    origin = lanes.load(axes, 6, 2)
+    count = 0
+    for trail in range(len(ages)):
+        if not 0.0 <= ages[trail] < _LIFE_SECONDS or count + _TAIL_POINTS + 2 > len(out):
+            continue
+        colour = lanes.load(colours, trail * 4, 4) * (1.0 / 255.0)
+        running = ages[trail] - (_FALL_SECONDS if falls[trail] else 0.0)
+        if running < 0.0:
+            x, y = paths[trail, 0, 0], paths[trail, 0, 1]
+            fallen = ages[trail] / _FALL_SECONDS
+            z = height_at(heights, x, y) + _FALL_CELLS * (1.0 - fallen)
+            if not hidden(heights, x, y, z, eye, highest):
+                tip = origin + east * x + south * y + up * z
+                lanes.store(out, count * STROKE_FLOATS, tip + up * _STREAK_CELLS)
+                lanes.store(out, count * STROKE_FLOATS + 2, tip)
+                lanes.store(
+                    out, count * STROKE_FLOATS + 4, colour * lanes.rgba(1, 1, 1, 0.8 * fallen)
+                )
+                count += 1
+            continue
+
+        head = running * _POINTS_PER_SECOND
+        fade = math.exp(-running / _FADE_SECONDS)
+        for point in range(
+            int(clamp(head - _TAIL_POINTS, 0, head)), int(clamp(head + 1, 0, lengths[trail] - 1))
+        ):
+            x, y = paths[trail, point, 0], paths[trail, point, 1]
+            z = height_at(heights, x, y)
+            if hidden(heights, x, y, z, eye, highest):
+                continue
+            next_x, next_y = paths[trail, point + 1, 0], paths[trail, point + 1, 1]
+            start = origin + east * x + south * y + up * z
+            end = origin + east * next_x + south * next_y + up * height_at(heights, next_x, next_y)
+            behind = head - point
+            strength = fade * clamp(1.0 - (behind - 1.0) / _TAIL_POINTS, 0.0, 1.0)
+            lanes.store(out, count * STROKE_FLOATS, start)
+            lanes.store(
+                out, count * STROKE_FLOATS + 2, start + (end - start) * clamp(behind, 0.0, 1.0)
+            )
+            lanes.store(out, count * STROKE_FLOATS + 4, colour * lanes.rgba(1, 1, 1, strength))
+            count += 1
+    return count
