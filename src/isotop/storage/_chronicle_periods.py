@@ -105,7 +105,14 @@ def _folded(rows: dict[Plot, list[int]], most: int) -> dict[Plot, list[int]]:
     return kept | others
 
 
-def slot_start(wall: float, level: int) -> float:
+def merged(periods: Sequence[Period], level: int) -> Period:
+    tally = Tally(periods[0].start, periods[0].end)
+    for period in periods:
+        tally.absorb(period)
+    return tally.period(level)
+
+
+def _slot_start(wall: float, level: int) -> float:
     """Where the local hour, day or month that holds `wall` begins."""
     local = time.localtime(wall)
     if level == HOUR:
@@ -116,11 +123,10 @@ def slot_start(wall: float, level: int) -> float:
 
 def coarsened(periods: Iterable[Period], level: int) -> list[Period]:
     """One period for each hour, day or month in which any of these begin."""
-    tallies: dict[float, Tally] = {}
+    slots: dict[float, list[Period]] = {}
     for period in periods:
-        slot = slot_start(period.start, level)
-        tallies.setdefault(slot, Tally(period.start, period.end)).absorb(period)
-    return [tally.period(level) for tally in tallies.values()]
+        slots.setdefault(_slot_start(period.start, level), []).append(period)
+    return [merged(members, level) for members in slots.values()]
 
 
 def thinned(periods: Sequence[Period], kept: Sequence[int]) -> list[Period]:

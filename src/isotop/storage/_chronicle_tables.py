@@ -13,26 +13,34 @@ from isotop._records import Gap
 from isotop.model import Plot
 from isotop.storage._chronicle_batches import Batch
 from isotop.storage._chronicle_file import Damaged
+from isotop.storage._chronicle_packing import (
+    checked,
+    pack_rows,
+    summed,
+    unpack_rows,
+    unwrapped,
+    wrapped,
+)
 from isotop.storage._chronicle_periods import (
     COLUMNS,
     CPU,
     ESTIMATED,
     KIND,
     MEMORY,
+    MINUTE,
     Period,
     coarsened,
+    merged,
     spare_keyframes,
 )
 
 #: How many minutes, hours and days are kept before they merge. Counting periods, not their age,
-#: means that a clock set wrongly cannot thin anything early. A save splits one minute in five.
-KEPT_PERIODS = (3 * 24 * 72, 60 * 24, 2 * 366)
+#: means that a clock set wrongly cannot thin anything early.
+KEPT_PERIODS = (3 * 24 * 60, 60 * 24, 2 * 366)
 KEYFRAME_BYTES = 40_000_000
 _MOST_RUNS = 1000
 _MOST_GAPS = 20_000
-_ROW_BYTES = 8 * (1 + len(COLUMNS))
 _HEADING = struct.Struct("<ddqdqqqqq")
-_OVERLAPPING = "end > ? AND start < ?"
 
 
 class Heading(NamedTuple):
@@ -65,24 +73,27 @@ def has_taken(db: Connection, batch: Batch) -> bool:
 
 
 def headings(db: Connection, since: float, until: float) -> list[Heading]:
-    rows = db.execute(f"SELECT * FROM periods WHERE {_OVERLAPPING}", (since, until))
-    return [_heading(row) for row in rows]
+    """All are checked, since a damaged time could hide its period from any span."""
+    found = [_heading(row) for row in db.execute("SELECT * FROM periods")]
+    if db.execute("SELECT count(*) FROM usage").fetchone() != (len(found),):
+        raise Damaged
+    return [heading for heading in found if heading.end > since and heading.start < until]
 
 
 def gaps(db: Connection) -> list[Gap]:
-    return [Gap(*_checked(row)) for row in db.execute("SELECT * FROM gaps")]
+    return [Gap(*checked(row)) for row in db.execute("SELECT * FROM gaps")]
 
 
 def keyframes(db: Connection) -> list[tuple[float, int, int]]:
     """The time, size and id of each, in time order."""
     rows = db.execute("SELECT id, wall, size, checksum FROM keyframes").fetchall()
-    return sorted((*_checked(row[1:]), row[0]) for row in rows)
+    return sorted((*checked(row[1:]), row[0]) for row in rows)
 
 
 def land(db: Connection, wall: float) -> bytes | None:
     query = "SELECT packed FROM keyframes JOIN lands USING (id) WHERE wall = ?"
     row = db.execute(query, (wall,)).fetchone()
-    return None if row is None else _unwrapped(row[0])
+    return None if row is None else unwrapped(row[0])
 
 
 def total(db: Connection, since: float, until: float) -> tuple[tuple[Plot, ...], Array]:
@@ -119,21 +130,24 @@ def verify(db: Connection) -> None:
     gaps(db)
     keyframes(db)
     for (packed,) in db.execute("SELECT packed FROM usage UNION ALL SELECT packed FROM lands"):
-        _unwrapped(packed)
+        unwrapped(packed)
 
 
 def take(db: Connection, batch: Batch) -> None:
     if has_taken(db, batch):
         return
-    db.execute("INSERT OR REPLACE INTO runs VALUES (?, ?)", (batch.run, batch.serial))
+    upsert = (
+        "INSERT INTO runs VALUES (?, ?) ON CONFLICT (run) DO UPDATE SET serial = excluded.serial"
+    )
+    db.execute(upsert, (batch.run, batch.serial))
     numbers: dict[Plot, int] = {}
     for period in batch.periods:
-        _insert(db, period, numbers)
+        _insert(db, _rejoined(db, period), numbers)
     for start, end, reason in batch.gaps:
-        db.execute("INSERT INTO gaps VALUES (?, ?, ?, ?)", _summed(start, float(end), reason))
+        db.execute("INSERT INTO gaps VALUES (?, ?, ?, ?)", summed(start, float(end), reason))
     for wall, packed in batch.keyframes:
-        row = db.execute("INSERT INTO keyframes VALUES (NULL, ?, ?, ?)", _summed(wall, len(packed)))
-        db.execute("INSERT INTO lands VALUES (?, ?)", (row.lastrowid, _wrapped(packed)))
+        row = db.execute("INSERT INTO keyframes VALUES (NULL, ?, ?, ?)", summed(wall, len(packed)))
+        db.execute("INSERT INTO lands VALUES (?, ?)", (row.lastrowid, wrapped(packed)))
 
 
 def thin(db: Connection) -> None:
@@ -154,6 +168,15 @@ def thin(db: Connection) -> None:
         db.execute("DELETE FROM lands WHERE id = ?", frames[index][2:])
     for table, most in (("runs", _MOST_RUNS), ("gaps", _MOST_GAPS)):
         db.execute(f"DELETE FROM {table} WHERE rowid <= (SELECT max(rowid) - {most} FROM {table})")
+
+
+def _rejoined(db: Connection, period: Period) -> Period:
+    """With the first part of its minute, where a save came between them."""
+    query = "SELECT start, end FROM periods WHERE level = ? ORDER BY id DESC LIMIT 1"
+    last = db.execute(query, (MINUTE,)).fetchone()
+    if not last or abs(period.start - last[1]) > 0.5 or period.end > last[0] // 60 * 60 + 60:
+        return period
+    return merged([*_removed(db, MINUTE, "DESC", 1), period], MINUTE)
 
 
 def _sweep_is_due(db: Connection) -> bool:
@@ -186,7 +209,7 @@ def _insert(db: Connection, period: Period, numbers: dict[Plot, int]) -> None:
     checksum = zlib.crc32(_HEADING.pack(*values))
     row = db.execute(f"INSERT INTO periods VALUES (NULL{', ?' * 10})", (*values, checksum))
     ids = np.array([numbers[plot] for plot in period.plots], np.int64)
-    db.execute("INSERT INTO usage VALUES (?, ?)", (row.lastrowid, _packed(ids, period.table)))
+    db.execute("INSERT INTO usage VALUES (?, ?)", (row.lastrowid, pack_rows(ids, period.table)))
 
 
 def _removed(db: Connection, level: int, order: str, count: int) -> list[Period]:
@@ -194,7 +217,7 @@ def _removed(db: Connection, level: int, order: str, count: int) -> list[Period]
     periods, names = [], dict[int, Plot]()
     for row in db.execute(query, (level, count)).fetchall():
         (packed,) = db.execute("SELECT packed FROM usage WHERE id = ?", row[:1]).fetchone()
-        ids, table = _unpacked(packed)
+        ids, table = unpack_rows(packed)
         new = [number for number in ids.tolist() if number not in names]
         names.update(zip(new, _plots(db, np.array(new)), strict=True))
         plots = tuple(names[number] for number in ids.tolist())
@@ -208,8 +231,8 @@ def _usage(
     db: Connection, since: float, until: float
 ) -> Iterator[tuple[float, float, Array, Array]]:
     query = "SELECT start, end, packed FROM periods LEFT JOIN usage USING (id) WHERE "
-    for start, end, packed in db.execute(query + _OVERLAPPING, (since, until)):
-        yield start, end, *_unpacked(packed)
+    for start, end, packed in db.execute(query + "end > ? AND start < ?", (since, until)):
+        yield start, end, *unpack_rows(packed)
 
 
 def _key(plot: Plot) -> list[bytes]:
@@ -231,29 +254,6 @@ def _plots(db: Connection, ids: Array) -> tuple[Plot, ...]:
     return tuple(Plot(*(str(text, "utf-8", "surrogatepass") for text in key)) for key in keys)
 
 
-def _packed(ids: Array, table: Array) -> bytes:
-    """Rows in id order, turned into planes of bytes. Most planes are all zero and are left out."""
-    order = ids.argsort()
-    rows = np.column_stack([np.diff(ids[order], prepend=0), table[order]])
-    planes = np.ascontiguousarray(rows, "<i8").view(np.uint8).reshape(-1, _ROW_BYTES).T
-    used = planes.any(axis=1)
-    return _wrapped(np.packbits(used).tobytes() + zlib.compress(planes[used].tobytes()))
-
-
-def _unpacked(packed: bytes) -> tuple[Array, Array]:
-    body = _unwrapped(packed)
-    used = np.unpackbits(np.frombuffer(body, np.uint8, _ROW_BYTES // 8)).nonzero()[0]
-    planes = np.frombuffer(zlib.decompress(body[_ROW_BYTES // 8 :]), np.uint8)
-    count = len(planes) // max(len(used), 1)
-    raw = np.zeros((count, _ROW_BYTES), np.uint8)
-    raw.T[used] = planes.reshape(len(used), count)
-    rows = raw.view("<i8")
-    return rows[:, 0].cumsum(), rows[:, 1:]
-
-
-# SQLite checks the shape of its pages but not what they hold, so values carry checksums.
-
-
 def _heading(row: tuple[Any, ...]) -> Heading:
     try:
         sound = zlib.crc32(_HEADING.pack(*row[1:-1])) == row[-1]
@@ -262,25 +262,3 @@ def _heading(row: tuple[Any, ...]) -> Heading:
     if not sound:
         raise Damaged
     return Heading._make((*row[1:6], row[6:-1]))
-
-
-def _summed(wall: float, *rest: Any) -> tuple[Any, ...]:
-    values = (float(wall), *rest)
-    return (*values, zlib.crc32(ascii(values).encode()))
-
-
-def _checked(row: tuple[Any, ...]) -> tuple[Any, ...]:
-    if _summed(*row[:-1]) != row:
-        raise Damaged
-    return row[:-1]
-
-
-def _wrapped(body: bytes) -> bytes:
-    return zlib.crc32(body).to_bytes(4) + body
-
-
-def _unwrapped(packed: bytes) -> bytes:
-    body = packed[4:]
-    if zlib.crc32(body).to_bytes(4) != packed[:4]:
-        raise Damaged
-    return body

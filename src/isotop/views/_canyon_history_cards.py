@@ -74,8 +74,8 @@ def plot_charts(course: Sequence[Stint], end: float) -> tuple[Chart, ...]:
     middles = (edges[:-1] + edges[1:]) / 2
     cores = _spread(starts, ends, cpu_ns / 1e9, edges) / np.diff(edges)
     peaks = np.zeros(len(middles))
-    lows, highs = edges.searchsorted(starts, "right") - 1, edges.searchsorted(ends)
-    for low, high, held in zip(lows.tolist(), highs.tolist(), memory, strict=True):
+    bins = np.column_stack([edges.searchsorted(starts, "right") - 1, edges.searchsorted(ends)])
+    for (low, high), held in zip(bins.tolist(), memory, strict=True):
         peaks[low:high] = np.maximum(peaks[low:high], held)
     # From zero, so that the heights of the curve compare.
     x = np.r_[first, first, middles, last] - first
