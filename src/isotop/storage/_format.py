@@ -15,6 +15,7 @@ VERSION = 1
 GRID = 256
 #: Far above any real canyon. It bounds what a hostile file can make a reader allocate.
 LARGEST = 64 << 20
+_PIECE = 1 << 20
 
 #: Magic, version, and a checksum of those two, so that a flipped bit cannot pass for a new version.
 _PREAMBLE = struct.Struct("<8sII")
@@ -58,7 +59,8 @@ def decode(file: BinaryIO) -> State:
     if version > VERSION:
         raise Newer(f"the saved canyon has the newer format {version}; upgrade isotop")
 
-    data += file.read(LARGEST)
+    # In pieces, because read(n) reserves n bytes whatever the file's size.
+    data += b"".join(file.read(_PIECE) for _ in range(LARGEST // _PIECE))
     start, end = _PREAMBLE.size + _SIZES.size, len(data) - _CHECKSUM.size
     if end < start or _CHECKSUM.unpack(data[end:])[0] != zlib.crc32(memoryview(data)[:end]):
         raise ValueError("fails its checksum")
