@@ -105,15 +105,22 @@ class Idle:
 
 class Stage:
     def __init__(self, size=(1200, 700), legend=True):
-        self.now = 0.0
+        self.now = self.cpu = 0.0
+        #: What each frame is taken to cost, in CPU seconds.
+        self.frame_cost = 0.0
         self.view, self.other = Mesas(), Mesas("others")
         self.session = Session(Idle(), {"mesas": self.view, "others": self.other}, "mesas", 50)
         self.metrics = lettering_for(*size).metrics(*size)
-        self.viewer = Viewer(self.session, CpuRenderer(), self.metrics, 30, legend, self.clock)
+        self.viewer = Viewer(
+            self.session,
+            CpuRenderer(),
+            self.metrics,
+            30,
+            legend,
+            lambda: self.now,
+            lambda: self.cpu,
+        )
         self.shots = []
-
-    def clock(self):
-        return self.now
 
     @property
     def words(self):
@@ -134,6 +141,7 @@ class Stage:
             while True:
                 if shot := self.viewer.draw():
                     self.shots.append(shot)
+                    self.cpu += self.frame_cost
                 if not self.viewer.waiting:
                     break
                 assert time.monotonic() < deadline

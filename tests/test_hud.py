@@ -65,7 +65,9 @@ def share(one, other):
 @given(
     pictures | terminals,
     cameras,
-    st.lists(st.builds(Place, names, st.floats(100, 150), st.floats(100, 150)), max_size=12),
+    st.lists(
+        st.builds(Place, names, st.floats(100, 150), st.floats(100, 150), st.just(RED)), max_size=12
+    ),
     names,
     st.booleans(),
 )

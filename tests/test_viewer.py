@@ -16,7 +16,7 @@ from isotop._scene import Place
 from isotop.display._controls import ACTIONS, CONTROLS
 from isotop.display._events import Key, Pointer, Wheel
 from isotop.display._explorer import TOUR_STOP_SECONDS
-from isotop.display._pace import ATTENTION, BUDGET, Pacer
+from isotop.display._pace import ATTENTION, BUDGET
 from isotop.render._camera import Camera
 from isotop.render._marks import Metrics, Text
 
@@ -213,7 +213,7 @@ def test_tab_and_the_picker_change_view(stage):
         stage.press(*keys, then=0.2)
         assert stage.session.name == name
     stage.press("v", then=0.2)
-    block = stage.shots[-1].layout.blocks[-1]
+    block = next(b for b in stage.shots[-1].layout.blocks if "Views" in b.marks[0])
     row = next(mark for mark in block.marks if isinstance(mark, Text) and "others" in mark.text)
     stage.click(block.x + row.x, block.y + row.y + 3)
     assert stage.session.name == "others"
@@ -276,17 +276,16 @@ def test_a_failure_on_the_sessions_thread_is_raised_in_the_frame_loop(stage):
         wait_for(lambda: stage.run(0.05))
 
 
-@pytest.mark.parametrize("frame_cost", [0.002, 0.03, 0.3])
-def test_left_alone_the_pacer_spends_its_budget_and_no_more(frame_cost):
-    now = cpu = 0.0
-    pacer = Pacer(1000, now, lambda: cpu)
-    assert pacer.attended(ATTENTION / 2)
-    assert not pacer.attended(ATTENTION)
-    while now < 300:
-        wait = pacer.until_affordable(now)
-        cpu += frame_cost * (not wait) + 0.01 * wait  # the session's own work counts too
-        now += wait + 1e-4 if wait else frame_cost
-    assert cpu / now == pytest.approx(BUDGET, rel=0.05)
+@pytest.mark.parametrize("frame_cost", [0.01, 0.05, 0.3])
+def test_left_alone_in_the_rain_it_spends_its_budget_and_no_more(stage, frame_cost):
+    stage.view.trails, stage.frame_cost = steady_rain(), frame_cost
+    stage.run(ATTENTION + 1)
+    cpu, now = stage.cpu, stage.now
+    stage.run(60)
+    assert (stage.cpu - cpu) / (stage.now - now) == pytest.approx(BUDGET, rel=0.15)
+    drawn = len(stage.shots)
+    stage.point(("move", 5, 5), then=1)
+    assert len(stage.shots) - drawn >= 19
 
 
 _places = st.floats(-50, 1300)

@@ -1,6 +1,5 @@
 """When to draw: as often as asked while someone is steering, and within a CPU budget otherwise."""
 
-import time
 from collections.abc import Callable
 
 #: The share of one core that the whole process may use when left alone.
@@ -13,9 +12,7 @@ _MOST_OWED = 0.7
 
 
 class Pacer:
-    def __init__(
-        self, fps: float, now: float, cpu_clock: Callable[[], float] = time.process_time
-    ) -> None:
+    def __init__(self, fps: float, now: float, cpu_clock: Callable[[], float]) -> None:
         self._interval = 1 / fps
         self._cpu_clock = cpu_clock
         self._next_frame = self._last_input = self._reckoned = now

@@ -56,6 +56,7 @@ class Viewer:
         fps: float | None = None,
         legend: bool = True,
         clock: Callable[[], float] = time.monotonic,
+        cpu_clock: Callable[[], float] = time.process_time,
     ) -> None:
         #: Set by the display. Nothing is drawn or built while hidden, and recording goes on.
         self.hidden = False
@@ -68,7 +69,7 @@ class Viewer:
         self._clock = clock
         self._backstage = Backstage(session)
         self._feed = Feed(self._backstage)
-        self._pacer = Pacer(fps or DEFAULT_FPS, clock())
+        self._pacer = Pacer(fps or DEFAULT_FPS, clock(), cpu_clock)
         self._hud = Hud()
         self._explorer = Explorer(self._backstage, self._feed, self.rig, session, legend, clock)
         self._shot: Shot | None = None

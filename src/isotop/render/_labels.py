@@ -95,7 +95,7 @@ def _with_margin(block: Block, metrics: Metrics) -> Area:
 def scale(
     marks: Sequence[tuple[float, str]], projection: Projection, metrics: Metrics
 ) -> Block | None:
-    """A ruler beside the block's rightmost corner. Marks that would crowd each other are skipped."""
+    """A ruler beside the block's rightmost corner. Crowded marks are skipped."""
     corners: list[tuple[float, float]] = [(x, y) for x in (0, SPAN) for y in (0, SPAN)]
     corner = max(corners, key=lambda corner: projection.to_screen(*corner, 0))
     edge = round(metrics.from_picture(*projection.to_screen(*corner, 0))[0])
