@@ -15,6 +15,7 @@ _FIRST_MAC_USER = 500
 
 _CONTAINER = re.compile(r"docker|containerd|libpod|machine\.slice|kubepods|lxc")
 _SYSTEMD_UNIT = re.compile(r"\.(slice|scope|service|mount|socket|swap)(/|$)")
+_ELOGIND_SESSION = re.compile(r"^/c?\d+$")
 _DASH = r"(?:[-_]|\\x2d)"
 
 #: What changes with each launch or boot in one part of a cgroup path, and what replaces it.
@@ -30,7 +31,6 @@ _CHANGING = [
         (r"^dbus-:[\d.]+-(.*)@\d+", r"dbus-*-\1@*"),  # bus name and serial
         (r"@\d+-(?:.*:\d+|\d+(?:_\d+)?-\d+)(?=\.service$)", "@*"),  # a service per connection
         (r"^(machine-qemu\\x2d)\d+", r"\1*"),  # libvirt's domain number
-        (r"^c?\d+$", "*"),  # elogind's login number
     )
 ]
 #: CPU numbers, work queues, interrupt numbers and PIDs in the names of kernel threads.
@@ -60,7 +60,7 @@ def _stable_path(path: str) -> str:
     parts = [part for part in path.removesuffix(" (deleted)").split("/") if part not in ("", "..")]
     for pattern, replacement in _CHANGING:
         parts = [pattern.sub(replacement, part) for part in parts]
-    return "/" + "/".join(parts)
+    return _ELOGIND_SESSION.sub("/*", "/" + "/".join(parts))
 
 
 def _kind_named_by(path: str) -> Kind | None:

@@ -102,8 +102,9 @@ class Meter:
         if claimed > allowed:
             recovered = [(process, ns * allowed // claimed) for process, ns in recovered]
         spare -= min(claimed, allowed)
-        self._spare_ns = max(-slack_ns, min(spare, slack_ns))
-        return recovered, max(0, spare - slack_ns)
+        kept = slack_ns + (max(0, unseen_ns) if self._recovery.awaits_credit else 0)
+        self._spare_ns = max(-slack_ns, min(spare, kept))
+        return recovered, max(0, spare - kept)
 
 
 def _pour(rain: dict[Plot, Rain], shares: list[tuple[Process, int]], estimated: bool) -> None:

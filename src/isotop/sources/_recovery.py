@@ -60,6 +60,11 @@ class Recovery:
         self._burned: dict[int, int] = {}
         self._seconds = 0.0
 
+    @property
+    def awaits_credit(self) -> bool:
+        """Whether time used in the last interval may still be credited in the next."""
+        return any(debt.owed_ns for debt in self._debts)
+
     def settle(self, interval: Interval) -> list[tuple[Process, int]]:
         """The time that no snapshot showed, each part with a process of its likely plot."""
         self._fade(interval.seconds)
