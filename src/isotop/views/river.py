@@ -1,0 +1,215 @@
+"""One river saws through a plateau of layered rock, and checks itself as it goes."""
+
+from collections import deque
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from isotop import _progress
+from isotop._arrays import Array
+from isotop._errors import UsageError
+from isotop._records import Check
+from isotop._scene import SPAN, Card, Place, Point, Relief, Scene
+from isotop.geology._course import NODES, course
+from isotop.geology._gorge import Gorge
+from isotop.geology._layers import LAYERS, PERIOD, layer_at
+from isotop.geology._river_checks import judge, retreat, steady
+from isotop.geology._stream_power import Law
+from isotop.model import Snapshot
+from isotop.views import _river_cards as cards
+from isotop.views._protocol import TICK_SECONDS
+from isotop.views._river_flags import FLAGS
+from isotop.views._river_look import Scale, paint
+from isotop.views._river_rock import COLOURS
+from isotop.views._river_water import foam, glints
+
+__all__ = ["River"]
+
+_TICK_YEARS = 10_000
+_TICKS_A_PICTURE = 10
+#: The land forgets its start within this many ticks, and from then on repeats with the layers.
+_MEMORY_TICKS = 400
+_LONGEST_CYCLE_TICKS = 1500
+#: How much of the way to base level the picture's datum sinks in a tick.
+_SETTLING = 0.02
+_USUAL = Law()
+
+
+class _Picture(NamedTuple):
+    #: The second and the detail that it was painted for.
+    moment: tuple[int, int]
+    scale: Scale
+    relief: Relief
+    insets: tuple[Card, ...]
+
+
+class River:
+    """The options are the --river-* flags. The demo needs no settings of its own."""
+
+    def __init__(
+        self,
+        m: float = _USUAL.m,
+        n: float = _USUAL.n,
+        k: float = _USUAL.k,
+        uplift: float = _USUAL.uplift,
+        drop: float = FLAGS["drop"][2],
+        demo: bool = False,
+    ) -> None:
+        for name, value in {"m": m, "n": n, "k": k, "uplift": uplift, "drop": drop}.items():
+            low, high = FLAGS[name][:2]
+            if not low <= value <= high:
+                raise UsageError(f"--river-{name} must be from {low:g} to {high:g}, not {value:g}")
+        self._given, self._drop = Law(m, n, k, uplift), drop
+        self._last: Snapshot | None = None
+        self._busy, self._memory = 0.25, 0.5
+        self._ticks = self._dropped_at = 0
+        self._datum = 0.0
+        self._picture: _Picture | None = None
+
+    def record(self, snapshot: Snapshot) -> None:
+        last, self._last = self._last, snapshot
+        if snapshot.memory_total > 0:
+            self._memory = min(max(snapshot.memory_used / snapshot.memory_total, 0.0), 1.0)
+        if last is not None and last.boot == snapshot.boot and snapshot.uptime > last.uptime:
+            capacity = (snapshot.uptime - last.uptime) * 1e9 * max(snapshot.cores, 1)
+            self._busy = min(max(_busy_ns(last, snapshot) / capacity, 0.0), 1.0)
+
+    def step(self) -> None:
+        law = self._law
+        self._gorge.step(_TICK_YEARS, law.k, law.uplift)
+        self._datum += _SETTLING * (self._gorge.base_level - self._datum)
+        self._ticks += 1
+
+    def replay(self, snapshots: Iterable[Snapshot], seconds: float) -> None:
+        """Runs under the last snapshots' load, and skips whole passes of the layer sequence."""
+        for snapshot in deque(snapshots, maxlen=2):
+            self.record(snapshot)
+        ticks = run = round(min(seconds, 1e15) / TICK_SECONDS)
+        if ticks > _MEMORY_TICKS:
+            rise = max(self._law.uplift * _TICK_YEARS, PERIOD / _LONGEST_CYCLE_TICKS)
+            run = _MEMORY_TICKS + (ticks - _MEMORY_TICKS) % round(PERIOD / rise)
+        for _ in _progress.track("cutting the gorge", range(run)) if run > 300 else range(run):
+            self.step()
+        self._ticks += ticks - run
+
+    def scene(self, detail: int = 4) -> Scene:
+        gorge, law, clock = self._gorge, self._law, self._ticks * TICK_SECONDS
+        white = foam(gorge.bed, law)
+        moment = (self._ticks // _TICKS_A_PICTURE, detail)
+        if self._picture is None or self._picture.moment != moment:
+            scale = self._scale
+            relief = paint(gorge, scale, white, detail)
+            self._picture = _Picture(moment, scale, relief, self._measure()[1])
+        return Scene(
+            self._picture.relief,
+            clock,
+            glints(clock, white),
+            labels=tuple(self._knickpoints(white)),
+            legend=self._legend(),
+            insets=self._picture.insets,
+            lively=True,
+        )
+
+    def describe(self, point: Point, on_side: bool, brief: bool) -> Card | None:
+        gorge, (path, half_width, _) = self._gorge, course()
+        away = np.hypot(*(path - point[:2]).T) - half_width
+        if not on_side and away.min() < 0:
+            return cards.water_card(gorge, min(int(away.argmin()), NODES - 2), self._law)
+        x, y = (min(max(round(value), 0), SPAN) for value in point[:2])
+        scale = self._picture.scale if self._picture else self._scale  # the rock as last drawn
+        metres = scale.metres(point[2])
+        layer = layer_at(metres + gorge.tilt[y, x] - scale.lifted)
+        return cards.layer_card(int(layer), self._given, metres - gorge.base_level)
+
+    def find(self, query: str) -> list[Place]:
+        gorge, path = self._gorge, course().path.clip(0, SPAN)
+        places = self._knickpoints(foam(gorge.bed, self._law))
+        places += [
+            Place("river head", *path[0], cards.WATER),
+            Place("outlet", *path[-1], cards.WATER),
+        ]
+        layers = layer_at(gorge.height + gorge.tilt - gorge.lifted)
+        for index, layer in enumerate(LAYERS):
+            ys, xs = np.nonzero(layers == index)
+            if len(xs):
+                nearest = np.hypot(xs - SPAN / 2, ys - SPAN / 2).argmin()
+                places.append(
+                    Place(layer.name, float(xs[nearest]), float(ys[nearest]), COLOURS[index])
+                )
+        return [place for place in places if query.strip().casefold() in place.text]
+
+    def act(self, action: str) -> str | None:
+        if action != "drop":
+            return None
+        if not self._drop:
+            return "nothing to drop: --river-drop is 0"
+        self._gorge.drop(self._drop)
+        self._dropped_at = self._ticks
+        return f"base level dropped {self._drop:g} m"
+
+    def heightmap(self) -> Array:
+        """0 is base level and 65535 the top of the frame."""
+        gorge = self._gorge
+        above = (gorge.height - gorge.base_level) / (self._scale.metres(64) - gorge.base_level)
+        return (above.clip(0, 1) * 65535).round().astype(np.uint16)
+
+    def checks(self) -> list[Check]:
+        return self._measure()[0]
+
+    @cached_property
+    def _gorge(self) -> Gorge:
+        """Made when first needed, since the river is in every playlist and seldom shown."""
+        gorge = Gorge(self._given.m, self._given.n)
+        gorge.drop(self._drop)
+        return gorge
+
+    @property
+    def _discharge(self) -> float:
+        return 0.5 + 2 * self._busy
+
+    @property
+    def _law(self) -> Law:
+        """The law under the machine's load. Discharge multiplies A, which is to scale K."""
+        m, n, k, uplift = self._given
+        return Law(m, n, k * self._discharge**m, uplift * (0.5 + self._memory))
+
+    @property
+    def _scale(self) -> Scale:
+        return Scale.fitting(self._gorge, self._datum)
+
+    def _measure(self) -> tuple[list[Check], tuple[Card, ...]]:
+        law, gorge = self._law, self._gorge
+        knickpoint = retreat(law, self._drop, (self._ticks - self._dropped_at) * _TICK_YEARS)
+        graded = steady(law)
+        checks = judge(law, knickpoint, graded, gorge)
+        charts = cards.profile_chart(gorge, knickpoint), cards.slope_area_chart(law, graded)
+        return checks, (cards.checks_card(checks)._replace(charts=charts),)
+
+    def _knickpoints(self, white: Array) -> list[Place]:
+        """The whitest water, if there is any."""
+        if white.max() < 0.3:
+            return []
+        whitest = np.flatnonzero(white == white.max())[-1]
+        return [Place("knickpoint", *course().path[whitest].clip(0, SPAN), cards.WATER)]
+
+    def _legend(self) -> tuple[str, ...]:
+        m, n, k, _ = self._given
+        return (
+            f"{self._ticks * _TICK_YEARS / 1e6:,.1f} million years",
+            f"dz/dt = U - K A^{m:g} S^{n:g}, K = {k:g}",
+            f"discharge x{self._discharge:.2f} = CPU {self._busy:.0%} busy",
+            f"uplift {self._law.uplift * 1000:.2g} mm a year = memory {self._memory:.0%} used",
+            "bands = the model's layers",
+            f"x drops base level {self._drop:g} m",
+        )
+
+
+def _busy_ns(earlier: Snapshot, later: Snapshot) -> int:
+    if earlier.busy_ns is not None and later.busy_ns is not None:
+        return later.busy_ns - earlier.busy_ns
+    before = {(each.pid, each.started): each.cpu_ns for each in earlier.processes}
+    return sum(
+        each.cpu_ns - before.get((each.pid, each.started), each.cpu_ns) for each in later.processes
+    )
