@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from isotop import _lanes as lanes
 from isotop._arrays import Array
-from isotop._jit import kernel
+from isotop._jit import clamp, helper, kernel
+from isotop._scene import SPAN
 
 
 def upsample(grid: Array, detail: int) -> Array:
@@ -32,6 +34,19 @@ def blur(grid: Array, radius: float) -> Array:
         _average_rows(grid, reach, sums, rows)
         grid = rows
     return grid
+
+
+@helper
+def bilinear(grid: Array, x: float, y: float) -> float:
+    """A float32 grid of any detail, at a position in cells."""
+    count = len(grid)
+    detail = (count - 1) * (1.0 / SPAN)
+    x, y = clamp(x * detail, 0.0, count - 1.001), clamp(y * detail, 0.0, count - 1.001)
+    at = int(y) * count + int(x)
+    north = lanes.load(grid, at, 2)
+    between = north + (lanes.load(grid, at + count, 2) - north) * (y - int(y))
+    west = lanes.lane(between, 0)
+    return west + (lanes.lane(between, 1) - west) * (x - int(x))
 
 
 @kernel

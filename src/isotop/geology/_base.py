@@ -8,7 +8,7 @@ import numpy as np
 from isotop._arrays import Array, noise, ramp
 from isotop.geology._grid import SIZE
 
-BASIN_CELL = (203, 199)
+BASIN_CELL = (200, 196)
 
 
 class BaseLand(NamedTuple):
@@ -27,7 +27,7 @@ def base_land() -> BaseLand:
     forward, sideways = (x + y) / np.sqrt(2), (x - y) / np.sqrt(2)
 
     # The scarp curves round the floor like an amphitheatre, so its rivers converge.
-    rim = 196 + 0.0026 * sideways**2 + 8.0 * noise(11, 110, 26) + 2.2 * noise(12, 26, 6, rough=0.4)
+    rim = 192 + 0.0028 * sideways**2 + 8.0 * noise(11, 110, 26) + 2.2 * noise(12, 26, 6, rough=0.4)
     beyond_rim = forward - rim
     upland = 1 - np.clip((beyond_rim + 4) / 24, 0, 1)
     upland = 0.6 * upland + 0.4 * ramp(0, 1, upland)
@@ -38,11 +38,15 @@ def base_land() -> BaseLand:
         (basin_x - basin_y) / np.sqrt(2),
     )
     from_basin = np.hypot(forward - basin_forward, (sideways - basin_sideways) * 0.72)
-    shore = from_basin * (1 + 0.16 * noise(13, 70, 12, rough=0.2))
+    shore = from_basin * (1 + 0.2 * noise(13, 60, 9, rough=0.45))
     from_edge = np.minimum(np.minimum(x, y), SIZE - 1 - np.maximum(x, y))
-    grade = 0.082 + 0.00036 * from_basin + 0.0011 * noise(14, 48, 12, rough=0.5)
-    grade += 0.012 * ramp(22, 0, from_edge) * ramp(20, 60, np.abs(sideways - 22))
-    grade -= 0.075 * ramp(29, 6, shore)
+    grade = (
+        0.074
+        + 0.00058 * np.minimum(from_basin, 49 + 0.3 * from_basin)
+        + 0.0011 * noise(14, 48, 12, rough=0.5)
+    )
+    grade += (0.016 * ramp(3, 22, np.abs(sideways + 22)) - 0.010) * ramp(40, 0, from_edge)
+    grade -= 0.06 * ramp(25, 3, shore)
 
     plateau = 0.535 - 0.00030 * forward + 0.0042 * noise(15, 64, 14, rough=0.6)
     plateau += 0.022 * ramp(26, 0, from_edge) ** 2

@@ -10,11 +10,11 @@ from isotop.geology._droplets import scramble, settle, unit
 from isotop.geology._grid import KINDS
 
 FLOODS = 700
-_LONGEST_RUN = 46
-_APEX_RISE = 0.030
-_FAN_SLOPE = 0.0011
+_LONGEST_RUN = 36
+_APEX_RISE = 0.020
+_FAN_SLOPE = 0.0010
 #: The rest of the load is too fine to settle and is washed off the block.
-_COARSE_SHARE = 0.16
+_COARSE_SHARE = 0.10
 
 
 def spread(
@@ -60,7 +60,7 @@ def _run_floods(
         x, y = float(mouth % size), float(mouth // size)
         bits = scramble(np.uint64(seed * FLOODS + flood))
         swing = 2.0 * unit(bits) - 1.0
-        heading = math.atan2(downstream // size - y, downstream % size - x) + 1.25 * swing
+        heading = math.atan2(downstream // size - y, downstream % size - x) + 1.05 * swing
         run = _LONGEST_RUN * (1.0 - 0.35 * swing * swing) * (0.6 + 0.4 * unit(scramble(bits)))
         step_x, step_y = math.cos(heading), math.sin(heading)
         surface, travelled = filled[mouth] + _APEX_RISE, 0.0
@@ -70,7 +70,7 @@ def _run_floods(
                 break
             # Still water stops a flood within a few cells, which builds a delta at lake level.
             drowned = filled[cell] - height[cell] > 0.008
-            travelled += 7.0 if drowned else 1.0
+            travelled += 5.0 if drowned else 1.0
             surface -= _FAN_SLOPE
             ceiling = surface if surface > filled[cell] + 0.001 else filled[cell] + 0.001
             if filled[cell] > height[cell]:

@@ -9,7 +9,7 @@ from isotop.geology._drainage import step_length
 from isotop.geology._grid import KINDS
 
 #: Below this square root of discharge, in cores, water cuts no channel.
-CHANNEL_THRESHOLD = 0.030
+CHANNEL_THRESHOLD = 0.040
 
 
 @kernel
@@ -58,11 +58,13 @@ def carry(
     open_floor: Array,
     debris: Array,
     load: Array,
+    heaviest: Array,
     dropped: Array,
 ) -> float:
     """Wash `debris` downstream, to be `dropped` where the slope eases or a lake begins.
 
-    Debris takes the kind mix of the first channel it meets. Returns what leaves the block.
+    Debris takes the kind mix of the first channel it meets. `load` and `heaviest`, the most that
+    a river has carried, are zeroed scratch. Returns what leaves the block.
     """
     exported = 0.0
     for rank in range(len(order) - 1, -1, -1):
@@ -80,8 +82,14 @@ def carry(
         if receiver == cell:
             exported += lanes.total(carried)
             continue
+        heaviest[cell] = clamp(lanes.total(carried), heaviest[cell], math.inf)
+        heaviest[receiver] += heaviest[cell]
         slope = (height[cell] - height[receiver]) / step_length(cell, receiver, size)
-        share = 0.3 * open_floor[cell] * smoothstep(0.012, 0.004, slope)
+        easing = open_floor[cell] * smoothstep(0.012, 0.004, slope)
+        # Sand drops at the mouth; once it is gone, the silt stays up until the water is still.
+        share = (
+            0.25 * easing * smoothstep(0.3, 0.5, lanes.total(carried) / (heaviest[cell] + 1e-12))
+        )
         share += (1.0 - share) * 0.5 * smoothstep(0.01, 0.03, filled[cell] - height[cell])
         lanes.store(dropped, cell * KINDS, carried * share)
         onward = lanes.load(load, receiver * KINDS, KINDS) + carried * (1.0 - share)

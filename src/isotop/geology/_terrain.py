@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +17,13 @@ from isotop.geology._ledger import QUANTUM_NS, Shower
 STEP_SECONDS = 60
 RIVER_STEP_SECONDS = 600
 RAIN_SIGMA = 17.0
-EROSION_PER_QUANTUM = 0.012
+EROSION_PER_QUANTUM = 0.007
 #: A stronger tracer leaves pockmarks. The rest of its work is done by its water, in rivers.
-STRONGEST_TRACER = 0.5
+STRONGEST_TRACER = 0.3
 BEDROCK_ERODIBILITY = 0.3
 RIVER_ERODIBILITY_PER_SECOND = 45 / 600
-CRITICAL_SLOPE = 0.027
+CRITICAL_SLOPE = 0.021
+CAPROCK_LIFT = 0.07
 #: Rain reaches the rivers through the ground over this long, so bursts cut like steady rain.
 SPRING_SECONDS = 5400.0
 REFERENCE_CORES = 0.45
@@ -108,7 +109,7 @@ class Terrain:
             self.height.ravel(),
             self.loose.ravel(),
             self.mix.ravel(),
-            _bedrock(),
+            self._bedrock,
             SIZE,
             starts,
             np.minimum(quanta * EROSION_PER_QUANTUM, STRONGEST_TRACER),
@@ -137,6 +138,7 @@ class Terrain:
         grids = (self.height, self.lift, self.loose, self.base, target_lift)
         height, lift, loose, base, target = (grid.ravel() for grid in grids)
         _tectonics.relax(height, lift, loose, base, target, float(seconds))
+        self.__dict__.pop("_bedrock", None)
         kept = math.exp(-seconds / _tectonics.TAU_SECONDS)
         kept = max(kept, 0.5)  # a long stride must not forget its own rain
         self.books.recent_seconds = (self.books.recent_seconds + seconds) * kept
@@ -156,14 +158,16 @@ class Terrain:
         _rivers.gather(receivers, order, flow, discharge)
 
         before = height.copy()
-        caprock = np.minimum(self.lift * (1 / 0.12), 1.0)
-        erodibility = _river_erodibility() * (1 - 0.93 * caprock) * seconds
+        caprock = self._caprock()
+        erodibility = _river_erodibility() * (1 - 0.996 * caprock * (2 - caprock)) * seconds
         grade = land.grade.ravel()
         threshold = _rivers.CHANNEL_THRESHOLD
         _rivers.incise(
             height, SIZE, receivers, order, discharge, erodibility.ravel(), grade, threshold
         )
-        _walls.fail_walls(self.height, self.base + self.lift, _critical_slope() + 0.05 * caprock)
+        _walls.fail_walls(
+            self.height, self.base + self.lift, _critical_slope() + 0.06 * caprock * caprock
+        )
         debris = before - height
         removed = float(debris.sum())
         np.maximum(self.loose - debris.reshape(SIZE, SIZE), 0.0, out=self.loose)
@@ -180,6 +184,7 @@ class Terrain:
             land.open_floor.ravel(),
             debris,
             load,
+            np.zeros_like(debris),
             dropped,
         )
         seed = self.books.model_ms // 1000
@@ -195,15 +200,18 @@ class Terrain:
             seconds / 3600,
         )
 
+    def _caprock(self) -> Array:
+        """How much of a hard cap each cell has, from 0 to 1. Uplift brings it up."""
+        return np.minimum(self.lift * (1 / CAPROCK_LIFT), 1.0)
+
+    @cached_property
+    def _bedrock(self) -> Array:
+        return BEDROCK_ERODIBILITY * (1 - 0.92 * self._caprock().ravel())
+
     def _book(self, removed: float, deposited: float, exported: float) -> None:
         self.books.removed += removed
         self.books.deposited += deposited
         self.books.exported += exported
-
-
-@cache
-def _bedrock() -> Array:
-    return np.full(SIZE * SIZE, BEDROCK_ERODIBILITY)
 
 
 @cache

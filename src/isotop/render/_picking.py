@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from isotop import _lanes as lanes
 from isotop._arrays import Array
+from isotop._grids import bilinear
 from isotop._jit import clamp, helper, kernel
 from isotop._scene import BOTTOM, SPAN, TOP, Point
 from isotop.render._camera import Projection
@@ -44,23 +44,11 @@ def towards_camera(view: Projection) -> Point:
 
 
 @helper
-def height_at(heights: Array, x: float, y: float) -> float:
-    count = len(heights)
-    detail = (count - 1) * (1.0 / SPAN)
-    x, y = clamp(x * detail, 0.0, count - 1.001), clamp(y * detail, 0.0, count - 1.001)
-    at = int(y) * count + int(x)
-    north = lanes.load(heights, at, 2)
-    between = north + (lanes.load(heights, at + count, 2) - north) * (y - int(y))
-    west = lanes.lane(between, 0)
-    return west + (lanes.lane(between, 1) - west) * (x - int(x))
-
-
-@helper
 def hidden(heights: Array, x: float, y: float, z: float, eye: Point, highest: float) -> bool:
     """A quick, coarse test for many points. `eye` is the direction of the camera."""
     z += _CLEARANCE
     while z < highest and 0.0 <= x <= SPAN and 0.0 <= y <= SPAN:
-        above = z - height_at(heights, x, y)
+        above = z - bilinear(heights, x, y)
         if above < 0.0:
             return True
         stride = clamp(above * 0.6, 1.0, 6.0)
@@ -70,7 +58,7 @@ def hidden(heights: Array, x: float, y: float, z: float, eye: Point, highest: fl
 
 @kernel
 def _ground(heights: Array, x: float, y: float) -> float:
-    return height_at(heights, x, y)
+    return bilinear(heights, x, y)
 
 
 @kernel
@@ -81,7 +69,7 @@ def _first_hit(
     distance, was_over_block = 0.0, False
     while BOTTOM <= z <= TOP and math.isfinite(x + y):
         over_block = 0.0 <= x <= SPAN and 0.0 <= y <= SPAN
-        if over_block and z <= height_at(heights, x, y):
+        if over_block and z <= bilinear(heights, x, y):
             return distance, not was_over_block
         was_over_block = over_block
         x, y, z, distance = x + east * step, y + south * step, z + up * step, distance + step

@@ -17,17 +17,17 @@ LIGHT_RANGE = 1.5
 DIP_STEPS = 16.0
 PLINTH_TOP = -12.0
 
-_SUN_ELEVATION = math.radians(21)
+_SUN_ELEVATION = math.radians(17)
 _SUN_RADIUS = math.radians(3.0)
 #: The sun stands beyond +y, and this far towards -x for each step in y.
-_SUN_LEAN = 0.50
+_SUN_LEAN = 0.62
 _SUN_X = -_SUN_LEAN / math.hypot(1, _SUN_LEAN) * math.cos(_SUN_ELEVATION)
 _SUN_Y = 1 / math.hypot(1, _SUN_LEAN) * math.cos(_SUN_ELEVATION)
 _SUN_Z = math.sin(_SUN_ELEVATION)
 # Linear light. Colours are stored as its square root, which is close to sRGB and far cheaper.
-_SUN = np.array([1.62, 1.20, 0.76, 0], np.float32)
-_SKY = np.array([0.27, 0.29, 0.46, 0], np.float32)
-_BOUNCE = np.array([0.30, 0.17, 0.14, 0], np.float32)
+_SUN = np.array([1.98, 1.52, 0.96, 0], np.float32)
+_SKY = np.array([0.14, 0.175, 0.36, 0], np.float32)
+_BOUNCE = np.array([0.20, 0.115, 0.11, 0], np.float32)
 
 
 def detail_for(pixels_per_cell: float, live: bool) -> int:
@@ -40,7 +40,7 @@ def detail_for(pixels_per_cell: float, live: bool) -> int:
 def face_light(normal_x: float, normal_y: float) -> tuple[float, float, float]:
     """What multiplies the strata on an upright side face of the block."""
     sun = max(normal_x * _SUN_X + normal_y * _SUN_Y, 0.0)
-    red, green, blue, _ = np.sqrt(_SUN * sun * 0.42 + _SKY * 0.55 + _BOUNCE * 0.45).tolist()
+    red, green, blue, _ = np.sqrt(_SUN * sun * 0.45 + _SKY * 0.95 + _BOUNCE * 0.7).tolist()
     return red, green, blue
 
 
@@ -54,6 +54,7 @@ def shade(relief: Relief) -> Surface:
     _cast_shadow(heights, np.float32(drops[1]), penumbra)
     cells = heights[::detail, ::detail]
     surroundings = upsample(0.5 * blur(cells, 3) + 0.5 * blur(cells, 12), detail)
+    nearby = blur(heights, 0.7 * detail)
 
     strata = np.full((STRATA_ROWS, 4), 255, np.float32)
     strata[:, :3] = relief.strata
@@ -62,7 +63,17 @@ def shade(relief: Relief) -> Surface:
     grain = noise(61, 6, 0.8, detail, rough=1.0)
     ground = np.ascontiguousarray(relief.ground)
     dip = np.ascontiguousarray(relief.dip, np.float32)
-    _light(heights, ground, dip, umbra, penumbra, surroundings, np.ascontiguousarray(grain), paint)
+    _light(
+        heights,
+        ground,
+        dip,
+        umbra,
+        penumbra,
+        surroundings,
+        nearby,
+        np.ascontiguousarray(grain),
+        paint,
+    )
     return Surface(heights, paint, strata)
 
 
@@ -146,6 +157,7 @@ def _light(
     umbra: Array,
     penumbra: Array,
     surroundings: Array,
+    nearby: Array,
     grain: Array,
     paint: Array,
 ) -> None:
@@ -165,13 +177,17 @@ def _light(
             softness = penumbra[y, x] - umbra[y, x] + 0.3
             lit = smoothstep(0.0, 1.0, (z + 0.35 - umbra[y, x]) / softness)
             # Level ground is lit as if by a higher sun, as a photographer would expose for it.
-            facing = clamp((1.3 * _SUN_Z - east * _SUN_X - south * _SUN_Y) * up, 0.0, 1.0)
-            facing *= 1.22 - 0.45 * facing
+            facing = clamp((1.5 * _SUN_Z - east * _SUN_X - south * _SUN_Y) * up, 0.0, 1.0)
+            facing *= 1.2 - 0.5 * facing
             depth = clamp(surroundings[y, x] - z, -1.5, 20.0)
             openness = 1.0 / (1.0 + 0.085 * depth)
-            light = sun * (facing * lit) + sky * ((0.5 + 0.5 * up) * openness)
+            # The sky is brightest opposite the sun, which gives form to walls in shadow.
+            skyward = 0.62 + 0.38 * up - 0.42 * (east * 0.9 - south * 0.2) * up
+            skyward += 1.7 * (1.0 - dry)  # water mirrors it
+            light = sun * (facing * lit) + sky * (skyward * openness)
             light = lanes.sqrt(light + bounce * ((1.15 - up) * (0.4 + 0.6 * openness)))
-            light = light * (1.0 + 0.016 * grain[y, x] * dry)
+            crease = clamp((z - nearby[y, x]) * 0.22, -0.22, 0.12)
+            light = light * (1.0 + (crease + (0.013 + 0.022 * rock) * grain[y, x]) * dry)
 
             on_rock = light * (rock * 255.0 / LIGHT_RANGE)
             lanes.store(paint, at * 8, on_rock + lanes.rgba(0, 0, 0, 128.0 + dip[y, x] * DIP_STEPS))

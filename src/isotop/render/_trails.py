@@ -6,11 +6,12 @@ import numpy as np
 
 from isotop import _lanes as lanes
 from isotop._arrays import Array
+from isotop._grids import bilinear
 from isotop._jit import clamp, kernel
 from isotop._scene import Point, Trails
 from isotop.render._camera import Projection
 from isotop.render._frame import Frame
-from isotop.render._picking import height_at, hidden, towards_camera
+from isotop.render._picking import hidden, towards_camera
 
 #: A stroke is two ends (x, y) in pixels, then red, green, blue and alpha from 0 to 1.
 STROKE_FLOATS = 8
@@ -22,6 +23,8 @@ _POINTS_PER_SECOND = 16.0
 _TAIL_POINTS = 10
 _FADE_SECONDS = 2.0
 _LIFE_SECONDS = 5.0
+#: Rain keeps a little of its own tint once it runs.
+_WATER = np.array([0.30, 0.55, 0.70, 0.0], np.float32)
 
 
 def active(trails: Trails | None, clock: float) -> bool:
@@ -31,7 +34,7 @@ def active(trails: Trails | None, clock: float) -> bool:
 
 def stroke_radius(view: Projection) -> float:
     """Half a stroke's width, in pixels."""
-    return 0.26 * math.sqrt(view.scale)
+    return 0.30 * math.sqrt(view.scale)
 
 
 def strokes(frame: Frame, view: Projection) -> Array:
@@ -81,7 +84,7 @@ def _trace(
         if running < 0.0:
             x, y = paths[trail, 0, 0], paths[trail, 0, 1]
             fallen = ages[trail] / _FALL_SECONDS
-            z = height_at(heights, x, y) + _FALL_CELLS * (1.0 - fallen)
+            z = bilinear(heights, x, y) + _FALL_CELLS * (1.0 - fallen)
             if not hidden(heights, x, y, z, eye, highest):
                 tip = origin + east * x + south * y + up * z
                 lanes.store(out, count * STROKE_FLOATS, tip + up * _STREAK_CELLS)
@@ -92,18 +95,30 @@ def _trace(
                 count += 1
             continue
 
+        colour = (
+            colour * lanes.rgba(0.3, 0.3, 0.3, 0.75) + lanes.load(_WATER, 0, 4)
+            if falls[trail]
+            else colour
+        )
         head = running * _POINTS_PER_SECOND
         fade = math.exp(-running / _FADE_SECONDS)
         for point in range(
             int(clamp(head - _TAIL_POINTS, 0, head)), int(clamp(head + 1, 0, lengths[trail] - 1))
         ):
             x, y = paths[trail, point, 0], paths[trail, point, 1]
-            z = height_at(heights, x, y)
-            if hidden(heights, x, y, z, eye, highest):
-                continue
+            z = bilinear(heights, x, y)
             next_x, next_y = paths[trail, point + 1, 0], paths[trail, point + 1, 1]
+            next_z = bilinear(heights, next_x, next_y)
+            on_lake = falls[trail] and abs(next_z - z) < 1e-4
+            # A tracer in a narrow channel bounces from bank to bank, which is not worth drawing.
+            last = point - 1 if point > 0 else 0
+            onward = (next_x - x) * (x - paths[trail, last, 0]) + (next_y - y) * (
+                y - paths[trail, last, 1]
+            )
+            if on_lake or onward < 0.0 or hidden(heights, x, y, z, eye, highest):
+                continue
             start = origin + east * x + south * y + up * z
-            end = origin + east * next_x + south * next_y + up * height_at(heights, next_x, next_y)
+            end = origin + east * next_x + south * next_y + up * next_z
             behind = head - point
             strength = fade * clamp(1.0 - (behind - 1.0) / _TAIL_POINTS, 0.0, 1.0)
             lanes.store(out, count * STROKE_FLOATS, start)

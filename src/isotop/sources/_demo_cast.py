@@ -37,18 +37,18 @@ def _container(group: str, name: str, share: float, gib: float, *schedule: float
 
 
 _LEADS = (
-    _service("postgresql@16-main", "postgres", 9, 3.1),
-    _app("app-firefox", "firefox", 10, 2.2),
-    _app("vte-spawn", "cc1plus", 20, 0.3, 20 * _MINUTE, 41 * _MINUTE, 110 * _MINUTE),
-    _container("/system.slice/docker.scope", "java", 6, 1.5),
-    _container("/system.slice/docker.scope", "node", 15, 0.2),
-    _service("clickhouse-server", "clickhouse", 14, 0.5),
-    _app("app-code", "code", 4, 0.8, 10 * _MINUTE),
-    _service("restic-backup", "restic", 3, 0.2, 2 * _HOUR, 51 * _MINUTE, 12 * _HOUR),
-    _app("app-ffmpeg", "ffmpeg", 3, 0.3, 5 * _HOUR, 81 * _MINUTE, 9 * _HOUR),
-    _container("/system.slice/docker.scope", "redis-server", 2, 0.25),
-    _app("app-gnome-shell", "gnome-shell", 3, 0.35),
-    Role(Plot("/", "kworker"), Kind.KERNEL, 3, 0.0),
+    _service("postgresql@13-main", "postgres", 7, 3.1),
+    _app("app-gnome-google-chrome", "chrome", 9, 2.3),
+    _app("vte-spawn", "cc1", 20, 0.15, 20 * _MINUTE, 41 * _MINUTE, 110 * _MINUTE),
+    _container("/machine.slice/libpod.scope", "java", 6, 1.6),
+    _container("/system.slice/docker.scope", "beam.smp", 15, 0.15),
+    _service("prometheus", "prometheus", 14, 0.2),
+    _app("app-gnome-code", "code", 2, 0.6, 10 * _MINUTE),
+    _service("restic-backup", "restic", 2, 0.2, 2 * _HOUR, 51 * _MINUTE, 12 * _HOUR),
+    _app("app-blender", "blender", 1, 0.9, 5 * _HOUR, 81 * _MINUTE, 9 * _HOUR),
+    _service("jellyfin", "jellyfin", 4, 0.2),
+    _app("app-gnome-shell", "gnome-shell", 1, 0.1),
+    Role(Plot("/", "kworker"), Kind.KERNEL, 2, 0.0),
 )
 
 _KERNEL_THREADS = "ksoftirqd rcu_preempt kswapd migration jbd2 kcompactd khugepaged kworker irq"
@@ -77,7 +77,7 @@ def cast(count: int) -> list[Role]:
     for index, (busy, large, timing) in enumerate(uniform(53, 3 * wanted).reshape(-1, 3).tolist()):
         extra = extras[index * 17 % len(extras)]
         extra = extra._replace(
-            share=24 * busy**2 / wanted, gib=extra.gib * 4 * large**3 / max(wanted, 180)
+            share=15 * busy**2 / wanted, gib=extra.gib * 7 * large**3 / max(wanted, 180)
         )
         if extra.kind == Kind.SESSION and index % 2:
             life = (20 + int(70 * timing)) * _MINUTE + 1

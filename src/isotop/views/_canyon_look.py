@@ -7,9 +7,9 @@ import numpy as np
 
 from isotop import _lanes as lanes
 from isotop._arrays import Array, noise, ramp
-from isotop._grids import blur, upsample
+from isotop._grids import bilinear, blur, upsample
 from isotop._jit import clamp, kernel, smoothstep
-from isotop._scene import BOTTOM, KIND_COLOURS, TOP, Relief
+from isotop._scene import BOTTOM, KIND_COLOURS, SPAN, TOP, Relief
 from isotop.geology._base import base_land
 from isotop.geology._grid import HIGHEST, LOWEST
 from isotop.views._canyon_look_rock import decorative_strata, shown_height, soil_colours
@@ -21,17 +21,17 @@ __all__ = ["FAN_DEPTH", "RIVER_CORES", "paint", "river_trails", "shown_height"]
 #: Sediment this deep shows its colour plainly.
 FAN_DEPTH = 0.004
 _TABLE_ROWS = 4096
-_SHALLOWS = np.array([92, 178, 196, 255], np.float32)
-_DEEPS = np.array([22, 84, 150, 255], np.float32)
+_SHALLOWS = np.array([78, 158, 160, 255], np.float32)
+_DEEPS = np.array([18, 72, 112, 255], np.float32)
 _STRAND = np.array([244, 232, 212, 0], np.float32)
 _SCRUB = np.array([98, 96, 56, 0], np.float32)
 
 
 def paint(landscape: Landscape, detail: int, strata: Array | None = None) -> Relief:
     height = landscape.height
-    steepness = upsample(blur(np.hypot(*np.gradient(height)), 1), detail)
-    heights = upsample(height, detail)
-    _shape(heights, steepness, *_textures(detail)[:2], _terrace())
+    smooth = upsample(height, detail)
+    heights = np.empty_like(smooth)
+    _shape(smooth, *_textures(detail)[:3], _terrace(), heights)
     ground = np.empty((*heights.shape, 4), np.uint8)
     _colour(
         heights,
@@ -53,7 +53,7 @@ def _terrace() -> Array:
 @lru_cache(maxsize=2)
 def _textures(detail: int) -> tuple[Array, ...]:
     """Two patterns of buttresses, one of soil patches and one of scrub."""
-    bands = ((81, 12, 1.6, 0.55), (82, 9, 1.6, 0.55), (83, 60, 2, 0.6), (84, 2, 0.8, 1.0))
+    bands = ((81, 14, 0.9, 0.42), (82, 11, 0.9, 0.42), (83, 60, 2, 0.6), (84, 2, 0.8, 1.0))
     return tuple(
         np.ascontiguousarray(noise(seed, a, b, detail, rough)) for seed, a, b, rough in bands
     )
@@ -74,21 +74,28 @@ def _sediment_tint(landscape: Landscape) -> Array:
     colours = np.tensordot(
         weights / (weights.sum(0) + 1e-9), np.array(KIND_COLOURS, np.float32), (0, 0)
     )
-    cover = ramp(0.0, 1.0, np.sqrt(depth / (2.5 * FAN_DEPTH))) * (
-        0.25 + 0.6 * base_land().open_floor
-    )
+    # The sheet floods' tracks, which fan out from each river mouth.
+    streaks = np.clip((depth + 1e-4) / (blur(depth, 3) + 1e-4) - 1, -0.15, 0.15)
+    cover = ramp(0.0, 1.0, depth / (1.3 * FAN_DEPTH)) * (1 + 1.5 * streaks)
+    cover *= 0.22 + 0.42 * base_land().open_floor
+    colours *= 0.88
     return np.dstack([colours * cover[..., None], cover]).astype(np.float32)
 
 
 @kernel
-def _shape(heights: Array, steepness: Array, first: Array, second: Array, terrace: Array) -> None:
-    """Model heights to z in place. Walls move in and out by under a cell, unlike at each level."""
+def _shape(
+    smooth: Array, first: Array, second: Array, patches: Array, terrace: Array, heights: Array
+) -> None:
+    """Model heights to z. Walls are moved in and out by about a cell, unlike at each level."""
     for y in range(len(heights)):
         for x in range(len(heights)):
-            height = heights[y, x]
-            turn = abs((height * 5.0 + 1.0) % 1.0 - 0.5) * 2.0
-            fluting = abs(first[y, x]) * turn + abs(second[y, x]) * (1.0 - turn) - 0.8
-            height += fluting * (0.8 * clamp(steepness[y, x] - 0.002, 0.0, 0.03) + 0.0003)
+            turn = smooth[y, x] * 5.0 + 1.0
+            turn = abs(turn - int(turn) - 0.5) * 2.0
+            east = first[y, x] * turn + second[y, x] * (1.0 - turn)
+            south = second[y, x] * turn - first[y, x] * (1.0 - turn)
+            to_cells = SPAN / (len(heights) - 1)
+            height = bilinear(smooth, x * to_cells + 0.68 * east, y * to_cells + 0.68 * south)
+            height += 0.0005 * patches[y, x] + 0.00012 * east
             row = clamp((height - LOWEST) / (HIGHEST - LOWEST), 0.0, 0.9999) * _TABLE_ROWS
             below = terrace[int(row)]
             heights[y, x] = below + (terrace[int(row) + 1] - below) * (row - int(row))
@@ -117,15 +124,16 @@ def _colour(
             z, patch, bank = heights[y, x], patches[y, x], from_bank[y, x]
             river = 0.0
             if bank < 2.0:
-                strength = smoothstep(0.05, 0.3, river_width[y, x])
+                ashore = smoothstep(0.25, 0.0, lake_level[y, x] - z)
+                strength = smoothstep(0.05, 0.3, river_width[y, x]) * ashore
                 z += (
                     (river_level[y, x] - z) * smoothstep(0.4 + 1.6 * strength, 0.1, bank) * strength
                 )
-                river = smoothstep(0.16, -0.16, bank) * strength
+                river = smoothstep(0.55, -0.55, bank / to_cells) * strength
 
             row = int(clamp((z + 0.5 * patch - BOTTOM) / (TOP - BOTTOM), 0.0, 0.999) * len(soils))
             soil = lanes.load(soils, row * 4, 4) * (
-                lanes.rgba(0.022, 0.040, 0.052, 0) * patch + 1.0
+                lanes.rgba(0.026, 0.046, 0.060, 0) * patch + 1.0
             )
             u, v = x * to_cells, y * to_cells
             at = (int(v) * cells + int(u)) * 4
@@ -134,20 +142,22 @@ def _colour(
                 north + (lanes.load(tint, at + cells * 4, 8) - north) * (v - int(v))
             )
             sediment = west + (east - west) * (u - int(u))
+            sediment = sediment * (1.0 + 0.07 * patch)
             soil = (soil * (1.0 - lanes.lane(sediment, 3)) + sediment) * lanes.rgba(1, 1, 1, 0)
             bush = smoothstep(1.7, 2.6, specks[y, x] - 0.45 * patch - 0.1)
-            soil = soil + (scrub - soil) * (0.55 * bush)
+            soil = soil + (scrub - soil) * (0.6 * bush * (1.0 - lanes.lane(sediment, 3)))
 
             depth = lake_level[y, x] - z
             if depth > -0.6:
-                soil = soil + (strand - soil) * (0.55 * smoothstep(-0.3, -0.05, depth))
+                soil = soil + (strand - soil) * (0.55 * smoothstep(-0.16, -0.03, depth))
             if river > 0.0:
                 soil = (
                     soil
-                    + (shallows + (deeps - shallows) * smoothstep(0.6, -1.4, bank) - soil) * river
+                    + (shallows + (deeps - shallows) * smoothstep(0.5, -2.2, bank) - soil) * river
                 )
             if depth > -0.02:
-                water = shallows + (deeps - shallows) * math.sqrt(clamp(depth * 0.3, 0.0, 1.0))
+                water = deeps + (shallows - deeps) * math.exp(-0.9 * depth)
+                water = water + lanes.rgba(1.6, 1.6, 1.4, 0) * (specks[y, x] + patch)
                 soil = soil + (water - soil) * smoothstep(-0.02, 0.06, depth)
                 z = clamp(lake_level[y, x], z, TOP)
             heights[y, x] = z

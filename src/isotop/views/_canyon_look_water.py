@@ -62,15 +62,19 @@ def river_trails(landscape: Landscape, start: float, end: float) -> Trails:
     first, last = (math.ceil(moment * _GLINTS_PER_SECOND) for moment in (start, end))
     count = max(last - first, 0) if len(nodes) else 0
     where, aside = uniform(first % 2**31, 2 * count).reshape(2, -1)
-    widths = np.cumsum(np.square(nodes[:, 3]))
+    in_lake = landscape.water[tuple(nodes[:, 1::-1].round().astype(np.intp).T)] > _LEAST_LAKE_DEPTH
+    downstream = np.where(in_lake, np.arange(len(nodes)), downstream)
+    widths = np.cumsum(np.square(nodes[:, 3]) * ~in_lake)
     node = np.searchsorted(widths, where * widths[-1:].sum())
+    lengths = np.zeros(count, np.int64)
     paths = np.empty((count, _GLINT_POINTS, 2), np.float32)
     for point in range(_GLINT_POINTS):
         paths[:, point] = nodes[node, :2] + np.outer(nodes[node, 3] * (aside - 0.5), (1, -1))
+        lengths += downstream[node] != node
         node = downstream[node]
     return Trails(
         paths,
-        np.full(count, _GLINT_POINTS, np.int64),
+        lengths,
         (first + np.arange(count)) / _GLINTS_PER_SECOND,
         np.tile(np.array([226, 244, 255, 110], np.uint8), (count, 1)),
         np.zeros(count, np.bool_),
