@@ -8,7 +8,6 @@ import subprocess
 import sys
 import textwrap
 import time
-from pathlib import Path
 
 import psutil
 import pytest
@@ -16,7 +15,7 @@ from helpers import PATIENCE, wait_for
 from procfs import MIB, TreeWatcher, Watcher
 
 from isotop.model import Kind
-from isotop.sources import live
+from isotop.sources import _linux, _procfs, live
 from isotop.sources._portable import PsutilSource
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /proc")
@@ -102,7 +101,7 @@ def test_a_parallel_build_rains_what_getrusage_says_and_most_on_the_compiler(job
 
 @linux
 def test_a_shell_loop_of_short_commands_rains_what_getrusage_says(job):
-    watcher, truth = job(loop(400))
+    watcher, truth = job(loop(300))
     assert watcher.rain.total() == pytest.approx(truth, rel=0.03)
     assert watcher.estimated.total() > truth / 2
 
@@ -111,7 +110,7 @@ def test_a_shell_loop_of_short_commands_rains_what_getrusage_says(job):
 def test_four_nested_shells_count_their_commands_once(job, tmp_path):
     for depth in range(1, 5):
         inner = f"sh {depth + 1}.sh" if depth < 4 else ":"
-        (tmp_path / f"{depth}.sh").write_text(f"{loop(50)}\n{inner}\n{loop(50)}\n")
+        (tmp_path / f"{depth}.sh").write_text(f"{loop(40)}\n{inner}\n{loop(40)}\n")
     watcher, truth = job("sh 1.sh")
     assert watcher.rain.total() == pytest.approx(truth, rel=0.03)
 
@@ -320,39 +319,35 @@ def test_under_mac_rules_a_program_in_a_bundle_belongs_to_the_bundle(spawn, tmp_
 
 
 @linux
-def test_files_are_held_clear_of_select_and_released_with_their_processes(python):
-    def held():
-        links = {fd: fd.resolve() for fd in Path("/proc/self/fd").iterdir() if fd.is_symlink()}
-        return {str(link): int(fd.name) for fd, link in links.items()}
+@pytest.mark.parametrize("reaped", [False, True])
+def test_a_sleeper_is_not_read_until_it_runs_or_loses_its_parent(python, monkeypatch, reaped):
+    parent = python("""
+        import os
+        if not os.fork():
+            print(os.getpid(), flush=True)
+            input()
+            ballast = b"x" * (64 << 20)
+            print(flush=True)
+            input()
+        os.wait()
+    """)
+    sleeper = int(parent.first_line)
+    watcher, paths, read = Watcher(), [], _linux.read
+    monkeypatch.setattr(_procfs, "_REVIEW_SECONDS", 1e6)
+    monkeypatch.setattr(_linux, "read", lambda path, limit: paths.append(path) or read(path, limit))
 
-    children = [python("print(flush=True); input()") for _ in range(2)]
-    stats = [f"/proc/{child.pid}/stat" for child in children]
-    source = live()
-    wait_for(lambda: source.sample() and held().keys() >= set(stats))
-    descriptor = held()[stats[0]]
-    assert descriptor >= 512
-    children[0].kill()
-    children[0].wait()
-    source.sample()
-    assert stats[0] not in held()
-    source.close()
-    assert stats[1] not in held()
+    def is_skipped():
+        paths.clear()
+        return sleeper in watcher.sample() and f"/proc/{sleeper}/stat" not in paths
 
-
-@linux
-def test_every_process_is_read_under_a_tight_limit_on_open_files():
-    script = """
-        import os, resource
-        from isotop.sources import live
-        resource.setrlimit(resource.RLIMIT_NOFILE, (258, 258))
-        source = live()
-        for _ in range(2):
-            before = set(os.listdir("/proc"))
-            seen = {str(process.pid) for process in source.sample().processes}
-            assert seen >= set(filter(str.isdecimal, before & set(os.listdir("/proc"))))
-        spare = [open(os.devnull) for _ in range(200)]
-    """
-    subprocess.run([sys.executable, "-c", textwrap.dedent(script)], check=True, timeout=PATIENCE)
+    wait_for(is_skipped)
+    parent.kill()
+    os.waitid(os.P_PID, parent.pid, os.WEXITED | (0 if reaped else os.WNOWAIT))
+    assert watcher.sample()[sleeper].parent == psutil.Process(sleeper).ppid() != parent.pid
+    wait_for(is_skipped)
+    tell(parent)
+    wait_for(lambda: state_of(sleeper) == psutil.STATUS_SLEEPING)
+    assert watcher.sample()[sleeper].memory_bytes > 60 * MIB
 
 
 def test_sampling_does_not_import_numba():

@@ -18,6 +18,8 @@ class Machine(NamedTuple):
     cores: int
     memory_total: int
     memory_used: int
+    #: Processes and threads started since boot.
+    forks: int | None
 
 
 def read(path: str, limit: int = 4096) -> bytes:
@@ -86,4 +88,5 @@ def machine(root: str) -> Machine:
     total = number_after(b"MemTotal:", memory) or 0
     available = number_after(b"MemAvailable:", memory)
     used = 0 if available is None else max(0, total - available)
-    return Machine(busy, stat.count(b"\ncpu") or os.cpu_count() or 1, total << 10, used << 10)
+    cores = stat.count(b"\ncpu") or os.cpu_count() or 1
+    return Machine(busy, cores, total << 10, used << 10, number_after(b"processes ", stat))

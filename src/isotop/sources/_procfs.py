@@ -1,9 +1,12 @@
-"""The Linux source. It reads /proc directly, and works only on the processes that changed."""
+"""The Linux source. It reads /proc directly, and works only on the processes that changed.
+
+Most processes sleep through a sample. Asking a process's CPU clock whether it has run costs a
+tenth of reading its stat file, so sleepers are read only now and then.
+"""
 
 import math
 import os
 import time
-import weakref
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +16,6 @@ from isotop._text import printable
 from isotop.model import Kind, Plot, Process, Snapshot
 from isotop.sources import _linux
 from isotop.sources._clock import uptime_and_slept
-from isotop.sources._held import hold, make_room
 from isotop.sources._keys import Identity, kernel_identity
 from isotop.sources._linux import KTHREADD, PAGE_BYTES, TICK_NS, TICKS_PER_SECOND
 from isotop.sources._sharing import Footprint, SharedMemory
@@ -23,7 +25,8 @@ _PF_EXITING = 0x4
 _PF_KTHREAD = 0x200000
 #: A launcher may move a process to its own cgroup, or change its user, just after it starts.
 _SETTLING_SECONDS = 3.0
-_MEMORY_REVIEW_SECONDS = 15.0
+#: Memory can be swapped out, or stop being shared, while a process sleeps.
+_REVIEW_SECONDS = 30.0
 
 
 @dataclass(slots=True)
@@ -34,23 +37,19 @@ class _Watched:
     stat: bytes
     #: Its identity is read again at each sample until this uptime is past; 0 once it is.
     settles_at: float = 0.0
-    descriptor: int | None = None
-
-    def release(self) -> None:
-        if self.descriptor is not None:
-            os.close(self.descriptor)
-            self.descriptor = None
+    #: Its CPU clock just before `stat` was read, where that can be asked.
+    ran_ns: int | None = None
 
 
 class ProcfsSource:
     def __init__(self, root: Path = Path("/proc")) -> None:
         self._root = str(root)
         _check(root)
-        # A copy has sizes. Its files may be replaced, and it keeps its own time.
-        self._real = False
+        # A copy has sizes, and keeps its own time. A host's procfs has other PIDs than ours.
+        self._real = self._same_pids = False
         with suppress(OSError):
             self._real = (root / "self/stat").stat().st_size == 0
-        self._lowest_descriptor = make_room() if self._real else None
+            self._same_pids = self._real and (root / "self").readlink().name == str(os.getpid())
         self._boot = _linux.boot_id(self._root)
         #: By directory name, oldest first. A parent must be read before its children, or it
         #: could be credited with a child that the same snapshot still shows.
@@ -59,35 +58,40 @@ class ProcfsSource:
         self._changed_plots: set[Plot] = set()
         self._uptime = 0.0
         self._reviewed = -math.inf
-        weakref.finalize(self, _release_all, self._watched)
+        self._forks: int | None = None
+        self._unreadable = 0
+        self._hidden = False
 
     def sample(self, elapsed: float = 0.0) -> Snapshot:
         self._uptime, slept = self._clock()
         wall = time.time()
         machine = _linux.machine(self._root)
-        try:
-            listed = set(filter(str.isdecimal, os.listdir(self._root)))  # noqa: PTH208
-        except OSError as error:
-            raise _unusable(self._root, cause_of(error)) from None
+        review = abs(self._uptime - self._reviewed) >= _REVIEW_SECONDS
+        if review:
+            self._reviewed = self._uptime
 
-        for name in self._watched.keys() - listed:
-            self._forget(name)
-        self._refresh_known()
-        unreadable = self._admit(listed - self._watched.keys())
-        self._apportion_memory()
+        lost = self._refresh_known(skip_sleepers=self._same_pids and not review)
+        if review or lost or not (self._real and machine.forks and machine.forks == self._forks):
+            self._admit_newcomers()
+        self._forks = machine.forks
+        self._apportion_memory(review)
         return Snapshot(
             self._uptime,
             wall,
             tuple([watched.process for watched in self._watched.values()]),
             slept,
             self._boot,
-            *machine,
-            unreadable=unreadable,
-            hidden="1" not in listed,
+            machine.busy_ns,
+            machine.cores,
+            machine.memory_total,
+            machine.memory_used,
+            self._unreadable,
+            self._hidden,
         )
 
     def close(self) -> None:
-        _release_all(self._watched)
+        self._watched.clear()
+        self._forks = None
 
     def _clock(self) -> tuple[float, float]:
         if not self._real:
@@ -98,40 +102,58 @@ class ProcfsSource:
                 return self._uptime, 0.0
         return uptime_and_slept()
 
-    def _refresh_known(self) -> None:
-        """Whatever fails here is forgotten, and then tried afresh as a newcomer."""
+    def _refresh_known(self, skip_sleepers: bool) -> bool:
+        """Whether any was lost. One that fails here is forgotten, and tried as a newcomer."""
         lost = []
-        pread = os.pread
+        ended = set()  # their children have new parents, without having run
+        read_clock = time.clock_gettime_ns
         for name, watched in self._watched.items():
+            process = watched.process
             try:
-                if watched.descriptor is not None:
-                    stat = pread(watched.descriptor, _STAT_BYTES, 0)
-                else:
-                    stat = _linux.read(f"{self._root}/{name}/stat", _STAT_BYTES)
+                # Linux's clock_getcpuclockid, which Python does not offer.
+                ran_ns = read_clock(~process.pid << 3 | 2) if self._same_pids else None
+            except OSError:
+                ran_ns = None
+            if (
+                skip_sleepers
+                and ran_ns == watched.ran_ns is not None
+                and not watched.settles_at
+                and process.parent not in ended
+            ):
+                continue
+            try:
+                stat = _linux.read(f"{self._root}/{name}/stat", _STAT_BYTES)
                 if stat != watched.stat or watched.settles_at:
                     self._parse(name, stat, watched)
+                watched.ran_ns = ran_ns
+                if b") Z " in stat:
+                    ended.add(process.pid)
             except (OSError, ValueError, IndexError):
                 lost.append(name)
+                ended.add(process.pid)
         for name in lost:
-            self._forget(name)
+            self._changed_plots.add(self._watched.pop(name).process.plot)
+        return bool(lost)
 
-    def _admit(self, names: set[str]) -> int:
-        """Start watching newcomers, and count those that cannot be read."""
-        unreadable = 0
+    def _admit_newcomers(self) -> None:
+        try:
+            listed = set(os.listdir(self._root))  # noqa: PTH208
+        except OSError as error:
+            raise _unusable(self._root, cause_of(error)) from None
+        self._unreadable, self._hidden = 0, "1" not in listed
         newcomers = []
-        for name in sorted(names, key=int):
+        for name in sorted(filter(str.isdecimal, listed - self._watched.keys()), key=int):
             try:
                 stat = _linux.read(f"{self._root}/{name}/stat", _STAT_BYTES)
                 self._watched[name] = watched = self._parse(name, stat, None)
             except (FileNotFoundError, ProcessLookupError):
                 continue
             except (OSError, ValueError, IndexError):
-                unreadable += 1
+                self._unreadable += 1
                 continue
             newcomers.append((watched.process.started, watched.process.pid, name))
         for _, _, name in sorted(newcomers):  # PIDs wrap round, so their order is not enough
             self._watched[name] = self._watched.pop(name)
-        return unreadable
 
     def _parse(self, name: str, stat: bytes, watched: _Watched | None) -> _Watched:
         """Take in a stat line. Raises ValueError if it is another process's than `watched`."""
@@ -173,9 +195,6 @@ class ProcfsSource:
             watched.settles_at = settles_at
         if watched.settles_at <= self._uptime:
             watched.settles_at = 0.0
-            # Most newcomers are gone by now, so they never cost a descriptor.
-            if watched.descriptor is None and self._lowest_descriptor is not None:
-                watched.descriptor = hold(f"{self._root}/{name}/stat", self._lowest_descriptor)
         watched.process, watched.short_name, watched.stat = process, short_name, stat
         if watched.footprint.resident != resident:
             watched.footprint.resident = resident
@@ -206,17 +225,9 @@ class ProcfsSource:
         inherited = Identity(source.process.plot, source.process.kind) if source else None
         return _linux.identify(directory, full_name, inherited, bool(flags & _PF_EXITING))
 
-    def _forget(self, name: str) -> None:
-        watched = self._watched.pop(name)
-        watched.release()
-        self._changed_plots.add(watched.process.plot)
-
-    def _apportion_memory(self) -> None:
+    def _apportion_memory(self, review: bool) -> None:
         changed, self._changed_plots = self._changed_plots, set()
-        review = abs(self._uptime - self._reviewed) >= _MEMORY_REVIEW_SECONDS
-        if review:
-            self._reviewed = self._uptime
-        elif not changed:
+        if not (review or changed):
             return
         plots: dict[Plot, list[_Watched]] = {}
         for watched in self._watched.values():
@@ -233,11 +244,6 @@ class ProcfsSource:
 
 def _resident(members: list[_Watched]) -> int:
     return sum(member.footprint.resident for member in members)
-
-
-def _release_all(watched: dict[str, _Watched]) -> None:
-    for entry in watched.values():
-        entry.release()
 
 
 def _check(root: Path) -> None:
