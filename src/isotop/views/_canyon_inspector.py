@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isotop._arrays import Array
 from isotop._scene import KIND_COLOURS, Card, Chart, Place, Point
 from isotop._text import printable, size
 from isotop.geology._grid import SIZE
@@ -16,15 +15,14 @@ from isotop.views._canyon_labels import GORGE_DEPTH, cut, mesa_name, stands
 from isotop.views._canyon_look import FAN_DEPTH, RIVER_CORES
 from isotop.views._canyon_mesas import PLAIN_LIFT, Mesas
 from isotop.views._canyon_plots import Holding, PlotBook
-from isotop.views._canyon_watershed import catchment, sources
+from isotop.views._canyon_watershed import Watershed, around
 from isotop.views._landscape import Landscape
 
 DECORATIVE_ROCK = Card(
     "rock bands (decorative)", (("to date them", "press y: the bands then show history"),)
 )
-#: Search lands on a plot's centre, so the centre always answers for that plot.
-_CENTRE_REACH = 1.5
 _MOST_SOURCES = 4
+_GORGE_WIDTH = 8
 _STEEP = 0.015
 
 
@@ -36,9 +34,9 @@ def cell_at(point: Point) -> tuple[int, int]:
 def is_wall(landscape: Landscape, point: Point) -> bool:
     """Whether the ground is steep enough to show its rock."""
     x, y = cell_at(point)
-    around = _around(x, y, 1)
-    dry = not landscape.water[y, x] and landscape.discharge[around].max() < RIVER_CORES
-    return bool(dry and np.ptp(landscape.height[around]) > 2 * _STEEP)
+    near = around(x, y, 1)
+    dry = not landscape.water[y, x] and landscape.discharge[near].max() < RIVER_CORES
+    return bool(dry and np.ptp(landscape.height[near]) > 2 * _STEEP)
 
 
 def describe_past(landmarks: Sequence[Place], point: Point) -> Card | None:
@@ -72,15 +70,9 @@ class Inspector:
         return self._plot(owner, self._title(owner), brief) if owner else None
 
     def _centred(self, point: Point) -> Holding | None:
-        """An exact hit names any plot. A near one must not steal a click from a mesa."""
-        x, y = cell_at(point)
-        exact = math.dist((x, y), point[:2]) < 1e-6
-        if not exact and self.terrain.lift[y, x] >= PLAIN_LIFT:
-            return None
-        reach = 0.0 if exact else _CENTRE_REACH
-        holdings = self.book.holdings.values() if exact else self.book.live
-        near = (row for row in holdings if math.dist(row.account.cell, (x, y)) <= reach)
-        return max(near, key=lambda row: (row.memory_bytes, row.account.cpu_ns), default=None)
+        """Search lands exactly on a plot's centre, which answers even under another's mesa."""
+        there = (row for row in self.book.holdings.values() if row.account.cell == point[:2])
+        return max(there, key=lambda row: (row.memory_bytes, row.account.cpu_ns), default=None)
 
     def _title(self, holding: Holding) -> str:
         if stands(holding, self.terrain, self.mesas):
@@ -95,36 +87,28 @@ class Inspector:
 
     def _waterwork(self, x: int, y: int, brief: bool) -> Card | None:
         terrain = self.terrain
-        mouth = np.zeros((SIZE, SIZE), bool)
-        flow = float(terrain.discharge[_around(x, y, 1)].max())
+        watershed = Watershed(terrain, self.book)
+        flow = float(terrain.discharge[around(x, y, 1)].max())
         rows: list[tuple[str, str]] = []
-        holdings = list(self.book.holdings.values())
         if terrain.water[y, x] > 0:
-            form, mouth = "lake", _lake(terrain.water > 0, x, y)
+            form, shares = "lake", watershed.of_lake(x, y)
         elif flow >= RIVER_CORES:
-            form = "river"
-            mouth[_around(x, y, 1)] = True
-            rows.append(("flow", f"{flow / terrain.climate:.2g} cores, averaged over hours"))
+            form, shares = "river", watershed.through(x, y)
+            rows.append(("flow", f"about {flow / terrain.climate:.2g} cores of rain"))
         elif cut(terrain, (y, x)) >= GORGE_DEPTH:
-            form = "gorge"
-            mouth[_around(x, y, 8)] = True
+            form, shares = "gorge", watershed.through(x, y, _GORGE_WIDTH)
         elif terrain.loose[y, x] >= FAN_DEPTH:
-            form, mix = "fan", terrain.mix[y, x]
-            mouth[_around(x, y, 24)] = True
-            holdings = [holding for holding in holdings if mix[holding.kind] >= 0.2]
-            shares = (f"{mix[kind]:.0%} {Kind(kind)}" for kind in np.argsort(-mix).tolist())
-            rows.append(("sediment", ", ".join(text for text in shares if text[0] != "0")))
+            form, shares, mix = "fan", watershed.of_fan(x, y), terrain.mix[y, x]
+            kinds = (Kind(kind) for kind in np.argsort(-mix).tolist() if mix[kind] >= 0.02)
+            rows.append(("sediment", ", ".join(f"{mix[kind]:.0%} {kind}" for kind in kinds)))
         else:
             return None
 
-        shares_of_rain = sources(
-            catchment(terrain.receivers, mouth), holdings, terrain.books.model_ms
-        )
-        if not shares_of_rain:
+        if not shares:
             return Card(form, tuple(rows))
-        main = shares_of_rain[0][0]
+        main = shares[0][0]
         card = self._plot(main, f"{printable(main.plot.name)} {form}", brief)
-        for rank, (holding, share) in enumerate(shares_of_rain[:_MOST_SOURCES]):
+        for rank, (holding, share) in enumerate(shares[:_MOST_SOURCES]):
             if share >= 0.02 or not rank:
                 rows.append(
                     ("" if rank else "rain from", f"{share:.0%} {printable(holding.plot.name)}")
@@ -150,23 +134,3 @@ def _plot_rows(holding: Holding) -> tuple[tuple[str, str], ...]:
 def _cpu(nanoseconds: int) -> str:
     seconds = nanoseconds / 1e9
     return f"{seconds:,.{2 if seconds < 100 else 0}f} CPU-s"
-
-
-def _around(x: int, y: int, reach: int) -> tuple[slice, slice]:
-    return slice(max(y - reach, 0), y + reach + 1), slice(max(x - reach, 0), x + reach + 1)
-
-
-def _lake(wet: Array, x: int, y: int) -> Array:
-    """The wet cells that are joined to (x, y)."""
-    lake = np.zeros_like(wet)
-    lake[y, x] = True
-    while True:
-        grown = lake.copy()
-        grown[1:] |= lake[:-1]
-        grown[:-1] |= lake[1:]
-        grown[:, 1:] |= lake[:, :-1]
-        grown[:, :-1] |= lake[:, 1:]
-        grown &= wet
-        if np.array_equal(grown, lake):
-            return lake
-        lake = grown

@@ -2,7 +2,8 @@
 
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -11,10 +12,10 @@ from isotop._scene import KIND_COLOURS, Place
 from isotop._text import printable, size
 from isotop.geology._grid import SIZE
 from isotop.geology._terrain import Terrain
-from isotop.views._canyon_look import FAN_DEPTH
+from isotop.views._canyon_look import FAN_DEPTH, RIVER_CORES
 from isotop.views._canyon_mesas import GIB, PLAIN_LIFT, Mesas
 from isotop.views._canyon_plots import Holding, PlotBook
-from isotop.views._canyon_watershed import downstream
+from isotop.views._canyon_watershed import Watershed, around, downstream, widened
 
 #: How far below the uncut land a gorge is plain to see.
 GORGE_DEPTH = 0.05
@@ -24,6 +25,7 @@ _FAN_REACH = 12
 _APART = 22
 #: A label stays where it is while its place is this nearly the best.
 _GOOD_ENOUGH = 0.75
+_TRIES = 4
 _RAINING_MS = 60_000
 _MOST_FOUND = 50
 
@@ -39,11 +41,10 @@ def labels(
         for holding in largest
         if stands(holding, terrain, mesas)
     ]
-    rainiest = heapq.nlargest(2, book.holdings.values(), key=lambda row: row.recent_rain(now_ms))
     carved: list[Place] = []
-    for holding in rainiest:
-        if holding.recent_ns:
-            carved += _water_marks(holding, terrain, carved, earlier)
+    watershed = Watershed(terrain, book)
+    for holding in book.rainiest(2, now_ms):
+        carved += _water_marks(holding, terrain, watershed, carved, earlier)
     return (*raised, *carved)
 
 
@@ -99,9 +100,13 @@ def _place(holding: Holding, text: str, cell: tuple[int, int] | None = None) -> 
 
 
 def _water_marks(
-    holding: Holding, terrain: Terrain, taken: Sequence[Place], earlier: Sequence[Place]
+    holding: Holding,
+    terrain: Terrain,
+    watershed: Watershed,
+    taken: Sequence[Place],
+    earlier: Sequence[Place],
 ) -> list[Place]:
-    """Both are sought along the plot's own streams, so as not to name a neighbour's work."""
+    """Both are sought along the plot's streams, and only where its rain is the largest share."""
     name, (plot_x, plot_y) = printable(holding.plot.name), holding.account.cell
     streams = np.divmod(downstream(terrain.receivers, holding.account.cell), SIZE)
     y, x = streams
@@ -109,36 +114,43 @@ def _water_marks(
     depths[streams] = cut(terrain, streams) * (np.hypot(x - plot_x, y - plot_y) <= _GORGE_REACH)
 
     banks = np.zeros((SIZE, SIZE), bool)
-    for row, column in zip(y[::4].tolist(), x[::4].tolist(), strict=True):
-        top, left = max(row - _FAN_REACH, 0), max(column - _FAN_REACH, 0)
-        banks[top : row + _FAN_REACH, left : column + _FAN_REACH] = True
+    for row, column in zip(y[::8].tolist(), x[::8].tolist(), strict=True):
+        banks[around(column, row, _FAN_REACH)] = True
+    banks &= ~widened(widened((terrain.discharge >= RIVER_CORES) | (terrain.water > 0)))
     share = terrain.mix[..., holding.kind]
     above_ground = terrain.height > terrain.base + terrain.lift
-    sediment = terrain.loose * share * (banks & above_ground & (share > 0.5) & (terrain.water == 0))
+    sediment = terrain.loose * share * (banks & above_ground & (share > 0.5))
 
     marks: list[Place] = []
-    for form, scores, least in (("gorge", depths, GORGE_DEPTH), ("fan", sediment, FAN_DEPTH)):
+    for form, scores, least, shares_at in (
+        ("gorge", depths, GORGE_DEPTH, watershed.through),
+        ("fan", sediment, FAN_DEPTH, watershed.of_fan),
+    ):
         text = f"{name} {form}"
         before = next((place for place in earlier if place.text == text), None)
-        if cell := _best_cell(scores, least, [*taken, *marks], before):
-            marks.append(_place(holding, text, cell))
+        for cell in islice(_best_cells(scores, least, [*taken, *marks], before), _TRIES):
+            if any(main is holding for main, _ in shares_at(*cell)[:1]):
+                marks.append(_place(holding, text, cell))
+                break
     if not marks and terrain.books.model_ms - holding.rained_ms < _RAINING_MS:
         marks.append(_place(holding, f"{name} rain"))
     return marks
 
 
-def _best_cell(
+def _best_cells(
     scores: Array, least: float, taken: Sequence[Place], before: Place | None
-) -> tuple[int, int] | None:
+) -> Iterator[tuple[int, int]]:
+    """Best first, each well away from the others."""
     y, x = np.nonzero(scores >= least)
     for place in taken:
         clear = np.hypot(x - place.x, y - place.y) >= _APART
         x, y = x[clear], y[clear]
-    if not x.size:
-        return None
-    values = scores[y, x]
-    best = values.argmax()
-    if before:
-        moves = np.hypot(x - before.x, y - before.y)
-        best = np.where(values >= _GOOD_ENOUGH * values[best], moves, math.inf).argmin()
-    return int(x[best]), int(y[best])
+    while x.size:
+        values = scores[y, x]
+        best = values.argmax()
+        if before:
+            moves = np.hypot(x - before.x, y - before.y)
+            best = np.where(values >= _GOOD_ENOUGH * values[best], moves, math.inf).argmin()
+        yield int(x[best]), int(y[best])
+        clear = np.hypot(x - x[best], y - y[best]) >= _APART * 0.7
+        x, y = x[clear], y[clear]

@@ -1,11 +1,8 @@
 """The land as it is shown, kept until it has changed enough to be worth painting again."""
 
-import math
-
 from isotop._arrays import Array
-from isotop._scene import Point, Relief, Trails
-from isotop.views._canyon_look import paint, river_trails
-from isotop.views._canyon_trails import KEPT_SECONDS, joined
+from isotop._scene import Point, Relief
+from isotop.views._canyon_look import paint
 from isotop.views._landscape import Landscape
 
 
@@ -17,9 +14,6 @@ class Picture:
         self._relief: Relief | None = None
         self._detail = 0
         self._strata: Array | None = None
-        self._glints: tuple[int, Trails] | None = None
-        self._batches: list[Trails] = []
-        self._trails: Trails | None = None
 
     def relief(self, detail: int, strata: Array | None) -> Relief:
         if self._relief is None or detail != self._detail or strata is not self._strata:
@@ -32,13 +26,3 @@ class Picture:
         dip = (self._relief or self.relief(1, None)).dip
         x, y = (min(max(round(along * self._detail), 0), len(dip) - 1) for along in point[:2])
         return point[2] + float(dip[y, x])
-
-    def trails(self, clock: float, rain: list[Trails]) -> Trails | None:
-        """The rain and the rivers' glints: the same object for as long as they are the same."""
-        second = math.floor(clock)
-        if self._glints is None or self._glints[0] != second:
-            self._glints = second, river_trails(self.landscape, second - KEPT_SECONDS, second + 3)
-        batches = [self._glints[1], *rain]
-        if list(map(id, batches)) != list(map(id, self._batches)):
-            self._batches, self._trails = batches, joined(batches)
-        return self._trails

@@ -1,5 +1,6 @@
 """The plot book: every plot's rain and memory, in bounded space."""
 
+import heapq
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -85,6 +86,10 @@ class PlotBook:
         self.live = live
         if len(self.holdings) - len(live) > MOST_GONE + _FOLD_EVERY:
             self._fold()
+
+    def rainiest(self, count: int, now_ms: int) -> list[Holding]:
+        rained = (holding for holding in self.holdings.values() if holding.recent_ns)
+        return heapq.nlargest(count, rained, key=lambda holding: holding.recent_rain(now_ms))
 
     def totals(self) -> tuple[PlotTotal, ...]:
         """Busiest first."""

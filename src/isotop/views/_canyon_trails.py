@@ -1,4 +1,4 @@
-"""Running water on screen: a sample of the paths that real tracers took."""
+"""Running water on screen: a sample of the paths that real tracers took, and river glints."""
 
 import math
 from collections import deque
@@ -6,8 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from isotop._arrays import Array
 from isotop._scene import KIND_COLOURS, Trails
 from isotop.geology._terrain import Runoff
+from isotop.views._canyon_look import river_trails
+from isotop.views._landscape import Landscape
 
 TRAILS_PER_SECOND = 120
 KEPT_SECONDS = 5.0
@@ -15,6 +18,7 @@ KEPT_SECONDS = 5.0
 _WATCHED_SECONDS = 20.0
 #: Displays ask for a scene about once a second. Rain waits for the next, to be seen from its start.
 _DELAY_SECONDS = 1.2
+_LAKE_DEPTH = 0.006
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _WATER = np.array((225, 240, 255))
 _COLOURS = np.column_stack(
@@ -22,39 +26,57 @@ _COLOURS = np.column_stack(
 ).astype(np.uint8)
 
 
-class Rainfall:
+class RunningWater:
     """Unwatched, as in the recorder, it only holds on to the last shower."""
 
     def __init__(self) -> None:
         self._batches: deque[tuple[float, Trails]] = deque()
-        self._unseen: tuple[float, Runoff] | None = None
+        self._unseen: tuple[float, Runoff, Array] | None = None
         self._watched_until = -math.inf
         #: The time up to which the allowance of trails has been used.
         self._spent_until = -math.inf
+        #: By second of birth. They outlive the land they were made for, so that none jumps.
+        self._glints: dict[int, Trails] = {}
+        self._shown: tuple[list[Trails], Trails | None] = ([], None)
 
-    def add(self, runoff: Runoff, clock: float) -> None:
+    def add(self, runoff: Runoff, lakes: Array, clock: float) -> None:
         if clock > self._watched_until:
-            self._unseen = clock, runoff
+            self._unseen = clock, runoff, lakes
             return
         self._spent_until = max(self._spent_until, clock - 1.0)
         allowed = round((clock - self._spent_until) * TRAILS_PER_SECOND)
         if allowed > 0:
             # A whole second's rain comes with each sample, so it is spread over the next second.
-            batch = _sample(runoff, allowed, clock + _DELAY_SECONDS, 1.0)
+            batch = _sample(runoff, lakes, allowed, clock + _DELAY_SECONDS, 1.0)
             self._spent_until += len(batch.births) / TRAILS_PER_SECOND
             self._batches.append((clock + _DELAY_SECONDS, batch))
             self._forget(clock)
 
     def interrupt(self) -> None:
-        """Forget the rain so far, as the land that it ran on is about to change a great deal."""
+        """Forget the water so far, as the land that it ran on is giving way to another."""
         self._batches.clear()
+        self._glints.clear()
         self._unseen, self._watched_until = None, -math.inf
 
-    def batches(self, clock: float) -> list[Trails]:
+    def trails(self, landscape: Landscape, clock: float, raining: bool) -> Trails | None:
+        """The same object for as long as they are the same."""
+        seconds = range(math.floor(clock - KEPT_SECONDS), math.floor(clock) + 3)
+        self._glints = {
+            second: self._glints.get(second) or river_trails(landscape, second, second + 1)
+            for second in seconds
+        }
+        batches = [*self._glints.values(), *(self._rain(clock) if raining else ())]
+        if list(map(id, batches)) != list(map(id, self._shown[0])):
+            self._shown = batches, _joined(batches)
+        return self._shown[1]
+
+    def _rain(self, clock: float) -> list[Trails]:
         self._watched_until = clock + _WATCHED_SECONDS
         if self._unseen:
-            (fell, runoff), self._unseen = self._unseen, None
-            self._batches.append((fell, _sample(runoff, 3 * TRAILS_PER_SECOND, fell - 2.0, 3.2)))
+            (fell, runoff, lakes), self._unseen = self._unseen, None
+            self._batches.append(
+                (fell, _sample(runoff, lakes, 3 * TRAILS_PER_SECOND, fell - 2.0, 3.2))
+            )
         self._forget(clock)
         return [batch for _, batch in self._batches]
 
@@ -63,7 +85,7 @@ class Rainfall:
             self._batches.popleft()
 
 
-def joined(batches: Sequence[Trails]) -> Trails | None:
+def _joined(batches: Sequence[Trails]) -> Trails | None:
     batches = [batch for batch in batches if len(batch.births)]
     if not batches:
         return None
@@ -79,7 +101,7 @@ def joined(batches: Sequence[Trails]) -> Trails | None:
     return Trails(paths, lengths, births, colours, falls)
 
 
-def _sample(runoff: Runoff, most: int, start: float, seconds: float) -> Trails:
+def _sample(runoff: Runoff, lakes: Array, most: int, start: float, seconds: float) -> Trails:
     """Tracers come in order of plot, so an even stride is fair to each."""
     total = len(runoff.lengths)
     count = min(most, total)
@@ -91,4 +113,7 @@ def _sample(runoff: Runoff, most: int, start: float, seconds: float) -> Trails:
     births = start + seconds * ((np.arange(count) * _GOLDEN + phase) % 1)
     colours = _COLOURS[runoff.kinds[chosen]]
     paths = runoff.paths[chosen[:, None], points]
+    x, y = np.moveaxis(paths.astype(np.intp), 2, 0)
+    drowned = lakes[y, x] > _LAKE_DEPTH  # tracers run on along the bed, out of sight
+    lengths = np.where(drowned.any(axis=1), drowned.argmax(axis=1) + 1, lengths)
     return Trails(paths, lengths, births, colours, np.ones(count, bool))

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from isotop._arrays import Array
+from isotop._progress import track
 from isotop._records import Check, Gap, State, Totals
 from isotop._scene import Card, Place, Point, Scene
 from isotop.geology._grid import HIGHEST, LOWEST
@@ -23,7 +24,7 @@ from isotop.views._canyon_land import read_land, write_land
 from isotop.views._canyon_mesas import Mesas
 from isotop.views._canyon_picture import Picture
 from isotop.views._canyon_plots import PlotBook
-from isotop.views._canyon_trails import Rainfall
+from isotop.views._canyon_trails import RunningWater
 from isotop.views._landscape import landscape_of
 from isotop.views._protocol import TICK_SECONDS
 
@@ -34,7 +35,8 @@ _LIVELY_RATE = 30.0
 _REPLAY_TRACERS = 96_000
 _STRIDE_TRACERS = 900
 _CATCH_UP_STRIDES = 16
-_LABEL_SECONDS = 3
+_STRIDES_A_SECOND = 40
+_LABEL_SECONDS = 4
 
 
 class Canyon:
@@ -54,7 +56,7 @@ class Canyon:
         self._sampled: Moment | None = None
         self._writing = True
         self._journal: Journal | None = None if demo else Journal()
-        self._rainfall = Rainfall()
+        self._water = RunningWater()
         self._labels: tuple[Place, ...] = ()
         self._past: Picture | None = None
         self._present: Picture | None = None
@@ -77,8 +79,9 @@ class Canyon:
         """Model time follows the snapshots' own, whatever the rate."""
         strides = snapshots if isinstance(snapshots, Sequence) else list(snapshots)
         tracers = max(min(_REPLAY_TRACERS // max(len(strides), 1), _STRIDE_TRACERS), 4)
-        self._rainfall.interrupt()
-        for snapshot in strides:
+        self._water.interrupt()
+        long = len(strides) >= _STRIDES_A_SECOND
+        for snapshot in track("carving the land", strides) if long else strides:
             self._stride(self._measure(snapshot), tracers, gain=1.0)
             self._keep_keyframe(snapshot.wall)
         self._present = None
@@ -89,7 +92,7 @@ class Canyon:
         return Scene(
             picture.relief(detail, history.strata()),
             clock,
-            picture.trails(clock, [] if past else self._rainfall.batches(clock)),
+            self._water.trails(picture.landscape, clock, raining=not past),
             labels=past.labels if past else self._labels,
             legend=self._legend(),
             key=_canyon_legend.KEY,
@@ -226,7 +229,7 @@ class Canyon:
 
     def _rain(self, shower: Shower, gain: float) -> None:
         self._tally.turn += 1
-        self._rainfall.add(self._terrain.rain(shower, gain), self._clock)
+        self._water.add(self._terrain.rain(shower, gain), self._terrain.water, self._clock)
 
     def _keep_keyframe(self, wall: float) -> None:
         if self.history.wants_keyframe(wall):
@@ -238,16 +241,20 @@ class Canyon:
         if past := self.history.past:
             if self._past is None or self._past.landscape is not past.landscape:
                 self._past = Picture(past.landscape)
+                self._water.interrupt()
             return self._past
-        self._past = None
+        if self._past:
+            self._past = None
+            self._water.interrupt()
         model_step = self._terrain.books.model_ms // (STEP_SECONDS * 1000)
         second = self._ticks // round(1 / TICK_SECONDS)
+        if self._present is None:
+            self._labelled_second = -_LABEL_SECONDS
         if self._present is None or (
             model_step != self._painted_step and second != self._painted_second
         ):
             self._present = Picture(landscape_of(self._terrain))
             self._painted_step, self._painted_second = model_step, second
-            self._labelled_second = -_LABEL_SECONDS
         if second >= self._labelled_second + _LABEL_SECONDS:
             self._labelled_second = second
             self._labels = _canyon_labels.labels(
