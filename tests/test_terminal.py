@@ -14,7 +14,6 @@ from terminals import FRAME_END, Terminal, images_in, segment_exists
 
 FLAGS = ["--display", "terminal", "--renderer", "cpu"]
 LIVE = [*ISOTOP, *FLAGS]
-DEMO = [*LIVE, "--demo"]
 #: In the colour key, so it shows once the first picture has been drawn.
 DRAWN = "container"
 FAULTY = """
@@ -76,7 +75,7 @@ def test_ctrl_z_gives_the_shell_a_sane_terminal_and_the_job_resumes():
     shell = ["bash", "--norc", "--noprofile", "--noediting", "-i"]
     with Terminal(shell, PS1="ready>", HISTFILE="/dev/null") as terminal:
         terminal.shows("ready>")
-        terminal.type(shlex.join(DEMO).encode() + b"\n")
+        terminal.type(shlex.join(LIVE).encode() + b"\n")
         terminal.shows(DRAWN)
         (job,) = psutil.Process(terminal.process.pid).children()
 
@@ -109,7 +108,7 @@ def test_ctrl_z_gives_the_shell_a_sane_terminal_and_the_job_resumes():
 
 
 def test_any_size_is_filled_and_nothing_is_drawn_outside_it():
-    with Terminal(DEMO, 1, 1, COLORTERM="truecolor") as terminal:
+    with Terminal(LIVE, 1, 1, COLORTERM="truecolor") as terminal:
         terminal.until(lambda: b"48;2;" in terminal.output and terminal.frames)
         terminal.type(b"P?")
         for columns, rows in [(2, 1), (17, 2), (1, 60), (400, 3), (0, 0), (30, 9), (220, 60)]:
@@ -137,9 +136,10 @@ def test_any_size_is_filled_and_nothing_is_drawn_outside_it():
 
 
 def test_a_slow_link_drops_frames_and_the_next_one_is_current():
-    with Terminal(DEMO) as terminal:
+    with Terminal(LIVE) as terminal:
         terminal.shows(DRAWN)
         terminal.answering, before = False, terminal.frames
+        terminal.type(b"e")
         terminal.until(lambda: terminal.frames > before)
         keep_reading(terminal, 0.2)
         stalled = len(terminal.output)
@@ -151,7 +151,7 @@ def test_a_slow_link_drops_frames_and_the_next_one_is_current():
         terminal.read()
         terminal.answering = False
         terminal.until(lambda: FRAME_END in terminal.output[stalled:])
-        assert "/postgres" in terminal.text.replace("/ ", "/")
+        assert "Search: postgres" in terminal.text
 
 
 def test_a_link_that_takes_nothing_cannot_keep_the_canyon_from_being_saved(isotop, data_dir):
@@ -165,7 +165,7 @@ def test_a_link_that_takes_nothing_cannot_keep_the_canyon_from_being_saved(isoto
 
 
 def test_without_shared_memory_images_go_inline_and_a_paused_one_is_sent_once():
-    with Terminal(DEMO, graphics=True) as terminal:
+    with Terminal(LIVE, graphics=True) as terminal:
         terminal.shows(DRAWN)
         terminal.type(b"P")
         terminal.shows("paused")
@@ -202,6 +202,6 @@ def test_a_process_named_with_escape_sequences_is_only_text(spawn):
 
 
 def test_without_a_terminal_one_line_points_to_the_alternatives(isotop):
-    result = isotop("--demo", *FLAGS)
+    result = isotop(*FLAGS)
     assert (result.returncode, result.stdout) == (1, "")
     assert "--output" in result.stderr.splitlines()[-1]

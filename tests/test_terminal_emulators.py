@@ -44,6 +44,20 @@ def output_of(*command, **settings):
     return subprocess.run(command, **options).stdout.decode()
 
 
+def click_the_mesa_found_by_search(press, click_the_middle, text):
+    press(*"/postgres", "Enter")
+    wait_for(lambda: "cgroup" in text())
+    press("Escape")
+    wait_for(lambda: "cgroup" not in text())
+
+    def inspected():
+        shown = re.search(r"name +postgres", text())
+        click_the_middle()
+        return shown
+
+    wait_for(inspected)
+
+
 @pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
 def test_tmux_shows_half_blocks_and_text_and_gets_its_screen_back(short_dir):
     def tmux(*args):
@@ -63,8 +77,11 @@ def test_tmux_shows_half_blocks_and_text_and_gets_its_screen_back(short_dir):
         wait_for(lambda: "quit" in screen())
         tmux("send-keys", "Escape")
         wait_for(lambda: "quit" not in screen())
-        tmux("send-keys", "-l", "\x1b[<0;60;20M\x1b[<0;60;20m")
-        wait_for(lambda: "CPU time" in screen())
+        click_the_mesa_found_by_search(
+            lambda *keys: tmux("send-keys", *keys),
+            lambda: tmux("send-keys", "-l", "\x1b[<0;60;20M\x1b[<0;60;20m"),
+            screen,
+        )
         tmux("send-keys", "q")
         wait_for(lambda: "ended" in screen())
         assert re.sub(r"isotop: .*", "", screen()).split() == ["before", "ended", "0"]
@@ -79,11 +96,17 @@ def test_tmux_shows_half_blocks_and_text_and_gets_its_screen_back(short_dir):
 def test_kitty_shows_the_land_as_an_image(where, xvfb, needs_gl, spawn, short_dir):
     log, address = short_dir / "segments", f"unix:{short_dir}/s"
     script = f"{shlex.join([sys.executable, '-c', WATCHED, *FLAGS])}; echo ended $?; cat"
+    shell = ["sh", "-c", script]
     options = ["allow_remote_control=socket-only", "remember_window_size=no", "font_size=10"]
     options += ["initial_window_width=1000", "initial_window_height=600"]
     kitty = spawn(
-        ["kitty", "--config=NONE", f"--listen-on={address}", *(f"-o{o}" for o in options)]
-        + ["sh", "-c", script],
+        [
+            "kitty",
+            "--config=NONE",
+            f"--listen-on={address}",
+            *(f"--override={o}" for o in options),
+            *shell,
+        ],
         env={
             "DISPLAY": xvfb,
             "KITTY_CACHE_DIRECTORY": str(short_dir),
@@ -110,8 +133,11 @@ def test_kitty_shows_the_land_as_an_image(where, xvfb, needs_gl, spawn, short_di
     assert "▀" not in text()
     window = xdotool("search", "--onlyvisible", "--pid", str(kitty.pid))
     xdotool("windowactivate", "--sync", window, "key", "P")
-    xdotool("mousemove", "--window", window, "500", "300", "click", "1")
-    wait_for(lambda: "CPU time" in text())
+    click_the_mesa_found_by_search(
+        lambda *keys: xdotool("key", *({"/": "slash", "Enter": "Return"}.get(k, k) for k in keys)),
+        lambda: xdotool("mousemove", "--window", window, "500", "300", "click", "1"),
+        text,
+    )
     xdotool("key", "q")
     wait_for(lambda: "ended" in text())
     assert re.sub(r"isotop: .*", "", text()).split() == ["ended", "0"]

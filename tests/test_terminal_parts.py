@@ -100,7 +100,7 @@ def test_256_colours_come_close_and_use_no_24_bit_codes():
     pixels = np.random.default_rng(2).integers(0, 256, (40, 40, 3), np.uint8)
     data = Screen(true_colour=False).update(over_half_blocks(pixels, Layout()))
     assert b"8;2;" not in data
-    assert np.abs(pixels_on(emulated(data, 40, 20)) - pixels).mean() < 18
+    assert np.abs(pixels_on(emulated(data, 40, 20)) - pixels).mean() < 22
 
 
 @given(st.text(st.characters() | st.sampled_from("\x1b\x9b\x07\n\udcff\u202e[]")))

@@ -133,7 +133,7 @@ class _Terminal:
 
     def _leave(self) -> None:
         try:
-            self._tty.restore(self._kitty.farewell(), self._link.answers)
+            self._tty.restore(self._kitty.farewell(self._tty.sending), self._link.answers)
         finally:
             self._kitty.release()
 
@@ -155,7 +155,7 @@ class _Terminal:
         elif number == signal.SIGCONT:
             self._continued = True
         else:
-            self._stopping.set()
+            signal.raise_signal(signal.SIGTERM)
 
     @contextlib.contextmanager
     def _signals_caught(self) -> Iterator[None]:

@@ -14,6 +14,8 @@ HALF_BLOCK = "▀"
 CLEAR = -1
 #: The right half of a wide character.
 _COVERED = ""
+#: The 256 colours have few dark hues, so without a push most of the land turns grey.
+_SATURATION = 1.15
 
 
 class Cells:
@@ -142,13 +144,19 @@ def _nearest_of_256() -> Array:
     levels = np.array([0, 95, 135, 175, 215, 255])
     cube = levels[np.indices((6, 6, 6)).reshape(3, -1).T]
     greys = np.repeat(np.arange(8, 248, 10)[:, None], 3, axis=1)
-    palette = _opponent(np.concatenate([cube, greys]))
+    usable = np.concatenate([cube, greys])
+    red, green, blue = usable.T
+    # Olives are often nearest to shaded rock, and make it look mouldy.
+    (indices,) = np.nonzero((blue > 0) | (green == 0) | (green < red - 40))
+    palette = _opponent(usable[indices])
     wanted = _opponent(np.indices((32, 32, 32)).reshape(3, -1).T * 8 + 4)
-    nearest = [((part[:, None] - palette) ** 2).sum(2).argmin(1) for part in np.split(wanted, 32)]
-    return 16 + np.stack(nearest).reshape(32, 32, 32)
+    wanted[:, 1:] *= _SATURATION
+    lengths = (palette**2).sum(1)
+    nearest = [(lengths - 2 * part @ palette.T).argmin(1) for part in np.split(wanted, 32)]
+    return 16 + indices[np.stack(nearest)].reshape(32, 32, 32)
 
 
 def _opponent(colours: Array) -> Array:
     """Lightness, red against green and yellow against blue, weighted as errors in them show."""
-    axes = np.array([[0.45, 0.88, 0.17], [0.6, -0.6, 0.0], [0.2, 0.2, -0.4]])
+    axes = np.array([[0.45, 0.88, 0.17], [1.3, -1.3, 0.0], [0.33, 0.33, -0.66]])
     return (colours @ axes.T).astype(np.float32)

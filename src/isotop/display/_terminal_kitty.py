@@ -1,6 +1,6 @@
 """Pictures by the Kitty graphics protocol."""
 
-import _posixshmem
+import _posixshmem  # type: ignore[import-not-found]
 import base64
 import contextlib
 import itertools
@@ -73,13 +73,13 @@ class Kitty:
             parts.append(_command(f"a=p,q=2,C=1,i={held[1]},X={right},Y={down},z={depth}"))
         return b"".join(parts + [_delete(number) for _, number in old.values()])
 
-    def farewell(self) -> bytes:
+    def farewell(self, cut_short: bool) -> bytes:
         """Close a transfer that was cut short, and free the pictures."""
         if not self.works:
             return b""
         numbers = [*_IMAGES, *(number for _, number in self._held.values())]
         self._held = {}
-        return _command("m=0,q=2") + b"".join(map(_delete, numbers))
+        return _command("m=0,q=2") * cut_short + b"".join(map(_delete, numbers))
 
     def release(self) -> None:
         """The terminal removes a segment that it reads. This removes one that it did not."""

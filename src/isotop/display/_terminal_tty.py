@@ -12,11 +12,9 @@ from typing import Any, NamedTuple
 
 #: Alternate screen, no cursor, no wrapping, every mouse motion in SGR form, bracketed paste.
 _ENTER = b"\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?1003h\x1b[?1006h\x1b[?2004h"
-_LEAVE = (
-    b"\x1b[?2026l\x1b[?2004l\x1b[?1016l\x1b[?1006l\x1b[?1003l\x1b[?7h\x1b[m\x1b[?25h\x1b[?1049l"
-)
-#: Ends whatever sequence a frame was cut off in.
-_TERMINATOR = b"\x1b\\"
+_LEAVE = b"\x1b[?2004l\x1b[?1016l\x1b[?1006l\x1b[?1003l\x1b[?7h\x1b[m\x1b[?25h\x1b[?1049l"
+#: Ends whatever sequence a frame was cut off in, and its synchronised output.
+_CUT_SHORT = b"\x1b\\\x1b[?2026l"
 #: Nothing else asks for the cursor's position, so its answer is the last one on its way.
 _ASK_POSITION = b"\x1b[6n"
 _PATIENCE_SECONDS = 3.0
@@ -68,6 +66,7 @@ class Tty:
             self._modes = self._modes or termios.tcgetattr(_INPUT)
             modes[0] &= ~(termios.IXON | termios.ICRNL | termios.INLCR | termios.ISTRIP)
             modes[3] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN)
+            modes[3] |= termios.NOFLSH  # or Ctrl-C would tear a hole in the output
             keys = modes[6]
             keys[termios.VMIN], keys[termios.VTIME] = 1, 0
             # Ctrl-Z comes as a key, so that the screen is restored before the shell sees a stop.
@@ -82,7 +81,8 @@ class Tty:
         if self._modes is None:
             return
         answers = answers and self.in_foreground()
-        self._unsent[:] = _TERMINATOR + farewell + _LEAVE + (_ASK_POSITION if answers else b"")
+        mend = _CUT_SHORT if self._unsent else b""
+        self._unsent[:] = mend + farewell + _LEAVE + (_ASK_POSITION if answers else b"")
         # Blocked, these cannot stop a job that has lost the foreground half way through.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTTOU, signal.SIGTTIN})
         try:
