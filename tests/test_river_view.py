@@ -59,7 +59,7 @@ def assert_in_frame(river):
 def test_the_four_checks_pass_on_screen_as_the_river_runs(law):
     river = River(**law)
     for _ in range(6):
-        (inset,) = river.scene(1).insets
+        inset = river.scene(1).insets[0]
         assert [name for name, _ in inset.rows] == CHECKS
         assert all(reading.startswith("pass") for _, reading in inset.rows)
         assert ("n = 1" in inset.rows[0][1]) == ("n" in law)
@@ -81,7 +81,7 @@ def test_a_broken_profile_solver_fails_its_checks(river, monkeypatch, wrong_powe
         _stream_power, "_incise", lambda z, power, *rest: incise(z, wrong_power(power), *rest)
     )
     assert failing(river) == caught_by
-    (inset,) = river.scene(1).insets
+    inset = river.scene(1).insets[0]
     assert {name for name, reading in inset.rows if "FAIL" in reading} == caught_by
 
 
@@ -135,16 +135,16 @@ def test_clicking_water_describes_the_river_and_searching_finds_rock(river):
 
 
 def test_a_busier_cpu_cuts_deeper_and_fuller_memory_lifts_faster(river):
-    def head_height(busy, memory):
+    def bed_height(busy, memory):
         loaded = copy.deepcopy(river)
         load(loaded, busy, memory)
         legend = " | ".join(loaded.scene(1).legend)
         assert f"CPU {busy:.0%} busy" in legend
         assert f"memory {memory:.0%} used" in legend
         run(loaded, 10)
-        return np.mean([loaded.scene(1).insets[0].charts[0].series[0].y])
+        return loaded.scene(1).insets[1].charts[0].series[0].y.mean()
 
-    assert head_height(0.9, 0.5) < head_height(0.1, 0.5) < head_height(0.1, 0.9)
+    assert bed_height(0.9, 0.5) < bed_height(0.1, 0.5) < bed_height(0.1, 0.9)
 
 
 def test_without_a_machine_total_the_processes_give_the_busy_share(river):

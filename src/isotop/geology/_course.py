@@ -53,7 +53,7 @@ def course() -> Course:
     along = np.concatenate(([0.0], np.cumsum(np.abs(np.diff(points)))))
     even = np.interp(np.linspace(0, along[-1], NODES), along, points)
     share = np.linspace(0, 1, NODES)
-    half_width = (2.8 + 2.4 * np.sqrt(share)) * (1 + 0.1 * np.sin(47 * share) * np.sin(29 * share))
+    half_width = (2.3 + 2.0 * np.sqrt(share)) * (1 + 0.2 * np.sin(47 * share) * np.sin(29 * share))
     return Course(np.column_stack((even.real, even.imag)), half_width, (OUTLET - HEAD) / along[-1])
 
 
@@ -69,10 +69,10 @@ def fracturing() -> Array:
     starts, ends, served = _joint_tree()
     size = np.log(served)
     joints = _nearest(starts, ends, 0.15 * size, 1, 6.0)
-    opening = (0.2 * size**2)[joints.station.astype(int).clip(0, len(size) - 1)]
+    opening = (0.24 * size**2)[joints.station.astype(int).clip(0, len(size) - 1)]
     open_joints = opening * ramp(1.8, -0.4, joints.distance)
     # Rock beside the gorge has lost its support, and has cracked the more for it.
-    unloaded = 0.9 + 1.3 * ramp(45, 5, banks(1, 45.0).distance)
+    unloaded = 0.35 + 1.6 * ramp(46, 12, banks(1, 46.0).distance)
     return (
         unloaded * np.exp(0.25 * noise(61, 40, 4, rough=0.9)) + open_joints
     ) / soundness() ** 1.5

@@ -11,12 +11,13 @@ from isotop.geology._scarps import wear_walls
 from isotop.geology._stream_power import Law, Profile
 
 #: Height above the river's mean at which frost starts to strip the plateau.
-FROST_LINE = 560.0
+FROST_LINE = 500.0
 _BED_STEP_YEARS = 1000
 _MOST_BED_STEPS = 10
-_AGEING_STEPS = 500
+#: Chooses the layers that are on show at the start.
+_FIRST_LIFT = 110.0
+_AGEING_STEPS = 400
 _AGEING_STEP_YEARS = 10_000
-_FIRST_LEVEL = 0.0
 
 
 def tilt(detail: int = 1) -> Array:
@@ -26,12 +27,12 @@ def tilt(detail: int = 1) -> Array:
 
 
 class Gorge:
-    """It starts five million years old, cut under the default law, so that there is a gorge."""
+    """It starts four million years old, cut under the default law, so that there is a gorge."""
 
     def __init__(self, m: float, n: float) -> None:
         self.tilt = tilt().astype(np.float64)
         near = banks(1, 8.0)
-        self._channel = np.flatnonzero(near.distance < 0.8)
+        self._channel = np.flatnonzero(near.distance < 1.4)
         self._stations = near.station.ravel()[self._channel]
         columns, rows = course().path.round().astype(int).clip(0, SIDE - 1).T
         self._bed_tilt = self.tilt[rows, columns]
@@ -43,7 +44,7 @@ class Gorge:
         #: Loose rock on its way to the river, as a thickness.
         self.debris = np.zeros_like(self.height)
         #: Uplift so far.
-        self.lifted = _FIRST_LEVEL
+        self.lifted = _FIRST_LIFT
         #: Cubic metres that the river has carried away.
         self.exported = 0.0
         self._first_volume = self._volume()

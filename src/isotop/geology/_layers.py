@@ -25,17 +25,17 @@ class Layer(NamedTuple):
 
 #: From the bottom up.
 LAYERS = (
-    Layer("maroon shale", 112, 1.6, 1.15e-4, 0.50),
+    Layer("maroon shale", 112, 1.6, 1.5e-4, 0.68),
     Layer("red sandstone", 144, 0.7, 1.2e-4, 3.6),
-    Layer("grey-green shale", 72, 1.8, 1.05e-4, 0.45),
+    Layer("olive shale", 72, 1.8, 1.4e-4, 0.62),
     Layer("grey limestone", 56, 0.5, 0.7e-4, 3.2),
-    Layer("red mudstone", 104, 1.5, 1.25e-4, 0.55),
+    Layer("red mudstone", 104, 1.5, 1.6e-4, 0.72),
     Layer("white caprock", 56, 0.45, 0.6e-4, 3.8),
-    Layer("purple shale", 104, 1.8, 1.15e-4, 0.48),
+    Layer("mauve shale", 104, 1.8, 1.5e-4, 0.65),
     Layer("orange sandstone", 152, 0.7, 1.2e-4, 4.0),
-    Layer("brown siltstone", 64, 1.3, 1.3e-4, 0.60),
+    Layer("brown siltstone", 64, 1.3, 1.7e-4, 0.78),
     Layer("ledge limestone", 40, 0.55, 0.8e-4, 3.0),
-    Layer("ochre marl", 56, 1.5, 1.15e-4, 0.50),
+    Layer("ochre marl", 56, 1.5, 1.5e-4, 0.68),
     Layer("buff caprock", 64, 0.5, 0.7e-4, 3.6),
 )
 
@@ -45,6 +45,8 @@ FLOORS = np.cumsum(THICKNESS) - THICKNESS
 #: A power of two, so that kernels wrap levels with a mask.
 PERIOD = int(THICKNESS.sum())
 LAYER_OF_METRE = np.repeat(np.arange(len(LAYERS)), THICKNESS.astype(int))
+#: How many metres back a wall at its critical slopes stands, at each metre of the sequence.
+SETBACK = np.concatenate(([0.0], np.cumsum(1 / CRITICAL_SLOPE[LAYER_OF_METRE])))
 
 
 def layer_at(levels: Array) -> Array:

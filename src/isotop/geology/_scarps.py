@@ -4,13 +4,20 @@ import math
 
 from isotop._arrays import Array
 from isotop._jit import clamp, helper, kernel
-from isotop.geology._layers import CRITICAL_SLOPE, FLOORS, LAYER_OF_METRE, PERIOD, WEATHERING
+from isotop.geology._layers import (
+    CRITICAL_SLOPE,
+    FLOORS,
+    LAYER_OF_METRE,
+    PERIOD,
+    SETBACK,
+    WEATHERING,
+)
 
 #: D, in square metres a year.
 CREEP = 2e-5
 #: Metres a year of lowering for each unit of slope beyond the critical one.
 FAILURE = 1.6e-3
-#: Metres above the frost line at which weathering has doubled.
+#: Metres above the frost line at which the weathering of soft rock has doubled.
 _FROST_SCALE = 40.0
 #: No face retreats by more of a cell than this in a step, which makes any step stable.
 _FASTEST = 0.65
@@ -20,6 +27,14 @@ _FASTEST = 0.65
 def _fall(here: float, one: float, other: float) -> float:
     """How far down the lower of two opposite neighbours is."""
     return clamp(here - (one if one < other else other), 0.0, math.inf)
+
+
+@helper
+def _setback(level: float) -> float:
+    metre = math.floor(level)
+    row = metre & (PERIOD - 1)
+    within = SETBACK[row] + (level - metre) * (SETBACK[row + 1] - SETBACK[row])
+    return (metre - row) * (SETBACK[PERIOD] / PERIOD) + within
 
 
 @kernel
@@ -63,15 +78,19 @@ def wear_walls(
             level = here + to_level[y, x] - lifted
             metre = math.floor(level)
             layer = LAYER_OF_METRE[metre & (PERIOD - 1)]
-            slope, critical = fall / cell, CRITICAL_SLOPE[layer]
-            frost = clamp(here - frost_line, 0.0, math.inf) * (1.0 / _FROST_SCALE)
-            exposure = years * slope * fracturing[y, x] * (1.0 + frost * frost)
-            lost = exposure * WEATHERING[layer] / critical
+            slope = fall / cell
+            exposure = years * slope * fracturing[y, x]
+            lost = exposure * WEATHERING[layer] / CRITICAL_SLOPE[layer]
+            if here > frost_line and CRITICAL_SLOPE[layer] < 1.0:
+                frost = (here - frost_line) * (1.0 / _FROST_SCALE)
+                lost *= 1.0 + frost * frost
             # Soft rock is stripped down to the hard layer beneath, and no further: a bench.
             left = level - metre + (metre & (PERIOD - 1)) - FLOORS[layer]
             if lost > left:
                 beneath = exposure * WEATHERING[layer - 1] / CRITICAL_SLOPE[layer - 1]
                 lost = left + clamp(beneath * (1.0 - left / lost), 0.0, lost - left)
+            # A face is only as strong as the layers under it, so soft rock undermines its cap.
+            critical = fall / (_setback(level) - _setback(level - fall) + 1e-9)
             lost += years * FAILURE * clamp(slope - critical * soundness[y, x], 0.0, math.inf)
             lost = clamp(lost, 0.0, _FASTEST * fall)
 

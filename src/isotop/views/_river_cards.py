@@ -1,5 +1,7 @@
 """What the river says about itself: insets and answers to the inspector."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from isotop._records import Check
@@ -12,6 +14,7 @@ from isotop.views._river_rock import COLOURS
 
 WATER: Colour = (110, 214, 226)
 _MEASURED: Colour = (255, 244, 228)
+_TRIAL: Colour = (200, 190, 200)
 _THEORY: Colour = (255, 190, 70)
 _PASSED: Colour = (140, 220, 150)
 _FAILED: Colour = (255, 110, 100)
@@ -52,17 +55,16 @@ def profile_chart(gorge: Gorge, knickpoint: Retreat) -> Chart:
     layers = layer_at(heights + gorge.base_level + gorge.tilt.mean() - gorge.lifted)
     edges = [0, *np.flatnonzero(np.diff(layers)) + 1, _BAND_SAMPLES - 1]
     return Chart(
-        "long profile and knickpoints",
+        "the bed, and a knickpoint on uniform rock",
         (
             Series("bed", gorge.bed.x[::4], bed[::4], WATER),
-            Series("uniform rock", knickpoint.profile.x, trial, _MEASURED),
+            Series("uniform", knickpoint.profile.x, trial, _TRIAL),
             *dots,
         ),
         ("head", f"{OUTLET / 1000:.0f} km"),
         ("0", f"{top:,.0f} m"),
         tuple(
-            Band(heights[low], heights[high], COLOURS[layers[low]])
-            for low, high in zip(edges, edges[1:], strict=False)
+            Band(heights[low], heights[high], COLOURS[layers[low]]) for low, high in pairwise(edges)
         ),
     )
 

@@ -15,7 +15,7 @@ from isotop.geology._gorge import Gorge, tilt
 from isotop.geology._layers import CRITICAL_SLOPE, FLOORS, LAYER_OF_METRE, LAYERS, PERIOD
 from isotop.views._river_rock import SAMPLES_A_METRE, rock_colours, soil_colours
 
-_METRES_A_CELL = 21.0
+_METRES_A_CELL = 18.0
 _LOWEST, _HIGHEST = -6.0, 62.0
 _BANK_REACH = 5.0
 _RUN_SAMPLES = 8192
@@ -74,9 +74,9 @@ def _fixed(detail: int) -> _Fixed:
     grain = noise(67, 2 * fine, fine, detail, 1.0)
     return _Fixed(
         tilt(detail),
-        near.distance + 0.16 * noise(65, 14, 3, detail, 0.5),
+        near.distance + 0.3 * noise(65, 22, 3, detail, 0.4),
         near.station,
-        0.3 * noise(66, 7, 1.5 * fine, detail, 0.75),
+        0.2 * noise(66, 9, 1.5 * fine, detail, 0.7),
         noise(68, 50, fine, detail, 0.9),
         ramp(1.7, 2.5, grain + 0.55 * noise(69, 60, 8, detail, 0.5)),
     )
@@ -159,12 +159,13 @@ def _paint(
                 low = smoothstep(40.0, 14.0, above) * smoothstep(3.0, 1.6, away)
                 colour = colour + (rgba(226, 192, 146, 0) - colour) * (0.7 * low)
                 trees = low * smoothstep(0.0, 0.4, away) * smoothstep(-0.9, 0.3, mottle[y, x])
-                leaves = rgba(84, 116, 54, 0) * (1.0 + 0.5 * fluting[y, x])
+                leaves = rgba(104, 132, 58, 0) * (1.0 + 0.5 * fluting[y, x])
                 colour = colour + (leaves - colour) * trees
                 water = smoothstep(0.6 / detail, -0.6 / detail, away)
                 deep = smoothstep(0.3, -2.2, away)
-                river = rgba(96, 168, 152, 0) + rgba(-72, -56, -24, 0) * deep
-                white = smoothstep(0.25, 1.0, foam[node] * (0.85 + 0.9 * fluting[y, x]))
+                river = rgba(160, 200, 158, 0) + rgba(-100, -46, -36, 0) * deep
+                river = river * (1.0 + 0.02 * mottle[y, x] + 0.12 * fluting[y, x])
+                white = smoothstep(0.25, 1.0, foam[node] * (0.8 + 1.2 * fluting[y, x]))
                 river = river + (rgba(244, 250, 248, 0) - river) * white
                 colour = colour + (river - colour) * water
                 water *= 1.0 - 0.8 * white

@@ -8,11 +8,11 @@ from isotop.geology._course import NODES, course
 from isotop.geology._stream_power import Law, Profile
 
 _POINTS = 22
-_GLINTS_A_SECOND = 160
+_GLINTS_A_SECOND = 700
 #: Glints are handed out from this many seconds before the clock to as many after it.
 _SECONDS = 2
 #: The share of glints that show on calm water. All of them show on white water.
-_CALM_SHARE = 0.3
+_CALM_SHARE = 0.12
 
 
 def foam(bed: Profile, law: Law) -> Array:

@@ -184,8 +184,10 @@ class River:
         knickpoint = retreat(law, self._drop, (self._ticks - self._dropped_at) * _TICK_YEARS)
         graded = steady(law)
         checks = judge(law, knickpoint, graded, gorge)
-        charts = cards.profile_chart(gorge, knickpoint), cards.slope_area_chart(law, graded)
-        return checks, (cards.checks_card(checks)._replace(charts=charts),)
+        return checks, (
+            cards.checks_card(checks)._replace(charts=(cards.slope_area_chart(law, graded),)),
+            Card("long profile", (), cards.WATER, (cards.profile_chart(gorge, knickpoint),)),
+        )
 
     def _knickpoints(self, white: Array) -> list[Place]:
         """The whitest water, if there is any."""
@@ -198,11 +200,11 @@ class River:
         m, n, k, _ = self._given
         return (
             f"{self._ticks * _TICK_YEARS / 1e6:,.1f} million years",
-            f"dz/dt = U - K A^{m:g} S^{n:g}, K = {k:g}",
+            f"m {m:g}, n {n:g}, K {k:g}",
             f"discharge x{self._discharge:.2f} = CPU {self._busy:.0%} busy",
-            f"uplift {self._law.uplift * 1000:.2g} mm a year = memory {self._memory:.0%} used",
-            "bands = the model's layers",
-            f"x drops base level {self._drop:g} m",
+            "bands = layers",
+            f"uplift {self._law.uplift * 1000:.2g} mm/yr = memory {self._memory:.0%} used",
+            f"x drops the outlet {self._drop:g} m",
         )
 
 
