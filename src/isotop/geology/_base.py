@@ -27,7 +27,10 @@ def base_land() -> BaseLand:
     forward, sideways = (x + y) / np.sqrt(2), (x - y) / np.sqrt(2)
 
     # The scarp curves round the floor like an amphitheatre, so its rivers converge.
-    rim = 192 + 0.0028 * sideways**2 + 8.0 * noise(11, 110, 26) + 2.2 * noise(12, 26, 6, rough=0.4)
+    # Its line depends on little but the distance along it, which leaves no holes or false buttes.
+    along = sideways + 2.5 * noise(12, 50, 14) + SIZE / 2
+    ragged = np.interp(along, np.arange(SIZE), noise(11, 90, 7, rough=0.45)[40], period=SIZE)
+    rim = 192 + 0.0028 * sideways**2 + 7.5 * (ragged - ragged.mean())
     beyond_rim = forward - rim
     upland = 1 - np.clip((beyond_rim + 4) / 24, 0, 1)
     upland = 0.6 * upland + 0.4 * ramp(0, 1, upland)
@@ -45,10 +48,15 @@ def base_land() -> BaseLand:
         + 0.00058 * np.minimum(from_basin, 49 + 0.3 * from_basin)
         + 0.0011 * noise(14, 48, 12, rough=0.5)
     )
-    grade += (0.016 * ramp(3, 22, np.abs(sideways + 22)) - 0.010) * ramp(40, 0, from_edge)
+    grade += (0.026 * ramp(3, 60, np.abs(sideways + 22)) - 0.010) * ramp(40, 0, from_edge)
     grade -= 0.06 * ramp(25, 3, shore)
 
-    plateau = 0.535 - 0.00030 * forward + 0.0042 * noise(15, 64, 14, rough=0.6)
+    plateau = (
+        0.532
+        - 0.00030 * forward
+        + 0.00011 * np.abs(sideways)
+        + 0.0052 * noise(15, 64, 12, rough=0.5)
+    )
     plateau += 0.022 * ramp(26, 0, from_edge) ** 2
     height = grade + (plateau - grade) * upland
     return BaseLand(height, grade, ramp(0.12, 0.0, upland), (from_edge == 0) & (upland == 0))

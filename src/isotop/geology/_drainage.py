@@ -11,7 +11,7 @@ from isotop._jit import helper, kernel
 
 STEP_X = np.array([1, 1, 0, -1, -1, -1, 0, 1])
 STEP_Y = np.array([0, 1, 1, 1, 0, -1, -1, -1])
-_UNSEEN, _WAITING, _DONE = 0, 1, 2
+_UNSEEN, _WAITING, _DONE = 0, 1, 3
 
 
 class Drainage(NamedTuple):
@@ -32,7 +32,12 @@ def flood(height: Array, outlets: Array) -> Drainage:
         flat.copy(), np.arange(flat.size, dtype=np.int32), np.empty(flat.size, np.int32)
     )
     state = np.where(outlets.ravel(), np.uint8(_WAITING), np.uint8(_UNSEEN))
-    _flood(flat, len(height), np.argsort(flat), state, np.empty(flat.size, np.int32), *result)
+    # Positive floats order as their bits do. With the cell's index in place of the last few,
+    # ties are broken, and a plain sort does the work of a much slower argsort.
+    index_mask = (1 << (flat.size - 1).bit_length()) - 1
+    keys = (flat - flat.min() + 1.0).view(np.int64) & ~index_mask | result.receivers
+    by_height = np.sort(keys) & index_mask
+    _flood(keys, len(height), by_height, state, np.empty(flat.size, np.int32), *result)
     return result
 
 
@@ -56,21 +61,21 @@ def _preferences(size: int) -> Array:
 
 
 @helper
-def _push(heap: Array, count: int, cell: int, height: Array) -> None:
-    while count > 0 and height[heap[(count - 1) >> 1]] > height[cell]:
+def _push(heap: Array, count: int, cell: int, keys: Array) -> None:
+    while count > 0 and keys[heap[(count - 1) >> 1]] > keys[cell]:
         heap[count] = heap[(count - 1) >> 1]
         count = (count - 1) >> 1
     heap[count] = cell
 
 
 @helper
-def _pop(heap: Array, remaining: int, height: Array) -> int:
+def _pop(heap: Array, remaining: int, keys: Array) -> int:
     lowest, moved = heap[0], heap[remaining]
     hole, child = 0, 1
     while child < remaining:
-        if child + 1 < remaining and height[heap[child + 1]] < height[heap[child]]:
+        if child + 1 < remaining and keys[heap[child + 1]] < keys[heap[child]]:
             child += 1
-        if height[heap[child]] >= height[moved]:
+        if keys[heap[child]] >= keys[moved]:
             break
         heap[hole] = heap[child]
         hole, child = child, 2 * child + 1
@@ -80,7 +85,7 @@ def _pop(heap: Array, remaining: int, height: Array) -> int:
 
 @kernel
 def _flood(
-    height: Array,
+    keys: Array,
     size: int,
     by_height: Array,
     state: Array,
@@ -98,7 +103,7 @@ def _flood(
         cell = by_height[rank]
         if state[cell] != _WAITING:
             continue
-        level, in_pit = height[cell], 0
+        spill, level, in_pit = keys[cell], filled[cell], 0
         while True:
             state[cell] = _DONE
             order[done] = cell
@@ -108,17 +113,19 @@ def _flood(
             for way in range(8):
                 x, y = column + STEP_X[way], row + STEP_Y[way]
                 beside = np.uintp(y * size + x)
-                if 0 <= x < size and 0 <= y < size and state[beside] == _UNSEEN:
-                    receivers[beside] = cell
-                    state[beside] = _WAITING
-                    if height[beside] <= level:
+                if 0 <= x < size and 0 <= y < size:
+                    # Whether a neighbour is new is unpredictable, so it is not branched on.
+                    new = state[beside] == _UNSEEN
+                    receivers[beside] += (cell - receivers[beside]) * new
+                    state[beside] |= _WAITING
+                    if (spill - keys[beside]) * new > 0:
                         filled[beside] = level
-                        _push(pit, in_pit, y * size + x, height)
+                        _push(pit, in_pit, y * size + x, keys)
                         in_pit += 1
             if in_pit == 0:
                 break
             in_pit -= 1
-            cell = _pop(pit, in_pit, height)
+            cell = _pop(pit, in_pit, keys)
 
 
 @kernel

@@ -6,23 +6,23 @@ import numpy as np
 
 from isotop._arrays import Array
 from isotop._jit import clamp, kernel
+from isotop.geology._drainage import Drainage
 from isotop.geology._droplets import scramble, settle, unit
 from isotop.geology._grid import KINDS
 
 FLOODS = 700
-_LONGEST_RUN = 36
+_LONGEST_RUN = 44
 _APEX_RISE = 0.020
-_FAN_SLOPE = 0.0010
+_FAN_SLOPE = 0.0009
 #: The rest of the load is too fine to settle and is washed off the block.
-_COARSE_SHARE = 0.10
+_COARSE_SHARE = 0.14
 
 
 def spread(
     height: Array,
     loose: Array,
     mix: Array,
-    filled: Array,
-    receivers: Array,
+    drainage: Drainage,
     dropped: Array,
     seed: int,
 ) -> float:
@@ -33,7 +33,7 @@ def spread(
     running = np.cumsum(dropped.ravel()[sources], dtype=np.float64)
     parcel = running[-1] / FLOODS
     starts = sources[np.searchsorted(running, (np.arange(FLOODS) + 0.5) * parcel)]
-    size = math.isqrt(height.size)
+    size, (filled, receivers, _) = math.isqrt(height.size), drainage
     return _run_floods(
         height, loose, mix, filled, receivers, size, starts, parcel * _COARSE_SHARE, seed
     )
@@ -72,9 +72,7 @@ def _run_floods(
             drowned = filled[cell] - height[cell] > 0.008
             travelled += 5.0 if drowned else 1.0
             surface -= _FAN_SLOPE
-            ceiling = surface if surface > filled[cell] + 0.001 else filled[cell] + 0.001
-            if filled[cell] > height[cell]:
-                ceiling = filled[cell] + 0.001
+            ceiling = filled[cell] + 0.001 if drowned else surface
             u, v = x - int(x), y - int(y)
             for corner in range(4):
                 at = cell + (corner & 1) + (corner >> 1) * size

@@ -51,9 +51,9 @@ def incise(
 def carry(
     height: Array,
     size: int,
+    filled: Array,
     receivers: Array,
     order: Array,
-    filled: Array,
     water: Array,
     open_floor: Array,
     debris: Array,

@@ -22,7 +22,7 @@ def _mesa_profile() -> Array:
     """Height against (distance / reach) squared: a planed Gaussian whose top half is a cliff."""
     gaussian = np.exp(-0.5 * _REACH_SIGMAS**2 * np.linspace(0, 1, _PROFILE_STEPS + 1))
     planed = np.minimum(1.0, 3.5 * (gaussian - gaussian[-1]))
-    return 0.56 * planed + 0.44 * ramp(0.72, 1.0, planed)
+    return 0.56 * planed**0.8 + 0.44 * ramp(0.72, 1.0, planed)
 
 
 _PROFILE = _mesa_profile()
@@ -54,7 +54,7 @@ def uplift(base: Array, cells: Array, gib: Array) -> Uplift:
 
 
 def _outline() -> Array:
-    return np.clip(1.12 + 0.15 * noise(21, 56, 9, rough=0.45), 0.85, 1.6)
+    return np.clip(1.08 + 0.19 * noise(21, 48, 8, rough=0.55), 0.85, 1.7)
 
 
 @kernel

@@ -24,6 +24,7 @@ BEDROCK_ERODIBILITY = 0.3
 RIVER_ERODIBILITY_PER_SECOND = 45 / 600
 CRITICAL_SLOPE = 0.021
 CAPROCK_LIFT = 0.07
+CAPROCK_SLOPE = 0.06
 #: Rain reaches the rivers through the ground over this long, so bursts cut like steady rain.
 SPRING_SECONDS = 5400.0
 REFERENCE_CORES = 0.45
@@ -148,57 +149,63 @@ class Terrain:
         """Cut channels, bring down their walls, lay fans and refill the lakes."""
         if not (self.springs.any() or self.water.any() or self.discharge.any()):
             return
-        land, height = base_land(), self.height.ravel()
-        filled, receivers, order = _drainage.route(self.height, land.outlets)
-        self.receivers = receivers.reshape(SIZE, SIZE)
+        outlets = base_land().outlets
+        drainage = _drainage.route(self.height, outlets)
+        flow = self._gather(drainage, seconds)
+        debris = self._cut(drainage, seconds)
+        self._deposit(drainage, flow, debris)
+        filled = _drainage.flood(self.height, outlets).filled
+        _lakes.refill(self.water, self.height, filled, self.discharge.ravel(), seconds / 3600)
+
+    def _gather(self, drainage: _drainage.Drainage, seconds: float) -> Array:
+        """Let the springs run, and return each cell's flow by kind."""
         drained = -math.expm1(-seconds / SPRING_SECONDS)
         flow = self.springs.ravel() * np.float32(drained / seconds)
         self.springs *= (self.springs > 1e-12) * np.float32(1 - drained)
-        discharge = self.discharge.ravel()
-        _rivers.gather(receivers, order, flow, discharge)
+        self.receivers = drainage.receivers.reshape(SIZE, SIZE)
+        _rivers.gather(drainage.receivers, drainage.order, flow, self.discharge.ravel())
+        return flow
 
-        before = height.copy()
-        caprock = self._caprock()
+    def _cut(self, drainage: _drainage.Drainage, seconds: float) -> Array:
+        """Lower channels and walls, and return what each cell lost."""
+        before, caprock = self.height.copy(), self._caprock()
         erodibility = _river_erodibility() * (1 - 0.996 * caprock * (2 - caprock)) * seconds
-        grade = land.grade.ravel()
-        threshold = _rivers.CHANNEL_THRESHOLD
         _rivers.incise(
-            height, SIZE, receivers, order, discharge, erodibility.ravel(), grade, threshold
+            self.height.ravel(),
+            SIZE,
+            drainage.receivers,
+            drainage.order,
+            self.discharge.ravel(),
+            erodibility.ravel(),
+            base_land().grade.ravel(),
+            _rivers.CHANNEL_THRESHOLD,
         )
-        _walls.fail_walls(
-            self.height, self.base + self.lift, _critical_slope() + 0.06 * caprock * caprock
-        )
-        debris = before - height
-        removed = float(debris.sum())
-        np.maximum(self.loose - debris.reshape(SIZE, SIZE), 0.0, out=self.loose)
+        # The lowest beds are the weakest, so a river that reaches them opens a valley floor.
+        strength = np.clip((self.height - 0.10) * 10, 0.3, 1.0)
+        critical = _critical_slope() * strength + CAPROCK_SLOPE * caprock * caprock
+        _walls.fail_walls(self.height, self.base + self.lift, critical)
+        debris = before - self.height
+        np.maximum(self.loose - debris, 0.0, out=self.loose)
+        return debris.ravel()
 
-        load, dropped = np.zeros_like(flow), np.zeros_like(flow)
-        ponded = filled - before + height
+    def _deposit(self, drainage: _drainage.Drainage, flow: Array, debris: Array) -> None:
+        height, removed = self.height.ravel(), float(debris.sum())
+        ponded = drainage._replace(filled=drainage.filled - debris)
+        dropped = np.zeros_like(flow)
         exported = _rivers.carry(
             height,
             SIZE,
-            receivers,
-            order,
-            ponded,
+            *ponded,
             flow,
-            land.open_floor.ravel(),
+            base_land().open_floor.ravel(),
             debris,
-            load,
+            np.zeros_like(flow),
             np.zeros_like(debris),
             dropped,
         )
         seed = self.books.model_ms // 1000
-        laid = _fans.spread(
-            height, self.loose.ravel(), self.mix.ravel(), ponded, receivers, dropped, seed
-        )
+        laid = _fans.spread(height, self.loose.ravel(), self.mix.ravel(), ponded, dropped, seed)
         self._book(removed, laid, exported + float(dropped.sum(dtype=np.float64)) - laid)
-        _lakes.refill(
-            self.water,
-            self.height,
-            _drainage.flood(self.height, land.outlets).filled,
-            discharge,
-            seconds / 3600,
-        )
 
     def _caprock(self) -> Array:
         """How much of a hard cap each cell has, from 0 to 1. Uplift brings it up."""

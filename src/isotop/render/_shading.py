@@ -26,7 +26,7 @@ _SUN_Y = 1 / math.hypot(1, _SUN_LEAN) * math.cos(_SUN_ELEVATION)
 _SUN_Z = math.sin(_SUN_ELEVATION)
 # Linear light. Colours are stored as its square root, which is close to sRGB and far cheaper.
 _SUN = np.array([1.98, 1.52, 0.96, 0], np.float32)
-_SKY = np.array([0.14, 0.175, 0.36, 0], np.float32)
+_SKY = np.array([0.135, 0.18, 0.42, 0], np.float32)
 _BOUNCE = np.array([0.20, 0.115, 0.11, 0], np.float32)
 
 
@@ -178,7 +178,7 @@ def _light(
             lit = smoothstep(0.0, 1.0, (z + 0.35 - umbra[y, x]) / softness)
             # Level ground is lit as if by a higher sun, as a photographer would expose for it.
             facing = clamp((1.5 * _SUN_Z - east * _SUN_X - south * _SUN_Y) * up, 0.0, 1.0)
-            facing *= 1.2 - 0.5 * facing
+            facing *= 1.22 - 0.6 * facing
             depth = clamp(surroundings[y, x] - z, -1.5, 20.0)
             openness = 1.0 / (1.0 + 0.085 * depth)
             # The sky is brightest opposite the sun, which gives form to walls in shadow.

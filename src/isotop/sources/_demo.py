@@ -12,8 +12,6 @@ from isotop.sources._demo_cast import cast
 
 _HEAD_START = 6 * 3600
 _STEP = 60
-_STRIDE = 600
-_DAY = 86400
 _BOOTED = datetime(2026, 6, 1, 8, 0)
 
 
@@ -41,11 +39,12 @@ class DemoSource:
         return self._latest
 
     def history(self, since: float = 0) -> Sequence[Snapshot]:
-        """Snapshots up to the start: ten minutes apart over the last day, sparser before it."""
+        """Snapshots up to the start: 10 to 20 minutes apart over the last day, sparser before."""
         end, start = self._model_seconds(0.0), int(since)
-        recent = max((end - _DAY) // _STRIDE * _STRIDE, start)
-        earlier = (recent - 3600 * int(1.6**step) for step in range(1, 40))
-        moments = {start, end, *range(recent, end, _STRIDE), *(t for t in earlier if t > start)}
+        day, hours = (max((end - ago) // 1200 * 1200, start) for ago in (86400, 7200))
+        earlier = (day - 3600 * int(1.6**step) for step in range(1, 40))
+        moments = {start, end, *range(day, hours, 1200), *range(hours, end, 600)}
+        moments.update(moment for moment in earlier if moment > start)
         return _History(self, sorted(moments))
 
     def close(self) -> None:

@@ -21,6 +21,7 @@ __all__ = ["FAN_DEPTH", "RIVER_CORES", "paint", "river_trails", "shown_height"]
 #: Sediment this deep shows its colour plainly.
 FAN_DEPTH = 0.004
 _TABLE_ROWS = 4096
+_SEDIMENTS = np.array(KIND_COLOURS, np.float32) * 0.88
 _SHALLOWS = np.array([78, 158, 160, 255], np.float32)
 _DEEPS = np.array([18, 72, 112, 255], np.float32)
 _STRAND = np.array([244, 232, 212, 0], np.float32)
@@ -53,7 +54,7 @@ def _terrace() -> Array:
 @lru_cache(maxsize=2)
 def _textures(detail: int) -> tuple[Array, ...]:
     """Two patterns of buttresses, one of soil patches and one of scrub."""
-    bands = ((81, 14, 0.9, 0.42), (82, 11, 0.9, 0.42), (83, 60, 2, 0.6), (84, 2, 0.8, 1.0))
+    bands = ((81, 14, 0.9, 0.33), (82, 11, 0.9, 0.33), (83, 60, 2, 0.6), (84, 2, 0.8, 1.0))
     return tuple(
         np.ascontiguousarray(noise(seed, a, b, detail, rough)) for seed, a, b, rough in bands
     )
@@ -71,15 +72,12 @@ def _sediment_tint(landscape: Landscape) -> Array:
     depth = depths.sum(0)
     # Mixed evenly the kinds turn to mud, so the commonest is given more than its share.
     weights = np.square(np.square(depths / (depth + 1e-9)))
-    colours = np.tensordot(
-        weights / (weights.sum(0) + 1e-9), np.array(KIND_COLOURS, np.float32), (0, 0)
-    )
+    colours = np.einsum("kyx,kc->cyx", weights / (weights.sum(0) + 1e-9), _SEDIMENTS)
     # The sheet floods' tracks, which fan out from each river mouth.
     streaks = np.clip((depth + 1e-4) / (blur(depth, 3) + 1e-4) - 1, -0.15, 0.15)
     cover = ramp(0.0, 1.0, depth / (1.3 * FAN_DEPTH)) * (1 + 1.5 * streaks)
     cover *= 0.22 + 0.42 * base_land().open_floor
-    colours *= 0.88
-    return np.dstack([colours * cover[..., None], cover]).astype(np.float32)
+    return np.dstack([*(colours * cover), cover]).astype(np.float32)
 
 
 @kernel
@@ -94,7 +92,7 @@ def _shape(
             east = first[y, x] * turn + second[y, x] * (1.0 - turn)
             south = second[y, x] * turn - first[y, x] * (1.0 - turn)
             to_cells = SPAN / (len(heights) - 1)
-            height = bilinear(smooth, x * to_cells + 0.68 * east, y * to_cells + 0.68 * south)
+            height = bilinear(smooth, x * to_cells + 0.72 * east, y * to_cells + 0.72 * south)
             height += 0.0005 * patches[y, x] + 0.00012 * east
             row = clamp((height - LOWEST) / (HIGHEST - LOWEST), 0.0, 0.9999) * _TABLE_ROWS
             below = terrace[int(row)]
@@ -144,7 +142,7 @@ def _colour(
             sediment = west + (east - west) * (u - int(u))
             sediment = sediment * (1.0 + 0.07 * patch)
             soil = (soil * (1.0 - lanes.lane(sediment, 3)) + sediment) * lanes.rgba(1, 1, 1, 0)
-            bush = smoothstep(1.7, 2.6, specks[y, x] - 0.45 * patch - 0.1)
+            bush = smoothstep(1.7, 2.6, specks[y, x] - 0.6 * patch)
             soil = soil + (scrub - soil) * (0.6 * bush * (1.0 - lanes.lane(sediment, 3)))
 
             depth = lake_level[y, x] - z

@@ -39,15 +39,13 @@ def channels(landscape: Landscape, detail: int) -> tuple[Array, Array, Array]:
 
 def lake_levels(landscape: Landscape) -> Array:
     """The z of each lake, continued a little under its shores so that the land draws the shoreline."""
-    surface = shown_height(landscape.height + landscape.water)
+    surface = shown_height(landscape.height + landscape.water).astype(np.float32)
     levels = np.where(landscape.water > _LEAST_LAKE_DEPTH, surface, BOTTOM).astype(np.float32)
     wet = landscape.water > 0
     for reach in range(14):
-        spread = levels.copy()
-        for axis in (spread, spread.T):
-            before = axis.copy()
-            np.maximum(axis[1:], before[:-1], out=axis[1:])
-            np.maximum(axis[:-1], before[1:], out=axis[:-1])
+        padded = np.pad(levels, 1, constant_values=BOTTOM)
+        spread = np.maximum(np.maximum(padded[2:], padded[:-2]), padded[1:-1])
+        spread = np.maximum(np.maximum(spread[:, 2:], spread[:, :-2]), spread[:, 1:-1])
         # First across the shallows, then onto ground that is no lower than the water.
         allowed = (
             wet & (np.abs(spread - surface) < 0.05) if reach < 11 else spread <= surface + 0.25
@@ -113,12 +111,13 @@ def _draw_channels(
         x, y = nodes[node, 0], nodes[node, 1]
         run, fall = nodes[below, 0] - x, nodes[below, 1] - y
         per_length = 1.0 / (run * run + fall * fall + 1e-9)
-        reach = (nodes[below, 3] + _BANK_CELLS + 1.5) * detail
+        reach = (nodes[below, 3] + _BANK_CELLS + 0.75) * detail
+        middle_x, middle_y = (x + 0.5 * run) * detail, (y + 0.5 * fall) * detail
         for row in range(
-            int(clamp(y * detail - reach, 0, last)), int(clamp(y * detail + reach, 0, last)) + 1
+            int(clamp(middle_y - reach, 0, last)), int(clamp(middle_y + reach, 0, last)) + 1
         ):
             for column in range(
-                int(clamp(x * detail - reach, 0, last)), int(clamp(x * detail + reach, 0, last)) + 1
+                int(clamp(middle_x - reach, 0, last)), int(clamp(middle_x + reach, 0, last)) + 1
             ):
                 east, south = column / detail - x, row / detail - y
                 along = clamp((east * run + south * fall) * per_length, 0.0, 1.0)
