@@ -59,7 +59,8 @@ def test_more_cpu_time_cuts_more_whether_steady_or_in_bursts(busier, idler, burs
 @pytest.mark.parametrize("gib", [(0.3, 0.2), (1, 2), (3, 2), (4, 7), (200, 20)])
 def test_more_memory_stands_taller(gib):
     land = replayed(two_plots(*gib).hours(8, {WEST: 0.1, EAST: 0.1}))
-    west, east = ((land["height"] - land["base"])[SIDES[plot]].max() for plot in (WEST, EAST))
+    crowns = (np.hypot(X - plot.cell[0], Y - plot.cell[1]) < 8 for plot in (WEST, EAST))
+    west, east = ((land["height"] - land["base"])[crown].max() for crown in crowns)
     assert (west > east) == (gib[0] > gib[1])
     assert abs(west - east) > 0.002
 
