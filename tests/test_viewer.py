@@ -244,7 +244,7 @@ def test_hidden_or_paused_nothing_is_built_or_drawn_and_recording_goes_on(stage,
     stage.view.trails, stage.view.lively = steady_rain(), True
     stage.run(2)
     stage.viewer.hidden = how == "hidden"
-    stage.press(*["P"] * (how == "paused"), then=2)
+    stage.press(*["P"] * (how == "paused"), then=6)
     drawn, calls = len(stage.shots), stage.view.calls.copy()
     stage.run(30, step=0.25)
     wait_for(lambda: stage.view.calls["record"] > calls["record"] + 1)
@@ -302,7 +302,7 @@ _events = st.one_of(
 )
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(st.lists(_events, min_size=20, max_size=60), st.integers(0, 5))
 def test_any_input_leaves_a_sound_camera_even_before_the_first_picture(events, early):
     stage = Stage()

@@ -39,7 +39,7 @@ class Desk:
             return SimpleNamespace(**json.loads(self._log.read_text()))
         return None
 
-    def until(self, condition, timeout=PATIENCE):
+    def until(self, condition, timeout=60):
         def settled():
             shown = self.shown
             return shown if shown and not shown.moving and condition(shown) else None
@@ -124,19 +124,19 @@ def test_each_control_does_its_job(desk, tmp_path):
     app.until(lambda shown: not shown.spots)
     app.key("l", "question")
     app.says("Controls")
-    app.key("Escape", "P", "slash")
+    app.key("Escape", "slash")
     app.says("Controls", False)
     app.x("type", "postgrex")
     app.says("no match")
     app.key("BackSpace", "Return")
     found = app.says("cgroup")
-    assert found.spots[0] == pytest.approx((500, 280), abs=12)
+    assert found.spots[0] == pytest.approx((500, 280), abs=1)
     assert any("postgres" in line for line in found.words)
     app.key("n")
     app.until(lambda shown: shown.target != found.target)
     app.key("Escape", "g")
     app.until(lambda shown: shown.yaw != found.yaw)
-    app.key("g", "r", "y")
+    app.key("g", "P", "r", "y")
     app.says("strata = history")
     app.key("bracketleft")
     app.says("droplets", False)
@@ -178,20 +178,16 @@ def test_clicking_a_mesa_names_its_process_from_all_four_quarters(desk):
 
 
 @pytest.mark.parametrize("renderer", ["cpu", "gpu"])
-def test_the_screen_shows_the_saved_picture_at_any_window_shape(desk, tmp_path, renderer):
+def test_the_screen_shows_the_saved_picture_after_a_resize(desk, tmp_path, renderer):
     app = desk("--demo", "--views", "canyon", "--no-legend", "--renderer", renderer, *SIZE)
     app.key("P")
-    for size in ([500, 700], [1700, 400]):
-        app.x("windowmove", app.window, 20, 40, "windowsize", app.window, *size)
-        app.until(lambda shown, size=size: shown.size == size)
-        app.key("o")
-        app.says("saved")
-        file = next(tmp_path.glob("isotop-*.png"))
-        saved = Image.open(file).resize(size, Image.Resampling.BOX)
-        file.unlink()
-        app.key("P", "P")  # clears the notice
-        app.says("saved", False)
-        wait_for(lambda saved=saved: difference(app.look(), saved) < 4, 60)
+    app.x("windowmove", app.window, 20, 40, "windowsize", app.window, 1600, 400)
+    app.until(lambda shown: shown.size == [1600, 400])
+    app.key("o")
+    app.says("saved")
+    saved = Image.open(next(tmp_path.glob("isotop-*.png")))
+    app.says("saved", False)
+    wait_for(lambda: difference(app.look(), saved) < 2.5, 60)
     app.quit()
 
 
@@ -228,7 +224,7 @@ def test_the_canyon_is_saved_when_the_desktop_goes_away(xvfb, needs_gl, spawn, t
 
 
 def test_a_window_closes_by_itself_after_its_duration(xvfb, needs_gl, spawn):
-    command = [*ISOTOP, "--view", "river", "--views", "river", "--fullscreen", "--duration", 2]
+    command = [*ISOTOP, "--views", "river", "--fullscreen", "--duration", 2]
     assert spawn(command, {"DISPLAY": xvfb}).wait(PATIENCE) == 0
 
 

@@ -51,12 +51,12 @@ class Explorer:
 
     def overlay(self) -> Overlay:
         notice, until = self._notice
-        if self._clock() >= until:
-            notice = "paused, still recording (P resumes)" * (self._feed.paused and self._legend)
+        notice = notice if self._clock() < until else ""
+        hint = "paused (P resumes)" if self._feed.paused else "? help"
         hover = (*self._pointer, self._hovered) if self._pointer and self._hovered else None
         menu = self._dialog.menu() if self._dialog else None
         return Overlay(
-            self._legend, self._labels, "? help", self._marked, self._card, hover, menu, notice
+            self._legend, self._labels, hint, self._marked, self._card, hover, menu, notice
         )
 
     def notify(self, text: str) -> None:
@@ -108,7 +108,7 @@ class Explorer:
             self._legend = not self._legend
         elif action == "pause":
             self._feed.toggle_pause(self._clock())
-            self._notice = ("", -math.inf)
+            self.notify("paused; recording goes on" if self._feed.paused else "")
         elif action in ("next view", "previous view"):
             index = self._views.index(self._view) + (1 if action == "next view" else -1)
             self._show(self._views[index % len(self._views)])

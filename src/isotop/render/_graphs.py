@@ -41,12 +41,17 @@ def draw_graph(mark: Graph, hair: int) -> Image.Image:
         if rows[0] < height and rows[1] > 0:
             pen.rectangle((0, max(rows[0], 0), width, min(rows[1], height)), (*colour, 130))
     pen.rectangle((0, height - stroke, width, height), FAINT)
+    # Lone markers get smaller in turn, so that one on top of another still shows both.
+    marker = 4.5
     for series in mark.chart.series:
+        radius = 1.4
+        if len(series.x) == 1:
+            radius, marker = marker, max(2.0, marker - 1.8)
         points = [
             (x, y) for x, y in (origin + (_finite(series) - (left, bottom)) * stretch).tolist()
         ]
         layer = Image.new("RGBA", canvas.size)
-        _trace(ImageDraw.Draw(layer), series, points, stroke, height)
+        _trace(ImageDraw.Draw(layer), series, points, stroke, radius * stroke, height)
         canvas.alpha_composite(layer)
     return canvas.reduce(_OVERSAMPLING)
 
@@ -56,10 +61,10 @@ def _trace(
     series: Series,
     points: list[tuple[float, float]],
     stroke: int,
+    radius: float,
     floor: int,
 ) -> None:
     if series.style == "dots" or len(points) < 2:
-        radius = stroke * (3.2 if len(points) < 5 else 1.4)
         for x, y in points:
             pen.ellipse((x - radius, y - radius, x + radius, y + radius), series.colour)
         return

@@ -1,5 +1,6 @@
 """Where everything over the land goes. Panels keep to the corners, which the block leaves free."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from isotop._arrays import Array
@@ -18,6 +19,7 @@ PANEL = -1
 _SMALLEST_DISPLAY = 16
 _CARD = 48
 _LEGEND = 72
+_NARROWEST_LEGEND = 62
 _ROOMY = 130
 
 
@@ -41,7 +43,9 @@ class Overlay(NamedTuple):
 class Hud:
     def __init__(self) -> None:
         self._labeller = Labeller()
-        self._cards: dict[tuple[int, int, int, Metrics], tuple[Card, Block]] = {}
+        self._insets = lru_cache(maxsize=1)(_insets)
+        #: The last card and its block. Cards hold arrays, so only identity tells them apart.
+        self._card: tuple[Card, tuple[int, int, Metrics], Block] | None = None
         self._targets: list[tuple[Area | Block, int]] = []
 
     def layout(
@@ -59,7 +63,9 @@ class Hud:
         panels = [_backed(block, heights, seen, metrics) for block in footer]
         floor = min((block.y for block in footer), default=page.y + page.height)
         dialogs = self._dialogs(overlay, page, floor, metrics)
-        above = page._replace(height=floor - page.y)
+        key_side = page.x + page.width - _CARD * metrics.em
+        beside = [block.y for block in footer if block.x + block.width > key_side]
+        above = page._replace(height=min(beside, default=page.y + page.height) - page.y)
         for block in self._insets(scene, overlay.legend, above, metrics):
             if inside(block, metrics) and clear_of(block, panels + dialogs):
                 panels.append(_backed(block, heights, seen, metrics))
@@ -91,7 +97,10 @@ class Hud:
         if overlay.card:
             width = min(_CARD * metrics.em, page.width)
             height = floor - page.y if floor > 16 * metrics.line else page.height
-            block = self._card(overlay.card, width, height, metrics)
+            room = (width, height, metrics)
+            if not self._card or self._card[0] is not overlay.card or self._card[1] != room:
+                self._card = overlay.card, room, _panels.card(overlay.card, *room)
+            block = self._card[2]
             wanted.append(block._replace(x=page.x + page.width - block.width, y=page.y))
         blocks: list[Block] = []
         for block in wanted:
@@ -118,33 +127,25 @@ class Hud:
             self._targets.append((area, row))
         return block._replace(x=x, y=y)
 
-    def _insets(self, scene: Scene, legend: bool, room: Area, metrics: Metrics) -> list[Block]:
-        """Stacked in the upper corners, each on the side that has more room."""
-        blocks = []
-        width = min(_CARD * metrics.em, room.width // 2 - metrics.em)
-        used = [0, 0]
-        if scene.timeline:
-            line = _panels.timeline(scene.timeline, min(_CARD * metrics.em, room.width), metrics)
-            blocks.append(line._replace(x=room.x, y=room.y))
-            used[0] = line.height + metrics.line
-        for card in scene.insets if legend and width > _SMALLEST_DISPLAY * metrics.em else ():
-            right = used[1] < used[0]
-            height = room.height * 2 // 5 - used[right]
-            if height >= 3 * metrics.line:
-                block = self._card(card, width, height, metrics)
-                x = room.x + (room.width - block.width) * right
-                blocks.append(block._replace(x=x, y=room.y + used[right]))
-                used[right] += block.height + metrics.line // 2
-        return blocks
 
-    def _card(self, card: Card, width: int, height: int, metrics: Metrics) -> Block:
-        """Cards hold arrays, so they are remembered by identity."""
-        key = (id(card), width, height, metrics)
-        if key not in self._cards:
-            if len(self._cards) > 16:
-                self._cards.clear()
-            self._cards[key] = card, _panels.card(card, width, height, metrics)
-        return self._cards[key][1]
+def _insets(scene: Scene, legend: bool, room: Area, metrics: Metrics) -> list[Block]:
+    """The timeline, each card's rows and each chart take the free corners in turn."""
+    width, height = min(_CARD * metrics.em, room.width), room.height * 2 // 5
+    blocks = [_panels.timeline(scene.timeline, width, metrics)] if scene.timeline else []
+    charts_fit = room.width >= 2.2 * width and height >= 8 * metrics.line
+    for card in scene.insets if legend and height >= 3 * metrics.line else ():
+        pieces = [card._replace(charts=())] if card.rows or not card.charts else []
+        for chart in card.charts if charts_fit else ():
+            pieces.append(Card(chart.title, charts=(chart._replace(title=""),)))
+        blocks += [_panels.card(piece, width, height, metrics) for piece in pieces]
+    placed, used = [], [0, 0, 0]
+    for number, block in enumerate(blocks):
+        corner = number % len(used)
+        x = room.x + (room.width - block.width) * (corner > 0)
+        y = room.height - used[corner] - block.height if corner == 2 else used[corner]
+        placed.append(block._replace(x=x, y=room.y + y))
+        used[corner] += block.height
+    return placed
 
 
 def _footer(scene: Scene, hint: str, page: Area, metrics: Metrics) -> list[Block]:
@@ -152,8 +153,9 @@ def _footer(scene: Scene, hint: str, page: Area, metrics: Metrics) -> list[Block
     blocks = []
     floor = page.y + page.height
     if scene.legend:
-        narrow = page.width < _ROOMY * metrics.em or page.height < 40 * metrics.line
-        width = page.width if narrow else _LEGEND * metrics.em
+        corner = page.width * 3 // 8
+        fits = corner >= _NARROWEST_LEGEND * metrics.em and page.height >= 30 * metrics.line
+        width = min(corner, _LEGEND * metrics.em) if fits else page.width
         legend = _panels.legend(scene.legend, width, metrics)
         blocks.append(legend._replace(x=page.x, y=floor - legend.height))
     if scene.key or hint:

@@ -1,21 +1,22 @@
 """Words that are tied to the land: labels on leader lines, and the scale at a corner."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from isotop._arrays import Array
 from isotop._scene import SPAN, Place
 from isotop.render._camera import Projection
-from isotop.render._marks import MUTED, Block, Box, Leader, Mark, Metrics, Text
+from isotop.render._marks import INK, MUTED, Block, Box, Leader, Mark, Metrics, Text
 from isotop.render._panels import plate
-from isotop.render._picking import ground, visible
+from isotop.render._picking import ground, pick, visible
 from isotop.render._typeset import Area, clear_of, inside, shorten
 
-#: Where a plate may go, best first: lines above its spot, and how far along it the leader meets it.
-_POSITIONS = [
-    (rise, along)
-    for rise in (2.5, 4.0, 5.5, 7.0, 8.5, -2.0, -3.5, -5.0)
-    for along in (0.5, 0.0, 1.0)
-]
+#: Where a plate may go: lines above its spot, and how far along it the leader meets it.
+_RISES = (2.5, 4.0, 5.5, 7.0, 8.5, -2.5, -4.0, -5.5, -7.0)
+_POSITIONS = [(rise, along) for rise in _RISES for along in (0.5, 0.0, 1.0)]
+#: What a position is worth, in lines of leader saved.
+_IN_THE_SKY = 4.0
+_OUTWARDS = 3.5
 _WIDEST_LABEL = 44
 
 
@@ -50,12 +51,12 @@ class Labeller:
         remembered, self._positions = self._positions, {}
         for place, x, y, _ in spots:
             widest = min(_WIDEST_LABEL * metrics.em, metrics.width)
-            block = plate(place.text, place.colour, widest, metrics) if place.text else None
+            block = plate(place.text, INK, widest, metrics) if place.text else None
             if block is None:
                 leaders.append(Leader(x, y, y, place.colour))
                 continue
             habit = [remembered[place.text]] if place.text in remembered else []
-            for position in habit + _POSITIONS:
+            for position in chain(habit, _best_first(block, x, y, heights, projection, metrics)):
                 placed, end = _hang(block, x, y, position, metrics)
                 stem, space = _around(x, y, end, metrics), _with_margin(placed, metrics)
                 free = clear_of(stem, obstacles) and clear_of(space, [*obstacles, *stems])
@@ -67,6 +68,25 @@ class Labeller:
                     stems.append(stem)
                     break
         return leaders, plates
+
+
+def _best_first(
+    block: Block, x: int, y: int, heights: Array, projection: Projection, metrics: Metrics
+) -> Iterator[tuple[float, float]]:
+    """Plates should hide little: they go in the sky, or else away from the middle of the land."""
+    middle = (SPAN / 2, SPAN / 2, ground(heights, SPAN / 2, SPAN / 2))
+    in_front = y > metrics.from_picture(*projection.to_screen(*middle))[1]
+
+    def cost(position: tuple[float, float]) -> float:
+        rise, along = position
+        left, top, width, height, *_ = _hang(block, x, y, position, metrics)[0]
+        edge = top + height if rise > 0 else top
+        ends = (metrics.to_picture(left + width * part, edge) for part in (0, 0.5, 1))
+        sky = not any(pick(heights, projection, *pixel) for pixel in ends)
+        outwards = (rise < 0) == in_front
+        return abs(rise) + abs(along - 0.5) - _IN_THE_SKY * sky - _OUTWARDS * outwards
+
+    yield from sorted(_POSITIONS, key=cost)
 
 
 def _hang(

@@ -8,7 +8,7 @@ import numpy as np
 from isotop._scene import Card, Chart, Colour, Series, Timeline
 from isotop.render._graphs import graph
 from isotop.render._marks import ACCENT, FAINT, INK, MUTED, Block, Box, Mark, Metrics, Text
-from isotop.render._typeset import heading, padding, shorten, swatches, wrap
+from isotop.render._typeset import Area, heading, padding, shorten, swatches, wrap
 
 OPAQUE = 0.9
 _SEPARATOR = " | "
@@ -69,7 +69,7 @@ def plate(text: str, colour: Colour, width: int, metrics: Metrics) -> Block:
 
 
 def notice(text: str, width: int, metrics: Metrics) -> Block:
-    side, top = padding(metrics)
+    side, top = metrics.em, metrics.line // 6
     lines = wrap(text, width - 2 * side, metrics)
     marks = tuple(Text(side, top + row * metrics.line, line) for row, line in enumerate(lines))
     used = max(metrics.measure(line, "body") for line in lines)
@@ -96,37 +96,40 @@ def card(content: Card, width: int, height: int, metrics: Metrics) -> Block:
             widest = max(widest, indent + metrics.measure(text, "body"))
             y += line
 
+    # One gutter for the y axes of all the charts, so that their x axes line up.
+    ends = [shorten(text, room // 3, metrics) for chart in content.charts for text in chart.y_ends]
+    gutter = max((metrics.measure(text, "body") + metrics.em for text in ends if text), default=0)
     for index, chart in enumerate(content.charts):
         share = (floor - y) // (len(content.charts) - index)
-        drawn = _chart(chart, side, y, room, share, metrics)
-        if drawn := drawn or _chart(chart, side, y, room, floor - y, metrics):
+        drawn = _chart(chart, Area(side, y, room, share), gutter, metrics)
+        if drawn := drawn or _chart(chart, Area(side, y, room, floor - y), gutter, metrics):
             marks += drawn[0]
             y, widest = drawn[1], room
     return Block(0, 0, widest + 2 * side, y + top, tuple(marks), OPAQUE)
 
 
 def _chart(
-    chart: Chart, x: int, y: int, width: int, height: int, metrics: Metrics
+    chart: Chart, area: Area, gutter: int, metrics: Metrics
 ) -> tuple[list[Mark], int] | None:
     """The marks and the row after them, or None if it cannot be read at this size."""
+    x, y, width, height = area
     line, floor = metrics.line, y + height
     y += line // 3
     title = shorten(chart.title, width, metrics)
-    marks: list[Mark] = [Text(x, y, title, MUTED)]
+    marks: list[Mark] = [Text(x, y, title, MUTED)] if title else []
+    y += line * bool(title)
     named = [(series.name, series.colour) for series in chart.series if series.name]
     if len(named) > 1:
-        spots, _, tall = swatches(named, MUTED, x, y + line, width, metrics)
+        spots, _, tall = swatches(named, MUTED, x, y, width, metrics)
         marks += spots
-        y += tall
-    y += line
+        y += tall + line // 5
     tall = min(line * 4, floor - y - line * any(chart.x_ends))
-    ends = [shorten(text, width // 3, metrics) for text in chart.y_ends]
-    gutter = max(metrics.measure(text, "body") for text in ends) + metrics.em * any(ends)
     if tall < 2 * line or width - gutter < 8 * metrics.em:
         return None
     marks.append(graph(chart, x, y, width - gutter, tall))
-    for text, row in zip(ends, (y + tall - line, y), strict=True):
-        marks.append(Text(x + width - gutter + metrics.em * any(ends), row, text, MUTED))
+    for text, row in zip(chart.y_ends, (y + tall - line, y), strict=True):
+        if end := shorten(text, width // 3, metrics):
+            marks.append(Text(x + width - gutter + metrics.em, row, end, MUTED))
     y += tall
     if any(chart.x_ends):
         marks += _ends(chart.x_ends, x, y, width - gutter, metrics)
@@ -166,7 +169,7 @@ def timeline(content: Timeline, width: int, metrics: Metrics) -> Block:
 @lru_cache(maxsize=4)
 def menu(content: Menu, width: int, height: int, metrics: Metrics) -> tuple[Block, range, int]:
     """The block, the rows that are in sight, and how far down the first of them is."""
-    side, top = padding(metrics)
+    side, top = 2 * metrics.em, padding(metrics)[1]
     line, room = metrics.line, width - 2 * side
     marks, widest = heading(content.title, INK, side, top, room, metrics)
     start = top + line + line // 3
@@ -182,7 +185,7 @@ def menu(content: Menu, width: int, height: int, metrics: Metrics) -> tuple[Bloc
     for index in in_sight:
         about = shorten(content.rows[index][1], max(0, room - column), metrics)
         if index == content.selected:
-            marks.append(Text(side - metrics.em - metrics.em // 4, y, ">", ACCENT))
+            marks.append(Text(side - metrics.em - metrics.em // 2, y, ">", ACCENT))
         marks.append(Text(side, y, names[index], ACCENT if index == content.selected else INK))
         widest = max(widest, metrics.measure(names[index], "body"))
         if about:
