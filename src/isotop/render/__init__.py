@@ -1,0 +1,1 @@
+"""From a Scene to pixels: camera, light, the two renderers and lettering."""

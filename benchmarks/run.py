@@ -1,0 +1,25 @@
+"""Measure every target beside its peer, and print the table of docs/performance.md.
+
+Name topics to run only those. `soak` takes twenty minutes, so it runs only when named.
+"""
+
+import importlib
+import sys
+
+TOPICS = ("kernels", "sampling", "drawing", "startup", "idle", "recorder", "river", "history")
+
+
+def main(topics: list[str]) -> int:
+    if unknown := set(topics) - {*TOPICS, "soak"}:
+        sys.exit(f"no topic {min(unknown)}; choose from {', '.join(TOPICS)}, soak")
+    print("| Topic | Work | Measured | Peer or baseline | Target | Met |\n" + "|---" * 6 + "|")
+    missed = 0
+    for topic in topics or TOPICS:
+        for *cells, met in importlib.import_module(topic).rows():
+            print("|", " | ".join([topic, *cells, "yes" if met else "**no**"]), "|", flush=True)
+            missed += not met
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
