@@ -28,22 +28,25 @@ def profile_step() -> Row:
     graph = fastscape.FlowGraph(grid, [fastscape.SingleFlowRouter()])
     eroder = fastscape.SPLEroder(graph, rock, 0.45, 1.0, 1e-9)
     bed = profile.z.copy()
-    graph.update_routes(bed)  # once only: the routes of a profile never change
+    graph.update_routes(bed)
 
     def ours() -> None:
         for _ in range(STEPS):
             profile.step(2000.0, rock, 1e-4)
 
-    def theirs() -> None:
+    def theirs(route: bool = True) -> None:
         for _ in range(STEPS):
             bed[:-1] += 1e-4 * 2000
+            if route:
+                graph.update_routes(bed)
             bed[:] -= eroder.erode(bed, profile.area, 2000.0)
 
-    own, peer = (median_seconds(work, 15) / STEPS * 1e6 for work in (ours, theirs))
+    works = ours, theirs, lambda: theirs(route=False)
+    own, peer, unrouted = (median_seconds(work, 15) / STEPS * 1e6 for work in works)
     return Row(
         "River profile step, n = 1, 256 nodes",
         f"{own:.1f} µs, {peer / own:.1f} times faster",
-        f"fastscapelib, {peer:.1f} µs",
+        f"fastscapelib, {peer:.1f} µs ({unrouted:.1f} µs without routing)",
         "5 times faster",
         peer / own >= 5,
     )

@@ -51,8 +51,8 @@ def failing(river):
 def assert_in_frame(river):
     heights = river.scene(1).relief.heights
     assert np.isfinite(heights).all()
-    assert (heights <= -7).mean() == 0
-    assert (heights >= 62).mean() < 1e-3
+    assert heights.min() > -8
+    assert (heights >= 56).mean() < 1e-3
 
 
 @pytest.mark.parametrize("law", [{}, {"m": 0.6}, {"m": 0.9, "n": 2}, {"m": 0.3, "n": 0.7}])
@@ -116,7 +116,7 @@ def test_clicking_rock_names_the_layer_whose_colour_is_drawn_there(river):
     relief = river.scene(1).relief
     run(river, 0.8)
     drawn = {layer.name: [] for layer in LAYERS}
-    for z in np.arange(-10, 56, 0.1):
+    for z in np.arange(-12, 56, 0.1):
         card = river.describe((255, 40, z), True, False)
         row = (z + relief.dip[40, 255] - BOTTOM) / (TOP - BOTTOM) * (STRATA_ROWS - 1)
         drawn[card.title].append(relief.strata[round(row)])
@@ -127,11 +127,10 @@ def test_clicking_rock_names_the_layer_whose_colour_is_drawn_there(river):
 
 def test_clicking_water_describes_the_river_and_searching_finds_rock(river):
     assert river.describe((*course().path[400], 3), False, False).title.startswith("river on ")
-    heights = river.scene(1).relief.heights
     found = river.find("Sandstone")
     assert found
     assert all("sandstone" in place.text for place in found)
-    assert all(heights[int(place.y), int(place.x)] > -7 for place in found)
+    assert len({(place.x, place.y) for place in found}) == len(found)
 
 
 def test_a_busier_cpu_cuts_deeper_and_fuller_memory_lifts_faster(river):

@@ -72,7 +72,7 @@ def fracturing() -> Array:
     opening = (0.24 * size**2)[joints.station.astype(int).clip(0, len(size) - 1)]
     open_joints = opening * ramp(1.8, -0.4, joints.distance)
     # Rock beside the gorge has lost its support, and has cracked the more for it.
-    unloaded = 0.35 + 1.6 * ramp(46, 12, banks(1, 46.0).distance)
+    unloaded = 0.35 + 1.7 * ramp(46, 13, banks(1, 46.0).distance)
     return (
         unloaded * np.exp(0.25 * noise(61, 40, 4, rough=0.9)) + open_joints
     ) / soundness() ** 1.5

@@ -15,7 +15,7 @@ FROST_LINE = 500.0
 _BED_STEP_YEARS = 1000
 _MOST_BED_STEPS = 10
 #: Chooses the layers that are on show at the start.
-_FIRST_LIFT = 110.0
+_FIRST_LIFT = 130.0
 _AGEING_STEPS = 400
 _AGEING_STEP_YEARS = 10_000
 

@@ -21,6 +21,7 @@ FAILURE = 1.6e-3
 _FROST_SCALE = 40.0
 #: No face retreats by more of a cell than this in a step, which makes any step stable.
 _FASTEST = 0.65
+_GENTLEST = float(CRITICAL_SLOPE.min())
 
 
 @helper
@@ -89,9 +90,10 @@ def wear_walls(
             if lost > left:
                 beneath = exposure * WEATHERING[layer - 1] / CRITICAL_SLOPE[layer - 1]
                 lost = left + clamp(beneath * (1.0 - left / lost), 0.0, lost - left)
-            # A face is only as strong as the layers under it, so soft rock undermines its cap.
-            critical = fall / (_setback(level) - _setback(level - fall) + 1e-9)
-            lost += years * FAILURE * clamp(slope - critical * soundness[y, x], 0.0, math.inf)
+            if slope > _GENTLEST * soundness[y, x]:
+                # A face is only as strong as the layers in it, so soft rock undermines its cap.
+                critical = fall / (_setback(level) - _setback(level - fall))
+                lost += years * FAILURE * clamp(slope - critical * soundness[y, x], 0.0, math.inf)
             lost = clamp(lost, 0.0, _FASTEST * fall)
 
             height[y, x] -= lost

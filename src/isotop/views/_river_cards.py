@@ -57,7 +57,7 @@ def profile_chart(gorge: Gorge, knickpoint: Retreat) -> Chart:
     return Chart(
         "the bed, and a knickpoint on uniform rock",
         (
-            Series("bed", gorge.bed.x[::4], bed[::4], WATER),
+            Series("bed", gorge.bed.x[3::4], bed[3::4], WATER),
             Series("uniform", knickpoint.profile.x, trial, _TRIAL),
             *dots,
         ),

@@ -1,7 +1,7 @@
 """The river's land as a Relief."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,13 +10,14 @@ from isotop._grids import upsample
 from isotop._jit import clamp, kernel, smoothstep
 from isotop._lanes import load, rgba, store
 from isotop._scene import BOTTOM, STRATA_ROWS, TOP, Relief
-from isotop.geology._course import banks
+from isotop.geology._course import banks, course
 from isotop.geology._gorge import Gorge, tilt
-from isotop.geology._layers import CRITICAL_SLOPE, FLOORS, LAYER_OF_METRE, LAYERS, PERIOD
+from isotop.geology._layers import FLOORS, LAYERS, PERIOD, SETBACK
 from isotop.views._river_rock import SAMPLES_A_METRE, rock_colours, soil_colours
 
 _METRES_A_CELL = 18.0
-_LOWEST, _HIGHEST = -6.0, 62.0
+#: The z of the datum, and the range that stays in frame.
+_DATUM_Z, _LOWEST, _HIGHEST = -3.0, -8.0, 56.0
 _BANK_REACH = 5.0
 _RUN_SAMPLES = 8192
 
@@ -32,17 +33,17 @@ class Scale(NamedTuple):
     @classmethod
     def fitting(cls, gorge: Gorge, datum: float) -> "Scale":
         """The usual scale, or a smaller one if the land would leave the frame."""
-        datum = min(datum, gorge.base_level + 6 * _METRES_A_CELL)
-        needed = float(gorge.height.max() - datum) / (_HIGHEST - 1)
+        datum = min(datum, gorge.base_level + 4 * _METRES_A_CELL)
+        needed = float(gorge.height.max() - datum) / (_HIGHEST - 1 - _DATUM_Z)
         return cls(datum, max(_METRES_A_CELL, needed), gorge.lifted % PERIOD)
 
-    def metres(self, z: float) -> float:
-        return self.datum + z * self.metres_a_cell
+    def metres(self, z: Any) -> Any:
+        return self.datum + (z - _DATUM_Z) * self.metres_a_cell
 
 
 def _run_table() -> Array:
-    """How far back, in cells, a typical wall stands at each metre of the sequence."""
-    run = 1 / (28 * CRITICAL_SLOPE[LAYER_OF_METRE])
+    """How far back, in cells, a typical wall stands at each metre of the sequence, with benches."""
+    run = np.diff(SETBACK) / course().cell_metres
     for layer, floor in zip(LAYERS, FLOORS.astype(int), strict=True):
         if not layer.hard:
             run[np.arange(floor - 4, floor + 1)] += 0.3
@@ -100,11 +101,11 @@ def paint(gorge: Gorge, scale: Scale, foam: Array, detail: int) -> Relief:
         foam,
         soil_colours(),
         lifted,
-        scale.datum,
+        scale.metres(0.0),
         scale.metres_a_cell,
         detail,
     )
-    levels = scale.datum + np.linspace(BOTTOM, TOP, STRATA_ROWS) * scale.metres_a_cell - lifted
+    levels = scale.metres(np.linspace(BOTTOM, TOP, STRATA_ROWS)) - lifted
     rows = np.floor(levels * SAMPLES_A_METRE).astype(np.int64) % (PERIOD * SAMPLES_A_METRE)
     return Relief(
         heights, ground, rock_colours()[rows], fixed.tilt / np.float32(scale.metres_a_cell)
@@ -126,7 +127,7 @@ def _paint(
     foam: Array,
     soil: Array,
     lifted: float,
-    datum: float,
+    origin: float,
     metres_a_cell: float,
     detail: int,
 ) -> None:
@@ -166,9 +167,9 @@ def _paint(
                 river = rgba(160, 200, 158, 0) + rgba(-100, -46, -36, 0) * deep
                 river = river * (1.0 + 0.02 * mottle[y, x] + 0.12 * fluting[y, x])
                 white = smoothstep(0.25, 1.0, foam[node] * (0.8 + 1.2 * fluting[y, x]))
-                river = river + (rgba(244, 250, 248, 0) - river) * white
+                river = river + (rgba(244, 255, 226, 0) - river) * white
                 colour = colour + (river - colour) * water
-                water *= 1.0 - 0.8 * white
-            heights[y, x] = clamp((metres - datum) / metres_a_cell, _LOWEST - 1.0, _HIGHEST)
+                water *= 1.0 - 0.2 * white
+            heights[y, x] = clamp((metres - origin) / metres_a_cell, _LOWEST, _HIGHEST)
             store(ground, 4 * (y * side + x), colour)
             ground[y, x, 3] = int(255.0 * water)

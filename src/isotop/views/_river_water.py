@@ -7,6 +7,7 @@ from isotop._scene import Trails
 from isotop.geology._course import NODES, course
 from isotop.geology._stream_power import Law, Profile
 
+_FOAM_NODES = 14
 _POINTS = 22
 _GLINTS_A_SECOND = 700
 #: Glints are handed out from this many seconds before the clock to as many after it.
@@ -19,7 +20,9 @@ def foam(bed: Profile, law: Law) -> Array:
     """How white the water is at each node: where the bed is far steeper than it is elsewhere."""
     steepness = np.maximum(bed.slopes(), 0) * (bed.area[:-1] / bed.area[-1]) ** (law.m / law.n)
     usual = max(float(np.median(steepness)), 1e-3)
-    return np.append(ramp(2.0, 9.0, steepness / usual), 0.0)
+    churned = np.append(ramp(2.0, 9.0, steepness / usual), 0.0)
+    fading = np.exp(-np.arange(NODES) / _FOAM_NODES)  # it drifts on downstream
+    return np.maximum(churned, np.maximum.accumulate(churned / fading) * fading * 0.95)
 
 
 def glints(clock: float, white: Array) -> Trails:

@@ -124,12 +124,9 @@ class River:
         return cards.layer_card(int(layer), self._given, metres - gorge.base_level)
 
     def find(self, query: str) -> list[Place]:
-        gorge, path = self._gorge, course().path.clip(0, SPAN)
+        gorge = self._gorge
         places = self._knickpoints(foam(gorge.bed, self._law))
-        places += [
-            Place("river head", *path[0], cards.WATER),
-            Place("outlet", *path[-1], cards.WATER),
-        ]
+        places += [_on_river("river head", 0), _on_river("outlet", NODES - 1)]
         layers = layer_at(gorge.height + gorge.tilt - gorge.lifted)
         for index, layer in enumerate(LAYERS):
             ys, xs = np.nonzero(layers == index)
@@ -152,7 +149,7 @@ class River:
     def heightmap(self) -> Array:
         """0 is base level and 65535 the top of the frame."""
         gorge = self._gorge
-        above = (gorge.height - gorge.base_level) / (self._scale.metres(64) - gorge.base_level)
+        above = (gorge.height - gorge.base_level) / (self._scale.metres(56) - gorge.base_level)
         return (above.clip(0, 1) * 65535).round().astype(np.uint16)
 
     def checks(self) -> list[Check]:
@@ -193,8 +190,8 @@ class River:
         """The whitest water, if there is any."""
         if white.max() < 0.3:
             return []
-        whitest = np.flatnonzero(white == white.max())[-1]
-        return [Place("knickpoint", *course().path[whitest].clip(0, SPAN), cards.WATER)]
+        whitest = np.convolve(white, np.hanning(15), "same").argmax()
+        return [_on_river("knickpoint", int(whitest))]
 
     def _legend(self) -> tuple[str, ...]:
         m, n, k, _ = self._given
@@ -206,6 +203,11 @@ class River:
             f"uplift {self._law.uplift * 1000:.2g} mm/yr = memory {self._memory:.0%} used",
             f"x drops the outlet {self._drop:g} m",
         )
+
+
+def _on_river(text: str, node: int) -> Place:
+    x, y = course().path[node].clip(0, SPAN).tolist()
+    return Place(text, x, y, cards.WATER)
 
 
 def _busy_ns(earlier: Snapshot, later: Snapshot) -> int:

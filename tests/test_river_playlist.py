@@ -1,0 +1,49 @@
+"""The river beside the canyon, through the real command."""
+
+import json
+import shutil
+import subprocess
+
+import psutil
+import pytest
+from helpers import ISOTOP, PATIENCE, wait_for
+
+
+def files_in(directory):
+    return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in directory.iterdir()}
+
+
+def test_the_canyon_records_while_the_river_is_shown(xvfb, spawn, isotop, data_dir, tmp_path):
+    show_river = ("--view", "river", "--renderer", "cpu", "--fps", 2, "--save-interval", 1)
+    viewer = spawn([*ISOTOP, *show_river], {"DISPLAY": xvfb})
+    wait_for(lambda: list(data_dir.glob("canyon-*.bin")))
+    shell = shutil.copy(shutil.which("sh"), tmp_path / "riverside")
+    burner = spawn(
+        [shell, "-c", "i=0; while [ $i -lt 400000 ]; do i=$((i+1)); done; echo; read _"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    )
+    burner.stdout.readline()
+    burnt = sum(psutil.Process(burner.pid).cpu_times()[:2])
+    viewer.terminate()
+    viewer.wait(PATIENCE)
+
+    plots = json.loads(isotop("--report", "--json").stdout)["plots"]
+    (rained,) = (plot["cpu_seconds"] for plot in plots if plot["name"] == "riverside")
+    assert burnt > 0.1
+    assert rained == pytest.approx(burnt, abs=0.03)
+
+
+def test_a_playlist_of_the_river_alone_leaves_the_canyon_untouched(xvfb, isotop, data_dir):
+    show_river = ("--views", "river", "--renderer", "cpu", "--duration", 1, "--save-interval", 1)
+    done = isotop(*show_river, env={"DISPLAY": xvfb})
+    assert done.returncode == 0, done.stderr
+    assert not data_dir.exists()
+
+    assert isotop("--record", "--duration", 1).returncode == 0
+    (land,) = data_dir.glob("canyon-*.bin")
+    land.write_bytes(b"damaged, so that a reader would set it aside")
+    before = files_in(data_dir)
+    done = isotop(*show_river, env={"DISPLAY": xvfb})
+    assert done.returncode == 0, done.stderr
+    assert files_in(data_dir) == before
