@@ -107,7 +107,9 @@ def test_white_water_climbs_upstream_after_a_drop(river):
         (label,) = scene.labels
         assert label.text == "knickpoint"
         stations.append(np.hypot(*(course().path - (label.x, label.y)).T).argmin())
-        assert scene.relief.ground[round(label.y), round(label.x), :3].min() > 150
+        columns, rows = course().path.round().astype(int).clip(0, 255).T
+        whiteness = scene.relief.ground[rows, columns, :3].min(axis=1)
+        assert whiteness[stations[-1] - 8 : stations[-1] + 8].mean() > 2 * np.median(whiteness)
     assert stations == sorted(set(stations), reverse=True)
     assert stations[0] - stations[-1] > 100
 
