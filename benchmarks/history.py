@@ -76,8 +76,8 @@ def flood(land: Path) -> Row:
         f"Chronicle without keyframes after 10, 20 and 30 days with {NAMES:,} names",
         f"{ten:.1f}, {twenty:.1f}, {thirty:.1f} MB",
         "",
-        "levels off",
-        thirty < 1.15 * twenty,
+        "under 10% more in the last 10 days",
+        thirty < 1.1 * twenty,
     )
 
 

@@ -113,6 +113,20 @@ def test_the_file_levels_off_when_every_name_is_new(land, monkeypatch):
     assert sizes[-1] < 1.35 * sizes[len(sizes) // 2]
 
 
+def test_a_flood_of_names_is_folded_harder_but_the_busy_plots_stay(land, monkeypatch):
+    monkeypatch.setattr(_chronicle_tables, "KEPT_PERIODS", (1, 1000, 1000))
+    monkeypatch.setattr(_chronicle_tables, "_FLOOD_OF_NAMES", 1000)
+    chronicle = Chronicle(land)
+    for hour in range(1, 241):
+        visitors = {f"{hour}.{n}": 1 for n in range(40)}
+        chronicle.note(START + 3600 * hour, usage(3600, resident=5, **visitors))
+    save(chronicle)
+    assert chronicle.outline().headings[0].level == DAY
+    first_day = cpu_by_name(chronicle, START, START + 86400)
+    assert len(first_day) <= 384
+    assert (first_day["resident"], sum(first_day.values())) == (24 * 5, 24 * 45)
+
+
 def test_keyframes_thin_with_age_under_a_cap(land, monkeypatch):
     monkeypatch.setattr(_chronicle_tables, "KEYFRAME_BYTES", 100_000)
     chronicle = Chronicle(land)

@@ -89,7 +89,7 @@ def test_a_long_history_keeps_its_last_week_readable_above_a_basement(history):
         history.note(START + 3600 * hour, usage(3600, job=SECOND))
     basement, *beds = bands(history)
     assert basement[0].title.startswith("basement: all before Tue 23 Jun")
-    assert 25 <= len(beds) <= 56
+    assert 25 <= len(beds) <= 40
 
 
 def test_the_newest_band_is_laid_no_higher_than_the_land_reaches(history):

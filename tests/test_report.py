@@ -121,14 +121,33 @@ def test_a_real_recorder_that_is_killed_leaves_a_chronicle_equal_to_its_ledger(s
             (row["cgroup"], row["name"]): row["cpu_seconds"] for row in plots if row["cpu_seconds"]
         }
 
-    for _ in range(2):
+    for pause in (1.0, 0.0):  # a gap under a second is not kept
         before = sum(by_plot().values())
         recorder = spawn([*ISOTOP, "--record", "--sample-ms", 50, "--save-interval", 0.1])
         wait_for(lambda before=before: sum(by_plot("--since", "1d").values()) > before + 0.5)
         recorder.kill()
         recorder.wait()
         assert by_plot("--since", "1d") == by_plot()
+        time.sleep(pause)
     assert [gap["reason"] for gap in report("--json", "--since", "1d")["gaps"]] == ["not recording"]
+
+
+def test_a_follower_that_takes_over_adds_each_minute_to_the_chronicle_once(report):
+    keepers = [Keeper(land_file(), "a test", interval=180) for _ in range(2)]
+    canyons = [views.create("canyon") for _ in keepers]
+    for keeper, canyon in zip(keepers, canyons, strict=True):
+        keeper.adopt(canyon)
+    assert [keeper.role for keeper in keepers] == ["writer", "follower"]
+    for minute, snapshot in enumerate(working(minutes(START, 12))):
+        for keeper, canyon in zip(keepers, canyons, strict=True):
+            canyon.record(snapshot)
+            keeper.tend(60 * minute)
+        if minute == 7:
+            del canyons[0]
+            keepers.pop(0).close()
+    keepers[0].close()
+    history = report("--json", "--since", "2020-01-01")
+    assert (history["cpu_seconds"], history["model_seconds"], history["gaps"]) == (12, 720, [])
 
 
 def test_a_report_imports_no_numba_and_writes_nothing(isotop, data_dir):

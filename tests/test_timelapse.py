@@ -6,24 +6,35 @@ import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
+from isotop import views
 from isotop._records import Gap
 from isotop.cli import main
 from isotop.display._timelapse import evenly_spaced
+from isotop.sources import DemoSource
+from isotop.storage._keeper import Keeper
+from isotop.storage._location import land_file
 
 DEMO = ["--demo", "--processes", "48", "--width", "241", "--renderer", "cpu", "--no-legend"]
 TWO_HOURS = [*DEMO, "--time", "0", "--until", "4h", "--fps", "6"]
 
 
-def heights(tmp_path, *args):
-    assert main([*DEMO, "--heightmap", str(tmp_path / "h.png"), *args]) == 0
+def test_at_gives_the_saved_land_as_it_was(tmp_path):
+    keeper, canyon = Keeper(land_file(), "a test"), views.create("canyon")
+    keeper.adopt(canyon)
+    snapshots = list(DemoSource(processes=48, time=0).history())[:19]
+    canyon.replay(snapshots[:9], 0)
+    then = canyon.heightmap().astype(int)
+    canyon.replay(snapshots[9:], 0)
+    keeper.close()
+
+    at = ["--at", f"@{snapshots[8].wall + 100}", "--width", "160", "--renderer", "cpu"]
+    files = ["--heightmap", str(tmp_path / "h.png"), "--output", str(tmp_path / "then.png")]
+    assert main([*at, *files]) == 0
     with Image.open(tmp_path / "h.png") as grid:
-        return np.array(grid, float)
-
-
-def test_at_gives_the_land_as_it_was(tmp_path):
-    then, now = heights(tmp_path, "--time", "1"), heights(tmp_path, "--time", "13")
-    recalled = heights(tmp_path, "--time", "13", "--at", "2h")
-    assert abs(recalled - then).mean() < abs(now - then).mean() / 10
+        assert abs(np.array(grid) - then).max() <= 3
+    assert abs(canyon.heightmap() - then).max() > 1000
+    assert main([*at[2:], "--output", str(tmp_path / "now.png")]) == 0
+    assert (tmp_path / "then.png").read_bytes() != (tmp_path / "now.png").read_bytes()
 
 
 @pytest.mark.parametrize("suffix", [".gif", ".webp"])

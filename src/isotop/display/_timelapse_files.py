@@ -12,10 +12,11 @@ from typing import NamedTuple
 from PIL import Image, features
 
 from isotop._errors import Failure, UsageError, cause_of
+from isotop._scene import KIND_COLOURS
 
 #: How long the last frame stays before the animation loops.
 _HOLD_SECONDS = 2.0
-_WEBP_QUALITY = 72
+_WEBP_QUALITY = 80
 
 
 class Reel(NamedTuple):
@@ -56,7 +57,9 @@ def write(path: Path, reel: Reel) -> None:
 
 def _gif(path: Path, reel: Reel) -> None:
     # One palette throughout, or the colours flicker.
-    palette = reel.finale.quantize(255, Image.Quantize.MEDIANCUT, kmeans=2)
+    palette = reel.finale.quantize(255 - len(KIND_COLOURS), Image.Quantize.MEDIANCUT, kmeans=2)
+    key = [channel for colour in KIND_COLOURS for channel in colour]
+    palette.putpalette([*key, *(palette.getpalette() or ())][: 3 * 255])
     frames = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in reel.frames)
     next(frames).save(
         path, save_all=True, append_images=frames, duration=reel.milliseconds(10), loop=0
@@ -79,9 +82,16 @@ class _Unrolled(Image.Image):
 
 def _webp(path: Path, reel: Reel) -> None:
     durations = reel.milliseconds(1)
-    # Without kmax=0, a whole new picture every few frames makes still ground shimmer.
+    # Whole frames cost more than differences, but wipe the ghosts that those leave behind.
     _Unrolled(reel).save(
-        path, save_all=True, duration=durations, loop=0, quality=_WEBP_QUALITY, method=4, kmax=0
+        path,
+        save_all=True,
+        duration=durations,
+        loop=0,
+        quality=_WEBP_QUALITY,
+        kmin=7,
+        kmax=8,
+        method=4,
     )
 
 

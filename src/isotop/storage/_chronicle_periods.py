@@ -80,8 +80,8 @@ class Tally:
                 row[ESTIMATED] += more[ESTIMATED]
                 row[MEMORY] = max(row[MEMORY], more[MEMORY])
 
-    def period(self, level: int = MINUTE) -> Period:
-        rows = _folded(self.rows, MOST_PLOTS[level])
+    def period(self, level: int = MINUTE, most_plots: Sequence[int] = MOST_PLOTS) -> Period:
+        rows = _folded(self.rows, most_plots[level])
         table = np.array(list(rows.values()), np.int64).reshape(-1, len(COLUMNS))
         return Period(
             self.start, self.end, level, self.seconds, self.unexplained_ns, tuple(rows), table
@@ -105,11 +105,11 @@ def _folded(rows: dict[Plot, list[int]], most: int) -> dict[Plot, list[int]]:
     return kept | others
 
 
-def merged(periods: Sequence[Period], level: int) -> Period:
+def merged(periods: Sequence[Period], level: int, most_plots: Sequence[int] = MOST_PLOTS) -> Period:
     tally = Tally(periods[0].start, periods[0].end)
     for period in periods:
         tally.absorb(period)
-    return tally.period(level)
+    return tally.period(level, most_plots)
 
 
 def _slot_start(wall: float, level: int) -> float:
@@ -121,12 +121,14 @@ def _slot_start(wall: float, level: int) -> float:
     return time.mktime((local.tm_year, local.tm_mon, day, 0, 0, 0, 0, 0, -1))
 
 
-def coarsened(periods: Iterable[Period], level: int) -> list[Period]:
+def coarsened(
+    periods: Iterable[Period], level: int, most_plots: Sequence[int] = MOST_PLOTS
+) -> list[Period]:
     """One period for each hour, day or month in which any of these begin."""
     slots: dict[float, list[Period]] = {}
     for period in periods:
         slots.setdefault(_slot_start(period.start, level), []).append(period)
-    return [merged(members, level) for members in slots.values()]
+    return [merged(members, level, most_plots) for members in slots.values()]
 
 
 def thinned(periods: Sequence[Period], kept: Sequence[int]) -> list[Period]:

@@ -28,6 +28,7 @@ from isotop.storage._chronicle_periods import (
     KIND,
     MEMORY,
     MINUTE,
+    MOST_PLOTS,
     Period,
     coarsened,
     merged,
@@ -37,6 +38,10 @@ from isotop.storage._chronicle_periods import (
 #: How many minutes, hours and days are kept before they merge. Counting periods, not their age,
 #: means that a clock set wrongly cannot thin anything early.
 KEPT_PERIODS = (3 * 24 * 60, 60 * 24, 2 * 366)
+#: With this many names, it is names that fill the file, so fewer are kept, and less finely.
+_FLOOD_OF_NAMES = 20_000
+_HOURS_IN_A_FLOOD = 7 * 24
+_PLOTS_IN_A_FLOOD = (512, 384, 384, 384)
 KEYFRAME_BYTES = 40_000_000
 _MOST_RUNS = 1000
 _MOST_GAPS = 20_000
@@ -151,13 +156,16 @@ def take(db: Connection, batch: Batch) -> None:
 
 
 def thin(db: Connection) -> None:
-    for level, count in enumerate(KEPT_PERIODS):
+    (minutes, hours, days), most_plots = KEPT_PERIODS, MOST_PLOTS
+    if db.execute("SELECT count(*) FROM plots").fetchone()[0] > _FLOOD_OF_NAMES:
+        hours, most_plots = min(hours, _HOURS_IN_A_FLOOD), _PLOTS_IN_A_FLOOD
+    for level, count in enumerate((minutes, hours, days)):
         # Merging a few at a time would rewrite the newest coarse period at every save.
         excess = _count(db, level) - count
         if excess >= 24:
             old = _removed(db, level + 1, "DESC", 1) + _removed(db, level, "ASC", excess)
             numbers: dict[Plot, int] = {}
-            for period in coarsened(old, level + 1):
+            for period in coarsened(old, level + 1, most_plots):
                 _insert(db, period, numbers)
     if _sweep_is_due(db):
         _forget_unused_plots(db)

@@ -9,7 +9,7 @@ import numpy as np
 from isotop import _times
 from isotop._arrays import Array
 from isotop._errors import Failure
-from isotop._records import Gap, State, Usage
+from isotop._records import Gap, PlotTotal, State, Usage
 from isotop._scene import Card, Chart, Place, Timeline
 from isotop.model import Plot
 from isotop.storage._chronicle import Chronicle, Outline
@@ -22,6 +22,7 @@ from isotop.views._landscape import Landscape
 _KEYFRAME_SECONDS = (60.0, 600.0)
 #: What is drawn from the chronicle is read again after this much recording.
 _REFRESH_SECONDS = 15.0
+_CHART_REFRESH_SECONDS = 30
 _CHARTED_SECONDS = 3 * 86400
 _USUAL_TOP = 62.0
 
@@ -44,7 +45,9 @@ class CanyonHistory:
         self._outline: Outline | None = None
         self._column: Column | None = None
         self._top: tuple[float, float] = (math.nan, _USUAL_TOP)
-        self._charts: dict[Plot, tuple[Chart, ...]] = {}
+        # An open card is asked for again and again, and may take a pass over every period.
+        self._charts: dict[tuple[Plot, float], tuple[Chart, ...]] = {}
+        self._busiest: dict[tuple[float, float], list[PlotTotal]] = {}
         self._timeline: Timeline | None = None
 
     def attach(self, file: Path | None, role: str) -> None:
@@ -78,7 +81,9 @@ class CanyonHistory:
             return False
         soonest, latest = _KEYFRAME_SECONDS
         wait = min(max((wall - self._first_keyframe) / 4, soonest), latest)
-        return not abs(wall - self._last_keyframe) < max(wait, 2 * self._sample_seconds)
+        # A replay takes long strides, and should not spend its time on keyframes.
+        wait = max(wait, 2 * min(self._sample_seconds, latest))
+        return not abs(wall - self._last_keyframe) < wait
 
     def keep(self, wall: float, landscape: Landscape, labels: tuple[Place, ...]) -> None:
         if not wall >= self._first_keyframe:
@@ -179,18 +184,23 @@ class CanyonHistory:
         colour = self._rock().colour_of(bed)
         if brief:
             return Card(cards.bed_title(bed), colour=colour)
-        return cards.bed_card(bed, colour, self.chronicle.excerpt(bed.start, bed.end).plots)
+        span = (bed.start, bed.end)
+        if span not in self._busiest:
+            self._busiest = {span: self.chronicle.excerpt(*span).plots}
+        return cards.bed_card(bed, colour, self._busiest[span])
 
     def charts(self, plot: Plot) -> tuple[Chart, ...]:
         now = self.now
-        if now is not None and plot not in self._charts:
+        if now is None:
+            return ()
+        key = (plot, now // _CHART_REFRESH_SECONDS)
+        if key not in self._charts:
             course = self.chronicle.course(plot, now - _CHARTED_SECONDS)
-            self._charts = {plot: cards.plot_charts(course, now)}
-        return self._charts.get(plot, ())
+            self._charts = {key: cards.plot_charts(course, now)}
+        return self._charts[key]
 
     def _forget(self) -> None:
         self._outline = self._column = self._timeline = None
-        self._charts = {}
 
     def _rock(self) -> Column:
         if self._column is None:

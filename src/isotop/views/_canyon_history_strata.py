@@ -17,17 +17,17 @@ from isotop.storage._chronicle_tables import Heading
 FLOOR = -11.0
 #: This much recorded time gets beds. Anything older is one slab of basement.
 BEDDED_SECONDS = 7 * 86400
-_MOST_BEDS = 56
+_MOST_BEDS = 40
 _MOST_UNCONFORMITIES = 16
-_BED_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)
+_BED_MINUTES = (1, 2, 5, 10, 20, 30, 60, 120, 180, 360, 720, 1440)
 _BASEMENT_THICKNESS = 4.0
 _UNCONFORMITY_THICKNESS = 0.7
 _THINNEST_BED = 0.15
 _ROWS_PER_Z = STRATA_ROWS / (TOP - BOTTOM)
 
 #: By kind: slate shale, green mudstone, red sandstone and mauve siltstone, when quiet and busy.
-_QUIET_ROCK = np.array([(178, 182, 190), (178, 194, 168), (238, 206, 156), (198, 170, 184)], float)
-_BUSY_ROCK = np.array([(92, 102, 128), (84, 134, 118), (196, 100, 44), (128, 84, 136)], float)
+_QUIET_ROCK = np.array([(192, 194, 200), (204, 210, 172), (248, 216, 162), (220, 182, 184)], float)
+_BUSY_ROCK = np.array([(88, 98, 124), (92, 136, 108), (190, 88, 40), (130, 72, 112)], float)
 _BARREN_ROCK = np.array((222, 210, 190), float)
 _BASEMENT_ROCK = np.array((86, 72, 72), float)
 _WEATHERED, _RUBBLE = (40, 28, 28), (250, 242, 224)
@@ -139,27 +139,26 @@ def _stacked(layers: list[Bed], top: float) -> list[Bed]:
 
 def _painted(beds: Sequence[Bed]) -> Array:
     table = np.tile(_BARREN_ROCK, (STRATA_ROWS, 1))
-    loads = [bed.cores for bed in beds if not (bed.gap or bed.basement)]
-    usual = max(float(np.median(loads)), 1e-4) if loads else 1.0
+    loads = np.array([bed.cores for bed in beds if not (bed.gap or bed.basement)])
     for bed in beds:
         low, high = _row(bed.low), _row(bed.high)
         if bed.gap:
             table[low:] = _WEATHERED
             table[low + (high - low) * 3 // 5 :] = _RUBBLE
             continue
-        rock = _BASEMENT_ROCK if bed.basement else _rock(bed, usual)
+        rock = _BASEMENT_ROCK if bed.basement else _rock(bed, loads)
         table[0 if bed is beds[0] else low :] = rock
         table[low:high] *= _bedding(high - low, int(bed.start // 60))[:, None]
     return np.clip(table + 0.5, 0, 255).astype(np.uint8)
 
 
-def _rock(bed: Bed, usual_cores: float) -> Array:
-    """The hue of the kinds that did the work, deeper the busier the period was."""
+def _rock(bed: Bed, loads: Array) -> Array:
+    """The hue of the kinds that did the work, deeper the more periods it was busier than."""
     if not any(bed.cpu_by_kind):
         return _BARREN_ROCK
-    # Squaring lets the leading kind show; a plain mean of the four is the colour of mud.
-    mix = np.square(np.array(bed.cpu_by_kind, float))
-    busy = 1 / (1 + (usual_cores / bed.cores) ** 2)
+    # Cubing lets the leading kind show; a plain mean of the four is the colour of mud.
+    mix = np.array(bed.cpu_by_kind, float) ** 3
+    busy = 0.5 + np.tanh(8 * (bed.cores - loads) / (bed.cores + loads)).mean() / 2
     return mix @ (_QUIET_ROCK + busy * (_BUSY_ROCK - _QUIET_ROCK)) / mix.sum()
 
 
