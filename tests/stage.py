@@ -6,13 +6,13 @@ from collections import Counter
 
 import numpy as np
 from helpers import PATIENCE
-from isotop.render._cpu import CpuRenderer
 
 from isotop._scene import KIND_COLOURS, STRATA_ROWS, Card, Place, Relief, Scene, Trails
 from isotop._session import Session
 from isotop.display._events import Key, Pointer
 from isotop.display._viewer import Viewer
 from isotop.model import Snapshot
+from isotop.render._cpu import CpuRenderer
 from isotop.render._fonts import lettering_for
 from isotop.render._marks import Text
 
@@ -115,7 +115,7 @@ class Stage:
             self.session,
             CpuRenderer(),
             self.metrics,
-            30,
+            1e5,
             legend,
             lambda: self.now,
             lambda: self.cpu,
@@ -146,7 +146,7 @@ class Stage:
                     break
                 assert time.monotonic() < deadline
                 time.sleep(0.001)
-                self.now += 1e-4
+                self.now += 1e-5
 
     def press(self, *keys, then=1.0):
         for key in keys:

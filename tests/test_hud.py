@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from isotop.render._cpu import CpuRenderer
 from stage import KEY, LEGEND, MESAS, PLAIN, relief, words
 
 from isotop._errors import Failure
@@ -15,6 +14,7 @@ from isotop._scene import Band, Card, Chart, Place, Scene, Series, Timeline
 from isotop.display._still import save_picture, still
 from isotop.render import _fonts
 from isotop.render._camera import Camera, projection
+from isotop.render._cpu import CpuRenderer
 from isotop.render._fonts import Lettering, lettering_for
 from isotop.render._graphs import draw_graph, graph
 from isotop.render._hud import Hud, Overlay
@@ -120,6 +120,21 @@ def test_each_leader_starts_on_its_place_and_hidden_land_gets_none():
     assert np.abs(np.array([leader[:2] for leader in layout.leaders]) - expected).max() <= 1
 
 
+def test_the_leaders_of_two_places_in_line_point_away_from_each_other():
+    scene = Scene(LAND, labels=(Place("far", 170, 170), Place("near", 176, 176)))
+    far, near = lay_out(scene, lettering_for(1600, 900).metrics(1600, 900)).leaders
+    assert far.end < far.y < near.y < near.end
+
+
+@pytest.mark.parametrize("yaw", [30, 120, 210, 300])
+def test_the_scale_stands_by_the_rightmost_corner_at_its_heights(yaw):
+    metrics, camera = lettering_for(1600, 900).metrics(1600, 900), Camera(yaw)
+    [ruler] = lay_out(Scene(LAND, scale=((0, "old"), (40, "new"))), metrics, camera).blocks
+    seen = projection(camera, 1600, 900)
+    x, y = max(seen.to_screen(x, y, 40) for x in (0, 255) for y in (0, 255))
+    assert (ruler.x, ruler.y) == pytest.approx((x + metrics.em, y - metrics.line / 2), abs=1.5)
+
+
 def test_a_moving_camera_reuses_every_sprite():
     lettering = lettering_for(1600, 900)
     metrics = lettering.metrics(1600, 900)
@@ -137,7 +152,7 @@ def test_the_legend_has_a_backing_only_over_land():
 
 def test_text_grows_with_the_picture_and_with_the_screens_density():
     assert lettering_for(3200, 1800).size == 2 * lettering_for(1600, 900).size
-    assert lettering_for(1200, 700, pixel_ratio=2).size == 2 * lettering_for(1200, 700).size
+    assert lettering_for(1500, 850, pixel_ratio=2).size == 2 * lettering_for(1500, 850).size
 
 
 def test_a_character_that_no_font_has_is_spelt_out_and_not_drawn_as_a_box():

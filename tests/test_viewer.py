@@ -8,17 +8,17 @@ import pytest
 from helpers import ROOT, wait_for
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from isotop.render._picking import visible
 from PIL import Image
 from stage import KEY, MESAS, PLAIN, RADIUS, Stage, relief, steady_rain
 
 from isotop._scene import Place
 from isotop.display._controls import ACTIONS, CONTROLS
 from isotop.display._events import Key, Pointer, Wheel
-from isotop.display._explorer import TOUR_STOP_SECONDS
-from isotop.display._pace import ATTENTION, BUDGET
+from isotop.display._explorer import HOVER_SECONDS, TOUR_STOP_SECONDS
+from isotop.display._pace import ATTENTION, BUDGET, Pacer
 from isotop.render._camera import Camera
 from isotop.render._marks import Metrics, Text
+from isotop.render._picking import visible
 
 CENTRE = (600, 350)
 ALPHA = MESAS[0][1:]
@@ -135,6 +135,14 @@ def test_hover_names_and_click_inspects_tops_and_cliffs_from_every_quarter(stage
                 stage.press("escape", then=0.1)
                 assert not stage.says("this is")
         stage.press("e")
+
+
+def test_a_name_goes_when_the_pointer_leaves_or_is_left_lying(stage):
+    for step, wait in (("leave", 0.2), ("move", HOVER_SECONDS + 1)):
+        stage.point(("move", *stage.pixel_of(*ALPHA)))
+        assert stage.says("this is alpha")
+        stage.point((step, *stage.pixel_of(*ALPHA)), then=wait)
+        assert not stage.says("this is alpha")
 
 
 def test_clicking_the_sky_closes_the_inspector_but_clicking_the_inspector_does_not(stage):
@@ -262,12 +270,13 @@ def test_new_land_fades_in(stage):
     assert all(0 <= later - earlier < 1.1 for earlier, later in itertools.pairwise(levels))
 
 
-def test_frames_keep_to_the_rate_asked_for(stage):
-    stage.view.trails, stage.view.lively = steady_rain(), True
-    stage.run(1.5)
-    drawn = len(stage.shots)
-    stage.run(2, step=0.005)
-    assert len(stage.shots) - drawn == pytest.approx(60, abs=3)
+def test_frames_keep_to_the_rate_asked_for():
+    pacer, frames = Pacer(30, 0.0, float), 0
+    for now in (tick * 0.007 for tick in range(1429)):
+        if not pacer.until_frame(now):
+            pacer.drew(now)
+            frames += 1
+    assert frames == pytest.approx(300, abs=1)
 
 
 def test_a_failure_on_the_sessions_thread_is_raised_in_the_frame_loop(stage):

@@ -39,12 +39,12 @@ class Desk:
             return SimpleNamespace(**json.loads(self._log.read_text()))
         return None
 
-    def until(self, condition, timeout=60):
+    def until(self, condition):
         def settled():
             shown = self.shown
             return shown if shown and not shown.moving and condition(shown) else None
 
-        return wait_for(settled, timeout)
+        return wait_for(settled)
 
     def says(self, text, wanted=True):
         return self.until(lambda shown: any(text in line for line in shown.words) == wanted)
@@ -80,8 +80,9 @@ def desk(xvfb, needs_gl, spawn, tmp_path):
     return lambda *args: Desk(spawn, xvfb, tmp_path, *args)
 
 
-def difference(one, other):
-    return np.abs(np.array(one.convert("RGB"), int) - np.array(other.convert("RGB"))).mean()
+def difference(one, other, box):
+    first, second = (np.array(image.crop(box).convert("RGB"), int) for image in (one, other))
+    return np.abs(first - second).mean()
 
 
 def test_each_control_does_its_job(desk, tmp_path):
@@ -126,12 +127,12 @@ def test_each_control_does_its_job(desk, tmp_path):
     app.says("Controls")
     app.key("Escape", "slash")
     app.says("Controls", False)
-    app.x("type", "postgrex")
+    app.x("type", "systemx")
     app.says("no match")
     app.key("BackSpace", "Return")
     found = app.says("cgroup")
     assert found.spots[0] == pytest.approx((500, 280), abs=1)
-    assert any("postgres" in line for line in found.words)
+    assert any("systemd" in line for line in found.words)
     app.key("n")
     app.until(lambda shown: shown.target != found.target)
     app.key("Escape", "g")
@@ -186,8 +187,8 @@ def test_the_screen_shows_the_saved_picture_after_a_resize(desk, tmp_path, rende
     app.key("o")
     app.says("saved")
     saved = Image.open(next(tmp_path.glob("isotop-*.png")))
-    app.says("saved", False)
-    wait_for(lambda: difference(app.look(), saved) < 2.5, 60)
+    below_notices = (0, 80, 1600, 400)
+    wait_for(lambda: difference(app.look(), saved, below_notices) < 2.5, 60)
     app.quit()
 
 

@@ -16,8 +16,10 @@ from isotop.render._picking import Hit, ground, pick
 if TYPE_CHECKING:
     from isotop._session import Session
 
-NOTICE_SECONDS = 4.0
+_NOTICE_SECONDS = 4.0
 TOUR_STOP_SECONDS = 8.0
+#: A pointer left lying on the land stops naming it after this long.
+HOVER_SECONDS = 20.0
 _TOUR_TURN = 24.0
 
 
@@ -37,6 +39,7 @@ class Explorer:
         self._dialog: Dialog | None = None
         self._notice = ("", -math.inf)
         self._pointer: tuple[float, float] | None = None
+        self._pointed_at = -math.inf
         self._hovered: Card | None = None
         #: The pointer and camera that hover was last asked about, and whether it is unanswered.
         self._hover_asked: object = None
@@ -60,7 +63,7 @@ class Explorer:
         )
 
     def notify(self, text: str) -> None:
-        self._notice = (text, self._clock() + NOTICE_SECONDS + len(text) / 40)
+        self._notice = (text, self._clock() + _NOTICE_SECONDS + len(text) / 40)
 
     def update(self, new_scene: bool) -> None:
         if self._tour and self._clock() >= self._tour[1]:
@@ -79,7 +82,7 @@ class Explorer:
         return taken
 
     def point(self, pixel: tuple[float, float] | None) -> None:
-        self._pointer = pixel
+        self._pointer, self._pointed_at = pixel, self._clock()
 
     def click(self, pixel: tuple[float, float], target: int | None) -> None:
         if target == PANEL:
@@ -147,7 +150,8 @@ class Explorer:
         return None if heights is None else pick(heights, self._rig.projection(), *pixel)
 
     def _hover(self) -> None:
-        if not self._pointer or self._rig.moving or self._tour:
+        forgotten = self._clock() - self._pointed_at > HOVER_SECONDS
+        if not self._pointer or forgotten or self._rig.moving or self._tour:
             self._hovered = self._hover_asked = None
             return
         question = (self._pointer, self._rig.camera)

@@ -143,6 +143,8 @@ class Viewer:
         now = self._clock()
         if self.hidden or self._pacer.until_frame(now):
             return None
+        if self._shot is None or self.rig.moving or self.rig.camera != self._shot.frame.camera:
+            self._pacer.attend(now)
         unhurried = self._unhurried(now)
         if not unhurried:
             self._pacer.forgive(now)
@@ -152,13 +154,10 @@ class Viewer:
             self.rig.heights = self._feed.heights
         self._feed.request(now, self._detail(), affordable)
         self._explorer.update(arrived)
-        last_camera = self.rig.camera
         self.rig.advance(now)
         scene = self._feed.scene
         if scene is None:
             return None
-        if self._shot is None or self.rig.camera != last_camera:
-            self._pacer.attend(now)
         animate = arrived or not unhurried or (affordable and not self._feed.waiting)
         shot = self._compose(scene, self._frame(now, animate))
         if self._shot and shot.frame is self._shot.frame and shot.layout == self._shot.layout:

@@ -56,8 +56,8 @@ class Lettering:
 def lettering_for(width: int, height: int, pixel_ratio: float = 1.0) -> Lettering:
     """Text grows with the picture, and stays legible in a small one while there is room."""
     in_proportion = 13 * math.sqrt(width * height / (1600 * 900))
-    legible = min(12 * pixel_ratio, width / 36, height / 20)
-    return _lettering(round(max(min(in_proportion, height / 36, width / 48), legible, 6)))
+    legible = min(12 * pixel_ratio, width / 54, height / 30)
+    return _lettering(round(max(min(in_proportion, height / 36, width / 54), legible, 6)))
 
 
 @lru_cache(maxsize=8)

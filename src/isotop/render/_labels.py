@@ -9,7 +9,7 @@ from isotop.render._camera import Projection
 from isotop.render._marks import INK, MUTED, Block, Box, Leader, Mark, Metrics, Text
 from isotop.render._panels import plate
 from isotop.render._picking import ground, pick, visible
-from isotop.render._typeset import Area, clear_of, inside, shorten
+from isotop.render._typeset import Area, clear_of, inside, overlap, shorten
 
 #: Where a plate may go: lines above its spot, and how far along it the leader meets it.
 _RISES = (2.5, 4.0, 5.5, 7.0, 8.5, -2.5, -4.0, -5.5, -7.0)
@@ -49,17 +49,19 @@ class Labeller:
         obstacles: list[Area | Block] = [*panels]
         stems = [spot for *_, spot in spots]
         remembered, self._positions = self._positions, {}
-        for place, x, y, _ in spots:
+        for place, x, y, spot in spots:
             widest = min(_WIDEST_LABEL * metrics.em, metrics.width)
             block = plate(place.text, INK, widest, metrics) if place.text else None
             if block is None:
                 leaders.append(Leader(x, y, y, place.colour))
                 continue
+            # A leader must not run over another, unless their very spots touch.
+            in_the_way = [*obstacles, *(stem for stem in stems if not overlap(stem, spot))]
             habit = [remembered[place.text]] if place.text in remembered else []
             for position in chain(habit, _best_first(block, x, y, heights, projection, metrics)):
                 placed, end = _hang(block, x, y, position, metrics)
                 stem, space = _around(x, y, end, metrics), _with_margin(placed, metrics)
-                free = clear_of(stem, obstacles) and clear_of(space, [*obstacles, *stems])
+                free = clear_of(stem, in_the_way) and clear_of(space, [*obstacles, *stems])
                 if free and inside(placed, metrics):
                     self._positions[place.text] = position
                     leaders.append(Leader(x, y, end, place.colour))
@@ -116,8 +118,7 @@ def scale(
     marks: Sequence[tuple[float, str]], projection: Projection, metrics: Metrics
 ) -> Block | None:
     """A ruler beside the block's rightmost corner. Crowded marks are skipped."""
-    corners: list[tuple[float, float]] = [(x, y) for x in (0, SPAN) for y in (0, SPAN)]
-    corner = max(corners, key=lambda corner: projection.to_screen(*corner, 0))
+    corner = (SPAN * (projection.cos_yaw > 0), SPAN * (projection.sin_yaw < 0))
     edge = round(metrics.from_picture(*projection.to_screen(*corner, 0))[0])
     line, em, hair = metrics.line, metrics.em, max(1, metrics.em // 7)
     kept: list[tuple[int, str]] = []
