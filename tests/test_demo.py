@@ -1,5 +1,6 @@
 """The demo's workload, and the land that it makes at every load."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -13,10 +14,14 @@ from isotop.views.canyon import Canyon
 THIRTY_DAYS = (30 * 24 - 6) * 6
 
 
-def land_after(history):
+def after(history):
     canyon = Canyon(demo=True)
     canyon.replay(history, 0)
-    return canyon.heightmap() / 65535 * 1.1 - 0.1
+    return canyon
+
+
+def land_after(history):
+    return after(history).heightmap() / 65535 * 1.1 - 0.1
 
 
 def gorges(height):
@@ -63,8 +68,22 @@ def test_a_replay_looks_like_the_live_demo_at_that_moment():
         live.step()
     stepped = live.heightmap() / 65535 * 1.1 - 0.1
     replayed, untouched = land_after(DemoSource(time=12).history()), land_after([])
+    owed = live.totals().droplets + live.totals().backlog
+    assert after(DemoSource(time=12).history()).totals().droplets == owed
     assert np.corrcoef((stepped - untouched).ravel(), (replayed - untouched).ravel())[0, 1] > 0.8
     assert gorges(stepped).mean() == pytest.approx(gorges(replayed).mean(), rel=0.15)
+
+
+def test_rivers_keep_their_beds_from_one_second_to_the_next():
+    canyon, source, rivers = Canyon(demo=True), DemoSource(), []
+    canyon.replay(source.history(), 12)
+    for tick in range(1, 61):
+        canyon.record(source.sample(tick / 10))
+        canyon.step()
+        if tick % 10 == 0:
+            rivers.append(canyon.dump().arrays["discharge"] > 0.02)
+    for before, after in itertools.pairwise(rivers):
+        assert (after & ~ndimage.binary_dilation(before, iterations=2)).sum() < 0.1 * after.sum()
 
 
 @pytest.mark.parametrize(("processes", "cores"), [(1, 0.03), (192, 0.45), (1000, 48)])
@@ -85,8 +104,10 @@ def test_the_demo_is_eight_hours_old_at_twelve_seconds_and_has_every_kind():
     snapshot = DemoSource(time=12).sample()
     assert snapshot.uptime == 8 * 3600
     assert {process.kind for process in snapshot.processes} == set(Kind)
-    assert DemoSource(time=12).history()[-1] == snapshot == DemoSource(time=2).sample(10)
+    assert snapshot == DemoSource(time=2).sample(10)
 
 
-def test_the_history_of_any_time_is_short():
+def test_the_history_of_any_time_is_short_and_has_all_the_rain():
+    month = after(DemoSource(time=THIRTY_DAYS).history()).totals()
+    assert month.droplets / 100 / month.model_seconds == pytest.approx(0.45, rel=0.03)
     assert len(DemoSource(rate=10_000, time=1e6).history()) < 130

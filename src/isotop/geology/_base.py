@@ -46,9 +46,9 @@ def base_land() -> BaseLand:
     grade = (
         0.074
         + 0.00058 * np.minimum(from_basin, 49 + 0.3 * from_basin)
-        + 0.0011 * noise(14, 48, 12, rough=0.5)
+        + 0.0016 * noise(14, 40, 11, rough=0.8)
     )
-    grade += (0.026 * ramp(3, 60, np.abs(sideways + 22)) - 0.010) * ramp(40, 0, from_edge)
+    grade += (0.031 * ramp(2, 44, np.abs(sideways + 22)) - 0.015) * ramp(40, 0, from_edge)
     grade -= 0.06 * ramp(25, 3, shore)
 
     plateau = (

@@ -11,11 +11,11 @@ from isotop.geology._droplets import scramble, settle, unit
 from isotop.geology._grid import KINDS
 
 FLOODS = 700
-_LONGEST_RUN = 44
-_APEX_RISE = 0.020
-_FAN_SLOPE = 0.0009
+_LONGEST_RUN = 48
+_APEX_RISE = 0.028
+_FAN_SLOPE = 0.0010
 #: The rest of the load is too fine to settle and is washed off the block.
-_COARSE_SHARE = 0.14
+_COARSE_SHARE = 0.2
 
 
 def spread(
@@ -69,15 +69,16 @@ def _run_floods(
             if height[cell] > surface + 0.02:
                 break
             # Still water stops a flood within a few cells, which builds a delta at lake level.
-            drowned = filled[cell] - height[cell] > 0.008
-            travelled += 5.0 if drowned else 1.0
+            drowned = filled[cell] - height[cell] > 0.005
+            pace = 4.0 if drowned else 1.0
+            travelled += pace
             surface -= _FAN_SLOPE
-            ceiling = filled[cell] + 0.001 if drowned else surface
+            ceiling = filled[cell] + 0.003 if drowned else surface
             u, v = x - int(x), y - int(y)
             for corner in range(4):
                 at = cell + (corner & 1) + (corner >> 1) * size
                 share = (u if corner & 1 else 1.0 - u) * (v if corner >> 1 else 1.0 - v)
-                depth = parcel * share * (0.3 + travelled / run) / run
+                depth = parcel * share * (0.3 + travelled / run) * pace / run
                 deposited += settle(
                     height, loose, mix, at, clamp(ceiling - height[at], 0.0, depth), kind
                 )

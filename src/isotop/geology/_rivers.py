@@ -88,9 +88,9 @@ def carry(
         easing = open_floor[cell] * smoothstep(0.012, 0.004, slope)
         # Sand drops at the mouth; once it is gone, the silt stays up until the water is still.
         share = (
-            0.25 * easing * smoothstep(0.3, 0.5, lanes.total(carried) / (heaviest[cell] + 1e-12))
+            0.25 * easing * smoothstep(0.2, 0.4, lanes.total(carried) / (heaviest[cell] + 1e-12))
         )
-        share += (1.0 - share) * 0.5 * smoothstep(0.01, 0.03, filled[cell] - height[cell])
+        share += (1.0 - share) * 0.5 * smoothstep(0.004, 0.012, filled[cell] - height[cell])
         lanes.store(dropped, cell * KINDS, carried * share)
         onward = lanes.load(load, receiver * KINDS, KINDS) + carried * (1.0 - share)
         lanes.store(load, receiver * KINDS, onward)

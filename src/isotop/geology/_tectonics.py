@@ -36,14 +36,11 @@ class Uplift(NamedTuple):
 
 
 def memory_scale(gib: Array, machine_gib: float) -> float:
-    """How much a GiB counts: more on a small machine, less when mesas would crowd the block."""
+    """How much a GiB counts: more on a small machine, less when mesas would not fit the block."""
     scale = min(max(math.sqrt(16.0 / machine_gib), 1.0), 3.0) if machine_gib > 0 else 1.0
-    for _ in range(24):
-        crowding = float(np.minimum(gib * scale, SATURATION_GIB).sum()) / ROOM_GIB
-        if crowding < 1.001:
-            break
-        scale /= crowding
-    return scale
+    # Scaled rather than clipped, so that the larger of two huge loads still stands taller.
+    largest, total = float(gib.max(initial=1e-9)), max(float(gib.sum()), 1e-9)
+    return min(scale, SATURATION_GIB / largest, ROOM_GIB / total)
 
 
 def uplift(base: Array, cells: Array, gib: Array) -> Uplift:

@@ -23,6 +23,8 @@ STRONGEST_TRACER = 0.3
 BEDROCK_ERODIBILITY = 0.3
 RIVER_ERODIBILITY_PER_SECOND = 45 / 600
 CRITICAL_SLOPE = 0.021
+#: A river lies this far down in a bed too narrow for the grid, so it does not jump its banks.
+CHANNEL_DEPTH = 0.02
 CAPROCK_LIFT = 0.07
 CAPROCK_SLOPE = 0.06
 #: Rain reaches the rivers through the ground over this long, so bursts cut like steady rain.
@@ -150,7 +152,8 @@ class Terrain:
         if not (self.springs.any() or self.water.any() or self.discharge.any()):
             return
         outlets = base_land().outlets
-        drainage = _drainage.route(self.height, outlets)
+        in_channel = self.discharge > _rivers.CHANNEL_THRESHOLD**2
+        drainage = _drainage.route(self.height - CHANNEL_DEPTH * in_channel, outlets)
         flow = self._gather(drainage, seconds)
         debris = self._cut(drainage, seconds)
         self._deposit(drainage, flow, debris)
@@ -190,7 +193,7 @@ class Terrain:
 
     def _deposit(self, drainage: _drainage.Drainage, flow: Array, debris: Array) -> None:
         height, removed = self.height.ravel(), float(debris.sum())
-        ponded = drainage._replace(filled=drainage.filled - debris)
+        ponded = drainage._replace(filled=height + self.water.ravel())
         dropped = np.zeros_like(flow)
         exported = _rivers.carry(
             height,
@@ -223,7 +226,7 @@ class Terrain:
 
 @cache
 def _river_erodibility() -> Array:
-    return RIVER_ERODIBILITY_PER_SECOND * (1 - 0.99 * base_land().open_floor)
+    return RIVER_ERODIBILITY_PER_SECOND * (1 - 0.95 * base_land().open_floor)
 
 
 @cache

@@ -1,12 +1,13 @@
 """A synthetic machine whose every counter is an exact function of model time."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 import numpy as np
 
-from isotop._arrays import uniform
+from isotop._arrays import Array, uniform
 from isotop.model import Process, Snapshot
 from isotop.sources._demo_cast import cast
 
@@ -53,11 +54,31 @@ class DemoSource:
     def _model_seconds(self, elapsed: float) -> int:
         return int((_HEAD_START + self._rate * (self._time + elapsed)) / _STEP + 1e-6) * _STEP
 
-    def _at(self, seconds: int) -> Snapshot:
+    def _counters(self, seconds: int) -> tuple[Array, Array, Array, Array]:
+        """For each role: its launch, that launch's age, whether it lives, and its CPU time."""
         launch, age = np.divmod(seconds - self._born, self._period)
-        alive = (launch >= 0) & (age < self._life)
+        alive = (launch >= 0) & (age <= self._life)
+        return launch, age, alive, self._cpu_ns(np.minimum(age, self._life)) * (launch >= 0)
+
+    def _cpu_ns(self, age: Array) -> Array:
         ebb = np.cos(self._phase) - np.cos(self._wave * age + self._phase)
-        cpu_ns = self._pace * (age + self._swell * ebb / self._wave) * 1e9
+        return np.floor(self._pace * (age + self._swell * ebb / self._wave) * 1e9)
+
+    def _ended_between(self, start: int, end: int) -> tuple[Process, ...]:
+        """Stand-ins for the CPU time of launches that ended between two snapshots."""
+        first, _, lived, before = self._counters(start)
+        last, _, lives, after = self._counters(end)
+        ended = (np.maximum(last, 0) - np.maximum(first, 0)) * self._cpu_ns(self._life)
+        seen = np.where(lived & (first == last), after - before, after) * lives
+        missed = ended + after - before - seen
+        return tuple(
+            Process(-1 - index, role.plot, role.kind, int(cpu), 0, float(end))
+            for index, (role, cpu) in enumerate(zip(self._cast, missed.tolist(), strict=True))
+            if cpu > 0
+        )
+
+    def _at(self, seconds: int) -> Snapshot:
+        launch, age, alive, cpu_ns = self._counters(seconds)
         breathing = 1 + 0.06 * np.sin(0.3 * self._wave * age + self._phase)
         memory = (self._gib * breathing * (1 - 0.4 * np.exp(-age / 600)) * 2**30).astype(np.int64)
         pids = (100 + np.arange(len(age)) + launch % 400 * 10_000).astype(np.int64)
@@ -91,4 +112,8 @@ class _History(Sequence[Snapshot]):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return _History(self._source, self._moments[index])
-        return self._source._at(self._moments[index])
+        end = self._moments[index]
+        start = self._moments[max(index % len(self) - 1, 0)]
+        snapshot = self._source._at(end)
+        ended = self._source._ended_between(start, end)
+        return replace(snapshot, processes=snapshot.processes + ended)

@@ -80,7 +80,7 @@ def cast(count: int) -> list[Role]:
             share=15 * busy**2 / wanted, gib=extra.gib * 7 * large**3 / max(wanted, 180)
         )
         if extra.kind == Kind.SESSION and index % 2:
-            life = (20 + int(70 * timing)) * _MINUTE + 1
+            life = (20 + int(70 * timing)) * _MINUTE
             extra = extra._replace(born=int(180 * timing) * _MINUTE, life=life, period=3 * _HOUR)
         roles.append(extra)
     return roles

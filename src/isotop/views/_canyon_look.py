@@ -22,17 +22,17 @@ __all__ = ["FAN_DEPTH", "RIVER_CORES", "paint", "river_trails", "shown_height"]
 FAN_DEPTH = 0.004
 _TABLE_ROWS = 4096
 _SEDIMENTS = np.array(KIND_COLOURS, np.float32) * 0.88
-_SHALLOWS = np.array([78, 158, 160, 255], np.float32)
-_DEEPS = np.array([18, 72, 112, 255], np.float32)
+_SHALLOWS = np.array([70, 146, 146, 255], np.float32)
+_DEEPS = np.array([16, 66, 100, 255], np.float32)
 _STRAND = np.array([244, 232, 212, 0], np.float32)
 _SCRUB = np.array([98, 96, 56, 0], np.float32)
 
 
 def paint(landscape: Landscape, detail: int, strata: Array | None = None) -> Relief:
-    height = landscape.height
-    smooth = upsample(height, detail)
+    first, second, patches, specks = _textures(detail)
+    smooth = upsample(landscape.height, detail)
     heights = np.empty_like(smooth)
-    _shape(smooth, *_textures(detail)[:3], _terrace(), heights)
+    _shape(smooth, first, second, patches, _terrace(), heights)
     ground = np.empty((*heights.shape, 4), np.uint8)
     _colour(
         heights,
@@ -40,7 +40,8 @@ def paint(landscape: Landscape, detail: int, strata: Array | None = None) -> Rel
         upsample(lake_levels(landscape), detail),
         _sediment_tint(landscape),
         soil_colours(),
-        *_textures(detail)[2:],
+        patches,
+        specks,
         ground,
     )
     return Relief(heights, ground, decorative_strata() if strata is None else strata, _dip(detail))
@@ -154,7 +155,7 @@ def _colour(
                     + (shallows + (deeps - shallows) * smoothstep(0.5, -2.2, bank) - soil) * river
                 )
             if depth > -0.02:
-                water = deeps + (shallows - deeps) * math.exp(-0.9 * depth)
+                water = deeps + (shallows - deeps) * math.exp(-1.0 * depth)
                 water = water + lanes.rgba(1.6, 1.6, 1.4, 0) * (specks[y, x] + patch)
                 soil = soil + (water - soil) * smoothstep(-0.02, 0.06, depth)
                 z = clamp(lake_level[y, x], z, TOP)

@@ -75,7 +75,7 @@ def shown_height(height: Array) -> Array:
     """Model height to z. It never falls, so higher land is always drawn higher."""
     heights, levels = zip(*_TERRACE, strict=True)
     shifts = (-0.002, 0.0, 0.002)
-    return sum((np.interp(height + shift, heights, levels) for shift in shifts), np.float64(0)) / 3
+    return np.mean([np.interp(height + shift, heights, levels) for shift in shifts], axis=0)
 
 
 @cache
