@@ -67,12 +67,18 @@ def stop(process, number=signal.SIGTERM):
 
 @pytest.fixture
 def window(spawn, xvfb, needs_gl):
+    viewers = []
+
+    def all_have_windows():
+        search = ["xdotool", "search", "--name", "^isotop$"]
+        found = subprocess.run(search, env={**os.environ, "DISPLAY": xvfb}, capture_output=True)
+        return len(found.stdout.split()) == sum(each.poll() is None for each in viewers)
+
     def start(*args, **env):
-        command = [*ISOTOP, "--views", "canyon", "--display", "window", "--fps", "1", *OFTEN, *args]
-        viewer = spawn(command, env={"DISPLAY": xvfb, **env})
-        search = ["xdotool", "search", "--pid", str(viewer.pid)]
-        options = {"env": {**os.environ, "DISPLAY": xvfb}, "capture_output": True}
-        wait_for(lambda: viewer.poll() is not None or subprocess.run(search, **options).stdout)
+        command = [*ISOTOP, "--views=canyon", "--display=window", "--fps=1", "--width=320"]
+        viewer = spawn([*command, *OFTEN, *args], env={"DISPLAY": xvfb, **env})
+        viewers.append(viewer)
+        wait_for(all_have_windows)
         assert viewer.poll() is None
         return viewer
 

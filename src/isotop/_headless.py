@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from isotop import _progress
+from isotop import _history_commands, _progress, sources
 from isotop._arguments import SAVED_VIEW
 from isotop._errors import Failure, UsageError, cause_of
 from isotop._records import Check
@@ -25,10 +25,7 @@ if TYPE_CHECKING:
 
 def run(args: argparse.Namespace) -> None:
     _check_outputs(args)
-    if args.report or args.timelapse or args.at:
-        from isotop import _history_commands
-
-        _history_commands.check_times(args)
+    _history_commands.check_times(args)
     shows = args.output or args.heightmap or args.timelapse or args.check or args.benchmark
     names = [args.view] if shows else []
     if args.report and SAVED_VIEW not in names:
@@ -85,7 +82,6 @@ def _renderer(args: argparse.Namespace) -> Iterator["Renderer | None"]:
 
 def _report_saved(args: argparse.Namespace, keeper: Keeper) -> None:
     """Straight from the file, so without numba."""
-    from isotop import _history_commands, sources
     from isotop.views._canyon_state import totals_of
 
     if args.procfs:
@@ -115,16 +111,13 @@ def _sample_first(args: argparse.Namespace, session: Session) -> None:
 
 
 def _produce(args: argparse.Namespace, session: Session, renderer: "Renderer | None") -> None:
-    if args.report or args.timelapse or args.at:
-        from isotop import _history_commands
-
-        if args.report:
-            file = session.keeper.file if session.keeper else None
-            _history_commands.report(args, session.saved_view, file, None)
-        if args.timelapse and renderer:
-            _history_commands.timelapse(args, session.view, renderer)
-        if args.at:
-            _history_commands.travel(args, session.view)
+    if args.report:
+        file = session.keeper.file if session.keeper else None
+        _history_commands.report(args, session.saved_view, file, None)
+    if args.timelapse and renderer:
+        _history_commands.timelapse(args, session.view, renderer)
+    if args.at:
+        _history_commands.travel(args, session.view)
     if args.output and renderer:
         from isotop.display._still import save_picture
 

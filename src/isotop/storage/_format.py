@@ -42,7 +42,10 @@ def encode(state: State, version: int = VERSION, grid: int = GRID) -> bytes:
     if len(content) > LARGEST or any(code not in _TYPES for _, code, _ in table):
         raise ValueError("the state does not fit the file format")
     preamble = _PREAMBLE.pack(MAGIC, version, _preamble_checksum(version))
-    body = preamble + _SIZES.pack(grid, len(content), len(index)) + zlib.compress(content, 1)
+    # Floats repeat only in runs, so searching for other matches would be wasted.
+    packer = zlib.compressobj(1, strategy=zlib.Z_RLE)
+    sizes = _SIZES.pack(grid, len(content), len(index))
+    body = b"".join((preamble, sizes, packer.compress(content), packer.flush()))
     return body + _CHECKSUM.pack(zlib.crc32(body))
 
 
