@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from helpers import ISOTOP, PATIENCE, ROOT, wait_for
 from PIL import Image, ImageGrab
+from terminals import Terminal
 
 SIZE = ("--width", 1000, "--height", 560)
 
@@ -241,3 +242,10 @@ def test_with_nowhere_to_draw_one_line_says_what_to_do(isotop, display, choice, 
     assert "cannot open a window" in line
     assert "--output" in line
     assert cure in line
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="a Mac always has a desktop")
+def test_the_terminal_is_used_when_the_window_cannot_open():
+    with Terminal([*ISOTOP, "--views", "river"], DISPLAY="not a display") as terminal:
+        terminal.shows("checks pass")
+        assert b"using the terminal" in terminal.output

@@ -182,7 +182,10 @@ def _backed(block: Block, heights: Array, seen: Projection, metrics: Metrics) ->
 def _places(scene: Scene, overlay: Overlay) -> list[Place]:
     places = list(scene.labels) if overlay.labels else []
     if marked := overlay.marked:
-        return [marked, *(place for place in places if place[1:3] != marked[1:3])]
+        # A landmark's own label is kept up to date, so it stands in for a mark on the same spot.
+        own = next((place for place in scene.labels if place[1:3] == marked[1:3]), None)
+        first = own if own and own.text.split()[:1] == marked.text.split()[:1] else marked
+        return [first, *(place for place in places if place is not own)]
     return places
 
 
