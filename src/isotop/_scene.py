@@ -65,6 +65,8 @@ class Place(NamedTuple):
     x: float
     y: float
     colour: Colour = (255, 244, 228)
+    #: It lies in a gorge, and is worth pointing at even when the walls hide it.
+    sunken: bool = False
 
 
 class Series(NamedTuple):

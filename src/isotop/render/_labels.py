@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from isotop._arrays import Array
-from isotop._scene import SPAN, Place
+from isotop._scene import SPAN, Place, Point
 from isotop.render._camera import Projection
 from isotop.render._marks import INK, MUTED, Block, Box, Leader, Mark, Metrics, Text
 from isotop.render._panels import plate
@@ -17,7 +17,10 @@ _POSITIONS = [(rise, along) for rise in _RISES for along in (0.5, 0.0, 1.0)]
 #: What a position is worth, in lines of leader saved.
 _IN_THE_SKY = 4.0
 _OUTWARDS = 3.5
+_PAST_A_SPOT = 8.0
 _WIDEST_LABEL = 44
+#: Cells from the floor of a gorge to its rim, at most.
+_DEEPEST = 28
 
 
 class Labeller:
@@ -37,11 +40,11 @@ class Labeller:
         """A place that is hidden, or that there is no room to label, is left out."""
         spots = []
         for place in places:
-            point = (place.x, place.y, ground(heights, place.x, place.y))
+            if not (point := _seen_above(place, heights, projection)):
+                continue
             x, y = metrics.from_picture(*projection.to_screen(*point))
             spot = _around(int(x // 1), int(y // 1), int(y // 1), metrics)
-            seen = inside(spot, metrics) and clear_of(spot, panels)
-            if seen and visible(heights, projection, point):
+            if inside(spot, metrics) and clear_of(spot, panels):
                 spots.append((place, int(x), int(y), spot))
 
         leaders: list[Leader] = []
@@ -58,7 +61,9 @@ class Labeller:
             # A leader must not run over another, unless their very spots touch.
             in_the_way = [*obstacles, *(stem for stem in stems if not overlap(stem, spot))]
             habit = [remembered[place.text]] if place.text in remembered else []
-            for position in chain(habit, _best_first(block, x, y, heights, projection, metrics)):
+            neighbours = [row for _, column, row, _ in spots if abs(column - x) < 4 * metrics.em]
+            ranked = _best_first(block, x, y, neighbours, heights, projection, metrics)
+            for position in chain(habit, ranked):
                 placed, end = _hang(block, x, y, position, metrics)
                 stem, space = _around(x, y, end, metrics), _with_margin(placed, metrics)
                 free = clear_of(stem, in_the_way) and clear_of(space, [*obstacles, *stems])
@@ -72,8 +77,23 @@ class Labeller:
         return leaders, plates
 
 
+def _seen_above(place: Place, heights: Array, projection: Projection) -> Point | None:
+    """A sunken place that its near wall hides is marked where the eye meets that wall's rim."""
+    floor = ground(heights, place.x, place.y)
+    points = (
+        (place.x, place.y, floor + rise / 2) for rise in range(1 + 2 * _DEEPEST * place.sunken)
+    )
+    return next((point for point in points if visible(heights, projection, point)), None)
+
+
 def _best_first(
-    block: Block, x: int, y: int, heights: Array, projection: Projection, metrics: Metrics
+    block: Block,
+    x: int,
+    y: int,
+    neighbours: Sequence[int],
+    heights: Array,
+    projection: Projection,
+    metrics: Metrics,
 ) -> Iterator[tuple[float, float]]:
     """Plates should hide little: they go in the sky, or else away from the middle of the land."""
     middle = (SPAN / 2, SPAN / 2, ground(heights, SPAN / 2, SPAN / 2))
@@ -86,7 +106,9 @@ def _best_first(
         ends = (metrics.to_picture(left + width * part, edge) for part in (0, 0.5, 1))
         sky = not any(pick(heights, projection, *pixel) for pixel in ends)
         outwards = (rise < 0) == in_front
-        return abs(rise) + abs(along - 0.5) - _IN_THE_SKY * sky - _OUTWARDS * outwards
+        passed = sum(min(y, edge) < row < max(y, edge) for row in neighbours)
+        length = abs(rise) + abs(along - 0.5) + _PAST_A_SPOT * passed
+        return length - _IN_THE_SKY * sky - _OUTWARDS * outwards
 
     yield from sorted(_POSITIONS, key=cost)
 

@@ -35,7 +35,7 @@ def pack(landscape: Landscape, labels: tuple[Place, ...], squeeze: bool) -> byte
     flow[wet] = np.minimum(doublings * _FLOW_STEPS_PER_DOUBLING + 1.5, 255)
     sediment = np.sqrt(np.maximum(landscape.sediment, 0)) * np.float32(1 / _SEDIMENT_STEP)
     parts = [
-        json.dumps([[p.text, float(p.x), float(p.y), p.colour] for p in labels]).encode(),
+        json.dumps(labels).encode(),
         _smooth(landscape.height - LOWEST),
         _smooth(landscape.lift),
         _smooth(landscape.water),
@@ -56,7 +56,9 @@ def unpack(wall: float, packed: bytes) -> Past:
             parts.append(body[4:end])
             body = body[end:]
         places, height, lift, water, sediment, flow, turns = parts
-        labels = tuple(Place(text, x, y, tuple(rgb)) for text, x, y, rgb in json.loads(places))
+        labels = tuple(
+            Place(text, x, y, tuple(rgb), *rest) for text, x, y, rgb, *rest in json.loads(places)
+        )
     except (zlib.error, TypeError) as error:
         raise ValueError("not a keyframe") from error
     steps = _dense(flow, _CELLS).astype(np.float32)

@@ -130,7 +130,7 @@ def _water_marks(
         before = next((place for place in earlier if place.text == text), None)
         for cell in islice(_best_cells(scores, least, [*taken, *marks], before), _TRIES):
             if any(main is holding for main, _ in shares_at(*cell)[:1]):
-                marks.append(_place(holding, text, cell))
+                marks.append(_place(holding, text, cell)._replace(sunken=form == "gorge"))
                 break
     if not marks and terrain.books.model_ms - holding.rained_ms < _RAINING_MS:
         marks.append(_place(holding, f"{name} rain"))

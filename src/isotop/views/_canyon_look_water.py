@@ -91,7 +91,7 @@ def _network(landscape: Landscape) -> _Network:
     by_flow = by_flow[downstream[by_flow] != by_flow]
     upstream[downstream[by_flow]] = by_flow  # the largest tributary is written last
 
-    surface = shown_height((landscape.height + landscape.water).ravel()[cells])
+    surface = shown_height(landscape.height.ravel()[cells] + landscape.water.ravel()[cells])
     width = np.minimum(3.4 * (flow - 0.9 * RIVER_CORES) ** 0.42, 2.4)
     nodes = np.stack([cells % SIZE, cells // SIZE, surface, width], 1)
     mouths = (downstream == own)[:, None]

@@ -207,7 +207,7 @@ class River:
 
 def _on_river(text: str, node: int) -> Place:
     x, y = course().path[node].clip(0, SPAN).tolist()
-    return Place(text, x, y, cards.WATER)
+    return Place(text, x, y, cards.WATER, sunken=True)
 
 
 def _busy_ns(earlier: Snapshot, later: Snapshot) -> int:
