@@ -7,7 +7,6 @@ import fcntl
 import os
 import re
 import select
-import signal
 import struct
 import subprocess
 import termios
@@ -94,8 +93,9 @@ class Terminal:
 
     def __exit__(self, *_):
         self.hang_up()
-        if self.process.poll() is None:
-            self.process.send_signal(signal.SIGKILL)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(30)
+        self.process.kill()
         self.process.wait()
         os.close(self._slave)
 

@@ -100,7 +100,7 @@ def test_ctrl_z_gives_the_shell_a_sane_terminal_and_the_job_resumes():
         assert job.status() != psutil.STATUS_STOPPED
         assert terminal.frames == frames
 
-        terminal.type(b"fg; echo ended $?\n")
+        terminal.type(b"fg; echo ended $?; exec sleep 600\n")
         terminal.shows(DRAWN)
         terminal.type(b"q")
         terminal.until(lambda: b"ended 0" in terminal.output)
@@ -178,6 +178,7 @@ def test_without_shared_memory_images_go_inline_and_a_paused_one_is_sent_once():
 
         wait_for(nothing_more_comes, 60)
         assert terminal.output.count(b"t=s") == 1
+        assert not segment_exists(terminal.output)
         assert "▀" not in terminal.text
 
 

@@ -15,7 +15,7 @@ from helpers import ISOTOP, PATIENCE, wait_for
 from PIL import ImageGrab
 from terminals import environment
 
-FLAGS = ["--demo", "--display", "terminal", "--renderer", "cpu"]
+FLAGS = ["--demo", "--display", "terminal", "--renderer", "cpu", "--fps", "3"]
 #: Logs each shared-memory segment. With ELSEWHERE set, kitty cannot find them, as over SSH.
 WATCHED = """
 import _posixshmem, os

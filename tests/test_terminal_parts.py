@@ -2,6 +2,7 @@
 
 import _posixshmem
 import os
+from types import SimpleNamespace
 
 import numpy as np
 import pyte
@@ -12,11 +13,15 @@ from terminals import graphics_commands, images_in, segment_exists
 
 from isotop._scene import Chart, Series
 from isotop.display._events import Key, Pointer, Wheel
+from isotop.display._terminal_canvas import Canvas, Look
 from isotop.display._terminal_cells import Cells, Screen
 from isotop.display._terminal_hud import over_half_blocks
 from isotop.display._terminal_input import SUSPEND, Parser, Reply
 from isotop.display._terminal_kitty import Kitty
 from isotop.display._terminal_link import Link
+from isotop.display._viewer import Shot
+from isotop.render._camera import Camera
+from isotop.render._frame import Frame
 from isotop.render._marks import Block, Graph, Layout, Text
 
 INPUTS = {
@@ -96,6 +101,13 @@ def test_only_changed_cells_are_sent_and_they_give_the_exact_picture():
     assert np.array_equal(pixels_on(emulated(first + second, 30, 10)), pixels)
 
 
+def test_a_slow_drift_is_sent_only_once_it_could_be_seen():
+    screen = Screen(true_colour=True)
+    drift = [np.full((2, 2, 3), level, np.uint8) for level in range(100, 109)]
+    sent = [bool(screen.update(over_half_blocks(pixels, Layout()))) for pixels in drift]
+    assert sent == [True, False, False, False] * 2 + [True]
+
+
 def test_256_colours_come_close_and_use_no_24_bit_codes():
     pixels = np.random.default_rng(2).integers(0, 256, (40, 40, 3), np.uint8)
     data = Screen(true_colour=False).update(over_half_blocks(pixels, Layout()))
@@ -156,6 +168,20 @@ def test_images_go_inline_when_shared_memory_runs_out(monkeypatch):
     kitty = Kitty()
     kitty.shared = True
     assert np.array_equal(images_in(kitty.show(noise(), 8, 3))[0], noise()[..., :3])
+
+
+def test_inline_pictures_are_coarser_on_a_slow_link_and_sharper_at_rest():
+    def width_sent(bytes_a_second, fine):
+        link = Link({}, Kitty())
+        for size in (0, *[100_000] * 8):
+            link.framed(bytes(size), 0.0)
+            link.hear(Reply("status"), 0.3 + size / bytes_a_second)
+        renderer = SimpleNamespace(pixels=lambda _: np.zeros((480, 800, 4), np.uint8))
+        canvas = Canvas(Look(80, 24, (10, 20), graphics=True), renderer, Kitty())
+        shot = Shot(Frame(None, Camera(), 800, 480, fine=fine), Layout())
+        return images_in(canvas.draw(shot, link.speed))[0].shape[1]
+
+    assert width_sent(1e5, False) < width_sent(1e5, True) < width_sent(1e8, False) == 800
 
 
 def test_a_lost_answer_costs_a_question_and_never_lets_two_frames_fly():

@@ -73,6 +73,7 @@ class _Terminal:
         if not self._tty.sending:
             self._tty.send(self._link.reminder(time.monotonic()))
             if self._link.ready(time.monotonic()):
+                self._kitty.release()
                 self._draw()
                 wait = self._viewer.rest() if not self._tty.sending else wait
         data = self._tty.exchange(wait)

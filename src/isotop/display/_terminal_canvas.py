@@ -22,9 +22,9 @@ _MOST_PIXELS = 2560 * 1440
 _LONGEST_SIDE = 4096
 #: How long an inline picture may take to arrive: while it moves, and once it has come to rest.
 _MOVING_SECONDS, _STILL_SECONDS = 0.12, 1.5
-_COARSEST = 6
+_COARSEST = 8
 #: Compressed and in base64.
-_BYTES_PER_PIXEL = 1.3
+_BYTES_PER_PIXEL = 1.5
 
 
 class Look(NamedTuple):
@@ -98,9 +98,10 @@ class Canvas:
         allowance = speed * (_STILL_SECONDS if frame.fine else _MOVING_SECONDS)
         excess = frame.width * frame.height * _BYTES_PER_PIXEL / allowance
         step = min(round(math.sqrt(excess)), _COARSEST)
-        if step <= 1:
-            return pixels
-        return _shrunk(pixels, math.ceil(frame.width / step), math.ceil(frame.height / step))
+        if step > 1:
+            pixels = _shrunk(pixels, math.ceil(frame.width / step), math.ceil(frame.height / step))
+        # Six bits to a channel compress to little over half, and in motion look the same.
+        return pixels if frame.fine else pixels & 0xFC
 
 
 def _picture_size(look: Look) -> tuple[int, int]:

@@ -16,6 +16,7 @@ CLEAR = -1
 _COVERED = ""
 #: The 256 colours have few dark hues, so without a push most of the land turns grey.
 _SATURATION = 1.15
+_UNSEEN_LEVELS = 3
 
 
 class Cells:
@@ -91,6 +92,10 @@ class Screen:
         ink, paper = cells.ink, cells.paper
         if not self._true_colour:
             ink, paper = _indexed(ink), _indexed(paper)
+        elif self._shown and self._shown[0].shape == ink.shape:
+            _, old_ink, old_paper = self._shown
+            ink = _steadied(ink, np.where(old_ink == CLEAR, old_paper, old_ink))
+            paper = _steadied(paper, old_paper)
         glyphs = cells.whole_glyphs()
         glyphs[(glyphs == HALF_BLOCK) & (ink == paper)] = " "
         ink = np.where(glyphs == " ", CLEAR, ink)
@@ -131,6 +136,14 @@ class Screen:
 def packed(pixels: Array) -> Array:
     channels = pixels.astype(np.int32)
     return channels[..., 0] << 16 | channels[..., 1] << 8 | channels[..., 2]
+
+
+def _steadied(colours: Array, shown: Array) -> Array:
+    """Keep what is shown where nobody could see the change, as the land creeps all the time."""
+    change = np.abs(
+        colours[..., None].view(np.uint8).astype(np.int16) - shown[..., None].view(np.uint8)
+    )
+    return np.where(change.max(axis=-1) <= _UNSEEN_LEVELS, shown, colours)
 
 
 def _indexed(colours: Array) -> Array:
