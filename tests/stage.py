@@ -118,9 +118,14 @@ class Stage:
             1e5,
             legend,
             lambda: self.now,
-            lambda: self.cpu,
+            self._cpu_clock,
         )
         self.shots = []
+
+    def _cpu_clock(self):
+        """Like a real one, it never reads the same twice."""
+        self.cpu += 1e-9
+        return self.cpu
 
     @property
     def words(self):

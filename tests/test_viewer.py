@@ -262,6 +262,14 @@ def test_hidden_or_paused_nothing_is_built_or_drawn_and_recording_goes_on(stage,
     assert len(stage.shots) > drawn + 10
 
 
+def test_a_lively_view_is_renewed_every_second_whatever_its_frames_cost(stage):
+    stage.view.trails, stage.view.lively, stage.frame_cost = steady_rain(), True, 0.05
+    stage.run(2)
+    before = stage.view.calls["scene"]
+    stage.run(10)
+    assert stage.view.calls["scene"] - before >= 9
+
+
 def test_new_land_fades_in(stage):
     stage.view.relief, stage.view.lively = relief(lift=6.0), True
     stage.run(2.5)

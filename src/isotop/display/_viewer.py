@@ -148,7 +148,7 @@ class Viewer:
         unhurried = self._unhurried(now)
         if not unhurried:
             self._pacer.forgive(now)
-        affordable = not self._pacer.until_affordable(now)
+        affordable = not (unhurried and self._pacer.until_affordable(now))
         arrived = self._feed.collect(now)
         if arrived:
             self.rig.heights = self._feed.heights

@@ -16,7 +16,7 @@ class Camera:
     #: At 1 the whole block fits.
     zoom: float = 1.0
     #: The point in the middle of the picture, in cells.
-    target: Point = (SPAN / 2, SPAN / 2, 10.0)
+    target: Point = (SPAN / 2, SPAN / 2, 9.0)
 
 
 class Projection(NamedTuple):
@@ -52,7 +52,7 @@ class Projection(NamedTuple):
 def projection(camera: Camera, width: int, height: int) -> Projection:
     yaw, pitch = math.radians(camera.yaw), math.radians(camera.pitch)
     diagonal = SPAN * math.sqrt(2)
-    tallness = diagonal * math.sin(pitch) + 66 * math.cos(pitch)
+    tallness = diagonal * math.sin(pitch) + 72 * math.cos(pitch)
     scale = camera.zoom * min(width / (diagonal * 1.04), height / tallness)
     centred = Projection(
         scale, 0.0, 0.0, math.sin(yaw), math.cos(yaw), math.sin(pitch), math.cos(pitch)

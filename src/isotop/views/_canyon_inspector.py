@@ -21,6 +21,7 @@ from isotop.views._landscape import Landscape
 DECORATIVE_ROCK = Card(
     "rock bands (decorative)", (("to date them", "press y: the bands then show history"),)
 )
+_OPEN_DESERT = Card("open desert", (("plots", "none has memory here, and no rain has cut it"),))
 _MOST_SOURCES = 4
 _GORGE_WIDTH = 8
 _STEEP = 0.015
@@ -67,7 +68,9 @@ class Inspector:
         if former:
             title = f"{printable(former.plot.name)} mesa, sinking (was {size(former.former_bytes)})"
             return self._plot(former, title, brief)
-        return self._plot(owner, self._title(owner), brief) if owner else None
+        if owner:
+            return self._plot(owner, self._title(owner), brief)
+        return None if brief else _OPEN_DESERT
 
     def _centred(self, point: Point) -> Holding | None:
         """Search lands exactly on a plot's centre, which answers even under another's mesa."""
