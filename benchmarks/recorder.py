@@ -16,8 +16,8 @@ import psutil
 from _measure import Row
 
 PROCESSES = 300
-#: With one save in it, which is five times as many as a real recorder makes.
-WINDOW_SECONDS = 60
+#: With one save in it, which is three times as many as a real recorder makes.
+WINDOW_SECONDS = 100
 DAYS = 30
 NAMES = 100_000
 SAMPLES_A_DAY = 144

@@ -203,6 +203,13 @@ def test_it_starts_with_an_unwritable_home(isotop, tmp_path):
     assert "Traceback" not in result.stderr
 
 
+def test_a_child_compiles_every_kernel_that_the_recorder_needs(isotop, tmp_path):
+    fast = ("--canyon-rate", "10000", "--canyon-backfill", "--duration", "1", *OFTEN)
+    result = isotop("--record", *fast, env={"NUMBA_CACHE_DIR": str(tmp_path)})
+    assert result.returncode == 0
+    assert result.stderr.count("compiling") == 1, "each process that compiles says so once"
+
+
 KERNEL = """
 from isotop._jit import kernel
 

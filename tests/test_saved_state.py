@@ -4,6 +4,7 @@ import json
 import os
 import random
 import resource
+import shutil
 import stat
 import struct
 import subprocess
@@ -237,6 +238,20 @@ def test_200_kills_never_lose_more_than_one_save_interval(file):
         assert kill["notes"] == []
         assert kill["lost"] <= INTERVAL
         assert kill["cpu"] == kill["seconds"] * CORES
+
+
+def test_a_canyon_saved_in_format_1_still_opens_and_goes_on(tmp_path):
+    shutil.copytree(ROOT / "tests/fixtures/format-1", tmp_path, dirs_exist_ok=True)
+    file = tmp_path / "canyon-test.bin"
+    heights = decode(file.read_bytes()).arrays["height"]
+    session = open_scripted(file, 10, rate=600)
+    assert session.keeper.notes() == ()
+    assert (seconds_in(session), session.view.totals().model_seconds) == (10, 6000)
+    np.testing.assert_array_equal(session.view.dump().arrays["height"], heights)
+    run(session, 0, 2)
+    session.close()
+    assert seconds_in(open_scripted(file, 12, purpose=None)) == 12
+    assert not list(tmp_path.glob("*damaged*"))
 
 
 def test_the_format_is_as_the_manual_says():
