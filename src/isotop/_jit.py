@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
 from isotop import _progress
 
@@ -82,7 +83,10 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         self._cache_file.__class__ = _CheckedFile
         try:
-            found = super().load_overload(signature, context)
+            # The usual way first imports all of the compiler, which takes longer than the rest
+            # of starting up. Machine code needs only numba's allocator.
+            rtsys.initialize(context)
+            found = self._load_overload(signature, context)
         except Exception:
             found = None
             with contextlib.suppress(OSError):

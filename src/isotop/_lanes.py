@@ -60,6 +60,10 @@ def maximum(left: Any, right: Any) -> Any:
     raise TypeError("lanes exist only inside kernels")
 
 
+def minimum(left: Any, right: Any) -> Any:
+    raise TypeError("lanes exist only inside kernels")
+
+
 def _define(function: Any, instruction: Any) -> None:
     def result_type(left: Any, right: Any) -> Any:
         return next((side for side in (left, right) if isinstance(side, _Lanes)), None)
@@ -81,6 +85,7 @@ _define(operator.sub, ir.IRBuilder.fsub)
 _define(operator.mul, ir.IRBuilder.fmul)
 _define(operator.truediv, ir.IRBuilder.fdiv)
 _define(maximum, _larger)
+_define(minimum, _smaller)
 
 
 @intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]

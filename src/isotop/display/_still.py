@@ -2,6 +2,7 @@
 
 import itertools
 import time
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,8 +19,8 @@ from isotop.render._sprites import sprites
 
 _HOME = Camera()
 _SMALLEST_SCREENSHOT = 1600
-#: Level 6 takes three times as long, for a file a tenth smaller.
-_COMPRESSION = 3
+#: Three times as quick as the default, for a file a tenth larger.
+_COMPRESSION = zlib.Z_RLE
 
 
 def still(
@@ -57,7 +58,7 @@ def save_picture(
     scene = scene_of(still_detail(_HOME, width, height))
     picture = still(scene, renderer, width, height, legend=legend)
     try:
-        picture.save(path, "PNG", compress_level=_COMPRESSION)
+        picture.save(path, "PNG", compress_type=_COMPRESSION)
     except OSError as error:
         raise Failure(f"cannot write {path}: {cause_of(error)}; choose another --output") from error
 
@@ -74,7 +75,7 @@ def save_screenshot(picture: Image.Image) -> Path:
     names = (f"{stamp}.png" if n == 1 else f"{stamp}-{n}.png" for n in itertools.count(1))
     try:
         path = next(path for path in map(Path, names) if not path.exists()).absolute()
-        picture.save(path, "PNG", compress_level=_COMPRESSION)
+        picture.save(path, "PNG", compress_type=_COMPRESSION)
     except OSError as error:
         cure = "start isotop in a directory that you can write to"
         raise Failure(f"cannot save the picture: {cause_of(error)}; {cure}") from error

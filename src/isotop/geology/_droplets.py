@@ -79,11 +79,9 @@ def settle(height: Array, loose: Array, mix: Array, cell: int, depth: float, kin
 def _ground(height: Array, size: int, x: float, y: float) -> tuple[float, float, float]:
     """Bilinear height and its gradient."""
     column, row = int(x), int(y)
-    u, v = x - column, y - row
-    north, south = (
-        lanes.load(height, row * size + column, 2),
-        lanes.load(height, (row + 1) * size + column, 2),
-    )
+    u, v = x - np.floor(x), y - np.floor(y)
+    north = lanes.load(height, row * size + column, 2)
+    south = lanes.load(height, (row + 1) * size + column, 2)
     rise = south - north
     between = north + rise * v
     slope_x = lanes.lane(between, 1) - lanes.lane(between, 0)
@@ -112,6 +110,26 @@ def _scour(height: Array, loose: Array, size: int, corner: int, depth: float) ->
         lanes.store(loose, at, lanes.maximum(lanes.load(loose, at, 5) - cut, 0.0))
         taken = taken + (before - after)
     return lanes.total(taken)
+
+
+@helper
+def _unload(
+    height: Array, loose: Array, mix: Array, size: int, corner: int, load: float, kind: int
+) -> float:
+    """Settle a load over 7 x 7 cells, a row at a time. Returns what fitted."""
+    laid, pure = lanes.load(_LAST_LOAD, 0, 7) * 0.0, lanes.load(_PURE, kind * KINDS, KINDS)
+    for row in range(7):
+        at = corner + row * size
+        before = lanes.load(height, at, 7)
+        depth = lanes.minimum(lanes.load(_LAST_LOAD, row * 7, 7) * load, HIGHEST - before)
+        cover = lanes.load(loose, at, 7) + depth
+        lanes.store(height, at, before + depth)
+        lanes.store(loose, at, cover)
+        shares, laid = depth / (cover + 1e-30), laid + depth
+        for column in range(7):
+            old = lanes.load(mix, (at + column) * KINDS, KINDS)
+            lanes.store(mix, (at + column) * KINDS, old + (pure - old) * lanes.lane(shares, column))
+    return lanes.total(laid)
 
 
 @kernel
@@ -163,7 +181,7 @@ def run_droplets(
                 depth = (load - capacity) * DEPOSITION
                 if fall < 0.0:
                     depth = clamp(-fall * strength, 0.0, load)
-                u, v = x - int(x), y - int(y)
+                u, v = x - np.floor(x), y - np.floor(y)
                 laid = settle(height, loose, mix, cell, depth * (1.0 - u) * (1.0 - v), kind)
                 laid += settle(height, loose, mix, cell + 1, depth * u * (1.0 - v), kind)
                 laid += settle(height, loose, mix, cell + size, depth * (1.0 - u) * v, kind)
@@ -171,8 +189,8 @@ def run_droplets(
                 load = clamp(load - laid, 0.0, math.inf)
                 deposited += laid
             else:
-                cover = clamp(loose[cell] * (1.0 / FULL_COVER), 0.0, 1.0)
-                erodibility = bedrock[cell] + (1.0 - bedrock[cell]) * cover
+                cover = clamp(loose[np.uintp(cell)] * (1.0 / FULL_COVER), 0.0, 1.0)
+                erodibility = cover + (1.0 - cover) * bedrock[np.uintp(cell)]
                 depth = clamp((capacity - load) * EROSION, 0.0, fall * strength) * erodibility
                 taken = _scour(height, loose, size, _corner(size, x, y, 2), depth)
                 load += taken
@@ -184,11 +202,7 @@ def run_droplets(
         lengths[drop] = steps
 
         if load > 0.0:  # spread wide, or each spent droplet leaves a pimple
-            corner, laid = _corner(size, x + 0.5, y + 0.5, 3), 0.0
-            for row in range(7):
-                for column in range(7):
-                    depth = load * _LAST_LOAD[row, column]
-                    laid += settle(height, loose, mix, corner + row * size + column, depth, kind)
+            laid = _unload(height, loose, mix, size, _corner(size, x + 0.5, y + 0.5, 3), load, kind)
             deposited += laid
             exported += load - laid
     return removed, deposited, exported

@@ -32,7 +32,7 @@ def _crossing(start: float, direction: float) -> tuple[float, float]:
 @helper
 def _locate(count: int, x: float, y: float) -> tuple[int, np.float32, np.float32]:
     x, y = clamp(x, 0.0, count - 1.001), clamp(y, 0.0, count - 1.001)
-    return int(y) * count + int(x), np.float32(x - int(x)), np.float32(y - int(y))
+    return int(y) * count + int(x), np.float32(x - np.floor(x)), np.float32(y - np.floor(y))
 
 
 @helper
@@ -65,6 +65,28 @@ def _cover(column: Array, offset: int, row: int, colour: Any, coverage: float) -
     )
 
 
+@helper
+def _draw_span(
+    column: Array, offset: int, strata: Array, top: float, bottom: float, far: Any, near: Any
+) -> None:
+    """Cover the rows from `top` to `bottom` with the ground between two (paint, z, row) points."""
+    far_paint, far_z, far_row = far
+    near_paint, near_z, near_row = near
+    per_row = 1.0 / clamp(near_row - far_row, 1e-6, 1e9)
+    while top < bottom:
+        # One colour serves a stretch that lies across two rows, as most of level ground does.
+        row = int(top)
+        boundary = np.floor(top) + 1.0
+        end = bottom if bottom < top + 1.5 and bottom < boundary + 1.0 else boundary
+        nearness = (0.5 * (top + end) - far_row) * per_row
+        light, cover = lanes.halves(far_paint + (near_paint - far_paint) * nearness)
+        colour = _rock(strata, far_z + (near_z - far_z) * nearness, light) + cover
+        split = clamp(end, top, boundary)
+        _cover(column, offset, row, colour, split - top)
+        _cover(column, offset, row + 1, colour, end - split)
+        top = end
+
+
 def prepared_strata(strata: Array) -> Array:
     return strata * np.array([LIGHT_RANGE / 255] * 3 + [0], np.float32)
 
@@ -84,7 +106,7 @@ def draw_land(
 ) -> None:
     """Draw tiles over the sky, with `samples` lines to a column and a point every `stride` cells.
 
-    Rows are covered exactly, which smooths edges. `sums` is zeroed scratch, (TILE, rows, 4).
+    Rows are covered exactly, which smooths edges. `sums` is zeroed scratch, with a spare row.
     `faces` is the light on the visible x and y faces, as bytes of paint.
     """
     scale, origin_x, origin_y, sin_yaw, cos_yaw, sin_pitch, cos_pitch = view
@@ -97,7 +119,7 @@ def draw_land(
         columns = TILE if left + TILE <= width else width - left
         top, bottom = rows, 0
         for line in range(columns * samples):
-            offset = line // samples * rows * 4
+            offset = line // samples * (rows + 1) * 4
             across = (left + (line + 0.5) / samples - origin_x) / scale
             start_x, start_y = across * cos_yaw, -across * sin_yaw
             back_x, front_x = _crossing(start_x, sin_yaw)
@@ -137,16 +159,9 @@ def draw_land(
                     if not near_seen:
                         near_paint = _paint(paint, near_at, near_u, near_v)
                     far_paint = _paint(paint, at, u, v)
-                    per_row = 1.0 / clamp(near_row - far_row, 1e-6, 1e9)
                     edge = clamp(far_row, 0.0, horizon)
-                    row, upper = int(edge), edge
-                    while upper < horizon:
-                        lower = clamp(row + 1.0, upper, horizon)
-                        nearness = (0.5 * (upper + lower) - far_row) * per_row
-                        light, cover = lanes.halves(far_paint + (near_paint - far_paint) * nearness)
-                        colour = _rock(strata, far_z + (near_z - far_z) * nearness, light) + cover
-                        _cover(sums, offset, row, colour, lower - upper)
-                        row, upper = row + 1, lower
+                    ends = (far_paint, far_z, far_row), (near_paint, near_z, near_row)
+                    _draw_span(sums, offset, strata, edge, horizon, *ends)
                     horizon, near_paint, near_seen = edge, far_paint, True
                     if horizon <= 0.0:
                         break
@@ -158,7 +173,7 @@ def draw_land(
         for row in range(top, bottom):
             first = (row * width + left) * 4
             for column in range(columns):
-                land = lanes.load(sums, (column * rows + row) * 4, 4) * (1.0 / samples)
-                lanes.store(sums, (column * rows + row) * 4, land * 0.0)
+                land = lanes.load(sums, (column * (rows + 1) + row) * 4, 4) * (1.0 / samples)
+                lanes.store(sums, (column * (rows + 1) + row) * 4, land * 0.0)
                 behind = lanes.load(picture, first + column * 4, 4) * (1.0 - lanes.lane(land, 3))
                 lanes.store(picture, first + column * 4, land + behind + lanes.rgba(0, 0, 0, 255))

@@ -64,12 +64,12 @@ class CpuRenderer:
         stride = (
             spacing * 0.7
             if frame.fine
-            else max(spacing, min(0.9 / (view.scale * view.sin_pitch), 0.6))
+            else max(spacing, min(1.1 / (view.scale * view.sin_pitch), 0.6))
         )
         tiles, jobs = np.arange(-(-frame.width // TILE)), self._threads * _JOBS_PER_THREAD
 
         def draw(job: int) -> None:
-            sums = np.zeros((TILE, frame.height, 4), np.float32)
+            sums = np.zeros((TILE, frame.height + 1, 4), np.float32)
             mine = tiles[job::jobs].copy()
             draw_land(
                 surface.heights,

@@ -18,7 +18,8 @@ vec4 project(vec3 point) {{
     return clip(pixel.xy, pixel.z);
 }}
 vec3 on_land(ivec2 node) {{
-    return vec3(vec2(node) * SPAN / (textureSize(heights, 0).x - 1), texelFetch(heights, node, 0).r);
+    vec2 cell = vec2(node) * SPAN / (textureSize(heights, 0).x - 1);
+    return vec3(cell, texelFetch(heights, node, 0).r);
 }}
 vec2 texel(vec2 cell) {{
     float count = textureSize(light, 0).x;
@@ -71,7 +72,8 @@ _STROKE = (
     flat out vec2 run;
     flat out vec4 paint;
     void main() {
-        vec2 pixel = mix(min(ends.xy, ends.zw) - margin, max(ends.xy, ends.zw) + margin, corner(gl_VertexID));
+        vec2 low = min(ends.xy, ends.zw) - margin, high = max(ends.xy, ends.zw) + margin;
+        vec2 pixel = mix(low, high, corner(gl_VertexID));
         offset = pixel - ends.xy;
         run = ends.zw - ends.xy;
         paint = tint;

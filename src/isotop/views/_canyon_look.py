@@ -1,6 +1,7 @@
 """From a Landscape to a Relief: the shape and colours that the canyon is drawn with."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 
 import numpy as np
@@ -56,9 +57,9 @@ def _terrace() -> Array:
 def _textures(detail: int) -> tuple[Array, ...]:
     """Two patterns of buttresses, one of soil patches and one of scrub."""
     bands = ((81, 14, 0.9, 0.33), (82, 11, 0.9, 0.33), (83, 60, 2, 0.6), (84, 2, 0.8, 1.0))
-    return tuple(
-        np.ascontiguousarray(noise(seed, a, b, detail, rough)) for seed, a, b, rough in bands
-    )
+    with ThreadPoolExecutor(2) as pool:
+        fields = [pool.submit(noise, seed, a, b, detail, rough) for seed, a, b, rough in bands]
+    return tuple(np.ascontiguousarray(field.result()) for field in fields)
 
 
 @lru_cache(maxsize=2)
@@ -67,7 +68,7 @@ def _dip(detail: int) -> Array:
 
 
 def _sediment_tint(landscape: Landscape) -> Array:
-    """Per cell, the colour of the sediment times how much of the ground it hides, and that share."""
+    """Per cell, the sediment's colour times the share of the ground it hides, and that share."""
     depths = np.stack([blur(landscape.sediment[..., kind], 1) for kind in range(4)])
     depths = np.maximum(0.7 * depths + 0.3 * np.moveaxis(landscape.sediment, 2, 0), 0)
     depth = depths.sum(0)

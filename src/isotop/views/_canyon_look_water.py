@@ -29,7 +29,7 @@ class _Network(NamedTuple):
 
 
 def channels(landscape: Landscape, detail: int) -> tuple[Array, Array, Array]:
-    """For each point: cells from the nearest river's bank, and that river's level and half width."""
+    """For each point: cells from the nearest bank, and that river's level and half width."""
     count = (SIZE - 1) * detail + 1
     from_bank = np.full((count, count), _BANK_CELLS, np.float32)
     level, width = np.zeros_like(from_bank), np.zeros_like(from_bank)
@@ -38,7 +38,7 @@ def channels(landscape: Landscape, detail: int) -> tuple[Array, Array, Array]:
 
 
 def lake_levels(landscape: Landscape) -> Array:
-    """The z of each lake, continued a little under its shores so that the land draws the shoreline."""
+    """The z of each lake, continued under its shores so that the land draws the shoreline."""
     surface = shown_height(landscape.height + landscape.water).astype(np.float32)
     levels = np.where(landscape.water > _LEAST_LAKE_DEPTH, surface, BOTTOM).astype(np.float32)
     wet = landscape.water > 0
