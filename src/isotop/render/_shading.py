@@ -172,7 +172,7 @@ def _light(
             east, south = _horn_slope(heights, x, y)
             east, south = east * detail * dry, south * detail * dry
             up = 1.0 / math.sqrt(1.0 + east * east + south * south)
-            rock = smoothstep(0.90, 0.42, up + 0.035 * grain[y, x]) * dry
+            rock = smoothstep(0.89, 0.44, up + 0.035 * grain[y, x]) * dry
 
             softness = penumbra[y, x] - umbra[y, x] + 0.3
             lit = smoothstep(0.0, 1.0, (z + 0.35 - umbra[y, x]) / softness)
@@ -187,7 +187,7 @@ def _light(
             light = sun * (facing * lit) + sky * (skyward * openness)
             light = lanes.sqrt(light + bounce * ((1.15 - up) * (0.4 + 0.6 * openness)))
             crease = clamp((z - nearby[y, x]) * 0.22, -0.22, 0.12)
-            light = light * (1.0 + (crease + (0.013 + 0.022 * rock) * grain[y, x]) * dry)
+            light = light * (1.0 + (crease + (0.019 + 0.016 * rock) * grain[y, x]) * dry)
 
             on_rock = light * (rock * 255.0 / LIGHT_RANGE)
             lanes.store(paint, at * 8, on_rock + lanes.rgba(0, 0, 0, 128.0 + dip[y, x] * DIP_STEPS))

@@ -33,7 +33,7 @@ def paint(landscape: Landscape, detail: int, strata: Array | None = None) -> Rel
     first, second, patches, specks = _textures(detail)
     smooth = upsample(landscape.height, detail)
     heights = np.empty_like(smooth)
-    _shape(smooth, first, second, patches, _terrace(), heights)
+    _shape(smooth, _raggedness(landscape.height), first, second, patches, _terrace(), heights)
     ground = np.empty((*heights.shape, 4), np.uint8)
     _colour(
         heights,
@@ -56,7 +56,7 @@ def _terrace() -> Array:
 @lru_cache(maxsize=2)
 def _textures(detail: int) -> tuple[Array, ...]:
     """Two patterns of buttresses, one of soil patches and one of scrub."""
-    bands = ((81, 14, 0.9, 0.33), (82, 11, 0.9, 0.33), (83, 60, 2, 0.6), (84, 2, 0.8, 1.0))
+    bands = ((81, 14, 1.0, 0.33), (82, 11, 1.0, 0.33), (83, 60, 2, 0.6), (84, 2, 0.8, 1.0))
     with ThreadPoolExecutor(2) as pool:
         fields = [pool.submit(noise, seed, a, b, detail, rough) for seed, a, b, rough in bands]
     return tuple(np.ascontiguousarray(field.result()) for field in fields)
@@ -65,6 +65,12 @@ def _textures(detail: int) -> tuple[Array, ...]:
 @lru_cache(maxsize=2)
 def _dip(detail: int) -> Array:
     return upsample(0.30 * noise(85, 128, 14, rough=0.3), detail)
+
+
+def _raggedness(height: Array) -> Array:
+    """How far the ground may be moved sideways. What flutes a cliff would dimple a slope."""
+    slope = np.hypot(*np.gradient(shown_height(height)))
+    return (0.27 + 0.47 * ramp(1.2, 3.0, slope)).astype(np.float32)
 
 
 def _sediment_tint(landscape: Landscape) -> Array:
@@ -84,17 +90,25 @@ def _sediment_tint(landscape: Landscape) -> Array:
 
 @kernel
 def _shape(
-    smooth: Array, first: Array, second: Array, patches: Array, terrace: Array, heights: Array
+    smooth: Array,
+    raggedness: Array,
+    first: Array,
+    second: Array,
+    patches: Array,
+    terrace: Array,
+    heights: Array,
 ) -> None:
     """Model heights to z. Walls are moved in and out by about a cell, unlike at each level."""
+    to_cells = SPAN / (len(heights) - 1)
     for y in range(len(heights)):
         for x in range(len(heights)):
             turn = smooth[y, x] * 5.0 + 1.0
             turn = abs(turn - int(turn) - 0.5) * 2.0
             east = first[y, x] * turn + second[y, x] * (1.0 - turn)
             south = second[y, x] * turn - first[y, x] * (1.0 - turn)
-            to_cells = SPAN / (len(heights) - 1)
-            height = bilinear(smooth, x * to_cells + 0.72 * east, y * to_cells + 0.72 * south)
+            u, v = x * to_cells, y * to_cells
+            reach = bilinear(raggedness, u, v)
+            height = bilinear(smooth, u + reach * east, v + reach * south)
             height += 0.0005 * patches[y, x] + 0.00012 * east
             row = clamp((height - LOWEST) / (HIGHEST - LOWEST), 0.0, 0.9999) * _TABLE_ROWS
             below = terrace[int(row)]
