@@ -25,6 +25,10 @@ bench: .venv/has-test
 
 picture: .venv/has-isotop
 	$(BIN)/isotop --demo --time 12 --renderer cpu --output docs/canyon.png
+	$(BIN)/isotop --demo --renderer cpu --timelapse docs/timelapse.webp --width 800 --fps 12 --no-legend
+	$(BIN)/isotop --demo --renderer cpu --view river --output river.png
+	$(BIN)/python -c 'from PIL import Image; Image.open("river.png").save("docs/river.jpg", quality=90)'
+	rm river.png
 
 clean:
 	rm -rf .venv build dist canyon.png
