@@ -167,6 +167,21 @@ def test_a_writer_whose_saves_fail_stays_bounded_and_loses_nothing(land):
     assert cpu_by_name(chronicle) == cpu_by_name(reader) == {"job": 900}
 
 
+def test_history_that_waits_in_the_land_outlasts_a_dozen_restarts(land):
+    state, minute = State({}, {}), 0
+    for _ in range(12):
+        chronicle = Chronicle(land)
+        chronicle.load(state)
+        for _ in range(40):
+            minute += 5
+            chronicle.note(START + 60 * minute, usage(300, job=1))
+            chronicle.keep(START + 60 * minute, bytes(100_000))
+            state = chronicle.dump()
+    assert state.arrays["history_lands"].nbytes < 12_000_000
+    chronicle.commit(state)
+    assert cpu_by_name(Chronicle(land)) == {"job": 12 * 40}
+
+
 def test_a_follower_that_never_saves_stays_bounded(land):
     follower = Chronicle(land)
     for minute in range(1, 3001):

@@ -166,6 +166,16 @@ def test_a_damaged_chronicle_is_set_aside_and_history_goes_on(land, path, damage
     assert cpu_by_name(Chronicle(land)) == {"later": 7}
 
 
+def test_a_follower_stops_complaining_once_the_writer_has_replaced_a_damaged_chronicle(land, path):
+    path.write_bytes(b"not a database" * 100)
+    follower, writer = Chronicle(land), Chronicle(land)
+    follower.outline()
+    assert "damaged" in follower.trouble
+    writer.note(START + 4000, usage(1, later=7))
+    save(writer)
+    assert (cpu_by_name(follower), follower.trouble) == ({"later": 7}, "")
+
+
 def test_a_flipped_bit_never_crashes_a_reader_or_a_writer(land, path):
     whole, chance, noticed = path.read_bytes(), random.Random(5), 0
     used = [offset for offset, byte in enumerate(whole) if byte]

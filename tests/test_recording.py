@@ -13,6 +13,7 @@ import pytest
 from helpers import ISOTOP, PATIENCE, wait_for
 
 from isotop.cli import main
+from isotop.storage._chronicle_file import path_beside
 from isotop.storage._keeper import Keeper
 from isotop.storage._location import land_file
 from isotop.views._canyon_state import totals_of
@@ -186,6 +187,17 @@ def test_only_a_new_canyon_is_backfilled(capsys):
     assert main(backfill) == 0
     assert "nothing is backfilled" in capsys.readouterr().err
     assert saved_totals().model_seconds == first.model_seconds > 0
+
+
+def test_the_recorder_says_once_what_is_wrong_with_the_chronicle(capsys):
+    record, chronicle = ["--record", "--duration", "0.3", *OFTEN], path_beside(land_file())
+    chronicle.mkdir(parents=True)
+    assert main(record) == 0
+    assert capsys.readouterr().err.count("history not kept") == 1
+    chronicle.rmdir()
+    chronicle.write_bytes(b"not a database" * 100)
+    assert main(record) == 0
+    assert capsys.readouterr().err.count("damaged history set aside as chronicle-") == 1
 
 
 def test_the_recorder_refuses_to_run_for_nothing_under_sudo(isotop, data_dir):

@@ -45,7 +45,7 @@ def report(
 
     totals = view.totals() if view else totals_of(state) if state else _NOTHING_YET
     if _has_span(args):
-        chronicle = _history(view).chronicle if view else Chronicle(file)
+        chronicle = history_of(view).chronicle if view else Chronicle(file)
         if state and not view:
             try:
                 chronicle.load(state)
@@ -67,7 +67,7 @@ def report(
 def travel(args: argparse.Namespace, view: "View") -> None:
     if args.headless and not (args.output or args.heightmap):
         return
-    history, now = _history(view), _now(args)
+    history, now = history_of(view), _now(args)
     wall = _times.moment("--at", args.at, now)
     if wall > max([now, *history.outline().keyframes]) + 60:
         raise UsageError(f"--at {_times.dated(wall)} is in the future; it is {_times.dated(now)}")
@@ -81,7 +81,7 @@ def timelapse(args: argparse.Namespace, view: "View", renderer: "Renderer") -> N
     from isotop.display import _timelapse
     from isotop.views._canyon_history_cards import timeline
 
-    history = _history(view)
+    history = history_of(view)
     outline = history.outline()
     walls = _timelapse.evenly_spaced(_lands_within(_span(args), history), outline.gaps)
     filmed = outline._replace(keyframes=walls)
@@ -114,7 +114,7 @@ def _lands_within(span: _times.Span, history: "CanyonHistory") -> list[float]:
     return walls
 
 
-def _history(view: object) -> "CanyonHistory":
+def history_of(view: object) -> "CanyonHistory":
     return cast(_Historic, view).history
 
 

@@ -7,14 +7,19 @@ import math
 import subprocess
 import sys
 import threading
+from typing import TYPE_CHECKING
 
 from isotop import _progress
 from isotop._arguments import SAVED_VIEW
 from isotop._errors import Failure
+from isotop._history_commands import history_of
 from isotop._signals import stop_on_signals
 from isotop._startup import open_keeper, open_session
 from isotop.storage._keeper import Keeper
 from isotop.storage._location import under_sudo
+
+if TYPE_CHECKING:
+    from isotop.storage._chronicle import Chronicle
 
 
 def run(args: argparse.Namespace) -> None:
@@ -29,20 +34,20 @@ def run(args: argparse.Namespace) -> None:
                 f"{keeper.holder} holds the lock and is recording; stop it, or add --wait"
             )
         session = open_session(args, [SAVED_VIEW], keeper, stopping, _compile_elsewhere)
-        log = _Log(keeper)
+        log = _Log(keeper, history_of(session.view).chronicle)
         with contextlib.closing(session):
             log.update()
             gc.freeze()
             session.run_for(math.inf if args.duration is None else args.duration, log.update)
-        if keeper.trouble:
-            log.update()
+        log.update()
 
 
 class _Log:
     """Says each thing when it becomes true."""
 
-    def __init__(self, keeper: Keeper) -> None:
+    def __init__(self, keeper: Keeper, chronicle: "Chronicle") -> None:
         self._keeper = keeper
+        self._chronicle = chronicle
         self._said: tuple[str, ...] = ()
 
     def update(self) -> None:
@@ -50,6 +55,8 @@ class _Log:
         lines = keeper.notes()
         if keeper.role == "writer" and not keeper.trouble:
             lines += (f"recording to {keeper.file}",)
+        if trouble := self._chronicle.trouble:
+            lines += (trouble,)
         for line in lines:
             if line not in self._said:
                 _progress.say(line)

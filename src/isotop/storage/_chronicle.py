@@ -4,6 +4,7 @@ The land's file is the source of truth. New history is saved inside it first, in
 copied to SQLite afterwards. Reading merges the two, so a crash between them changes nothing.
 """
 
+import itertools
 import math
 import os
 from collections.abc import Callable
@@ -33,6 +34,9 @@ _IN_MEMORY_KEYFRAME_BYTES = 24_000_000
 #: Batches pile up only while saves or the chronicle fail.
 _MOST_BATCHES = 24
 _BATCHES_IN_FLIGHT = 4
+#: Earlier runs keep one batch each, thinned so far that together they fit the land's file.
+_MOST_EARLIER_RUNS = 12
+_PERIODS_OF_AN_EARLIER_RUN = (30, 24, 7)
 
 
 class Outline(NamedTuple):
@@ -54,14 +58,17 @@ class Excerpt(NamedTuple):
 class Chronicle:
     def __init__(self, land_file: Path | None = None) -> None:
         self.land_file = land_file
-        #: What the user should know about the file, if anything.
-        self.trouble = ""
         self._waiting: list[Batch] = []
         self._open = _first_batch()
         self._tally: Tally | None = None
         self._minute = math.nan
         self._verified = False
-        self._set_aside = ""
+        self._set_aside = self._unwritable = self._unreadable = ""
+
+    @property
+    def trouble(self) -> str:
+        """What the user should know about the file, if anything."""
+        return self._unwritable or self._unreadable or self._set_aside
 
     @property
     def path(self) -> Path | None:
@@ -113,9 +120,9 @@ class Chronicle:
                 self._set_aside = f"damaged history set aside as {files.set_aside(path).name}"
                 self._write(path, batches)
         except files.Unavailable as error:
-            self.trouble = f"history not kept: {error}"
+            self._unwritable = f"history not kept: {error}"
             return
-        self.trouble = self._set_aside
+        self._unwritable = self._unreadable = ""
         taken = {batch.run: batch.serial for batch in batches}
         self._waiting = [b for b in self._waiting if b.serial > taken.get(b.run, 0)]
 
@@ -175,12 +182,14 @@ class Chronicle:
     def _shorten_queue(self) -> None:
         """The newest batches may be in a save that is still under way, so they stay as they are."""
         old, newest = self._waiting[:-_BATCHES_IN_FLIGHT], self._waiting[-_BATCHES_IN_FLIGHT:]
-        # An earlier run's batches may already be in the chronicle, so they cannot be joined.
-        earlier = [batch for batch in old if batch.run != self._open.run]
-        ours = [joined(old[len(earlier) :])] if len(earlier) < len(old) else []
-        for batch in ours:
-            batch.thin(self._keyframe_bytes)
-        self._waiting = earlier[-_MOST_BATCHES // 2 :] + ours + newest
+        # The chronicle may hold one run's batches and not another's, so runs cannot be joined.
+        runs = [joined([*batches]) for _, batches in itertools.groupby(old, lambda b: b.run)]
+        for batch in runs:
+            if batch.run == self._open.run:
+                batch.thin(self._keyframe_bytes)
+            else:
+                batch.thin(self._keyframe_bytes // _MOST_EARLIER_RUNS, _PERIODS_OF_AN_EARLIER_RUN)
+        self._waiting = runs[-_MOST_EARLIER_RUNS - 1 :] + newest
 
     def _write(self, path: Path, batches: list[Batch]) -> None:
         with files.writing(path) as db:
@@ -196,13 +205,14 @@ class Chronicle:
     ) -> tuple[Answer, Batch]:
         """What SQLite says, and as one batch all that it did not hold at that moment."""
         answer, waiting = otherwise, self._waiting
+        self._unreadable = ""
         try:
             with files.reading(self.path) as db:
                 if db is not None:
                     untaken = [batch for batch in waiting if not tables.has_taken(db, batch)]
                     answer, waiting = query(db), untaken
         except files.Unavailable as error:
-            self.trouble = f"older history cannot be read: {error}"
+            self._unreadable = f"older history cannot be read: {error}"
             self._verified = False
         rest = joined([*waiting, self._open])
         if self._tally is not None:

@@ -43,8 +43,8 @@ class Batch:
     def __bool__(self) -> bool:
         return bool(self.periods or self.gaps or self.keyframes)
 
-    def thin(self, keyframe_bytes: int) -> None:
-        self.periods = thinned(self.periods, KEPT_PERIODS)
+    def thin(self, keyframe_bytes: int, kept_periods: Sequence[int] = KEPT_PERIODS) -> None:
+        self.periods = thinned(self.periods, kept_periods)
         del self.gaps[:-MOST_GAPS]
         frames = sorted(self.keyframes, key=lambda frame: frame.wall)
         walls, sizes = [frame.wall for frame in frames], [len(frame.land) for frame in frames]
@@ -53,7 +53,7 @@ class Batch:
 
 
 def joined(batches: Sequence[Batch]) -> Batch:
-    """One batch in place of several of one run, none of which the chronicle has taken."""
+    """One batch in place of several of one run. The chronicle has taken all or none of them."""
     return Batch(
         batches[-1].run,
         batches[-1].serial,

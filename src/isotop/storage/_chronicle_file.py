@@ -4,17 +4,16 @@ It uses a rollback journal, not WAL, because readers of a WAL database create fi
 """
 
 import contextlib
-import itertools
 import os
 import shutil
 import sqlite3
 import tempfile
-import time
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 from isotop._errors import cause_of
+from isotop.storage._files import dated
 
 VERSION = 1
 APPLICATION_ID = int.from_bytes(b"isot")
@@ -98,10 +97,8 @@ def reading(path: Path | None) -> Iterator[sqlite3.Connection | None]:
 
 
 def set_aside(path: Path) -> Path:
-    stem = f"{path.name}.damaged-{time.strftime('%Y%m%d-%H%M%S')}"
-    names = (path.with_name(stem + (f"-{n}" if n else "")) for n in itertools.count())
-    aside = next(name for name in names if not name.exists())
     with _diagnosed():
+        aside = dated(path, "damaged")
         for old, new in ((_journal(path), _journal(aside)), (path, aside)):
             with contextlib.suppress(FileNotFoundError):
                 old.rename(new)
