@@ -226,6 +226,25 @@ def test_followers_count_each_second_once_across_a_takeover(file, killed):
     assert last.view.totals().gaps == ()
 
 
+@pytest.mark.parametrize("rival_is_quicker", [False, True])
+def test_deleting_the_lock_file_does_not_make_two_writers(file, rival_is_quicker):
+    first = open_scripted(file, interval=1)
+    run(first, 0, 2 if rival_is_quicker else 1)
+    file.with_suffix(".lock").unlink()
+    first.advance(2)  # notices, unless it has sampled this second already
+    second = open_scripted(file, 2, interval=100)
+    for now in range(3, 7):
+        first.advance(now)
+        second.advance(now - 2)
+    follower, writer = (first, second) if rival_is_quicker else (second, first)
+    assert (follower.keeper.role, writer.keeper.role) == ("follower", "writer")
+    writer.close()
+    follower.close()
+    last = open_scripted(file, 6, purpose=None)
+    assert seconds_in(last) == 6
+    assert cpu_seconds(last.view.history.chronicle.excerpt(0, 2e9)) == 6 * CORES
+
+
 def test_200_kills_never_lose_more_than_one_save_interval(file):
     command = [sys.executable, ROOT / "tests/killer.py", file, "200"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=3 * PATIENCE)

@@ -106,6 +106,7 @@ class Keeper:
 
     def tend(self, elapsed: float) -> None:
         """Save when it is time; or follow the writer, and take over if it has ended."""
+        self._renew_lock()
         if self.role == "follower":
             if self._follow():
                 self._save(elapsed)
@@ -114,6 +115,7 @@ class Keeper:
 
     def close(self) -> None:
         try:
+            self._renew_lock()
             if self.role == "follower":
                 self._follow()
             self._save(0.0)
@@ -130,6 +132,16 @@ class Keeper:
                 self.holder = self._lock.holder()
         except OSError as error:
             self.trouble = f"cannot write to {self.file.parent}: {cause_of(error)}"
+
+    def _renew_lock(self) -> None:
+        """A writer whose lock file is deleted takes a new one, or follows whoever was quicker."""
+        if self.role != "writer" or self._lock.is_held():
+            return
+        self._lock.release()
+        self.role = "follower"
+        self._try_lock()
+        if self._view and self.role == "follower":
+            self._view.attach(self.file, self.role)
 
     def _read(self) -> State | None:
         try:

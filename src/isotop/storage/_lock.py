@@ -30,6 +30,15 @@ class Lock:
             os.write(descriptor, f"{purpose} (pid {os.getpid()})\n".encode())
         return True
 
+    def is_held(self) -> bool:
+        """Not if someone has deleted the file, as anyone could then lock a new one."""
+        if self._descriptor is None:
+            return False
+        try:
+            return os.path.samestat(os.fstat(self._descriptor), self._file.stat())
+        except OSError as error:
+            return not isinstance(error, FileNotFoundError)
+
     def holder(self) -> str:
         text = ""
         with contextlib.suppress(OSError), self._file.open(errors="replace") as file:

@@ -159,9 +159,11 @@ class Canyon:
         if self._writing:
             self._note_gaps(self._doubtful_gaps)
             self._doubtful_gaps = []
+        elif role == "follower":
+            self._journal = self._journal or Journal()
 
     def saved(self, state: State) -> None:
-        self._journal = None  # a writer stays one, and has nobody to catch up with
+        self._journal = None  # a writer has nobody to catch up with
         self.history.saved(state)
 
     def mark_reset(self, wall: float) -> None:
