@@ -59,6 +59,7 @@ def test_a_bad_number_gets_one_line_with_the_range(capsys, flag):
         ("--processes 5", "--demo"),
         ("--since 2h", "--report"),
         ("--report --since teatime", "teatime"),
+        ("--report --since 90 min", "quotes"),
         ("--demo --record", "drop one"),
         ("--views river --record", "--views"),
         ("--view river --at 2h", "--view canyon"),

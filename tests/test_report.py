@@ -236,6 +236,14 @@ def test_with_nothing_recorded_every_form_is_still_well_formed(report):
     assert report("--csv").splitlines()[1:] == []
 
 
+def test_only_the_table_leaves_out_plots_with_no_cpu_time_and_no_memory(report):
+    idle = Process(2, Plot("/kernel", "kauditd"), Kind.KERNEL, 0, 0)
+    samples = working(minutes(START, 1))
+    record(dataclasses.replace(each, processes=(*each.processes, idle)) for each in samples)
+    assert [name in report() for name in ("job", "kauditd")] == [True, False]
+    assert "kauditd" in report("--csv")
+
+
 def test_names_stay_text_in_a_spreadsheet_a_terminal_and_json(report):
     formulas = ["=1+1", "+1", "-bash", "@SUM(A1)", " =1", "\t=1", "a;=1", 'a,"=1"', "a\r\n=1"]
     names = [*formulas, "\x1b[2J", "caf\udce9", "漢字", ""]

@@ -26,6 +26,8 @@ def _in_berlin(zone):
         ("1h30m", "2026-12-25T14:00+01:00"),
         ("1.5 hours ago", "2026-12-25T14:00+01:00"),
         ("an hour ago", "2026-12-25T14:30+01:00"),
+        ("last week", "2026-12-18T15:30+01:00"),
+        ("last 2 hours", "2026-12-25T13:30+01:00"),
         ("45s", "2026-12-25T15:29:15+01:00"),
         (" 3D ", "2026-12-22T15:30+01:00"),
         ("Yesterday", "2026-12-24T00:00+01:00"),
@@ -40,6 +42,12 @@ def _in_berlin(zone):
         ("9:30 yesterday", "2026-12-24T09:30+01:00"),
         ("Mon", "2026-12-21T00:00+01:00"),
         ("last friday at 17:00", "2026-12-18T17:00+01:00"),
+        ("friday 17:00", "2026-12-18T17:00+01:00"),
+        ("friday 15:00", "2026-12-25T15:00+01:00"),
+        ("Thu 24 Dec 14:00", "2026-12-24T14:00+01:00"),
+        ("24 December", "2026-12-24T00:00+01:00"),
+        ("Dec 26", "2025-12-26T00:00+01:00"),
+        ("July 1, 2024 at 2pm", "2024-07-01T14:00+02:00"),
         ("2026-12-24", "2026-12-24T00:00+01:00"),
         ("2026-12-24 14:00", "2026-12-24T14:00+01:00"),
         ("2026-12-24 2pm", "2026-12-24T14:00+01:00"),
@@ -60,6 +68,7 @@ def test_times_are_read_as_people_type_them(typed, meant):
     ("typed", "why"),
     [
         ("14", "ambiguous; give a unit"),
+        (" ", "'' is not a time"),
         ("03/04/2026", "day and month change places"),
         ("2026-10-25 02:30", r"came twice; write .*02:30:00\+02:00 or .*02:30:00\+01:00"),
         ("2026-03-29 02:30", "never happened here"),
@@ -67,7 +76,7 @@ def test_times_are_read_as_people_type_them(typed, meant):
             (text, "not a time")
             for text in ("", "soon", "25:00", "13pm", "2026-02-30", "nan", "2x")
         ),
-        ("9999-12-31", "not a time"),
+        *((text, "not a time") for text in ("9999-12-31", "31 feb", "since 3 dec")),
         ("\x1b[2J", r"'\\x1b\[2J' is not a time"),
     ],
 )
@@ -93,6 +102,7 @@ def test_hours_ago_are_real_hours_across_a_change_of_the_clocks():
 
 def test_a_span_may_end_later_today_or_run_overnight():
     assert _times.span("15:00", "16:00", NOW).until == unix("2026-12-25T16:00+01:00")
+    assert _times.span("fri 9:00", "fri 17:00", NOW).until == unix("2026-12-25T17:00+01:00")
     overnight = _times.span("22:00", "6:00", NOW)
     assert overnight == (unix("2026-12-24T22:00+01:00"), unix("2026-12-25T06:00+01:00"))
 

@@ -55,7 +55,7 @@ def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
     parser = build_parser()
     args, unknown = parser.parse_known_args(argv)
     if unknown:
-        parser.error(_unknown_argument(unknown[0], parser))
+        parser.error(_unknown_argument(unknown[0], args))
     _check_combinations(args)
     _choose_views(args)
     args.headless = any(_given(args, name) for name in _HEADLESS)
@@ -224,10 +224,12 @@ def _playlist(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_view_name(name.strip()) for name in text.split(",")))
 
 
-def _unknown_argument(text: str, parser: argparse.ArgumentParser) -> str:
+def _unknown_argument(text: str, args: argparse.Namespace) -> str:
     import difflib
 
-    flags = [flag(name) for name in vars(parser.parse_args([]))]
+    if not text.startswith("-") and (args.since or args.until or args.at):
+        return f'unknown argument {text!r}; put quotes round a time with spaces, as in "90 min"'
+    flags = [flag(name) for name in vars(args)]
     close = difflib.get_close_matches(text.partition("=")[0], flags, n=1, cutoff=0.7)
     return f"unknown argument {text!r}" + (f"; did you mean {close[0]}?" if close else "")
 

@@ -98,7 +98,7 @@ def _why_empty(span: Span, outline: Outline, gaps: list[Gap], now: float) -> str
         return f"history ends at {_times.dated(last)}, and a running isotop adds to it as it saves"
     if gaps:
         return f"it lies in a gap, {_gap_line(max(gaps, key=lambda gap: gap.end - gap.start))}"
-    return "it falls between two samples"
+    return "isotop was not recording then"
 
 
 def as_json(report: Report) -> str:
@@ -200,7 +200,9 @@ def _headline(report: Report) -> str:
 
 
 def _plot_lines(report: Report) -> list[str]:
-    plots, whole = report.totals.plots, max(report.cpu_ns, 1)
+    # Idle kernel threads, and programs that left no trace, would fill a quiet machine's table.
+    plots = [total for total in report.totals.plots if total.cpu_ns or total.memory_bytes]
+    whole = max(report.cpu_ns, 1)
     memory = "PEAK MEMORY" if report.covered else "MEMORY"
     rows = [("NAME", "KIND", "CPU-S", "SHARE", "ESTIMATED", memory, "CGROUP")]
     rows += [_cells(total, whole) for total in plots[:_TABLE_PLOTS]]

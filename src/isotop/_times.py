@@ -23,6 +23,14 @@ _UNITS = {
     for name in names.split()
 }
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+_NAMED_DATES = (
+    r"(?:(?P<weekday>[a-z]+) )?(?P<day>\d\d?) (?P<month>[a-z]+)(?: (?P<year>\d{4}))?",
+    r"(?:(?P<weekday>[a-z]+) )?(?P<month>[a-z]+) (?P<day>\d\d?)(?: (?P<year>\d{4}))?",
+)
 _AMOUNT = r"(\d+(?:\.\d+)?|\.\d+|an?(?= )) ?([a-z]+)"
 _CLOCK = r"(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d))?)? ?(?P<half>[ap])?(?(half)m)"
 _NAMED_CLOCKS = {"noon": "12:00", "midnight": "0:00"}
@@ -79,14 +87,13 @@ def brief_span(start: float, end: float) -> str:
 
 
 def _moment(flag: str, text: str, now: float, after: float) -> float:
+    given = f"{flag} '{text.strip() and printable(text)}'"
     try:
-        wall = _parse(_tidied(text), now, after)
+        return _parse(_tidied(text), now, after)
     except UsageError as error:
-        raise UsageError(f"{flag} '{printable(text)}' {error}") from None
+        raise UsageError(f"{given} {error}") from None
     except (ValueError, OverflowError, OSError):
-        message = f"{flag} '{printable(text)}' is not a time; write it like {_EXAMPLES}"
-        raise UsageError(message) from None
-    return wall
+        raise UsageError(f"{given} is not a time; write it like {_EXAMPLES}") from None
 
 
 def _tidied(text: str) -> str:
@@ -108,13 +115,14 @@ def _parse(text: str, now: float, after: float) -> float:
     if day := _day(text, now):
         return _in_range(datetime.combine(day, time()).timestamp())
     if clock_time := _clock(text):
-        return _latest(clock_time, now, after)
+        return _latest(datetime.combine(date.fromtimestamp(now), clock_time), 1, now, after)
     words = [word for word in text.replace(",", " ").split() if word != "at"]
-    for cut in range(1, min(len(words), 4)):
+    for cut in range(1, min(len(words), 5)):
         left, right = " ".join(words[:cut]), " ".join(words[cut:])
         for day_text, clock_text in ((left, right), (right, left)):
             if (day := _day(day_text, now)) and (clock_time := _clock(clock_text)):
-                return _local(datetime.combine(day, clock_time))
+                stated = datetime.combine(day, clock_time)
+                return _latest(stated, 7, now, after) if _weekday(day_text) else _local(stated)
     stated = datetime.fromisoformat(re.sub(r" ?(utc|gmt|z)$| (?=[+-]\d)", _zone, text).upper())
     return _in_range(stated.timestamp()) if stated.tzinfo else _local(stated)
 
@@ -125,6 +133,7 @@ def _zone(match: re.Match[str]) -> str:
 
 def _ago(text: str) -> float | None:
     text = text.removeprefix("-").removesuffix(" ago").replace(" and ", " ").replace(",", "")
+    text = re.sub(r"^last (?=[a-z])", "1 ", text).removeprefix("last ")
     amounts = re.findall(_AMOUNT, text)
     if not amounts or re.sub(_AMOUNT, "", text).strip():
         return None
@@ -138,13 +147,34 @@ def _day(text: str, now: float) -> date | None:
     if text in ("today", "yesterday"):
         return today - timedelta(days=text == "yesterday")
     name = text.removeprefix("last ")
-    for number, weekday in enumerate(_WEEKDAYS):
-        if len(name) >= 3 and weekday.startswith(name):
-            days = (today.weekday() - number) % 7
-            return today - timedelta(days=days or 7 * (name != text))
+    if weekday := _weekday(name):
+        days = (today.isoweekday() - weekday) % 7
+        return today - timedelta(days=days or 7 * (name != text))
     if parts := re.fullmatch(r"(\d{4})[-/](\d\d?)[-/](\d\d?)", text):
         return date(*map(int, parts.groups()))
+    return _named_date(text.replace(",", ""), today)
+
+
+def _named_date(text: str, today: date) -> date | None:
+    """As the picture prints them. With no year, it is the last such date that has come."""
+    for pattern in _NAMED_DATES:
+        found = re.fullmatch(pattern, text)
+        month = found and _place_in(_MONTHS, found["month"])
+        if found and month and (not found["weekday"] or _weekday(found["weekday"])):
+            day = int(found["day"])
+            latest = today.year - ((month, day) > (today.month, today.day))
+            return date(int(found["year"] or latest), month, day)
     return None
+
+
+def _weekday(text: str) -> int:
+    return _place_in(_WEEKDAYS, text)
+
+
+def _place_in(names: tuple[str, ...], text: str) -> int:
+    """Counted from 1, of the name that `text` is or is short for; else 0."""
+    places = (n for n, name in enumerate(names, 1) if len(text) >= 3 and name.startswith(text))
+    return next(places, 0)
 
 
 def _clock(text: str) -> time | None:
@@ -159,13 +189,12 @@ def _clock(text: str) -> time | None:
     return time(hour, int(found["minute"] or 0), int(found["second"] or 0))
 
 
-def _latest(clock: time, now: float, after: float) -> float:
-    """Today's if it has passed, or if yesterday's would end a span before `after` begins it."""
-    today = datetime.combine(date.fromtimestamp(now), clock)
-    yesterday = today - timedelta(days=1)
-    if today.timestamp() <= now or yesterday.timestamp() <= after < math.inf:
-        return _local(today)
-    return _local(yesterday)
+def _latest(stated: datetime, days_apart: int, now: float, after: float) -> float:
+    """`stated` if it has passed, or if the one before would end a span before `after` begins it."""
+    before = stated - timedelta(days=days_apart)
+    if stated.timestamp() <= now or before.timestamp() <= after < math.inf:
+        return _local(stated)
+    return _local(before)
 
 
 def _local(naive: datetime) -> float:
