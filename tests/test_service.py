@@ -80,6 +80,21 @@ def test_a_launchd_agent_is_written_started_and_removed(home, capsys):
     assert not agent.exists()
 
 
+def test_launchd_is_asked_again_while_the_old_recorder_is_still_ending(home, capsys):
+    asked = shlex.quote(str(home / "asked"))
+    stand_in(home / "launchctl", f"[ $1 = bootout -o -e {asked} ] || {{ : > {asked}; exit 5; }}")
+    _service.install(parse(["--install-service"]), "darwin")
+    assert "started it" in capsys.readouterr().out
+
+
+def test_a_unit_that_does_not_start_is_not_left_enabled(home):
+    with (home / "systemctl").open("a") as script:
+        print('[ "$2" != restart ]', file=script)
+    with pytest.raises(Failure, match="restart"):
+        _service.install(parse(["--install-service"]), "linux")
+    assert calls(home)[-1] == "--user disable --now isotop.service"
+
+
 def test_a_manager_that_fails_is_quoted_and_nothing_is_left_behind(home):
     stand_in(home / "systemctl", "echo 'Failed to connect to bus' >&2; exit 1")
     with pytest.raises(Failure, match=r"Failed to connect to bus; .*--record"):

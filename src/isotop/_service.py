@@ -1,12 +1,14 @@
 """The recorder as a systemd user unit or a launchd agent. Neither needs root."""
 
 import argparse
+import contextlib
 import os
 import plistlib
 import shlex
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from isotop import _arguments
@@ -15,6 +17,7 @@ from isotop.storage._location import data_directory, land_file, under_sudo
 
 _RECORDER_FLAGS = ("sample_ms", "save_interval", "procfs", "canyon_rate", "canyon_backfill")
 _TIMEOUT_SECONDS = 120
+_BOOTSTRAP_RETRIES = 10
 
 
 class _Systemd:
@@ -89,7 +92,14 @@ class _Launchd:
 
     def start(self) -> None:
         self.stop()
-        _call(self.tool, "bootstrap", self._domain, str(self.file))
+        # bootout may return while the old recorder is still saving, and until then this fails.
+        bootstrap = (self.tool, "bootstrap", self._domain, str(self.file))
+        for _ in range(_BOOTSTRAP_RETRIES):
+            with contextlib.suppress(Failure):
+                _call(*bootstrap)
+                return
+            time.sleep(0.5)
+        _call(*bootstrap)
 
     def stop(self) -> None:
         # This fails if the agent is not loaded, which is as good.
@@ -123,6 +133,8 @@ def install(args: argparse.Namespace, platform: str = sys.platform) -> None:
         manager.start()
     except Failure as failure:
         if not was_installed:
+            with contextlib.suppress(Failure):
+                manager.stop()
             manager.file.unlink()
         raise Failure(f"{failure}; try from a login session, or {by_hand}") from failure
     print(f"Wrote {manager.file} and started it.")
