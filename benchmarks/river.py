@@ -53,19 +53,20 @@ def profile_step() -> Row:
 
 
 def million_years() -> Row:
-    """On one thread: each tick, a frame; each tenth tick, new land to paint and light."""
+    """On one thread: each tick, a frame; and new land to paint and light as it comes."""
     river, renderer = River(), open_renderer("cpu")
     detail = detail_for(projection(Camera(), WIDTH, HEIGHT).scale, True)
 
     def run() -> None:
-        new = shade(river.scene(detail).relief)
-        for _ in range(10):
-            old, new = new, shade(river.scene(detail).relief)
-            for tick in range(10):
-                river.step()
-                scene = river.scene(detail)
-                surface = blend(old, new, tick / 10)
-                renderer.pixels(Frame(surface, Camera(), WIDTH, HEIGHT, scene.trails, scene.clock))
+        relief = river.scene(detail).relief
+        old = new = shade(relief)
+        for _ in range(100):
+            river.step()
+            scene = river.scene(detail)
+            if scene.relief is not relief:
+                relief, old, new = scene.relief, new, shade(scene.relief)
+            surface = blend(old, new, 0.5)
+            renderer.pixels(Frame(surface, Camera(), WIDTH, HEIGHT, scene.trails, scene.clock))
 
     seconds = median_seconds(run, 3)
     renderer.close()

@@ -98,7 +98,7 @@ def needs_gl():
 @pytest.fixture(scope="session")
 def xvfb(tmp_path_factory):
     """The DISPLAY of a private X server with a window manager."""
-    missing = [tool for tool in ("Xvfb", "openbox", "xdotool") if not shutil.which(tool)]
+    missing = [tool for tool in ("Xvfb", "openbox", "xdotool", "xprop") if not shutil.which(tool)]
     if missing or sys.platform != "linux":
         pytest.skip(f"needs {', '.join(missing) or 'Linux'}")
     quiet = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

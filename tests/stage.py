@@ -51,8 +51,8 @@ class Mesas:
         self.name = name
         self.relief = relief()
         self.labels = tuple(Place(f"{name} mesa", x, y) for name, x, y, _ in MESAS)
-        self.trails = None
-        self.lively = False
+        self.trails = self.timeline = None
+        self.lively, self.renewal = False, 1.0
         self.failure = None
         self.calls = Counter()
         self.threads = set()
@@ -76,7 +76,8 @@ class Mesas:
     def scene(self, detail=4):
         self._called("scene")
         legend = (self.name, *LEGEND, *self.actions)
-        return Scene(self.relief, 1.0, self.trails, self.labels, legend, KEY, lively=self.lively)
+        state = {"timeline": self.timeline, "lively": self.lively, "renewal": self.renewal}
+        return Scene(self.relief, 1.0, self.trails, self.labels, legend, KEY, **state)
 
     def describe(self, point, on_side, brief):
         self._called("describe")

@@ -107,6 +107,30 @@ def test_the_legend_is_wrapped_and_never_cut(metrics):
     assert "".join(LONG_LEGEND).replace(" ", "") in written.replace(" ", "").replace("|", "")
 
 
+@given(
+    pictures | terminals.filter(lambda metrics: metrics.width >= 30 and metrics.height >= 12),
+    cameras,
+    st.tuples(st.floats(0, 255), st.floats(0, 255), st.floats(0, 60)),
+)
+def test_the_inspector_never_covers_what_it_is_about(metrics, camera, point):
+    card = Card("it", (("cgroup", "a/b/" * 30),) * 4, RED, (CHART, CHART))
+    [block] = lay_out(Scene(LAND), metrics, camera, card=card, inspected=point).blocks
+    x, y = metrics.from_picture(*projection(camera, *metrics.picture).to_screen(*point))
+    assert int(x) not in cells(block)[0] or int(y) not in cells(block)[1]
+
+
+@pytest.mark.parametrize(
+    ("end", "written"),
+    [
+        ("Fri 25 Dec 09:30", ["Fri 25 Dec 07:51", "09:30"]),
+        ("Sat 26 Dec 09:30", ["Fri 25 Dec", "Sat 26 Dec"]),
+    ],
+)
+def test_crowded_dates_under_a_chart_keep_what_tells_them_apart(end, written):
+    card = Card("it", charts=(CHART._replace(x_ends=("Fri 25 Dec 07:51", end)),))
+    assert words(lay_out(Scene(LAND), Metrics(80, 24, (320, 192)), card=card))[-2:] == written
+
+
 def test_each_leader_starts_on_its_place_and_hidden_land_gets_none():
     metrics = lettering_for(1600, 900).metrics(1600, 900)
     _, x, y, _ = MESAS[0]

@@ -114,6 +114,19 @@ def test_white_water_climbs_upstream_after_a_drop(river):
     assert stations[0] - stations[-1] > 100
 
 
+def test_pictures_come_so_often_that_the_white_water_of_each_joins_the_next(river):
+    columns, rows = course().path.round().astype(int).clip(0, 255).T
+    reaches = []
+    for _ in range(10):
+        scene = river.scene(1)
+        whiteness = scene.relief.ground[rows, columns, :3].min(axis=1)[8:]  # past the edge's bank
+        reaches.append(np.flatnonzero(whiteness > 2 * np.median(whiteness)))
+        run(river, scene.renewal)
+    for earlier, later in itertools.pairwise(reaches):
+        assert earlier.min() > later.min()
+        assert earlier.min() - later.max() < len(columns) / 16
+
+
 def test_clicking_rock_names_the_layer_whose_colour_is_drawn_there(river):
     relief = river.scene(1).relief
     run(river, 0.8)

@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 from PIL import Image
 from stage import KEY, MESAS, PLAIN, RADIUS, Stage, relief, steady_rain
 
-from isotop._scene import Place
+from isotop._scene import BOTTOM, SPAN, Place, Timeline
 from isotop.display._controls import ACTIONS, CONTROLS
 from isotop.display._events import Key, Pointer, Wheel
 from isotop.display._explorer import HOVER_SECONDS, TOUR_STOP_SECONDS
 from isotop.display._pace import ATTENTION, BUDGET, Pacer
 from isotop.render._camera import Camera
+from isotop.render._fonts import lettering_for
 from isotop.render._marks import Metrics, Text
 from isotop.render._picking import visible
 
@@ -108,6 +109,31 @@ def test_turns_tilts_and_top_down_are_undone_by_reset(stage):
     stage.press(*["pagedown"] * 9, "+")
     assert stage.frame.camera.pitch == 10
     stage.press("home", then=2)
+    assert stage.frame.camera == Camera()
+
+
+@pytest.mark.parametrize(
+    "metrics", [Metrics(80, 24, (320, 192)), lettering_for(720, 405).metrics(720, 405)]
+)
+def test_a_small_display_keeps_the_block_clear_of_the_legend_and_timeline(stage, metrics):
+    def gap():
+        front = metrics.from_picture(*stage.pixel_of(SPAN, SPAN, BOTTOM))[1]
+        return min(block.y for block in stage.shots[-1].layout.blocks) - front
+
+    stage.view.actions += ["a phrase of some length"] * 8
+    stage.viewer.resize(metrics)
+    stage.press("l", then=2)
+    assert gap() > -0.5
+    stage.view.timeline = Timeline("Monday", "now", "noon", 0.5, (0.0, 1.0))
+    stage.run(3)
+    assert stage.says("noon")
+    assert gap() > -0.5
+    framed = stage.frame.camera
+    stage.view.actions.clear()
+    stage.press("+", "left", "r", then=3)
+    assert stage.frame.camera == framed
+    stage.view.timeline = None
+    stage.press("L", then=3)
     assert stage.frame.camera == Camera()
 
 
@@ -262,12 +288,14 @@ def test_hidden_or_paused_nothing_is_built_or_drawn_and_recording_goes_on(stage,
     assert len(stage.shots) > drawn + 10
 
 
-def test_a_lively_view_is_renewed_every_second_whatever_its_frames_cost(stage):
+@pytest.mark.parametrize("renewal", [1.0, 0.3])
+def test_a_lively_view_is_renewed_as_often_as_it_asks_whatever_its_frames_cost(stage, renewal):
+    stage.view.renewal = renewal
     stage.view.trails, stage.view.lively, stage.frame_cost = steady_rain(), True, 0.05
     stage.run(2)
     before = stage.view.calls["scene"]
     stage.run(10)
-    assert stage.view.calls["scene"] - before >= 9
+    assert stage.view.calls["scene"] - before == pytest.approx(10 / renewal, rel=0.15)
 
 
 def test_new_land_fades_in(stage):

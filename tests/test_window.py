@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -11,6 +12,8 @@ import pytest
 from helpers import ISOTOP, PATIENCE, ROOT, wait_for
 from PIL import Image, ImageGrab
 from terminals import Terminal
+
+from isotop.display import _launch
 
 SIZE = ("--width", 1000, "--height", 560)
 
@@ -114,10 +117,10 @@ def test_each_control_does_its_job(desk, tmp_path):
         app.key(away)
         app.until(lambda shown: shown.spots != home.spots)
         app.key(back)
-        app.until(lambda shown: np.allclose([shown.zoom, *shown.target], [1, *home.target]))
+        app.until(lambda shown: np.allclose([shown.zoom, *shown.target], [home.zoom, *home.target]))
     app.move(*home.spots[0])
     app.x("click", 4)
-    zoomed = app.until(lambda shown: shown.zoom > 1.1)
+    zoomed = app.until(lambda shown: shown.zoom > 1.1 * home.zoom)
     assert zoomed.spots[0] == pytest.approx(home.spots[0], abs=1)
     app.drag(3, (500, 300), (600, 300))
     app.until(lambda shown: shown.yaw == pytest.approx(18))
@@ -193,7 +196,8 @@ def test_the_screen_shows_the_saved_picture_after_a_resize(desk, tmp_path, rende
     app.quit()
 
 
-def test_a_minimised_window_draws_nothing_and_keeps_recording(desk, data_dir):
+@pytest.mark.parametrize("unmapped", [True, False], ids=["unmapped", "only marked, as by GNOME"])
+def test_a_minimised_window_draws_nothing_and_keeps_recording(desk, data_dir, unmapped):
     app = desk("--views", "canyon", "--canyon-rate", 100, "--sample-ms", 100, "--save-interval", 1)
     window = app.window
 
@@ -205,12 +209,16 @@ def test_a_minimised_window_draws_nothing_and_keeps_recording(desk, data_dir):
     def saves():
         return max((file.stat().st_mtime_ns for file in data_dir.glob("canyon-*.bin")), default=0)
 
-    app.x("windowminimize", "--sync", window)
+    def mark(state):
+        words = ["-f", "_NET_WM_STATE", "32a", "-set", "_NET_WM_STATE", f"_NET_WM_STATE_{state}"]
+        subprocess.run(["xprop", "-display", app.display, "-id", window, *words], check=True)
+
+    app.x("windowminimize", "--sync", window) if unmapped else mark("HIDDEN")
     await_saves(2)
     frames = app.shown.frames
     await_saves(2)
     assert app.shown.frames == frames
-    app.x("windowactivate", window)
+    app.x("windowactivate", window) if unmapped else mark("ABOVE")
     app.until(lambda shown: shown.frames > frames)
     app.key("alt+F4")
     assert app.process.wait(PATIENCE) == 0
@@ -223,6 +231,17 @@ def test_the_canyon_is_saved_when_the_desktop_goes_away(xvfb, needs_gl, spawn, t
     assert app.process.wait(PATIENCE) == 1
     assert b"connection to the desktop was lost" in app.process.stderr.read()
     assert {file.stat().st_mtime_ns for file in data_dir.glob("canyon-*.bin")} - before
+
+
+def test_the_signals_that_save_survive_a_toolkit_that_takes_them_over(monkeypatch):
+    def greedy(width, height):
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        return "a window"
+
+    monkeypatch.setitem(sys.modules, "isotop.display._pane", SimpleNamespace(Pane=greedy))
+    before = signal.getsignal(signal.SIGTERM)
+    assert _launch._open_window(SimpleNamespace(width=160, height=90)) == "a window"
+    assert signal.getsignal(signal.SIGTERM) is before
 
 
 def test_a_window_closes_by_itself_after_its_duration(xvfb, needs_gl, spawn):

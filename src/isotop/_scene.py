@@ -135,3 +135,5 @@ class Scene:
     timeline: Timeline | None = None
     #: The land changes visibly from second to second, so it should be drawn continuously.
     lively: bool = False
+    #: Seconds until it is worth asking for the next scene.
+    renewal: float = 1.0

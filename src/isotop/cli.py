@@ -83,8 +83,7 @@ def _watch(args: argparse.Namespace) -> None:
     from isotop.display import _launch
 
     _history_commands.check_times(args)
-    if args.display != "terminal" and _launch._missing_desktop():
-        _launch._try_window(args)  # if there is nowhere to draw, say so before any long work
+    _launch.check(args)
     session = open_session(args, args.views, open_keeper(args, "an isotop viewer"))
     with stop_on_signals(session.stopping), contextlib.closing(session):
         if args.at:

@@ -58,7 +58,7 @@ CONTROLS = (
         "next view; previous view; pick one",
         {"tab": "next view", "backtab": "previous view", "v": "pick view"},
     ),
-    Control("F11", "full screen", {"f11": "full screen"}),
+    Control("F11, f", "full screen", {"f11": "full screen", "f": "full screen"}),
     Control("?", "help", {"?": "help"}),
     Control("q", "quit", {"q": "quit"}),
 )

@@ -58,8 +58,9 @@ class Explorer:
         hint = "paused (P resumes)" if self._feed.paused else "? help"
         hover = (*self._pointer, self._hovered) if self._pointer and self._hovered else None
         menu = self._dialog.menu() if self._dialog else None
+        point = self._inspected.point if self._inspected else None
         return Overlay(
-            self._legend, self._labels, hint, self._marked, self._card, hover, menu, notice
+            self._legend, self._labels, hint, self._marked, self._card, point, hover, menu, notice
         )
 
     def notify(self, text: str) -> None:
@@ -142,6 +143,7 @@ class Explorer:
             return
         self._view, self._tour, self._matches, self._hovered = name, None, [], None
         self._inspect(None, None)
+        self._notice = (f"opening the {name}", math.inf)
         self._backstage.ask(lambda session: session.show(name), lambda _: self.notify(name))
         self._feed.refresh()
 

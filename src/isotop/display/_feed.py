@@ -14,13 +14,13 @@ from isotop.render._trails import active
 if TYPE_CHECKING:
     from isotop._session import Session
 
-_SCENE_SECONDS = 1.0
 #: The longest wait for a scene, however dear scenes are.
 _STALEST_SECONDS = 15.0
 _FADE_SECONDS = 1.0
 _ASKED_FADE_SECONDS = 0.35
 #: Each step of a fade is a whole new surface. Finer steps would not be seen.
-_FADE_STEPS = 12
+_FADE_STEPS_A_SECOND = 12
+_FEWEST_FADE_STEPS = 5
 #: A scene's clock that is further out than this has jumped. A nearer one is only jitter.
 _CLOCK_JUMP = 1.0
 
@@ -43,7 +43,7 @@ class Feed:
         self._lit: tuple[Relief, Future[Surface]] | None = None
         self._delivery: _Delivery | None = None
         self._fade: _Fade | None = None
-        self._requested = -math.inf
+        self._requested = self._arrived = -math.inf
         self._detail = 0
         self._asked = True
         self._clock_offset = 0.0
@@ -79,7 +79,8 @@ class Feed:
     def request(self, now: float, detail: int | None, affordable: bool) -> None:
         """Start on a scene if one is due. Without `detail`, keep to the last."""
         detail = detail or self._detail
-        due = now - self._requested >= (_SCENE_SECONDS if affordable else _STALEST_SECONDS)
+        interval = self.scene.renewal if self.scene and affordable else _STALEST_SECONDS
+        due = now - self._requested >= interval
         wanted = self._asked or (not self.paused and (due or detail != self._detail))
         if self.waiting or not wanted or not detail:
             return
@@ -109,9 +110,11 @@ class Feed:
         if not self._fade:
             self._fade = _Fade(surface, surface, now, _FADE_SECONDS)
         elif surface is not self._fade.goal:
-            seconds = _ASKED_FADE_SECONDS if delivery.asked else _FADE_SECONDS
+            # It lasts until the next scene is likely to come, so that the land never pauses.
+            lasting = min(max(now - self._arrived, delivery.scene.renewal), _FADE_SECONDS)
+            seconds = _ASKED_FADE_SECONDS if delivery.asked else lasting
             self._fade = _Fade(self._fade.shown, surface, now, seconds)
-        self.scene = delivery.scene
+        self.scene, self._arrived = delivery.scene, now
         if self.paused:
             self._paused_at = now
         error = delivery.scene.clock - delivery.time - self._clock_offset
@@ -138,17 +141,17 @@ class _Fade:
         self.goal = goal
         self.shown = self._old = old
         self._began, self._seconds = began, seconds
-        self._step = 0
+        self._step, self._steps = 0, max(round(seconds * _FADE_STEPS_A_SECOND), _FEWEST_FADE_STEPS)
 
     @property
     def over(self) -> bool:
         return self.shown is self.goal
 
     def at(self, now: float) -> Surface:
-        step = 1 + int((now - self._began) / self._seconds * _FADE_STEPS)
-        if step >= _FADE_STEPS:
+        step = 1 + int((now - self._began) / self._seconds * self._steps)
+        if step >= self._steps:
             self.shown = self._old = self.goal
         elif step != self._step and not self.over:
-            self.shown = blend(self._old, self.goal, step / _FADE_STEPS)
+            self.shown = blend(self._old, self.goal, step / self._steps)
         self._step = step
         return self.shown

@@ -1,6 +1,7 @@
 """Choosing between a window and the terminal."""
 
 import os
+import signal
 import sys
 import threading
 from argparse import Namespace
@@ -16,8 +17,18 @@ if TYPE_CHECKING:
 _HEADLESS = "write a picture with --output FILE.png, or record with --record"
 
 
+def check(args: Namespace) -> None:
+    """If there is plainly nowhere to draw, say so before any long work."""
+    if args.display == "terminal":
+        if not _has_terminal():
+            raise Failure(f"there is no terminal to draw in (over SSH, use ssh -t); {_HEADLESS}")
+    elif obstacle := _missing_desktop():
+        _check_fallback(args, obstacle)
+
+
 def run(session: "Session", args: Namespace) -> None:
-    pane = None if args.display == "terminal" else _try_window(args)
+    """Call check() first."""
+    pane = None if args.display == "terminal" or _missing_desktop() else _open_window(args)
     if args.duration is not None:
         timer = threading.Timer(min(args.duration, threading.TIMEOUT_MAX), session.stopping.set)
         timer.daemon = True
@@ -32,23 +43,29 @@ def run(session: "Session", args: Namespace) -> None:
         _terminal.run(session, args)
 
 
-def _try_window(args: Namespace) -> "Pane | None":
+def _open_window(args: Namespace) -> "Pane | None":
     """None if the terminal should be used instead."""
-    obstacle = _missing_desktop()
-    if not obstacle:
-        try:
-            from isotop.display._pane import Pane
+    # On macOS, pyglet takes these over to end the process at once, which would skip the save.
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        from isotop.display._pane import Pane
 
-            return Pane(args.width, args.height)
-        except Exception as error:  # pyglet and moderngl raise plain Exceptions
-            obstacle = cause_of(error).rstrip(".")
-        if args.display == "auto" and _has_terminal():
-            _progress.say(f"cannot open a window ({obstacle}); using the terminal")
+        return Pane(args.width, args.height)
+    except Exception as error:  # pyglet and moderngl raise plain Exceptions
+        obstacle = cause_of(error).rstrip(".")
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    _check_fallback(args, obstacle)
+    _progress.say(f"cannot open a window ({obstacle}); using the terminal")
+    return None
+
+
+def _check_fallback(args: Namespace, obstacle: str) -> None:
     if args.display == "window":
         raise Failure(f"cannot open a window ({obstacle}); use --display terminal, {_HEADLESS}")
     if not _has_terminal():
         raise Failure(f"cannot open a window ({obstacle}) and there is no terminal; {_HEADLESS}")
-    return None
 
 
 def _missing_desktop() -> str:

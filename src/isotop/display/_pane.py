@@ -1,10 +1,7 @@
 """The desktop window: its OpenGL context, and its input as events."""
 
-import ctypes
 import select
-import sys
 import time
-from collections.abc import Callable
 from typing import Any
 
 import moderngl
@@ -12,13 +9,14 @@ import pyglet
 from moderngl_window.context.pyglet.window import Window
 from pyglet.window import key, mouse
 
+from isotop.display._desktop import X11, marked_hidden
 from isotop.display._events import Button, Event, Key, Pointer, Wheel
 
-_X11 = sys.platform != "darwin"
 _SCREEN_SHARE = 0.85
 _SMALLEST = (160, 90)
 #: Where there is no descriptor to wait on, input is polled.
 _POLL_SECONDS = 1 / 30
+_LOOK_SECONDS = 0.5
 
 _KEYS = {
     key.ESCAPE: "escape",
@@ -61,9 +59,10 @@ class Pane:
         self._native.set_minimum_size(*_SMALLEST)
         self._native.push_handlers(self)
         self._events: list[Event] = []
-        self._on_lost: object = None
+        self._unmapped = self._marked = False
+        self._next_look = 0.0
         self.ctx: moderngl.Context = self._window.ctx
-        self.revealed = self.hidden = self.closed = False
+        self.revealed = self.closed = False
         #: The window's contents must be drawn again. Whoever does so clears it.
         self.damaged = False
 
@@ -75,11 +74,17 @@ class Pane:
 
     @property
     def pixel_ratio(self) -> float:
-        return max(1.0, float(self._native.screen.get_scale()))
+        return max(1.0, float(self._native.screen.get_scale() if X11 else self._native.scale))
+
+    @property
+    def hidden(self) -> bool:
+        return self._unmapped or self._marked
 
     def reveal(self) -> None:
         self.revealed = True
         self._window.visible = True
+        if not X11:  # a program started from a shell is not brought forward, or given the keys
+            pyglet.app.platform_event_loop.start()
 
     def set_fullscreen(self, fullscreen: bool) -> None:
         if fullscreen != self._native.fullscreen:
@@ -94,7 +99,7 @@ class Pane:
         """Wait for input or a change to the window, up to `timeout` seconds."""
         self._dispatch()
         if timeout and not (self._events or self.closed or (self.damaged and not self.hidden)):
-            if _X11:
+            if X11:
                 select.select([self._display], [], [], timeout)
             else:
                 time.sleep(min(timeout, _POLL_SECONDS))
@@ -102,21 +107,18 @@ class Pane:
         events, self._events = self._events, []
         return events
 
-    def when_lost(self, last_words: Callable[[], None]) -> None:
-        """Xlib ends the process when the server goes, as at logout. This runs first."""
-        if _X11:
-            self._on_lost = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: last_words())
-            ctypes.CDLL("libX11.so.6").XSetIOErrorHandler(self._on_lost)
-
     def close(self) -> None:
         # Else pyglet waits for the server to confirm, for ever if the window is already gone.
         self._native._mapped = False
         self._native.close()
 
     def _dispatch(self) -> None:
-        if _X11:
+        if X11:
             self._display.select()  # keeps keys and clicks in the order they happened
         self._native.dispatch_events()
+        if self.revealed and not self.closed and time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + _LOOK_SECONDS
+            self._marked = marked_hidden(self._native)
 
     def _point(self, x: float, y: float) -> tuple[float, float]:
         return x + 0.5, self.size[1] - y - 0.5
@@ -163,13 +165,13 @@ class Pane:
     def on_expose(self, *_: int) -> None:
         self.damaged = True
 
-    on_resize = on_expose
+    on_resize = on_scale = on_expose
 
     def on_show(self) -> None:
-        self.hidden, self.damaged = False, True
+        self._unmapped, self.damaged, self._next_look = False, True, 0.0
 
     def on_hide(self) -> None:
-        self.hidden = True
+        self._unmapped = True
 
     def on_close(self) -> None:
         self.closed = True
@@ -177,13 +179,13 @@ class Pane:
 
 def _context() -> moderngl.Context:
     # Left to itself, moderngl looks for the names that only development packages install.
-    libraries: dict[str, Any] = {"libgl": "libGL.so.1", "libx11": "libX11.so.6"} if _X11 else {}
+    libraries: dict[str, Any] = {"libgl": "libGL.so.1", "libx11": "libX11.so.6"} if X11 else {}
     return moderngl.create_context(330, False, False, **libraries)
 
 
 def _size(width: int, height: int, screen: Any) -> tuple[int, int]:
     """Larger on a dense screen, which macOS sees to itself, and smaller if it would not fit."""
-    factor = max(1.0, screen.get_scale()) if _X11 else 1.0
+    factor = max(1.0, screen.get_scale()) if X11 else 1.0
     fitting = min(screen.width / width, screen.height / height)
     if factor > fitting:
         factor = _SCREEN_SHARE * fitting

@@ -28,7 +28,7 @@ class Rig:
         self.size = size
         #: The land, once there is some.
         self.heights: Array | None = None
-        self.camera = self.goal = Camera()
+        self.camera = self.goal = self._home = Camera()
         self._lead = _numbers(self.camera)
         self._ease = _BRISK
         self._last_moved: float | None = None
@@ -90,8 +90,15 @@ class Rig:
         else:
             self.orbit(0, self._oblique_pitch - _TOP_DOWN)
 
+    def set_home(self, home: Camera, at_once: bool) -> None:
+        """Where reset() goes. A camera that has only been turned since then goes along."""
+        old, self._home = self._home, home
+        if home != old and (self.goal.zoom, self.goal.target) == (old.zoom, old.target):
+            goal = replace(self.goal, zoom=home.zoom, target=home.target)
+            (self.jump if at_once and not self.moving else self._send)(goal)
+
     def reset(self) -> None:
-        home = Camera()
+        home = self._home
         whole_turns = 360 * round((self.goal.yaw - home.yaw) / 360)
         self._send(replace(home, yaw=home.yaw + whole_turns), _BRISK * 2)
 

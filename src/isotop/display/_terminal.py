@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from isotop import _progress
-from isotop._errors import Failure
 from isotop.display._events import Event, Key
 from isotop.display._terminal_canvas import Canvas, Look
 from isotop.display._terminal_input import REDRAW, SUSPEND, Parser, Reply
@@ -29,11 +28,6 @@ _POLL_SECONDS = 0.1
 
 
 def run(session: "Session", args: Namespace) -> None:
-    if not (os.isatty(0) and os.isatty(1)) or os.environ.get("TERM") == "dumb":
-        raise Failure(
-            "there is no terminal to draw in (over SSH, use ssh -t); "
-            "write a picture with --output FILE.png, or record with --record"
-        )
     with contextlib.closing(open_renderer(args.renderer)) as renderer, _stderr_held():
         _Terminal(session, renderer, args).run()
 

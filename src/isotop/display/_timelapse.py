@@ -15,7 +15,9 @@ from isotop._scene import Scene, Timeline
 from isotop.display import _timelapse_files
 from isotop.display._still import still, still_detail
 from isotop.render._camera import Camera
+from isotop.render._fonts import lettering_for
 from isotop.render._frame import Renderer, Surface
+from isotop.render._hud import Hud, Overlay, framing
 from isotop.render._shading import blend, shade
 
 DEFAULT_FPS = 15.0
@@ -53,7 +55,7 @@ def export(
         scene = film.scene_at(film.walls[index], detail)
         return scene, shade(scene.relief)
 
-    def draw(place: float) -> Image.Image:
+    def staged(place: float) -> tuple[Scene, Surface]:
         index = int(place)
         scene, surface = lit(index)
         if place > index:
@@ -67,7 +69,14 @@ def export(
             legend=(),
             timeline=film.timeline_at(wall),
         )
-        return still(scene, renderer, *size, legend=legend, surface=surface)
+        return scene, surface
+
+    metrics = lettering_for(*size).metrics(*size)
+    camera = framing(Hud().clearing(staged(last)[0], metrics, Overlay(legend)), metrics)
+
+    def draw(place: float) -> Image.Image:
+        scene, surface = staged(place)
+        return still(scene, renderer, *size, camera, legend, surface)
 
     ages = _ages(film.walls, film.gaps)
     length = max(round(min(last * _SECONDS_PER_LAND, _LONGEST_SECONDS) * fps), 1) + 1

@@ -27,7 +27,7 @@ from isotop.display._rig import Rig
 from isotop.display._still import save_screenshot, screenshot_size, still, still_detail
 from isotop.render._camera import Camera, projection
 from isotop.render._frame import Frame, Renderer
-from isotop.render._hud import Hud, Overlay
+from isotop.render._hud import Hud, Overlay, framing
 from isotop.render._marks import Layout, Metrics
 from isotop.render._shading import detail_for
 
@@ -74,6 +74,7 @@ class Viewer:
         self._explorer = Explorer(self._backstage, self._feed, self.rig, session, legend, clock)
         self._shot: Shot | None = None
         self._laid_out: tuple[object, Overlay | None] = (None, None)
+        self._clearing: tuple[object, tuple[int, int]] = (None, (0, 0))
         self._quit = False
         self._pressed: Pointer | None = None
         self._dragged = False
@@ -154,10 +155,11 @@ class Viewer:
             self.rig.heights = self._feed.heights
         self._feed.request(now, self._detail(), affordable)
         self._explorer.update(arrived)
-        self.rig.advance(now)
         scene = self._feed.scene
         if scene is None:
             return None
+        self._make_room(scene, arrived)
+        self.rig.advance(now)
         animate = arrived or not unhurried or (affordable and not self._feed.waiting)
         shot = self._compose(scene, self._frame(now, animate))
         if self._shot and shot.frame is self._shot.frame and shot.layout == self._shot.layout:
@@ -165,6 +167,18 @@ class Viewer:
         self._pacer.drew(now)
         self._shot = shot
         return shot
+
+    def _make_room(self, scene: Scene, new: bool) -> None:
+        """Room is not taken back as phrases come and go, or the land would bob up and down."""
+        overlay = self._explorer.overlay()
+        setting = (self._metrics, overlay.legend, bool(scene.insets), bool(scene.timeline))
+        before, (old_top, old_floor) = self._clearing
+        if new or setting != before:
+            top, floor = self._hud.clearing(scene, self._metrics, overlay)
+            if setting == before:
+                top, floor = max(top, old_top), min(floor, old_floor)
+            self._clearing = setting, (top, floor)
+            self.rig.set_home(framing((top, floor), self._metrics), at_once=self._shot is None)
 
     def _unhurried(self, now: float) -> bool:
         """Left alone on a quiet scene, the program must not carve a gorge of its own."""

@@ -6,6 +6,7 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from isotop import _progress
+from isotop.display._desktop import X11, before_ending
 from isotop.display._pane import Pane
 from isotop.display._viewer import Shot, Viewer
 from isotop.render._choice import is_hardware
@@ -29,7 +30,7 @@ def run(pane: Pane, session: "Session", args: Namespace) -> None:
             renderer = stack.enter_context(contextlib.closing(CpuRenderer()))
         window = _Window(pane, screen, renderer, session, args)
         with window.viewer:
-            pane.when_lost(lambda: _save_and_exit(window.viewer, session))
+            before_ending(lambda: _save_and_exit(window.viewer, session))
             while not (window.viewer.done or pane.closed):
                 window.turn()
 
@@ -77,9 +78,13 @@ class _Window:
 
 
 def _save_and_exit(viewer: Viewer, session: "Session") -> None:
+    status = 1
     try:
         viewer.close()
         session.close()
-        _progress.say("the connection to the desktop was lost; use --record to run without one")
+        if not X11:  # an ordinary Quit
+            status = 0
+        else:
+            _progress.say("the connection to the desktop was lost; use --record to run without one")
     finally:
-        os._exit(1)
+        os._exit(status)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isotop._scene import Card, Chart, Colour, Series, Timeline
+from isotop._text import printable
 from isotop.render._graphs import graph
 from isotop.render._marks import ACCENT, FAINT, INK, MUTED, Block, Box, Mark, Metrics, Text
 from isotop.render._typeset import Area, heading, padding, shorten, swatches, wrap
@@ -138,7 +139,16 @@ def _chart(
 
 
 def _ends(ends: tuple[str, str], x: int, y: int, width: int, metrics: Metrics) -> list[Mark]:
-    first, last = (shorten(text, (width - metrics.em) // 2, metrics) for text in ends)
+    """Where they would crowd, the last omits a date that it repeats, or both lose words."""
+    half = (width - 2 * metrics.em) // 2
+    first, last = ends
+    if max(metrics.measure(printable(end), "body") for end in ends) > half:
+        shared = first[: first.rfind(" ") + 1]
+        if shared and last.startswith(shared):
+            last = shorten(last.removeprefix(shared), half, metrics)
+            first = shorten(first, 2 * half - metrics.measure(last, "body"), metrics)
+        else:
+            first, last = (next(iter(wrap(end, half, metrics)), "") for end in ends)
     return [
         Text(x, y, first, MUTED),
         Text(x + width - metrics.measure(last, "body"), y, last, MUTED),
@@ -150,20 +160,42 @@ def timeline(content: Timeline, width: int, metrics: Metrics) -> Block:
     side, top = padding(metrics)
     line, room = metrics.line, max(1, width - 2 * side)
     marks, _ = heading(content.shown, INK, side, top, room, metrics)
-    y, tall, hair = top + line + line // 4, 2 * line, max(1, metrics.em // 7)
+    y, tall = top + line + line // 4, 2 * line
+    marks += _track(content, Area(side, y, room, tall), metrics)
+    marks += _ends((content.start, content.end), side, y + tall, room, metrics)
+    return Block(0, 0, width, y + tall + line + top, tuple(marks), OPAQUE)
+
+
+@lru_cache(maxsize=2)
+def slim_timeline(content: Timeline, width: int, metrics: Metrics) -> Block:
+    """Two lines: the moment, between the two ends if they fit, over the track."""
+    side, top, line = metrics.em, metrics.line // 4, metrics.line
+    room = max(1, width - 2 * side)
+    shown = shorten(content.shown, room, metrics, "title")
+    spare = (room - metrics.measure(shown, "title")) // 2
+    marks: list[Mark] = [Text(side + spare, top, shown, INK, "title")]
+    ends = (content.start, content.end)
+    if all(metrics.measure(printable(end), "body") + metrics.em <= spare for end in ends):
+        marks += _ends(ends, side, top, room, metrics)
+    marks += _track(content, Area(side, top + line, room, line), metrics)
+    return Block(0, 0, width, 2 * (line + top), tuple(marks), OPAQUE)
+
+
+def _track(content: Timeline, area: Area, metrics: Metrics) -> list[Mark]:
     # Each value stands for a stretch of time, so it is drawn as a step.
     edges = np.linspace(0, 1, len(content.activity) + 1).repeat(2)[1:-1]
     busy = Series("", edges, np.repeat(content.activity, 2), MUTED, "area")
-    marks.append(graph(Chart("", (busy,)), side, y, room, tall))
 
     def tick(position: float, wide: int, high: int, colour: Colour) -> Box:
-        x = round(min(max(position, 0.0), 1.0) * max(0, room - wide))
-        return Box(side + x, y + tall - high, wide, high, colour)
+        x = round(min(max(position, 0.0), 1.0) * max(0, area.width - wide))
+        return Box(area.x + x, area.y + area.height - high, wide, high, colour)
 
-    marks += [tick(gap, hair, line, _GAP_COLOUR) for gap in content.gaps]
-    marks.append(tick(content.position, max(1, metrics.em // 3), tall, ACCENT))
-    marks += _ends((content.start, content.end), side, y + tall, room, metrics)
-    return Block(0, 0, width, y + tall + line + top, tuple(marks), OPAQUE)
+    hair = max(1, metrics.em // 7)
+    return [
+        graph(Chart("", (busy,)), *area),
+        *(tick(gap, hair, metrics.line, _GAP_COLOUR) for gap in content.gaps),
+        tick(content.position, max(1, metrics.em // 3), area.height, ACCENT),
+    ]
 
 
 @lru_cache(maxsize=4)

@@ -55,7 +55,7 @@ def profile_chart(gorge: Gorge, knickpoint: Retreat) -> Chart:
     layers = layer_at(heights + gorge.base_level + gorge.tilt.mean() - gorge.lifted)
     edges = [0, *np.flatnonzero(np.diff(layers)) + 1, _BAND_SAMPLES - 1]
     return Chart(
-        "the bed, and a knickpoint on uniform rock",
+        "long profile and knickpoint",
         (
             Series("bed", gorge.bed.x[3::4], bed[3::4], WATER),
             Series("uniform", knickpoint.profile.x, trial, _TRIAL),

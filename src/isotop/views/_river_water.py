@@ -20,7 +20,7 @@ def foam(bed: Profile, law: Law) -> Array:
     """How white the water is at each node: where the bed is far steeper than it is elsewhere."""
     steepness = np.maximum(bed.slopes(), 0) * (bed.area[:-1] / bed.area[-1]) ** (law.m / law.n)
     usual = max(float(np.median(steepness)), 1e-3)
-    churned = np.append(ramp(2.0, 9.0, steepness / usual), 0.0)
+    churned = np.append(ramp(2.0, 6.0, steepness / usual), 0.0)
     fading = np.exp(-np.arange(NODES) / _FOAM_NODES)  # it drifts on downstream
     return np.maximum(churned, np.maximum.accumulate(churned / fading) * fading * 0.95)
 

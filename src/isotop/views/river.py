@@ -28,7 +28,9 @@ from isotop.views._river_water import foam, glints
 __all__ = ["River"]
 
 _TICK_YEARS = 10_000
-_TICKS_A_PICTURE = 10
+#: A knickpoint climbs a quarter of the river in a second, so rarer pictures show it in jumps.
+_TICKS_A_PICTURE = 3
+_TICKS_A_CHECK = 10
 #: The land forgets its start within this many ticks, and from then on repeats with the layers.
 _MEMORY_TICKS = 400
 _LONGEST_CYCLE_TICKS = 1500
@@ -38,11 +40,10 @@ _USUAL = Law()
 
 
 class _Picture(NamedTuple):
-    #: The second and the detail that it was painted for.
+    #: The picture's number, and its detail.
     moment: tuple[int, int]
     scale: Scale
     relief: Relief
-    insets: tuple[Card, ...]
 
 
 class River:
@@ -67,6 +68,7 @@ class River:
         self._ticks = self._dropped_at = 0
         self._datum = 0.0
         self._picture: _Picture | None = None
+        self._insets: tuple[int, tuple[Card, ...]] = (-1, ())
 
     def record(self, snapshot: Snapshot) -> None:
         last, self._last = self._last, snapshot
@@ -100,16 +102,18 @@ class River:
         moment = (self._ticks // _TICKS_A_PICTURE, detail)
         if self._picture is None or self._picture.moment != moment:
             scale = self._scale
-            relief = paint(gorge, scale, white, detail)
-            self._picture = _Picture(moment, scale, relief, self._measure()[1])
+            self._picture = _Picture(moment, scale, paint(gorge, scale, white, detail))
+        if (check := self._ticks // _TICKS_A_CHECK) != self._insets[0]:
+            self._insets = check, self._measure()[1]
         return Scene(
             self._picture.relief,
             clock,
             glints(clock, white),
             labels=tuple(self._knickpoints(white)),
             legend=self._legend(),
-            insets=self._picture.insets,
+            insets=self._insets[1],
             lively=True,
+            renewal=_TICKS_A_PICTURE * TICK_SECONDS,
         )
 
     def describe(self, point: Point, on_side: bool, brief: bool) -> Card | None:

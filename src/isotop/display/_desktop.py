@@ -1,0 +1,51 @@
+"""What pyglet leaves to each desktop's own libraries."""
+
+import ctypes
+import sys
+from collections.abc import Callable
+from typing import Any
+
+X11 = sys.platform != "darwin"
+_ATOM = 4
+#: C code holds these until the process ends.
+_callbacks: list[object] = []
+
+
+def before_ending(last_words: Callable[[], None]) -> None:
+    """Xlib and Cocoa end the process themselves, at logout or on Cmd-Q. This runs first."""
+    if X11:
+        handler = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: last_words())
+        ctypes.CDLL("libX11.so.6").XSetIOErrorHandler(handler)
+        _callbacks.append(handler)
+        return
+    from pyglet.libs.darwin import cocoapy
+
+    def quitting_(_observer: object, _notification: object) -> None:
+        last_words()
+
+    kind = cocoapy.ObjCSubclass("NSObject", "IsotopObserver")
+    kind.method("v@")(quitting_)
+    observer = cocoapy.ObjCClass("IsotopObserver").alloc().init()
+    centre = cocoapy.ObjCClass("NSNotificationCenter").defaultCenter()
+    name = cocoapy.get_NSString("NSApplicationWillTerminateNotification")
+    selector = cocoapy.get_selector("quitting:")
+    centre.addObserver_selector_name_object_(observer, selector, name, None)
+    _callbacks.append((kind, observer))
+
+
+def marked_hidden(window: Any) -> bool:
+    """A compositor may keep a minimised window mapped, for its previews, and only mark it."""
+    if not X11:
+        return False
+    from pyglet.libs.x11 import xlib
+
+    state, hidden = (
+        xlib.XInternAtom(window._x_display, name, False)
+        for name in (b"_NET_WM_STATE", b"_NET_WM_STATE_HIDDEN")
+    )
+    data, count, _ = window.get_single_property(window._window, state, _ATOM)
+    if not data:
+        return False
+    marks = ctypes.cast(data, ctypes.POINTER(ctypes.c_ulong))[:count]
+    xlib.XFree(data)
+    return hidden in marks
