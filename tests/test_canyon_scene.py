@@ -92,10 +92,19 @@ def test_trails_are_bounded_under_any_load_and_dry_up_without_it():
     canyon.scene(1)
     watch([canyon], machine, 9, {BUILD: 40})
     scene = canyon.scene(1)
-    assert 400 < len(raindrops(scene)) < 900
+    assert 4 * 200 < len(raindrops(scene)) < 7 * 200  # 200 a second, each kept for 5 or 6
     assert 0 <= scene.trails.paths.min() < scene.trails.paths.max() <= 255
     watch([canyon], machine, 8)
     assert canyon.scene(1).trails is None
+
+
+def test_rain_is_drawn_no_further_than_the_bank_of_a_river(carved):
+    trails, rivers = carved.scene(1).trails, carved.dump().arrays["discharge"] >= RIVER_CORES
+    drops = np.flatnonzero(trails.falls)
+    x, y = np.moveaxis(trails.paths[drops].round().astype(int), 2, 0)
+    drawn = np.arange(x.shape[1]) < trails.lengths[drops, None] - 1
+    assert rivers[y, x].any(axis=1).mean() > 0.25
+    assert not rivers[y, x][drawn].any()
 
 
 def test_a_still_after_a_replay_has_rain_in_mid_flow(carved):

@@ -321,7 +321,8 @@ def test_under_mac_rules_a_program_in_a_bundle_belongs_to_the_bundle(spawn, tmp_
 @linux
 @pytest.mark.parametrize("reaped", [False, True])
 def test_a_sleeper_is_not_read_until_it_runs_or_loses_its_parent(python, monkeypatch, reaped):
-    parent = python("""
+    # Under its own name, it has no plot-mates whose shared memory could be taken for its own.
+    script = RENAME.format(b"sleeper%d" % reaped) + textwrap.dedent("""
         import os
         if not os.fork():
             print(os.getpid(), flush=True)
@@ -331,6 +332,7 @@ def test_a_sleeper_is_not_read_until_it_runs_or_loses_its_parent(python, monkeyp
             input()
         os.wait()
     """)
+    parent = python(script)
     sleeper = int(parent.first_line)
     watcher, paths, read = Watcher(), [], _linux.read
     monkeypatch.setattr(_procfs, "_REVIEW_SECONDS", 1e6)

@@ -14,10 +14,10 @@ from isotop._scene import BOTTOM, KIND_COLOURS, SPAN, TOP, Relief
 from isotop.geology._base import base_land
 from isotop.geology._grid import HIGHEST, LOWEST
 from isotop.views._canyon_look_rock import decorative_strata, shown_height, soil_colours
-from isotop.views._canyon_look_water import RIVER_CORES, channels, lake_levels, river_trails
+from isotop.views._canyon_look_water import RIVER_CORES, channels, lake_levels
 from isotop.views._landscape import Landscape
 
-__all__ = ["FAN_DEPTH", "RIVER_CORES", "paint", "river_trails", "shown_height"]
+__all__ = ["FAN_DEPTH", "RIVER_CORES", "paint", "shown_height"]
 
 #: Sediment this deep shows its colour plainly.
 FAN_DEPTH = 0.004

@@ -14,7 +14,7 @@ from isotop.views._landscape import Landscape
 
 #: Discharge from which a river is drawn.
 RIVER_CORES = 0.004
-_LEAST_LAKE_DEPTH = 0.006
+LEAST_LAKE_DEPTH = 0.006
 _GLINTS_PER_SECOND = 50
 _GLINT_POINTS = 20
 _BANK_CELLS = 2.0
@@ -40,7 +40,7 @@ def channels(landscape: Landscape, detail: int) -> tuple[Array, Array, Array]:
 def lake_levels(landscape: Landscape) -> Array:
     """The z of each lake, continued under its shores so that the land draws the shoreline."""
     surface = shown_height(landscape.height + landscape.water).astype(np.float32)
-    levels = np.where(landscape.water > _LEAST_LAKE_DEPTH, surface, BOTTOM).astype(np.float32)
+    levels = np.where(landscape.water > LEAST_LAKE_DEPTH, surface, BOTTOM).astype(np.float32)
     wet = landscape.water > 0
     for reach in range(14):
         padded = np.pad(levels, 1, constant_values=BOTTOM)
@@ -60,7 +60,7 @@ def river_trails(landscape: Landscape, start: float, end: float) -> Trails:
     first, last = (math.ceil(moment * _GLINTS_PER_SECOND) for moment in (start, end))
     count = max(last - first, 0) if len(nodes) else 0
     where, aside = uniform(first % 2**31, 2 * count).reshape(2, -1)
-    in_lake = landscape.water[tuple(nodes[:, 1::-1].round().astype(np.intp).T)] > _LEAST_LAKE_DEPTH
+    in_lake = landscape.water[tuple(nodes[:, 1::-1].round().astype(np.intp).T)] > LEAST_LAKE_DEPTH
     downstream = np.where(in_lake, np.arange(len(nodes)), downstream)
     widths = np.cumsum(np.square(nodes[:, 3]) * ~in_lake)
     node = np.searchsorted(widths, where * widths[-1:].sum())

@@ -6,23 +6,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from isotop._arrays import Array
 from isotop._scene import KIND_COLOURS, Trails
-from isotop.geology._terrain import Runoff
-from isotop.views._canyon_look import river_trails
+from isotop.geology._terrain import Runoff, Terrain
+from isotop.views._canyon_look_water import LEAST_LAKE_DEPTH, RIVER_CORES, river_trails
+from isotop.views._canyon_watershed import widened
 from isotop.views._landscape import Landscape
 
-TRAILS_PER_SECOND = 120
+TRAILS_PER_SECOND = 200
 KEPT_SECONDS = 5.0
 #: With no picture asked for in this long, nobody is watching.
 _WATCHED_SECONDS = 20.0
 #: Displays ask for a scene about once a second. Rain waits for the next, to be seen from its start.
 _DELAY_SECONDS = 1.2
-_LAKE_DEPTH = 0.006
 _GOLDEN = (math.sqrt(5) - 1) / 2
+#: Rain is mostly this pale, as the session's amber would not show against the rock.
 _WATER = np.array((225, 240, 255))
 _COLOURS = np.column_stack(
-    (0.65 * np.array(KIND_COLOURS) + 0.35 * _WATER, np.full(len(KIND_COLOURS), 230))
+    (0.4 * np.array(KIND_COLOURS) + 0.6 * _WATER, np.full(len(KIND_COLOURS), 255))
 ).astype(np.uint8)
 
 
@@ -31,7 +31,7 @@ class RunningWater:
 
     def __init__(self) -> None:
         self._batches: deque[tuple[float, Trails]] = deque()
-        self._unseen: tuple[float, Runoff, Array] | None = None
+        self._unseen: tuple[float, Runoff, Terrain] | None = None
         self._watched_until = -math.inf
         #: The time up to which the allowance of trails has been used.
         self._spent_until = -math.inf
@@ -39,15 +39,15 @@ class RunningWater:
         self._glints: dict[int, Trails] = {}
         self._shown: tuple[list[Trails], Trails | None] = ([], None)
 
-    def add(self, runoff: Runoff, lakes: Array, clock: float) -> None:
+    def add(self, runoff: Runoff, terrain: Terrain, clock: float) -> None:
         if clock > self._watched_until:
-            self._unseen = clock, runoff, lakes
+            self._unseen = clock, runoff, terrain
             return
         self._spent_until = max(self._spent_until, clock - 1.0)
         allowed = round((clock - self._spent_until) * TRAILS_PER_SECOND)
         if allowed > 0:
             # A whole second's rain comes with each sample, so it is spread over the next second.
-            batch = _sample(runoff, lakes, allowed, clock + _DELAY_SECONDS, 1.0)
+            batch = _sample(runoff, terrain, allowed, clock + _DELAY_SECONDS, 1.0)
             self._spent_until += len(batch.births) / TRAILS_PER_SECOND
             self._batches.append((clock + _DELAY_SECONDS, batch))
             self._forget(clock)
@@ -73,9 +73,9 @@ class RunningWater:
     def _rain(self, clock: float) -> list[Trails]:
         self._watched_until = clock + _WATCHED_SECONDS
         if self._unseen:
-            (fell, runoff, lakes), self._unseen = self._unseen, None
+            (fell, runoff, terrain), self._unseen = self._unseen, None
             self._batches.append(
-                (fell, _sample(runoff, lakes, 3 * TRAILS_PER_SECOND, fell - 2.0, 3.2))
+                (fell, _sample(runoff, terrain, 2 * TRAILS_PER_SECOND, fell - 2.0, 3.2))
             )
         self._forget(clock)
         return [batch for _, batch in self._batches]
@@ -101,7 +101,7 @@ def _joined(batches: Sequence[Trails]) -> Trails | None:
     return Trails(paths, lengths, births, colours, falls)
 
 
-def _sample(runoff: Runoff, lakes: Array, most: int, start: float, seconds: float) -> Trails:
+def _sample(runoff: Runoff, terrain: Terrain, most: int, start: float, seconds: float) -> Trails:
     """Tracers come in order of plot, so an even stride is fair to each."""
     total = len(runoff.lengths)
     count = min(most, total)
@@ -113,7 +113,8 @@ def _sample(runoff: Runoff, lakes: Array, most: int, start: float, seconds: floa
     births = start + seconds * ((np.arange(count) * _GOLDEN + phase) % 1)
     colours = _COLOURS[runoff.kinds[chosen]]
     paths = runoff.paths[chosen[:, None], points]
-    x, y = np.moveaxis(paths.astype(np.intp), 2, 0)
-    drowned = lakes[y, x] > _LAKE_DEPTH  # tracers run on along the bed, out of sight
+    x, y = np.moveaxis(paths.round().astype(np.intp), 2, 0)
+    # Tracers run on along the bed of a lake or a river, out of sight.
+    drowned = ((terrain.water > LEAST_LAKE_DEPTH) | widened(terrain.discharge >= RIVER_CORES))[y, x]
     lengths = np.where(drowned.any(axis=1), drowned.argmax(axis=1) + 1, lengths)
     return Trails(paths, lengths, births, colours, np.ones(count, bool))

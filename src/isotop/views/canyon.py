@@ -231,7 +231,7 @@ class Canyon:
 
     def _rain(self, shower: Shower, gain: float) -> None:
         self._tally.turn += 1
-        self._water.add(self._terrain.rain(shower, gain), self._terrain.water, self._clock)
+        self._water.add(self._terrain.rain(shower, gain), self._terrain, self._clock)
 
     def _keep_keyframe(self, wall: float) -> None:
         if self.history.wants_keyframe(wall):
