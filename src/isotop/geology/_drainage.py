@@ -12,6 +12,7 @@ from isotop._jit import helper, kernel
 STEP_X = np.array([1, 1, 0, -1, -1, -1, 0, 1])
 STEP_Y = np.array([0, 1, 1, 1, 0, -1, -1, -1])
 _UNSEEN, _WAITING, _DONE = 0, 1, 3
+_LOWEST_BIT = np.array([(bits & -bits).bit_length() - 1 for bits in range(256)], np.int8)
 
 
 class Drainage(NamedTuple):
@@ -83,6 +84,22 @@ def _pop(heap: Array, remaining: int, keys: Array) -> int:
     return lowest
 
 
+@helper
+def _claim_neighbours(state: Array, size: int, cell: int) -> int:
+    """A bit for each way to an unseen cell. That is unpredictable, so it is not branched on."""
+    row = np.uint32(cell) // np.uint32(size)
+    column = cell - row * size
+    inland = 0 < row < size - 1 and 0 < column < size - 1
+    ways = 0
+    for way in range(8):
+        x, y = column + STEP_X[way], row + STEP_Y[way]
+        if inland or (0 <= x < size and 0 <= y < size):
+            beside = np.uintp(y * size + x)
+            ways |= (state[beside] == _UNSEEN) << way
+            state[beside] |= _WAITING
+    return ways
+
+
 @kernel
 def _flood(
     keys: Array,
@@ -108,20 +125,16 @@ def _flood(
             state[cell] = _DONE
             order[done] = cell
             done += 1
-            row = np.uint32(cell) // np.uint32(size)
-            column = cell - row * size
-            for way in range(8):
-                x, y = column + STEP_X[way], row + STEP_Y[way]
-                beside = np.uintp(y * size + x)
-                if 0 <= x < size and 0 <= y < size:
-                    # Whether a neighbour is new is unpredictable, so it is not branched on.
-                    new = state[beside] == _UNSEEN
-                    receivers[beside] += (cell - receivers[beside]) * new
-                    state[beside] |= _WAITING
-                    if (spill - keys[beside]) * new > 0:
-                        filled[beside] = level
-                        _push(pit, in_pit, y * size + x, keys)
-                        in_pit += 1
+            ways = _claim_neighbours(state, size, cell)
+            while ways:
+                way = _LOWEST_BIT[ways]
+                ways &= ways - 1
+                beside = np.uintp(cell + STEP_Y[way] * size + STEP_X[way])
+                receivers[beside] = cell
+                if keys[beside] < spill:
+                    filled[beside] = level
+                    _push(pit, in_pit, beside, keys)
+                    in_pit += 1
             if in_pit == 0:
                 break
             in_pit -= 1
