@@ -16,7 +16,7 @@ from isotop._scene import BOTTOM, SPAN, STRATA_ROWS, TOP
 from isotop.render._shading import DIP_STEPS, LIGHT_RANGE
 
 #: Columns are drawn this many at a time, so that they reach the picture in whole cache lines.
-TILE = 16
+TILE = 32
 _ROWS_PER_CELL = STRATA_ROWS / (TOP - BOTTOM)
 
 
@@ -175,5 +175,7 @@ def draw_land(
             for column in range(columns):
                 land = lanes.load(sums, (column * (rows + 1) + row) * 4, 4) * (1.0 / samples)
                 lanes.store(sums, (column * (rows + 1) + row) * 4, land * 0.0)
-                behind = lanes.load(picture, first + column * 4, 4) * (1.0 - lanes.lane(land, 3))
-                lanes.store(picture, first + column * 4, land + behind + lanes.rgba(0, 0, 0, 255))
+                if lanes.lane(land, 3) < 0.999:  # reading the sky misses the cache
+                    behind = lanes.load(picture, first + column * 4, 4)
+                    land = land + behind * (1.0 - lanes.lane(land, 3))
+                lanes.store(picture, first + column * 4, land + lanes.rgba(0, 0, 0, 255))
