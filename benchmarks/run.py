@@ -3,8 +3,11 @@
 Name topics to run only those. `soak` takes twenty minutes, so it runs only when named.
 """
 
+import compileall
 import importlib
 import sys
+
+import isotop
 
 TOPICS = ("kernels", "sampling", "drawing", "startup", "idle", "recorder", "river", "history")
 
@@ -12,6 +15,7 @@ TOPICS = ("kernels", "sampling", "drawing", "startup", "idle", "recorder", "rive
 def main(topics: list[str]) -> int:
     if unknown := set(topics) - {*TOPICS, "soak"}:
         sys.exit(f"no topic {min(unknown)}; choose from {', '.join(TOPICS)}, soak")
+    compileall.compile_dir(isotop.__path__[0], quiet=1)  # as an install does
     print("| Topic | Work | Measured | Peer or baseline | Target | Met |\n" + "|---" * 6 + "|")
     missed = 0
     for topic in topics or TOPICS:

@@ -123,6 +123,15 @@ def test_a_descendant_that_lives_on_gets_none_of_its_siblings_time():
     assert result[-1] == {"browser": 1000, "sh": 300}
 
 
+def test_a_newborn_that_has_outrun_its_lost_siblings_does_not_stand_for_them():
+    def listing(used):
+        newborn = process(2, "job", used, parent=1, started=100.1, running=True)
+        return [process(1, "sh", children=100), newborn]
+
+    assert rains([process(1, "sh")], listing(800)) == [{"job": 800, "sh": 100}]
+    assert rains([process(1, "sh")], listing(10)) == [{"job": 110}]
+
+
 def test_old_sightings_fade():
     before = [process(1, "sh"), process(2, "cc", parent=1, running=True)]
     for wait, name in ((2, "cc"), (100, "sh")):

@@ -133,7 +133,7 @@ def _flood(
                 receivers[beside] = cell
                 if keys[beside] < spill:
                     filled[beside] = level
-                    _push(pit, in_pit, beside, keys)
+                    _push(pit, in_pit, int(beside), keys)
                     in_pit += 1
             if in_pit == 0:
                 break

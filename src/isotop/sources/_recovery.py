@@ -83,7 +83,7 @@ class Recovery:
             for pid, ns in credit.items():
                 if ns:
                     heir = interval.after[pid]
-                    shares += self._share(ns, heir, estates.get(pid, []), newborns.get(pid, {}))
+                    shares += self._share(ns, heir, estates.get(pid, []), newborns.get(pid, []))
 
         for debt in self._debts:
             debt.samples_left -= 1
@@ -146,14 +146,17 @@ class Recovery:
         return credit
 
     def _share(
-        self, ns: int, heir: Process, estate: list[_Debt], newborns: Sightings
+        self, ns: int, heir: Process, estate: list[_Debt], newborns: list[Process]
     ) -> list[tuple[Process, int]]:
         tails = [(debt.process, debt.tail_ns) for debt in estate if debt.tail_ns]
         longest = sum(tail for _, tail in tails)
         if longest >= ns:
             return _split(ns, [(process, float(tail)) for process, tail in tails])
 
-        likely = dict(newborns)
+        likely: Sightings = {}
+        for process in newborns:
+            if process.cpu_ns < ns:  # else it has already outlived all that it would stand for
+                _note(likely, process, 1.0)
         for plot in sorted({heir.plot, *(debt.process.plot for debt in estate)}):
             for process, weight in self._caught.get(plot, {}).values():
                 _note(likely, process, weight)
@@ -183,13 +186,13 @@ def _line_to_survivor(
     return []
 
 
-def _running_newborns(interval: Interval) -> dict[int, Sightings]:
+def _running_newborns(interval: Interval) -> dict[int, list[Process]]:
     """By ancestor. They may yet live long, so they count as evidence for this sample only."""
-    found: dict[int, Sightings] = {}
+    found: dict[int, list[Process]] = {}
     for process in interval.born.values():
         if process.running:
             for ancestor in _line_to_survivor(process, interval.after, interval.born):
-                _note(found.setdefault(ancestor.pid, {}), process, 1.0)
+                found.setdefault(ancestor.pid, []).append(process)
     return found
 
 
