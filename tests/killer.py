@@ -53,6 +53,7 @@ def main(file, kills):
         if chance.random() < 0.5:
             while not writing.exists():
                 assert os.waitpid(child, os.WNOHANG) == (0, 0), "a recorder failed"
+                time.sleep(0.0002)
             time.sleep(chance.uniform(0, 0.002))
         else:
             time.sleep(chance.uniform(0, 1.5 * one_save))

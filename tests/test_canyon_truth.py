@@ -87,12 +87,6 @@ def test_heights_stay_finite_and_within_bounds_at_rate_10000(gib, cores):
     Canyon().load(state)
 
 
-def test_the_four_checks_pass():
-    checks = Canyon().checks()
-    assert len(checks) == 4
-    assert [check for check in checks if not check.passed] == []
-
-
 def test_the_rain_check_fails_if_the_ledger_drops_its_carry(monkeypatch):
     credit = Ledger.credit
     monkeypatch.setattr(Ledger, "credit", lambda self, to, ns: credit(self, to, ns - ns % 10**7))

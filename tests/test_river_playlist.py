@@ -8,13 +8,15 @@ import psutil
 import pytest
 from helpers import ISOTOP, PATIENCE, wait_for
 
+CHEAPLY = ("--renderer", "cpu", "--fps", 2, "--width", 320, "--save-interval", 1)
+
 
 def files_in(directory):
     return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in directory.iterdir()}
 
 
 def test_the_canyon_records_while_the_river_is_shown(xvfb, spawn, isotop, data_dir, tmp_path):
-    show_river = ("--view", "river", "--renderer", "cpu", "--fps", 2, "--save-interval", 1)
+    show_river = ("--view", "river", *CHEAPLY)
     viewer = spawn([*ISOTOP, *show_river], {"DISPLAY": xvfb})
     wait_for(lambda: list(data_dir.glob("canyon-*.bin")))
     shell = shutil.copy(shutil.which("sh"), tmp_path / "riverside")
@@ -29,13 +31,13 @@ def test_the_canyon_records_while_the_river_is_shown(xvfb, spawn, isotop, data_d
     viewer.wait(PATIENCE)
 
     plots = json.loads(isotop("--report", "--json").stdout)["plots"]
-    (rained,) = (plot["cpu_seconds"] for plot in plots if plot["name"] == "riverside")
+    (plot,) = (plot for plot in plots if plot["name"] == "riverside")
     assert burnt > 0.1
-    assert rained == pytest.approx(burnt, abs=0.03)
+    assert plot["cpu_seconds"] - plot["estimated_cpu_seconds"] == pytest.approx(burnt, abs=0.03)
 
 
 def test_a_playlist_of_the_river_alone_leaves_the_canyon_untouched(xvfb, isotop, data_dir):
-    show_river = ("--views", "river", "--renderer", "cpu", "--duration", 1, "--save-interval", 1)
+    show_river = ("--views", "river", "--duration", 1, *CHEAPLY)
     done = isotop(*show_river, env={"DISPLAY": xvfb})
     assert done.returncode == 0, done.stderr
     assert not data_dir.exists()

@@ -137,7 +137,7 @@ def test_the_command_line_draws_maps_and_checks_a_view(name, isotop, tmp_path):
     done = isotop("--view", name, "--demo", "--renderer", "cpu", *files, "--check", "--json")
     assert done.returncode == 0, done.stderr
     checks = json.loads(done.stdout)
-    assert checks
+    assert len(checks) == 4
     assert all(check["passed"] and math.isfinite(check["measured"]) for check in checks)
     with Image.open(picture) as drawn, Image.open(heightmap) as mapped:
         assert drawn.size == (480, 270)

@@ -15,7 +15,7 @@ from terminals import Terminal
 
 from isotop.display import _launch
 
-SIZE = ("--width", 1000, "--height", 560)
+SIZE = ("--width", 1000, "--height", 560, "--fps", 10)
 
 
 class Desk:
