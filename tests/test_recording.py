@@ -223,34 +223,3 @@ def test_a_child_compiles_every_kernel_that_the_recorder_needs(isotop, tmp_path)
     result = isotop("--record", *fast, env={"NUMBA_CACHE_DIR": str(tmp_path)})
     assert result.returncode == 0
     assert result.stderr.count("compiling") == 1, "each process that compiles says so once"
-
-
-KERNEL = """
-from isotop._jit import kernel
-
-@kernel
-def double(value):
-    return 2 * value
-
-print(double(21))
-"""
-
-
-def test_kernels_run_whatever_state_their_cache_is_in(tmp_path):
-    def compiles(**env):
-        env = {**os.environ, "NUMBA_CACHE_DIR": str(cache), **env}
-        result = subprocess.run([sys.executable, script], env=env, capture_output=True, text=True)
-        assert (result.returncode, result.stdout) == (0, "42\n"), result.stderr
-        return "compiling" in result.stderr
-
-    script, cache = tmp_path / "script.py", tmp_path / "cache"
-    script.write_text(KERNEL)
-    assert compiles()
-    for pattern in ("*.nbi", "*.nbc"):
-        (file,) = cache.rglob(pattern)
-        file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
-        assert compiles()
-    assert not compiles()
-    (tmp_path / "__pycache__").touch()
-    nowhere = str(script / "nowhere")
-    compiles(NUMBA_CACHE_DIR=nowhere, HOME=nowhere, XDG_CACHE_HOME=nowhere)

@@ -13,6 +13,7 @@ from isotop import _history_commands, _progress, sources
 from isotop._arguments import SAVED_VIEW
 from isotop._errors import Failure, UsageError, cause_of
 from isotop._records import Check
+from isotop._rehearsal import drawing_compiled_alongside
 from isotop._session import Session
 from isotop._signals import stop_on_signals
 from isotop._startup import open_keeper, open_session
@@ -74,7 +75,7 @@ def _renderer(args: argparse.Namespace) -> Iterator["Renderer | None"]:
         return
     from isotop.render._choice import open_renderer
 
-    with contextlib.closing(open_renderer(args.renderer)) as renderer:
+    with drawing_compiled_alongside(), contextlib.closing(open_renderer(args.renderer)) as renderer:
         if args.verbose:
             _progress.say(f"drawing with the {renderer.name} renderer")
         yield renderer

@@ -64,6 +64,14 @@ def _fingerprint(function: Any) -> int:
 class _CheckedFile(IndexDataCacheFile):  # type: ignore[misc]
     """Adds a checksum, because damaged machine code crashes instead of raising."""
 
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, (repr(key), data))
+
+    def load(self, key: Any) -> Any:
+        # Two processes that compile at once may give one file name to different signatures.
+        saved_for, data = super().load(key) or (None, None)
+        return data if saved_for == repr(key) else None
+
     def _save_data(self, name: str, data: Any) -> None:
         payload = self._dump(data)
         with self._open_for_write(self._data_path(name)) as file:

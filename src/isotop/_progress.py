@@ -11,6 +11,7 @@ _BAR_WIDTH = 24
 _said: set[str] = set()
 _line_open = False
 _listener: Callable[[str], None] | None = None
+_compile_actions: list[Callable[[], None]] = []
 
 
 def say(message: str) -> None:
@@ -18,7 +19,18 @@ def say(message: str) -> None:
     _write(f"isotop: {message}\n")
 
 
+@contextlib.contextmanager
+def on_compiling(action: Callable[[], None]) -> Iterator[None]:
+    _compile_actions.append(action)
+    try:
+        yield
+    finally:
+        _compile_actions.remove(action)
+
+
 def compiling(name: str) -> None:
+    for action in _compile_actions:
+        action()
     _status("compiling kernels, once after an install", name.strip("_").replace("_", " "))
 
 

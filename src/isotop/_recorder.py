@@ -4,8 +4,6 @@ import argparse
 import contextlib
 import gc
 import math
-import subprocess
-import sys
 import threading
 from typing import TYPE_CHECKING
 
@@ -13,6 +11,7 @@ from isotop import _progress
 from isotop._arguments import SAVED_VIEW
 from isotop._errors import Failure
 from isotop._history_commands import history_of
+from isotop._rehearsal import compile_for_recording
 from isotop._signals import stop_on_signals
 from isotop._startup import open_keeper, open_session
 from isotop.storage._keeper import Keeper
@@ -33,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
             raise Failure(
                 f"{keeper.holder} holds the lock and is recording; stop it, or add --wait"
             )
-        session = open_session(args, [SAVED_VIEW], keeper, stopping, _compile_elsewhere)
+        session = open_session(args, [SAVED_VIEW], keeper, stopping, compile_for_recording)
         log = _Log(keeper, history_of(session.view).chronicle)
         with contextlib.closing(session):
             log.update()
@@ -61,15 +60,3 @@ class _Log:
             if line not in self._said:
                 _progress.say(line)
         self._said = lines
-
-
-def _compile_elsewhere() -> None:
-    """The compiler never gives its memory back, so a child fills the kernel cache."""
-    # If the child fails, the kernels are compiled here after all.
-    with contextlib.suppress(OSError):
-        subprocess.run(
-            [sys.executable, "-P", "-m", "isotop._rehearsal"],
-            stdin=subprocess.DEVNULL,
-            start_new_session=True,
-            check=False,
-        )

@@ -1,9 +1,16 @@
-"""Run as a program, this puts every kernel that a recorder needs into the cache."""
+"""Fills the kernel cache from a child. If that fails, kernels compile where they are used."""
 
+import contextlib
 import gc
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
 from typing import cast
 
-from isotop import views
+from isotop import _progress, views
 from isotop._arguments import SAVED_VIEW
 from isotop.sources import DemoSource
 from isotop.views._protocol import SavedView
@@ -13,7 +20,29 @@ _RATE = 6000
 _TICKS = 3
 
 
-def rehearse() -> None:
+def compile_for_recording() -> None:
+    """The compiler never gives its memory back, so a recorder must not load it."""
+    with contextlib.suppress(OSError):
+        _start("recording", stderr=None).wait()
+
+
+@contextlib.contextmanager
+def drawing_compiled_alongside() -> Iterator[None]:
+    """On a first run, another core compiles for drawing while this one compiles for carving."""
+    with contextlib.ExitStack() as stack:
+
+        @cache
+        def start_once() -> None:
+            with contextlib.suppress(OSError):
+                child = stack.enter_context(_start("drawing", stderr=subprocess.DEVNULL))
+                stack.callback(child.kill)
+
+        if (os.cpu_count() or 1) > 1:
+            stack.enter_context(_progress.on_compiling(start_once))
+        yield
+
+
+def rehearse_recording() -> None:
     source = DemoSource(processes=16, rate=_RATE, time=0)
     view = cast(SavedView, views.create(SAVED_VIEW, demo=True, rate=_RATE))
     for tick in range(_TICKS):
@@ -22,7 +51,29 @@ def rehearse() -> None:
     view.load(view.dump())
 
 
+def rehearse_drawing() -> None:
+    import numpy as np
+
+    from isotop._scene import Place, Trails
+    from isotop.display._still import still
+    from isotop.render._cpu import CpuRenderer
+
+    one = np.ones(1)
+    drop = Trails(np.ones((1, 2, 2)), one, -one, np.ones((1, 4)), one)
+    scene = replace(views.create(SAVED_VIEW).scene(2), trails=drop, labels=(Place("a", 9, 9),))
+    with contextlib.closing(CpuRenderer()) as renderer:
+        still(scene, renderer, 640, 360)
+
+
+def _start(part: str, stderr: int | None) -> "subprocess.Popen[bytes]":
+    command = [sys.executable, "-P", "-m", "isotop._rehearsal", part]
+    quiet = subprocess.DEVNULL
+    return subprocess.Popen(
+        command, stdin=quiet, stdout=quiet, stderr=stderr, start_new_session=True
+    )
+
+
 if __name__ == "__main__":
     gc.disable()
-    rehearse()
+    {"recording": rehearse_recording, "drawing": rehearse_drawing}[sys.argv[1]]()
     gc.freeze()

@@ -73,7 +73,10 @@ def _dispatch(args: argparse.Namespace) -> None:
 
         _headless.run(args)
     else:
-        _watch(args)
+        from isotop._rehearsal import drawing_compiled_alongside
+
+        with drawing_compiled_alongside():
+            _watch(args)
 
 
 def _watch(args: argparse.Namespace) -> None:
