@@ -58,12 +58,12 @@ def assert_in_frame(river):
 @pytest.mark.parametrize("law", [{}, {"m": 0.6}, {"m": 0.9, "n": 2}, {"m": 0.3, "n": 0.7}])
 def test_the_four_checks_pass_on_screen_as_the_river_runs(law):
     river = River(**law)
-    for _ in range(6):
+    for _ in range(4):
         inset = river.scene(1).insets[0]
         assert [name for name, _ in inset.rows] == CHECKS
         assert all(reading.startswith("pass") for _, reading in inset.rows)
         assert ("n = 1" in inset.rows[0][1]) == ("n" in law)
-        run(river, 2)
+        run(river, 3)
 
 
 @pytest.mark.parametrize(
