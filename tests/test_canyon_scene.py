@@ -87,6 +87,14 @@ def test_a_new_canyon_shows_rain_at_once_and_names_no_landform():
     assert tenths.min() > 10
 
 
+def test_the_first_specks_of_sediment_under_the_scarp_are_not_called_a_fan():
+    machine, canyon = new_canyon()
+    scarp = machine.start(plot_at(105, 224, "hash"), 0.01)
+    watch([canyon], machine, 30, {scarp: 1})
+    assert canyon.dump().arrays["loose"].max() > FAN_DEPTH
+    assert [label.text for label in canyon.scene(1).labels] == ["hash rain"]
+
+
 def test_trails_are_bounded_under_any_load_and_dry_up_without_it():
     machine, canyon = new_canyon()
     canyon.scene(1)

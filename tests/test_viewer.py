@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from stage import KEY, MESAS, PLAIN, RADIUS, Stage, relief, steady_rain
 
+from isotop import _progress
 from isotop._scene import BOTTOM, SPAN, Place, Timeline
 from isotop.display._controls import ACTIONS, CONTROLS
 from isotop.display._events import Key, Pointer, Wheel
@@ -324,13 +325,46 @@ def test_a_failure_on_the_sessions_thread_is_raised_in_the_frame_loop(stage):
 @pytest.mark.parametrize("frame_cost", [0.01, 0.05, 0.3])
 def test_left_alone_in_the_rain_it_spends_its_budget_and_no_more(stage, frame_cost):
     stage.view.trails, stage.frame_cost = steady_rain(), frame_cost
-    stage.run(ATTENTION + 1)
+    stage.run(ATTENTION + 10)
     cpu, now = stage.cpu, stage.now
     stage.run(60)
     assert (stage.cpu - cpu) / (stage.now - now) == pytest.approx(BUDGET, rel=0.15)
     drawn = len(stage.shots)
     stage.point(("move", 5, 5), then=1)
     assert len(stage.shots) - drawn >= 19
+
+
+def test_left_alone_the_budget_goes_on_frames_and_not_on_waking_up(stage):
+    stage.view.trails, stage.frame_cost = steady_rain(), 0.012
+    stage.run(ATTENTION + 1)
+    drawn, end = len(stage.shots), stage.now + 10
+    while stage.now < end:
+        rest = stage.viewer.rest()
+        stage.cpu += 0.001
+        stage.run(rest, step=rest)
+    assert (len(stage.shots) - drawn) * stage.frame_cost > 0.7 * 10 * BUDGET
+
+
+def test_one_dear_frame_does_not_stop_the_rain_and_is_paid_for_later(stage):
+    stage.view.trails, stage.frame_cost = steady_rain(), 0.02
+    stage.run(ATTENTION + 1)
+    cpu, drawn = stage.cpu, len(stage.shots)
+    stage.cpu += 0.6
+    stage.run(3)
+    assert len(stage.shots) - drawn >= 5
+    stage.run(57)
+    assert stage.cpu - cpu == pytest.approx(60 * BUDGET, rel=0.03)
+
+
+def test_compiling_a_kernel_is_not_charged_to_the_budget(stage):
+    stage.view.trails, stage.frame_cost = steady_rain(), 0.02
+    stage.run(ATTENTION + 1)
+    _progress.compiling("kernel")
+    stage.cpu += 4
+    stage.run(10)
+    drawn = len(stage.shots)
+    stage.run(2)
+    assert len(stage.shots) - drawn == pytest.approx(2 * BUDGET / 0.02, abs=2)
 
 
 _places = st.floats(-50, 1300)

@@ -3,12 +3,17 @@
 from collections.abc import Callable
 
 #: The share of one core that the whole process may use when left alone.
-BUDGET = 0.07
+BUDGET = 0.08
 #: Seconds after the last input that count as steering.
 ATTENTION = 3.0
 #: CPU seconds that may be saved up, and owed.
 _MOST_SAVED = 0.02
 _MOST_OWED = 0.7
+#: New land is dear. A debt beyond the first of these becomes a loan, up to the second, which is
+#: repaid from a share of the budget, so that the rain need not stop meanwhile.
+_USUAL_DEBT = 0.05
+_MOST_LENT = 0.8
+_REPAYMENT = 0.2
 
 
 class Pacer:
@@ -17,10 +22,10 @@ class Pacer:
         self._cpu_clock = cpu_clock
         self._next_frame = self._last_input = self._reckoned = now
         self._spent = cpu_clock()
-        self._credit = 0.0
+        self._credit = self._loan = 0.0
 
     def attend(self, now: float) -> None:
-        self._last_input = now
+        self._last_input = max(self._last_input, now)
 
     def attended(self, now: float) -> bool:
         return now - self._last_input < ATTENTION
@@ -35,8 +40,12 @@ class Pacer:
     def until_affordable(self, now: float) -> float:
         """Seconds until the CPU time used so far, by every thread, is within the budget."""
         spent = self._cpu_clock()
-        earned = BUDGET * (now - self._reckoned) - (spent - self._spent)
-        self._credit = min(max(self._credit + earned, -_MOST_OWED), _MOST_SAVED)
+        earned = BUDGET * (now - self._reckoned)
+        repaid = min(self._loan, _REPAYMENT * earned)
+        credit = self._credit + earned - repaid - (spent - self._spent)
+        lent = min(max(-credit - _USUAL_DEBT, 0.0), _MOST_LENT - self._loan + repaid)
+        self._loan += lent - repaid
+        self._credit = min(max(credit + lent, -_MOST_OWED), _MOST_SAVED)
         self._reckoned, self._spent = now, spent
         return max(0.0, -self._credit / BUDGET)
 

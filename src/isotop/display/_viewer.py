@@ -10,11 +10,13 @@ A display's whole loop is:
                 show(renderer.pixels(shot.frame), shot.layout)
 """
 
+import contextlib
 import time
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, Self
 
+from isotop import _progress
 from isotop._errors import Failure
 from isotop._scene import Scene
 from isotop.display._backstage import Backstage
@@ -37,6 +39,9 @@ if TYPE_CHECKING:
 DEFAULT_FPS = 30.0
 _IDLE_POLL = 0.1
 _BUSY_POLL = 0.015
+#: Waking costs CPU time too. Woken just when a frame is affordable, it never would be.
+_OVERSLEEP = 0.04
+_COMPILE_SECONDS = 5.0
 
 
 class Shot(NamedTuple):
@@ -75,12 +80,14 @@ class Viewer:
         self._shot: Shot | None = None
         self._laid_out: tuple[object, Overlay | None] = (None, None)
         self._clearing: tuple[object, tuple[int, int]] = (None, (0, 0))
+        self._exits = contextlib.ExitStack()
         self._quit = False
         self._pressed: Pointer | None = None
         self._dragged = False
         self._pointer: Pointer | None = None
 
     def __enter__(self) -> Self:
+        self._exits.enter_context(_progress.on_compiling(self._excuse_compiling))
         self._backstage.start()
         return self
 
@@ -91,6 +98,7 @@ class Viewer:
         """Hand the session back, for its owner to close."""
         self._backstage.stop()
         self._feed.close()
+        self._exits.close()
 
     @property
     def done(self) -> bool:
@@ -133,6 +141,7 @@ class Viewer:
         if self.waiting:
             return _BUSY_POLL
         wait = self._pacer.until_affordable(now) if self._feed.animated(now) else _IDLE_POLL
+        wait += _OVERSLEEP if wait else 0.0
         return min(max(wait, self._pacer.until_frame(now), _BUSY_POLL / 3), _IDLE_POLL)
 
     def draw(self) -> Shot | None:
@@ -179,6 +188,10 @@ class Viewer:
                 top, floor = max(top, old_top), min(floor, old_floor)
             self._clearing = setting, (top, floor)
             self.rig.set_home(framing((top, floor), self._metrics), at_once=self._shot is None)
+
+    def _excuse_compiling(self) -> None:
+        """Charged to the budget, it would freeze a new user's first minute."""
+        self._pacer.attend(self._clock() + _COMPILE_SECONDS)
 
     def _unhurried(self, now: float) -> bool:
         """Left alone on a quiet scene, the program must not carve a gorge of its own."""

@@ -24,7 +24,7 @@ _TAIL_POINTS = 10
 _FADE_SECONDS = 2.0
 _LIFE_SECONDS = 5.0
 #: Rain keeps a little of its own tint once it runs.
-_WATER = np.array([0.30, 0.55, 0.70, 0.0], np.float32)
+_WATER = np.array([0.10, 0.42, 0.66, 0.0], np.float32)
 
 
 def active(trails: Trails | None, clock: float) -> bool:

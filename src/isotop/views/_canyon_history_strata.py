@@ -81,7 +81,9 @@ class Column:
         one_day = len({time.localtime(wall)[:3] for _, wall in marks}) == 1
         long = marks[-1][1] - marks[0][1] > 6 * 86400
         pattern = "%H:%M" if one_day else "%d %b %H:%M" if long else "%a %H:%M"
-        return tuple((z, time.strftime(pattern, time.localtime(wall))) for z, wall in marks)
+        named = [(z, time.strftime(pattern, time.localtime(wall))) for z, wall in marks]
+        # The newest bed may have begun within this minute.
+        return tuple(next(same) for _, same in itertools.groupby(named, lambda mark: mark[1]))
 
 
 def _layers(headings: Sequence[Heading], gaps: Sequence[Gap]) -> list[Bed]:

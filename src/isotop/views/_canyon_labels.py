@@ -21,6 +21,8 @@ from isotop.views._canyon_watershed import Watershed, around, downstream, widene
 GORGE_DEPTH = 0.05
 _GORGE_REACH = 60
 _FAN_REACH = 12
+#: The first droplets leave specks of sediment, which are no fan yet.
+_LEAST_FAN_CELLS = 60
 #: Two labels closer than this would name the same landform.
 _APART = 22
 #: A label stays where it is while its place is this nearly the best.
@@ -120,6 +122,8 @@ def _water_marks(
     share = terrain.mix[..., holding.kind]
     above_ground = terrain.height > terrain.base + terrain.lift
     sediment = terrain.loose * share * (banks & above_ground & (share > 0.5))
+    if (sediment >= FAN_DEPTH).sum() < _LEAST_FAN_CELLS:
+        sediment[:] = 0
 
     marks: list[Place] = []
     for form, scores, least, shares_at in (
