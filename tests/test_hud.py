@@ -144,6 +144,15 @@ def test_each_leader_starts_on_its_place_and_hidden_land_gets_none():
     assert np.abs(np.array([leader[:2] for leader in layout.leaders]) - expected).max() <= 1
 
 
+def test_a_sunken_place_is_marked_straight_above_itself_on_the_rim_that_hides_it():
+    _, x, y, _ = MESAS[0]
+    scene = Scene(LAND, labels=(Place("gorge", x - 18, y - 18, sunken=True),))
+    [leader] = lay_out(scene, lettering_for(1600, 900).metrics(1600, 900)).leaders
+    floor_x, floor_y = projection(Camera(), 1600, 900).to_screen(x - 18, y - 18, PLAIN)
+    assert leader.x == pytest.approx(floor_x, abs=1)
+    assert leader.y < floor_y - 10
+
+
 def test_the_leaders_of_two_places_in_line_point_away_from_each_other():
     scene = Scene(LAND, labels=(Place("far", 170, 170), Place("near", 176, 176)))
     far, near = lay_out(scene, lettering_for(1600, 900).metrics(1600, 900)).leaders
