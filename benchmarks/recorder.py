@@ -16,8 +16,8 @@ import psutil
 from _measure import Row
 
 PROCESSES = 300
-#: With one save in it, which is three times as many as a real recorder makes.
-WINDOW_SECONDS = 100
+#: One usual interval between saves.
+WINDOW_SECONDS = 300
 DAYS = 30
 NAMES = 100_000
 SAMPLES_A_DAY = 144
@@ -78,7 +78,7 @@ def _crowd() -> Iterator[None]:
 def _watch_recorder(directory: Path) -> tuple[float, int, list[str]]:
     env = {key: value for key, value in os.environ.items() if not key.startswith("SUDO_")}
     env |= {"XDG_DATA_HOME": str(directory), "NUMBA_CACHE_DIR": str(directory / "kernels")}
-    command = [sys.executable, "-m", "isotop", "--record", f"--save-interval={WINDOW_SECONDS}"]
+    command = [sys.executable, "-m", "isotop", "--record"]
     with psutil.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as recorder:
         try:
             next(line for line in recorder.stderr if "recording to" in line)

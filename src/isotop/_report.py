@@ -35,16 +35,18 @@ class Report(NamedTuple):
 
 def of_span(chronicle: Chronicle, span: Span, now: float, unreadable: int) -> Report:
     headings, plots = chronicle.excerpt(*span)
-    outline = chronicle.outline()
-    gaps = [gap for gap in outline.gaps if max(gap[:2]) >= span.since and min(gap[:2]) < span.until]
     notes = [chronicle.trouble] if chronicle.trouble else []
+    gaps = [
+        gap for gap in chronicle.gaps() if max(gap[:2]) >= span.since and min(gap[:2]) < span.until
+    ]
     if headings:
         covered = Span(headings[0].start, max(heading.end for heading in headings))
         notes += _coarseness(span, covered, headings)
     else:
         until = span.until if math.isfinite(span.until) else max(now, span.since)
         covered = Span(span.since if math.isfinite(span.since) else until, until)
-        notes.append(f"nothing was recorded in this span: {_why_empty(span, outline, gaps, now)}")
+        why = _why_empty(span, chronicle.outline(), gaps, now)
+        notes.append(f"nothing was recorded in this span: {why}")
     notes += [
         f"the clock was set back from {_times.dated(gap.start)} to {_times.dated(gap.end)}, "
         "so the times between came twice, and both are counted"

@@ -138,6 +138,10 @@ class Chronicle:
             sorted({*walls, *(frame.wall for frame in rest.keyframes)}),
         )
 
+    def gaps(self) -> list[Gap]:
+        stored, rest = self._read(tables.gaps, list[Gap]())
+        return sorted({*stored, *rest.gaps})
+
     def excerpt(self, since: float, until: float) -> Excerpt:
         def stored(db: Connection) -> tuple[list[Heading], list[Period]]:
             total = Period(since, until, MINUTE, 0.0, 0, *tables.total(db, since, until))

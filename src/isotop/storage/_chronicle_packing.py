@@ -3,7 +3,9 @@
 SQLite checks the shape of its pages but not what they hold, so values carry checksums.
 """
 
+import itertools
 import zlib
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,15 +26,29 @@ def pack_rows(ids: Array, table: Array) -> bytes:
     return wrapped(np.packbits(used).tobytes() + zlib.compress(planes[used].tobytes()))
 
 
-def unpack_rows(packed: bytes) -> tuple[Array, Array]:
-    body = unwrapped(packed)
-    used = np.unpackbits(np.frombuffer(body, np.uint8, _ROW_BYTES // 8)).nonzero()[0]
-    planes = np.frombuffer(zlib.decompress(body[_ROW_BYTES // 8 :]), np.uint8)
-    count = len(planes) // max(len(used), 1)
-    raw = np.zeros((count, _ROW_BYTES), np.uint8)
-    raw.T[used] = planes.reshape(len(used), count)
+def unpack_rows(*periods: bytes) -> tuple[Array, Array]:
+    """The ids and rows of each in turn. Many at once are much quicker than one at a time."""
+    parts = [_planes(packed) for packed in periods]
+    counts = [planes.shape[1] for _, planes in parts]
+    starts = [0, *itertools.accumulate(counts)]
+    raw = np.zeros((starts[-1], _ROW_BYTES), np.uint8)
+    for (used, planes), start, count in zip(parts, starts, counts, strict=False):
+        raw[start : start + count].T[used] = planes
     rows = raw.view("<i8")
-    return rows[:, 0].cumsum(), rows[:, 1:]
+    ids = np.concatenate(([0], rows[:, 0].cumsum()))
+    return ids[1:] - ids[starts[:-1]].repeat(counts), rows[:, 1:]
+
+
+def _planes(packed: bytes) -> tuple[Array, Array]:
+    body = unwrapped(packed)
+    used = _set_bits(body[: _ROW_BYTES // 8])
+    planes = np.frombuffer(zlib.decompress(body[_ROW_BYTES // 8 :]), np.uint8)
+    return used, planes.reshape(len(used), len(planes) // max(len(used), 1))
+
+
+@lru_cache(maxsize=64)
+def _set_bits(mask: bytes) -> Array:
+    return np.flatnonzero(np.unpackbits(np.frombuffer(mask, np.uint8)))
 
 
 def summed(wall: float, *rest: Any) -> tuple[Any, ...]:

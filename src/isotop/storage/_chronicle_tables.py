@@ -45,6 +45,10 @@ _PLOTS_IN_A_FLOOD = (512, 384, 384, 384)
 KEYFRAME_BYTES = 40_000_000
 _MOST_RUNS = 1000
 _MOST_GAPS = 20_000
+_PERIODS_AT_ONCE = 32
+_USAGE = (
+    "SELECT start, end, packed FROM periods LEFT JOIN usage USING (id) WHERE end > ? AND start < ?"
+)
 _HEADING = struct.Struct("<ddqdqqqqq")
 
 
@@ -108,7 +112,9 @@ def total(db: Connection, since: float, until: float) -> tuple[tuple[Plot, ...],
         raise Damaged
     kind, cpu, estimated, memory = sums = np.zeros((len(COLUMNS), last + 1), np.int64)
     seen = np.zeros(last + 1, bool)
-    for _, _, ids, table in _usage(db, since, until):
+    found = db.execute(_USAGE, (since, until))
+    while rows := found.fetchmany(_PERIODS_AT_ONCE):
+        ids, table = unpack_rows(*(packed for _, _, packed in rows))
         seen[ids] = True
         kind[ids] = table[:, KIND]
         np.add.at(cpu, ids, table[:, CPU])
@@ -238,8 +244,7 @@ def _removed(db: Connection, level: int, order: str, count: int) -> list[Period]
 def _usage(
     db: Connection, since: float, until: float
 ) -> Iterator[tuple[float, float, Array, Array]]:
-    query = "SELECT start, end, packed FROM periods LEFT JOIN usage USING (id) WHERE "
-    for start, end, packed in db.execute(query + "end > ? AND start < ?", (since, until)):
+    for start, end, packed in db.execute(_USAGE, (since, until)):
         yield start, end, *unpack_rows(packed)
 
 
