@@ -65,7 +65,7 @@ def writing(path: Path) -> Iterator[sqlite3.Connection]:
         # SQLite would follow the umask. It gives its journal the mode of this file.
         with contextlib.suppress(FileExistsError):
             os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-        connection = sqlite3.connect(path, _WRITER_PATIENCE_SECONDS, isolation_level=None)
+        connection = sqlite3.connect(path, timeout=_WRITER_PATIENCE_SECONDS, isolation_level=None)
         with contextlib.closing(connection):
             _has_tables(connection)
             connection.execute("BEGIN IMMEDIATE")
@@ -107,7 +107,9 @@ def set_aside(path: Path) -> Path:
 
 def _begin_reading(path: Path, mode: str, stack: contextlib.ExitStack) -> sqlite3.Connection:
     address = f"{path.absolute().as_uri()}?mode={mode}"
-    connection = sqlite3.connect(address, _READER_PATIENCE_SECONDS, isolation_level=None, uri=True)
+    connection = sqlite3.connect(
+        address, timeout=_READER_PATIENCE_SECONDS, isolation_level=None, uri=True
+    )
     stack.callback(connection.close)
     connection.execute("PRAGMA temp_store = MEMORY")
     connection.execute("BEGIN")
