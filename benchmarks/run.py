@@ -1,4 +1,4 @@
-"""Measure every target beside its peer, and print the table of docs/performance.md.
+"""Measure every target beside its peer, for docs/performance.md.
 
 Name topics to run only those. `soak` takes twenty minutes, so it runs only when named.
 """
