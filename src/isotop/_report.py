@@ -35,10 +35,12 @@ class Report(NamedTuple):
 
 def of_span(chronicle: Chronicle, span: Span, now: float, unreadable: int) -> Report:
     headings, plots = chronicle.excerpt(*span)
-    notes = [chronicle.trouble] if chronicle.trouble else []
+    trouble = chronicle.trouble  # each read forgets that of the last
     gaps = [
         gap for gap in chronicle.gaps() if max(gap[:2]) >= span.since and min(gap[:2]) < span.until
     ]
+    trouble = trouble or chronicle.trouble
+    notes = [trouble] if trouble else []
     if headings:
         covered = Span(headings[0].start, max(heading.end for heading in headings))
         notes += _coarseness(span, covered, headings)
