@@ -10,9 +10,8 @@ from dataclasses import replace
 from functools import cache
 from typing import cast
 
-from isotop import _progress, views
+from isotop import _progress, sources, views
 from isotop._arguments import SAVED_VIEW
-from isotop.sources import DemoSource
 from isotop.views._protocol import SavedView
 
 #: Model seconds a second: enough for a few ticks to reach the slowest process.
@@ -43,7 +42,7 @@ def drawing_compiled_alongside() -> Iterator[None]:
 
 
 def rehearse_recording() -> None:
-    source = DemoSource(processes=16, rate=_RATE, time=0)
+    source = sources.DemoSource(processes=16, rate=_RATE, time=0)
     view = cast(SavedView, views.create(SAVED_VIEW, demo=True, rate=_RATE))
     for tick in range(_TICKS):
         view.record(source.sample(tick / 10))
