@@ -5,7 +5,7 @@ import math
 import numba
 import numpy as np
 
-from isotop._arrays import Array
+from isotop._numeric.arrays import Array
 
 
 @numba.njit

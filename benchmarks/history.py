@@ -13,13 +13,13 @@ from unittest import mock
 import numpy as np
 from _measure import Row, median_seconds
 
-from isotop._records import Rain, Tenancy, Usage
+from isotop._record.chronicle.store import Chronicle
+from isotop._record.location import land_file
+from isotop._record.usage import Rain, Tenancy, Usage
 from isotop.model import Kind, Plot
 from isotop.sources import DemoSource
-from isotop.storage._chronicle import Chronicle
-from isotop.storage._location import land_file
-from isotop.views._canyon_history import CanyonHistory
-from isotop.views._canyon_history_keyframes import pack
+from isotop.views._canyon.history.keyframes import pack
+from isotop.views._canyon.history.travel import CanyonHistory
 from isotop.views.canyon import Canyon
 
 DAY = 86400

@@ -5,8 +5,9 @@ import numpy as np
 from _measure import Row, median_seconds
 from skimage.morphology import reconstruction
 
-from isotop._arrays import Array
-from isotop.geology import _drainage, _droplets
+from isotop._geology.canyon import drainage
+from isotop._geology.canyon import droplets as _droplets
+from isotop._numeric.arrays import Array
 from isotop.sources import DemoSource
 from isotop.views.canyon import Canyon
 
@@ -48,7 +49,7 @@ def droplets(land: Array) -> Row:
 def fill(land: Array) -> Row:
     edges = np.pad(np.zeros((len(land) - 2,) * 2, bool), 1, constant_values=True)
     seed = np.where(edges, land, land.max())
-    own = median_seconds(lambda: _drainage.flood(land, edges), 31) * 1e3
+    own = median_seconds(lambda: drainage.flood(land, edges), 31) * 1e3
     peer = median_seconds(lambda: reconstruction(seed, land, method="erosion"), 31) * 1e3
     return Row(
         "Depression fill, 256 x 256",

@@ -101,8 +101,8 @@ def _watch_recorder(directory: Path) -> tuple[float, int, list[str]]:
 def _simulate_month() -> list[tuple[int, int]]:
     """Resident memory and file size at the end of each day."""
     from isotop import views
+    from isotop._storage.autosave import Keeper
     from isotop.model import Kind, Plot, Process, Snapshot
-    from isotop.storage._keeper import Keeper
 
     samples = DAYS * SAMPLES_A_DAY
     apart = 86_400 // SAMPLES_A_DAY

@@ -3,7 +3,7 @@
 import numpy as np
 from _measure import Row, median_seconds
 
-from isotop.geology._stream_power import Profile
+from isotop._geology.river.stream_power import Profile
 from isotop.render._camera import Camera, projection
 from isotop.render._choice import open_renderer
 from isotop.render._frame import Frame

@@ -14,8 +14,8 @@ from contextlib import contextmanager
 import psutil
 from _measure import Row
 
+from isotop._record.meter import Meter
 from isotop.sources import Source, live
-from isotop.sources._meter import Meter
 from isotop.sources._portable import PsutilSource
 
 #: Both top and isotop pause between samples, which leaves the caches as cold as in real use.

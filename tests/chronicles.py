@@ -7,9 +7,9 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from isotop._records import Rain, Tenancy, Usage
+from isotop._record.usage import Rain, Tenancy, Usage
 from isotop.model import Kind, Plot
-from isotop.views._landscape import Landscape
+from isotop.views._canyon.landscape import Landscape
 
 #: 2026-06-01 00:00 UTC, a Monday.
 START = 1_780_272_000.0

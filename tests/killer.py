@@ -13,8 +13,8 @@ from pathlib import Path
 
 from scripted import cpu_seconds, open_scripted
 
-from isotop.storage._keeper import Keeper
-from isotop.views._canyon_state import totals_of
+from isotop._storage.autosave import Keeper
+from isotop.views._canyon.state import totals_of
 
 INTERVAL = 3
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from helpers import PATIENCE
 
+from isotop._record.meter import Meter
 from isotop.sources import live
-from isotop.sources._meter import Meter
 
 TICKS = os.sysconf("SC_CLK_TCK")
 PAGE = os.sysconf("SC_PAGE_SIZE")

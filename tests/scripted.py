@@ -2,8 +2,8 @@
 
 from isotop import views
 from isotop._session import Session
+from isotop._storage.autosave import Keeper
 from isotop.model import Kind, Plot, Process, Snapshot
-from isotop.storage._keeper import Keeper
 
 BUSY = Plot("/user.slice", "busy")
 LARGE = Plot("/system.slice/large.service", "large")

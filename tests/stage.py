@@ -7,14 +7,14 @@ from collections import Counter
 import numpy as np
 from helpers import PATIENCE
 
+from isotop._display.viewer.events import Key, Pointer
+from isotop._display.viewer.viewer import Viewer
 from isotop._scene import KIND_COLOURS, STRATA_ROWS, Card, Place, Relief, Scene, Trails
 from isotop._session import Session
-from isotop.display._events import Key, Pointer
-from isotop.display._viewer import Viewer
 from isotop.model import Snapshot
 from isotop.render._cpu import CpuRenderer
-from isotop.render._fonts import lettering_for
-from isotop.render._marks import Text
+from isotop.render._hud.fonts import lettering_for
+from isotop.render._hud.marks import Text
 
 PLAIN, RADIUS = 10.0, 18
 #: Name, x, y and height.

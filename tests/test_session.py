@@ -3,9 +3,9 @@ import pytest
 from scripted import CORES, Machine, cpu_seconds, open_scripted, run
 
 from isotop import views
-from isotop._arguments import parse
+from isotop._commands.arguments import parse
+from isotop._commands.startup import open_session
 from isotop._session import Session
-from isotop._startup import open_session
 
 
 def assert_same_land(one, other):

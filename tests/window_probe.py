@@ -8,7 +8,7 @@ from pathlib import Path
 from stage import words
 
 from isotop import cli
-from isotop.display._viewer import Viewer
+from isotop._display.viewer.viewer import Viewer
 
 log, draw, drawn = Path(sys.argv[1]), Viewer.draw, 0
 

@@ -6,7 +6,7 @@ Positions are in cells: x and y from 0 to 255 across the block, z up on the same
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from isotop._arrays import Array
+from isotop._numeric.arrays import Array
 
 Colour: TypeAlias = tuple[int, int, int]
 Point: TypeAlias = tuple[float, float, float]

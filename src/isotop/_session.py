@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 
 from isotop._scene import Scene
+from isotop._storage.autosave import Keeper
 from isotop.model import Snapshot
 from isotop.sources import Source
-from isotop.storage._keeper import Keeper
 from isotop.views._protocol import TICK_SECONDS, SavedView, View
 
 TICK_MS = round(TICK_SECONDS * 1000)

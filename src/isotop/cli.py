@@ -9,8 +9,10 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from isotop import _arguments, _progress, views
-from isotop._errors import Failure, cause_of
+from isotop import views
+from isotop._base import progress
+from isotop._base.errors import Failure, cause_of
+from isotop._commands import arguments
 
 __all__ = ["main"]
 
@@ -19,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with these arguments (default: the process's). Returns its exit status."""
     verbose = False
     try:
-        args = _arguments.parse(argv)
+        args = arguments.parse(argv)
         verbose = args.verbose
         _dispatch(args)
         if sys.stdout:
@@ -27,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit as finished:  # --help and --version
         return int(finished.code or 0)
     except KeyboardInterrupt:
-        _progress.clear()
+        progress.clear()
         return 128 + signal.SIGINT
     except BrokenPipeError:  # as in `isotop --report | head`
         return 128 + signal.SIGPIPE
@@ -58,58 +60,58 @@ def _dispatch(args: argparse.Namespace) -> None:
     if args.list_views:
         print(*views.names(), sep="\n")
     elif args.install_service or args.uninstall_service:
-        from isotop import _service
+        from isotop._commands import service
 
         if args.install_service:
-            _service.install(args)
+            service.install(args)
         else:
-            _service.uninstall()
+            service.uninstall()
     elif args.record:
-        from isotop import _recorder
+        from isotop._commands import record
 
-        _recorder.run(args)
+        record.run(args)
     elif args.headless:
-        from isotop import _headless
+        from isotop._commands import headless
 
-        _headless.run(args)
+        headless.run(args)
     else:
-        from isotop._rehearsal import drawing_compiled_alongside
+        from isotop._commands.precompile import drawing_compiled_alongside
 
         with drawing_compiled_alongside():
             _watch(args)
 
 
 def _watch(args: argparse.Namespace) -> None:
-    from isotop import _history_commands
-    from isotop._signals import stop_on_signals
-    from isotop._startup import open_keeper, open_session
-    from isotop.display import _launch
+    from isotop._base.signals import stop_on_signals
+    from isotop._commands import history
+    from isotop._commands.startup import open_keeper, open_session
+    from isotop._display import launch
 
-    _history_commands.check_times(args)
-    _launch.check(args)
+    history.check_times(args)
+    launch.check(args)
     session = open_session(args, args.views, open_keeper(args, "an isotop viewer"))
     with stop_on_signals(session.stopping), contextlib.closing(session):
         if args.at:
-            _history_commands.travel(args, session.view)
+            history.travel(args, session.view)
         gc.freeze()  # a full collection would drop frames
-        _launch.run(session, args)
+        launch.run(session, args)
     if session.keeper and session.keeper.trouble:
-        _progress.say(f"not saved: {session.keeper.trouble}")
+        progress.say(f"not saved: {session.keeper.trouble}")
 
 
 def _tell(error: Exception, verbose: bool) -> int:
-    from isotop._text import printable
+    from isotop._base.text import printable
 
     if verbose:
         import traceback
 
-        _progress.clear()
+        progress.clear()
         traceback.print_exception(error)
     if isinstance(error, Failure):
-        _progress.say(printable(str(error)))
+        progress.say(printable(str(error)))
         return error.exit_status
     cause = f"{type(error).__name__}: {cause_of(error)}"
     if isinstance(error, OSError):
         cause = f"{error.filename}: {cause_of(error)}" if error.filename else cause_of(error)
-    _progress.say(printable(f"{cause}; run again with --verbose to see where"))
+    progress.say(printable(f"{cause}; run again with --verbose to see where"))
     return 1

@@ -4,7 +4,7 @@ import contextlib
 
 from PIL import Image
 
-from isotop.display._still import still, still_detail
+from isotop._display.export.still import still, still_detail
 from isotop.render._camera import Camera
 from isotop.render._choice import open_renderer
 from isotop.views._protocol import View

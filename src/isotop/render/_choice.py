@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from isotop._errors import Failure, cause_of
+from isotop._base.errors import Failure, cause_of
 from isotop.render._frame import Renderer
 
 _SOFTWARE = ("llvmpipe", "softpipe", "swrast", "software", "swiftshader")

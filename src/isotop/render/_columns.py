@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from isotop import _lanes as lanes
-from isotop._arrays import Array
-from isotop._jit import clamp, helper, kernel
+from isotop._numeric import simd
+from isotop._numeric.arrays import Array
+from isotop._numeric.jit import clamp, helper, kernel
 from isotop._scene import BOTTOM, SPAN, STRATA_ROWS, TOP
 from isotop.render._shading import DIP_STEPS, LIGHT_RANGE
 
@@ -37,32 +37,30 @@ def _locate(count: int, x: float, y: float) -> tuple[int, np.float32, np.float32
 
 @helper
 def _height(heights: Array, at: int, u: np.float32, v: np.float32) -> float:
-    north = lanes.load(heights, at, 2)
-    between = north + (lanes.load(heights, at + len(heights), 2) - north) * v
-    return float(lanes.lane(between, 0) + (lanes.lane(between, 1) - lanes.lane(between, 0)) * u)
+    north = simd.load(heights, at, 2)
+    between = north + (simd.load(heights, at + len(heights), 2) - north) * v
+    return float(simd.lane(between, 0) + (simd.lane(between, 1) - simd.lane(between, 0)) * u)
 
 
 @helper
 def _paint(paint: Array, at: int, u: np.float32, v: np.float32) -> Any:
-    north = lanes.load(paint, at * 8, 16)
-    west, east = lanes.halves(north + (lanes.load(paint, (at + len(paint)) * 8, 16) - north) * v)
+    north = simd.load(paint, at * 8, 16)
+    west, east = simd.halves(north + (simd.load(paint, (at + len(paint)) * 8, 16) - north) * v)
     return west + (east - west) * u
 
 
 @helper
 def _rock(strata: Array, z: float, light: Any) -> Any:
     """The lit colour of the bed at a height, with an alpha of zero."""
-    dip = (lanes.lane(light, 3) - 128.0) * (1.0 / DIP_STEPS)
+    dip = (simd.lane(light, 3) - 128.0) * (1.0 / DIP_STEPS)
     row = int(clamp((z + dip - BOTTOM) * _ROWS_PER_CELL, 0.0, STRATA_ROWS - 1.0))
-    return lanes.load(strata, row * 4, 4) * light
+    return simd.load(strata, row * 4, 4) * light
 
 
 @helper
 def _cover(column: Array, offset: int, row: int, colour: Any, coverage: float) -> None:
     at = offset + row * 4
-    lanes.store(
-        column, at, lanes.load(column, at, 4) + (colour + lanes.rgba(0, 0, 0, 1)) * coverage
-    )
+    simd.store(column, at, simd.load(column, at, 4) + (colour + simd.rgba(0, 0, 0, 1)) * coverage)
 
 
 @helper
@@ -79,7 +77,7 @@ def _draw_span(
         boundary = np.floor(top) + 1.0
         end = bottom if bottom < top + 1.5 and bottom < boundary + 1.0 else boundary
         nearness = (0.5 * (top + end) - far_row) * per_row
-        light, cover = lanes.halves(far_paint + (near_paint - far_paint) * nearness)
+        light, cover = simd.halves(far_paint + (near_paint - far_paint) * nearness)
         colour = _rock(strata, far_z + (near_z - far_z) * nearness, light) + cover
         split = clamp(end, top, boundary)
         _cover(column, offset, row, colour, split - top)
@@ -136,12 +134,12 @@ def draw_land(
             level = origin_y + front * recede
             near_row = level - near_z * rise
             horizon, foot = clamp(near_row, 0.0, rows), clamp(level - BOTTOM * rise, 0.0, rows)
-            dip = lanes.lane(near_paint, 3)
-            face = lanes.load(faces, 0 if front_x < front_y else 4, 4)
+            dip = simd.lane(near_paint, 3)
+            face = simd.load(faces, 0 if front_x < front_y else 4, 4)
             for row in range(int(horizon), math.ceil(foot)):
                 z = (level - row - 0.5) / rise
                 bend = clamp((z - BOTTOM - 4.0) * 0.125, 0.0, 1.0)  # the plinth stays level
-                light = face + lanes.rgba(0, 0, 0, 128.0 + (dip - 128.0) * bend)
+                light = face + simd.rgba(0, 0, 0, 128.0 + (dip - 128.0) * bend)
                 coverage = clamp(foot, row, row + 1.0) - clamp(horizon, row, row + 1.0)
                 _cover(sums, offset, row, _rock(strata, z, light), coverage)
             bottom = math.ceil(foot) if foot > bottom else bottom
@@ -173,9 +171,9 @@ def draw_land(
         for row in range(top, bottom):
             first = (row * width + left) * 4
             for column in range(columns):
-                land = lanes.load(sums, (column * (rows + 1) + row) * 4, 4) * (1.0 / samples)
-                lanes.store(sums, (column * (rows + 1) + row) * 4, land * 0.0)
-                if lanes.lane(land, 3) < 0.999:  # reading the sky misses the cache
-                    behind = lanes.load(picture, first + column * 4, 4)
-                    land = land + behind * (1.0 - lanes.lane(land, 3))
-                lanes.store(picture, first + column * 4, land + lanes.rgba(0, 0, 0, 255))
+                land = simd.load(sums, (column * (rows + 1) + row) * 4, 4) * (1.0 / samples)
+                simd.store(sums, (column * (rows + 1) + row) * 4, land * 0.0)
+                if simd.lane(land, 3) < 0.999:  # reading the sky misses the cache
+                    behind = simd.load(picture, first + column * 4, 4)
+                    land = land + behind * (1.0 - simd.lane(land, 3))
+                simd.store(picture, first + column * 4, land + simd.rgba(0, 0, 0, 255))

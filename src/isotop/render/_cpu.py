@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from isotop import _lanes as lanes
-from isotop._arrays import Array
-from isotop._jit import clamp, kernel
+from isotop._numeric import simd
+from isotop._numeric.arrays import Array
+from isotop._numeric.jit import clamp, kernel
 from isotop._scene import SPAN
 from isotop.render._camera import Projection, projection
 from isotop.render._columns import TILE, draw_land, prepared_strata
@@ -94,8 +94,8 @@ def _draw_strokes(marks: Array, radius: float, picture: Array) -> None:
     for mark in range(len(marks)):
         x, y = marks[mark, 0], marks[mark, 1]
         run, fall = marks[mark, 2] - x, marks[mark, 3] - y
-        colour = lanes.load(marks, mark * STROKE_FLOATS + 4, 4)
-        opaque = colour * lanes.rgba(255, 255, 255, 0) + lanes.rgba(0, 0, 0, 255)
+        colour = simd.load(marks, mark * STROKE_FLOATS + 4, 4)
+        opaque = colour * simd.rgba(255, 255, 255, 0) + simd.rgba(0, 0, 0, 255)
         per_length = 1.0 / (run * run + fall * fall + 1e-6)
         top, bottom = y + clamp(fall, -1e9, 0.0) - margin, y + clamp(fall, 0.0, 1e9) + margin
         left, right = x + clamp(run, -1e9, 0.0) - margin, x + clamp(run, 0.0, 1e9) + margin
@@ -106,8 +106,8 @@ def _draw_strokes(marks: Array, radius: float, picture: Array) -> None:
                 east, south = east - run * along, south - fall * along
                 alpha = clamp(margin - math.sqrt(east * east + south * south), 0.0, 1.0)
                 at = (row * width + column) * 4
-                under = lanes.load(picture, at, 4)
-                lanes.store(picture, at, under + (opaque - under) * (alpha * lanes.lane(colour, 3)))
+                under = simd.load(picture, at, 4)
+                simd.store(picture, at, under + (opaque - under) * (alpha * simd.lane(colour, 3)))
 
 
 @kernel
@@ -117,11 +117,9 @@ def _draw_sprite(pixels: Array, left: int, top: int, picture: Array) -> None:
         for column in range(
             int(clamp(left, 0, width)), int(clamp(left + pixels.shape[1], 0, width))
         ):
-            over = lanes.load(pixels, ((row - top) * pixels.shape[1] + column - left) * 4, 4)
-            alpha = lanes.lane(over, 3) * (1.0 / 255.0)
+            over = simd.load(pixels, ((row - top) * pixels.shape[1] + column - left) * 4, 4)
+            alpha = simd.lane(over, 3) * (1.0 / 255.0)
             if alpha > 0.0:
                 at = (row * width + column) * 4
-                under = lanes.load(picture, at, 4)
-                lanes.store(
-                    picture, at, under + (over - under) * lanes.rgba(alpha, alpha, alpha, 0)
-                )
+                under = simd.load(picture, at, 4)
+                simd.store(picture, at, under + (over - under) * simd.rgba(alpha, alpha, alpha, 0))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from isotop._arrays import Array
+from isotop._numeric.arrays import Array
 from isotop._scene import Trails
 from isotop.render._camera import Camera
 

@@ -5,8 +5,8 @@ from typing import Any
 import moderngl
 import numpy as np
 
-from isotop._arrays import Array
-from isotop._errors import Failure
+from isotop._base.errors import Failure
+from isotop._numeric.arrays import Array
 from isotop._scene import STRATA_ROWS
 from isotop.render._camera import Projection, projection
 from isotop.render._frame import Frame, Surface

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from isotop._arrays import Array
-from isotop._grids import bilinear
-from isotop._jit import clamp, helper, kernel
+from isotop._numeric.arrays import Array
+from isotop._numeric.grids import bilinear
+from isotop._numeric.jit import clamp, helper, kernel
 from isotop._scene import BOTTOM, SPAN, TOP, Point
 from isotop.render._camera import Projection
 

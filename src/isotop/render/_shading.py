@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from isotop import _lanes as lanes
-from isotop._arrays import Array, noise
-from isotop._grids import blur, upsample
-from isotop._jit import clamp, helper, kernel, smoothstep
+from isotop._numeric import simd
+from isotop._numeric.arrays import Array, noise
+from isotop._numeric.grids import blur, upsample
+from isotop._numeric.jit import clamp, helper, kernel, smoothstep
 from isotop._scene import BOTTOM, SPAN, STRATA_ROWS, TOP, Relief
 from isotop.render._frame import Surface
 
@@ -117,8 +117,8 @@ def _blend(
         for x in range(len(heights)):
             heights[y, x] = old_heights[y, x] + (new_heights[y, x] - old_heights[y, x]) * share
     for at in range(0, paint.size, 8):
-        before = lanes.load(old_paint, at, 8)
-        lanes.store(paint, at, before + (lanes.load(new_paint, at, 8) - before) * share)
+        before = simd.load(old_paint, at, 8)
+        simd.store(paint, at, before + (simd.load(new_paint, at, 8) - before) * share)
 
 
 @kernel
@@ -141,12 +141,12 @@ def _horn_slope(heights: Array, x: int, y: int) -> tuple[float, float]:
     """Rise per grid point, east and south, by Horn's method."""
     last = len(heights) - 1
     corner = (int(clamp(y, 1, last - 1)) - 1) * len(heights) + int(clamp(x, 1, last - 1)) - 1
-    north = lanes.load(heights, corner, 3)
-    middle = lanes.load(heights, corner + len(heights), 3)
-    south = lanes.load(heights, corner + 2 * len(heights), 3)
+    north = simd.load(heights, corner, 3)
+    middle = simd.load(heights, corner + len(heights), 3)
+    south = simd.load(heights, corner + 2 * len(heights), 3)
     sums, rises = north + middle * 2.0 + south, south - north
-    east = lanes.lane(sums, 2) - lanes.lane(sums, 0)
-    return east * 0.125, (lanes.total(rises) + lanes.lane(rises, 1)) * 0.125
+    east = simd.lane(sums, 2) - simd.lane(sums, 0)
+    return east * 0.125, (simd.total(rises) + simd.lane(rises, 1)) * 0.125
 
 
 @kernel
@@ -163,12 +163,12 @@ def _light(
 ) -> None:
     count = len(heights)
     detail = (count - 1) / SPAN
-    sun, sky, bounce = lanes.load(_SUN, 0, 4), lanes.load(_SKY, 0, 4), lanes.load(_BOUNCE, 0, 4)
+    sun, sky, bounce = simd.load(_SUN, 0, 4), simd.load(_SKY, 0, 4), simd.load(_BOUNCE, 0, 4)
     for y in range(count):
         for x in range(count):
             z, at = heights[y, x], y * count + x
-            soil = lanes.load(ground, at * 4, 4)
-            dry = 1.0 - lanes.lane(soil, 3) * (1.0 / 255.0)
+            soil = simd.load(ground, at * 4, 4)
+            dry = 1.0 - simd.lane(soil, 3) * (1.0 / 255.0)
             east, south = _horn_slope(heights, x, y)
             east, south = east * detail * dry, south * detail * dry
             up = 1.0 / math.sqrt(1.0 + east * east + south * south)
@@ -185,10 +185,10 @@ def _light(
             skyward = 0.62 + 0.38 * up - 0.42 * (east * 0.9 - south * 0.2) * up
             skyward += 1.7 * (1.0 - dry)  # water mirrors it
             light = sun * (facing * lit) + sky * (skyward * openness)
-            light = lanes.sqrt(light + bounce * ((1.15 - up) * (0.4 + 0.6 * openness)))
+            light = simd.sqrt(light + bounce * ((1.15 - up) * (0.4 + 0.6 * openness)))
             crease = clamp((z - nearby[y, x]) * 0.22, -0.22, 0.12)
             light = light * (1.0 + (crease + (0.019 + 0.016 * rock) * grain[y, x]) * dry)
 
             on_rock = light * (rock * 255.0 / LIGHT_RANGE)
-            lanes.store(paint, at * 8, on_rock + lanes.rgba(0, 0, 0, 128.0 + dip[y, x] * DIP_STEPS))
-            lanes.store(paint, at * 8 + 4, soil * light * (1.0 - rock))
+            simd.store(paint, at * 8, on_rock + simd.rgba(0, 0, 0, 128.0 + dip[y, x] * DIP_STEPS))
+            simd.store(paint, at * 8 + 4, soil * light * (1.0 - rock))

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image
 
-from isotop._arrays import Array, uniform
+from isotop._numeric.arrays import Array, uniform
 
 #: Colours from the top of the picture to the bottom.
 _STOPS = (

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from isotop import _lanes as lanes
-from isotop._arrays import Array
-from isotop._grids import bilinear
-from isotop._jit import clamp, kernel
+from isotop._numeric import simd
+from isotop._numeric.arrays import Array
+from isotop._numeric.grids import bilinear
+from isotop._numeric.jit import clamp, kernel
 from isotop._scene import Point, Trails
 from isotop.render._camera import Projection
 from isotop.render._frame import Frame
@@ -73,13 +73,13 @@ def _trace(
     eye: Point,
     out: Array,
 ) -> int:
-    east, south, up = lanes.load(axes, 0, 2), lanes.load(axes, 2, 2), lanes.load(axes, 4, 2)
-    origin = lanes.load(axes, 6, 2)
+    east, south, up = simd.load(axes, 0, 2), simd.load(axes, 2, 2), simd.load(axes, 4, 2)
+    origin = simd.load(axes, 6, 2)
     count = 0
     for trail in range(len(ages)):
         if not 0.0 <= ages[trail] < _LIFE_SECONDS or count + _TAIL_POINTS + 2 > len(out):
             continue
-        colour = lanes.load(colours, trail * 4, 4) * (1.0 / 255.0)
+        colour = simd.load(colours, trail * 4, 4) * (1.0 / 255.0)
         running = ages[trail] - (_FALL_SECONDS if falls[trail] else 0.0)
         if running < 0.0:
             x, y = paths[trail, 0, 0], paths[trail, 0, 1]
@@ -87,16 +87,16 @@ def _trace(
             z = bilinear(heights, x, y) + _FALL_CELLS * (1.0 - fallen)
             if not hidden(heights, x, y, z, eye, highest):
                 tip = origin + east * x + south * y + up * z
-                lanes.store(out, count * STROKE_FLOATS, tip + up * _STREAK_CELLS)
-                lanes.store(out, count * STROKE_FLOATS + 2, tip)
-                lanes.store(
-                    out, count * STROKE_FLOATS + 4, colour * lanes.rgba(1, 1, 1, 0.8 * fallen)
+                simd.store(out, count * STROKE_FLOATS, tip + up * _STREAK_CELLS)
+                simd.store(out, count * STROKE_FLOATS + 2, tip)
+                simd.store(
+                    out, count * STROKE_FLOATS + 4, colour * simd.rgba(1, 1, 1, 0.8 * fallen)
                 )
                 count += 1
             continue
 
         colour = (
-            colour * lanes.rgba(0.3, 0.3, 0.3, 0.75) + lanes.load(_WATER, 0, 4)
+            colour * simd.rgba(0.3, 0.3, 0.3, 0.75) + simd.load(_WATER, 0, 4)
             if falls[trail]
             else colour
         )
@@ -121,10 +121,10 @@ def _trace(
             end = origin + east * next_x + south * next_y + up * next_z
             behind = head - point
             strength = fade * clamp(1.0 - (behind - 1.0) / _TAIL_POINTS, 0.0, 1.0)
-            lanes.store(out, count * STROKE_FLOATS, start)
-            lanes.store(
+            simd.store(out, count * STROKE_FLOATS, start)
+            simd.store(
                 out, count * STROKE_FLOATS + 2, start + (end - start) * clamp(behind, 0.0, 1.0)
             )
-            lanes.store(out, count * STROKE_FLOATS + 4, colour * lanes.rgba(1, 1, 1, strength))
+            simd.store(out, count * STROKE_FLOATS + 4, colour * simd.rgba(1, 1, 1, strength))
             count += 1
     return count

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from isotop.model import Snapshot
 
 if TYPE_CHECKING:
-    from isotop.sources._demo import DemoSource
+    from isotop.sources._demo.source import DemoSource
 
 __all__ = ["DemoSource", "Source", "live"]
 
@@ -34,6 +34,6 @@ def __getattr__(name: str) -> "type[DemoSource]":
     """The demo's tables are loaded only by a run that shows it."""
     if name != "DemoSource":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from isotop.sources._demo import DemoSource
+    from isotop.sources._demo.source import DemoSource
 
     return DemoSource

@@ -11,8 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from isotop._errors import Failure, cause_of
-from isotop._text import printable
+from isotop._base.errors import Failure, cause_of
+from isotop._base.text import printable
 from isotop.model import Kind, Plot, Process, Snapshot
 from isotop.sources import _linux
 from isotop.sources._clock import uptime_and_slept

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from isotop._arrays import Array
-from isotop._records import Check, State, Totals
+from isotop._numeric.arrays import Array
+from isotop._record.usage import Check, State, Totals
 from isotop._scene import Card, Place, Point, Scene
 from isotop.model import Snapshot
 

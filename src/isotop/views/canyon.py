@@ -5,27 +5,29 @@ from pathlib import Path
 
 import numpy as np
 
-from isotop._arrays import Array
-from isotop._progress import track
-from isotop._records import Check, Gap, State, Totals
+from isotop._base.progress import track
+from isotop._geology.canyon.grid import HIGHEST, LOWEST
+from isotop._geology.canyon.ledger import Shower
+from isotop._geology.canyon.terrain import STEP_SECONDS, Terrain
+from isotop._numeric.arrays import Array
+from isotop._record.gaps import Moment, gaps_between, moment_of
+from isotop._record.journal import Entry, Journal, unrecorded
+from isotop._record.meter import Meter
+from isotop._record.usage import Check, Gap, State, Totals
 from isotop._scene import Card, Place, Point, Scene
-from isotop.geology._grid import HIGHEST, LOWEST
-from isotop.geology._ledger import Shower
-from isotop.geology._terrain import STEP_SECONDS, Terrain
 from isotop.model import Snapshot
-from isotop.sources._meter import Meter
-from isotop.views import _canyon_labels, _canyon_legend, _canyon_state
-from isotop.views._canyon_checks import run_checks
-from isotop.views._canyon_gaps import Moment, gaps_between, moment_of
-from isotop.views._canyon_history import CanyonHistory
-from isotop.views._canyon_inspector import DECORATIVE_ROCK, Inspector, describe_past, is_wall
-from isotop.views._canyon_journal import Entry, Journal, unrecorded
-from isotop.views._canyon_land import read_land, write_land
-from isotop.views._canyon_mesas import Mesas
-from isotop.views._canyon_picture import Picture
-from isotop.views._canyon_plots import PlotBook
-from isotop.views._canyon_trails import RunningWater
-from isotop.views._landscape import landscape_of
+from isotop.views._canyon import labels as _canyon_labels
+from isotop.views._canyon import legend
+from isotop.views._canyon import state as _canyon_state
+from isotop.views._canyon.checks import run_checks
+from isotop.views._canyon.history.travel import CanyonHistory
+from isotop.views._canyon.inspector import DECORATIVE_ROCK, Inspector, describe_past, is_wall
+from isotop.views._canyon.land import read_land, write_land
+from isotop.views._canyon.landscape import landscape_of
+from isotop.views._canyon.mesas import Mesas
+from isotop.views._canyon.picture import Picture
+from isotop.views._canyon.plots import PlotBook
+from isotop.views._canyon.trails import RunningWater
 from isotop.views._protocol import TICK_SECONDS
 
 __all__ = ["Canyon"]
@@ -95,7 +97,7 @@ class Canyon:
             self._water.trails(picture.landscape, clock, raining=not past),
             labels=past.labels if past else self._labels,
             legend=self._legend(),
-            key=_canyon_legend.KEY,
+            key=legend.KEY,
             scale=history.scale(),
             timeline=history.timeline(),
             lively=self.rate >= _LIVELY_RATE and not past,
@@ -265,13 +267,13 @@ class Canyon:
         return self._present
 
     def _legend(self) -> tuple[str, ...]:
-        mapping = (*_canyon_legend.MAPPING, *self.history.legend())
+        mapping = (*legend.MAPPING, *self.history.legend())
         if self.history.past:
             return mapping
         seconds = self._terrain.books.model_ms / 1000
         return (
-            *_canyon_legend.headline(self.rate, seconds, self._book),
+            *legend.headline(self.rate, seconds, self._book),
             *mapping,
-            *_canyon_legend.factors(self._terrain.climate, self._mesas.scale),
-            *_canyon_legend.caveats(self.rate, seconds, self._tally, self._book),
+            *legend.factors(self._terrain.climate, self._mesas.scale),
+            *legend.caveats(self.rate, seconds, self._tally, self._book),
         )

@@ -7,23 +7,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isotop import _progress
-from isotop._arrays import Array
-from isotop._errors import UsageError
-from isotop._records import Check
+from isotop._base import progress
+from isotop._base.errors import UsageError
+from isotop._geology.river.checks import judge, retreat, steady
+from isotop._geology.river.course import NODES, course
+from isotop._geology.river.gorge import Gorge
+from isotop._geology.river.layers import LAYERS, PERIOD, layer_at
+from isotop._geology.river.stream_power import Law
+from isotop._numeric.arrays import Array
+from isotop._record.usage import Check
 from isotop._scene import SPAN, Card, Place, Point, Relief, Scene
-from isotop.geology._course import NODES, course
-from isotop.geology._gorge import Gorge
-from isotop.geology._layers import LAYERS, PERIOD, layer_at
-from isotop.geology._river_checks import judge, retreat, steady
-from isotop.geology._stream_power import Law
 from isotop.model import Snapshot
-from isotop.views import _river_cards as cards
 from isotop.views._protocol import TICK_SECONDS
-from isotop.views._river_flags import FLAGS
-from isotop.views._river_look import Scale, paint
-from isotop.views._river_rock import COLOURS
-from isotop.views._river_water import foam, glints
+from isotop.views._river import cards
+from isotop.views._river.flags import FLAGS
+from isotop.views._river.look import Scale, paint
+from isotop.views._river.rock import COLOURS
+from isotop.views._river.water import foam, glints
 
 __all__ = ["River"]
 
@@ -92,7 +92,7 @@ class River:
         if ticks > _MEMORY_TICKS:
             rise = max(self._law.uplift * _TICK_YEARS, PERIOD / _LONGEST_CYCLE_TICKS)
             run = _MEMORY_TICKS + (ticks - _MEMORY_TICKS) % round(PERIOD / rise)
-        for _ in _progress.track("cutting the gorge", range(run)) if run > 300 else range(run):
+        for _ in progress.track("cutting the gorge", range(run)) if run > 300 else range(run):
             self.step()
         self._ticks += ticks - run
 

@@ -1,0 +1,1 @@
+"""Errors, text, times, progress, signals and whole-file writes. The standard library alone."""

@@ -1,0 +1,1 @@
+"""The command line's options, and a module for each command."""

@@ -1,0 +1,266 @@
+"""The command line. It imports nothing heavy, so --help and mistakes are answered at once."""
+
+import argparse
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from isotop import __version__, views
+from isotop._base.errors import UsageError
+from isotop.views._river.flags import FLAGS as RIVER_FLAGS
+
+#: The view that is a record, and is saved.
+SAVED_VIEW = "canyon"
+DEMO_RATE = 600.0
+_DEFAULT_TIME = 12.0
+#: The demo begins six hours in, so this much more completes its first day.
+_REST_OF_DEMO_DAY = 18 * 3600
+
+_HEADLESS = ("output", "heightmap", "report", "timelapse", "check", "benchmark")
+_SERVICE = ("install_service", "uninstall_service")
+_NEEDS_ONE_OF = {
+    "processes": ("demo",),
+    "demo_cores": ("demo",),
+    "json": ("report", "check", "benchmark"),
+    "csv": ("report",),
+    "since": ("report", "timelapse"),
+    "until": ("report", "timelapse"),
+    "wait": ("record",),
+}
+_EXCLUDES = {
+    "json": ("csv",),
+    "demo": ("procfs", "record", *_SERVICE),
+    "record": (*_HEADLESS, *_SERVICE, "at"),
+    "install_service": (*_HEADLESS, "uninstall_service", "canyon_reset", "duration", "at"),
+    "uninstall_service": (*_HEADLESS, "canyon_reset", "at"),
+}
+_NEEDS_SAVED_VIEW = ("record", "install_service", "report", "canyon_reset", "canyon_backfill")
+
+_EXAMPLES = """examples:
+  isotop                              watch this machine's canyon (? lists the controls)
+  isotop --demo --output canyon.png   a picture of a made-up machine
+  isotop --install-service            keep recording with the window closed
+  isotop --report --since yesterday   what used the CPU
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message.removeprefix('argument ')}; see isotop --help")
+
+
+def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
+    """Checked arguments, with every default filled in. Raises UsageError."""
+    parser = build_parser()
+    args, unknown = parser.parse_known_args(argv)
+    if unknown:
+        parser.error(_unknown_argument(unknown[0], args))
+    _check_combinations(args)
+    _choose_views(args)
+    args.headless = any(_given(args, name) for name in _HEADLESS)
+    if args.time is None:
+        whole_day = args.demo and args.timelapse and args.view == SAVED_VIEW
+        rate = args.canyon_rate or DEMO_RATE
+        args.time = _REST_OF_DEMO_DAY / rate if whole_day else _DEFAULT_TIME
+    args.height = args.height or round(args.width * 9 / 16)
+    return args
+
+
+def view_options(args: argparse.Namespace, name: str) -> dict[str, object]:
+    """The flags given for a view, without its name: --river-m is `m`."""
+    flags = {
+        key.removeprefix(f"{name}_"): value
+        for key, value in vars(args).items()
+        if key.startswith(f"{name}_") and value is not None and not isinstance(value, bool)
+    }
+    return {"demo": args.demo, **flags}
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="isotop",
+        usage="%(prog)s [options]",
+        description="This machine's history as a canyon: memory lifts mesas, CPU time cuts gorges.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"isotop {__version__}")
+    parser.add_argument("--verbose", action="store_true", help="say more, and show tracebacks")
+
+    def group(title: str) -> Callable[..., None]:
+        arguments = parser.add_argument_group(title)
+
+        def add(usage: str, meaning: str, kind: object = None, default: object = None) -> None:
+            name, _, metavar = usage.partition(" ")
+            if default is not None:
+                meaning += f" (default {default})"
+            if not metavar and not kind:
+                arguments.add_argument(name, action="store_true", help=meaning)
+            elif callable(kind):
+                arguments.add_argument(
+                    name, metavar=metavar, type=kind, default=default, help=meaning
+                )
+            elif isinstance(kind, tuple):
+                arguments.add_argument(name, choices=kind, default=default, help=meaning)
+
+        return add
+
+    add = group("views")
+    add("--view NAME", f"the first view (default {SAVED_VIEW})", _view_name)
+    add("--views A,B", "the views that Tab goes through (default all)", _playlist)
+    add("--list-views", "print the views' names")
+
+    add = group("display")
+    add("--display", "auto: a window if there is a desktop", ("auto", "window", "terminal"), "auto")
+    add("--renderer", "auto: hardware OpenGL, else the CPU", ("auto", "gpu", "cpu"), "auto")
+    add("--fps N", "most frames a second", _number(1, 1000))
+    add("--fullscreen", "start in full screen")
+    add("--no-legend", "only the picture, as for a wallpaper")
+    add(
+        "--duration S",
+        "quit after S seconds; with an output, sample that long first",
+        _number(0, 1e9),
+    )
+
+    add = group("output, with no display")
+    add("--output FILE.png", "write a picture", _path)
+    add("--width W", "its width in pixels", _whole(160, 7680), 1600)
+    add("--height H", "its height (default 9/16 of the width)", _whole(90, 7680))
+    add("--heightmap FILE.png", "write the model's heights as 16-bit grey", _path)
+    add("--timelapse FILE", "write an animation: .gif, .webp, or .mp4 with ffmpeg", _path)
+    add("--report", "print CPU time and memory by plot")
+    add("--check", "measure the view's science; exit 1 if a check fails")
+    add("--benchmark N", "time N frames, camera turning and model running", _whole(1, 1_000_000))
+    add("--json", "print a report, checks or a benchmark as JSON")
+    add("--csv", "print a report as CSV")
+
+    add = group("history (T is 2h, 3d, 14:00, yesterday or ISO 8601)")
+    add("--since T", "start of a report or time-lapse", str)
+    add("--until T", "its end", str)
+    add("--at T", "show the land as it was", str)
+
+    add = group("recording")
+    add("--record", "record with no display")
+    add("--wait", "with --record: if another isotop is recording, take over when it ends")
+    add("--install-service", "record in the background from every login")
+    add("--uninstall-service", "stop that, and keep the canyon")
+    add("--sample-ms N", "milliseconds between samples", _whole(10, 3_600_000), 1000)
+    add("--save-interval S", "seconds between saves", _number(0.1, 86_400), 300)
+    add("--procfs DIR", "read this in place of /proc", _path)
+
+    add = group("demo")
+    add("--demo", "a made-up machine; nothing is saved")
+    add("--time S", f"begin S seconds in (default {_DEFAULT_TIME:g})", _number(0, 1e9))
+    add("--processes N", "how many processes it has (default 192)", _whole(1, 10_000))
+    add("--demo-cores X", "its mean CPU load (default 0.45)", _number(0, 4096))
+
+    add = group("canyon")
+    add(
+        "--canyon-rate N",
+        f"model seconds a second (default 1; demo {DEMO_RATE:g})",
+        _number(1, 10_000),
+    )
+    add("--canyon-strata", "what the bands in the rock mean", ("decorative", "history"))
+    add("--canyon-backfill", "on a new canyon, estimate this boot from running processes")
+    add("--canyon-reset", "start fresh, keeping the old canyon as a dated copy")
+
+    add = group("river")
+    for name, (low, high, default, meaning) in RIVER_FLAGS.items():
+        add(f"--river-{name} X", f"{meaning} (default {default:g})", _number(low, high))
+    return parser
+
+
+def _number(low: float, high: float) -> Callable[[str], float]:
+    def convert(text: str) -> float:
+        try:
+            value = float(text)
+        except ValueError:
+            value = math.nan
+        if not low <= value <= high:
+            raise argparse.ArgumentTypeError(
+                f"give a number from {low:g} to {high:g}, not {text!r}"
+            )
+        return value
+
+    return convert
+
+
+def _whole(low: int, high: int) -> Callable[[str], int]:
+    def convert(text: str) -> int:
+        try:
+            if low <= int(text) <= high:
+                return int(text)
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"give a whole number from {low} to {high}, not {text!r}")
+
+    return convert
+
+
+def _path(text: str) -> Path:
+    try:
+        if text:
+            return Path(text).expanduser()
+    except RuntimeError:  # ~nobody is an ordinary name
+        return Path(text)
+    raise argparse.ArgumentTypeError("give a path, not an empty string")
+
+
+def _view_name(text: str) -> str:
+    if text not in views.names():
+        raise argparse.ArgumentTypeError(
+            f"no view {text!r}; choose from {', '.join(views.names())}"
+        )
+    return text
+
+
+def _playlist(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_view_name(name.strip()) for name in text.split(",")))
+
+
+def _unknown_argument(text: str, args: argparse.Namespace) -> str:
+    import difflib
+
+    if not text.startswith("-") and (args.since or args.until or args.at):
+        return f'unknown argument {text!r}; put quotes round a time with spaces, as in "90 min"'
+    flags = [flag(name) for name in vars(args)]
+    close = difflib.get_close_matches(text.partition("=")[0], flags, n=1, cutoff=0.7)
+    return f"unknown argument {text!r}" + (f"; did you mean {close[0]}?" if close else "")
+
+
+def _given(args: argparse.Namespace, name: str) -> bool:
+    value = getattr(args, name)
+    return value is not None and value is not False
+
+
+def _check_combinations(args: argparse.Namespace) -> None:
+    for name, partners in _NEEDS_ONE_OF.items():
+        if _given(args, name) and not any(_given(args, partner) for partner in partners):
+            raise UsageError(
+                f"{flag(name)} does nothing alone; add {' or '.join(map(flag, partners))}"
+            )
+    for name, rivals in _EXCLUDES.items():
+        for rival in rivals:
+            if _given(args, name) and _given(args, rival):
+                raise UsageError(f"{flag(name)} and {flag(rival)} do not combine; drop one")
+
+
+def _choose_views(args: argparse.Namespace) -> None:
+    args.views = args.views or views.names()
+    args.view = args.view or args.views[0]
+    if args.view not in args.views:
+        raise UsageError(f"--view {args.view} is not in --views; add it there")
+    for name in _NEEDS_SAVED_VIEW:
+        if _given(args, name) and SAVED_VIEW not in args.views:
+            raise UsageError(f"{flag(name)} needs the {SAVED_VIEW}; add it to --views")
+    for name in ("at", "timelapse"):
+        if _given(args, name) and args.view != SAVED_VIEW:
+            raise UsageError(
+                f"the {args.view} keeps no history for {flag(name)}; use --view {SAVED_VIEW}"
+            )

@@ -1,0 +1,53 @@
+"""--benchmark: the live view with no display, drawn as fast as it will go."""
+
+import contextlib
+import itertools
+import json
+import math
+import statistics
+import time
+from argparse import Namespace
+from dataclasses import replace
+
+from isotop._display.viewer.viewer import Viewer
+from isotop._session import Session
+from isotop.render._choice import open_renderer
+from isotop.render._hud.fonts import lettering_for
+from isotop.render._hud.sprites import sprites
+
+_DEGREES_PER_FRAME = 0.6
+#: The first frames load kernels and fonts.
+_WARM_UP_FRAMES = 5
+_UNLIMITED_FPS = 1e6
+
+
+def run(session: Session, args: Namespace) -> None:
+    lettering = lettering_for(args.width, args.height)
+    metrics = lettering.metrics(args.width, args.height)
+    finished: list[float] = []
+    with (
+        contextlib.closing(open_renderer(args.renderer)) as renderer,
+        Viewer(session, renderer, metrics, _UNLIMITED_FPS, not args.no_legend) as viewer,
+    ):
+        home = viewer.rig.camera
+        while len(finished) < _WARM_UP_FRAMES + args.benchmark:
+            viewer.rig.jump(replace(home, yaw=home.yaw + len(finished) * _DEGREES_PER_FRAME))
+            if shot := viewer.draw():
+                words = sprites(shot.layout, lettering)
+                renderer.pixels(shot.frame._replace(sprites=words, fine=False))
+                finished.append(time.perf_counter())
+            else:
+                time.sleep(viewer.rest())
+    ends = finished[_WARM_UP_FRAMES - 1 :]
+    frame_ms = sorted(1000 * (end - start) for start, end in itertools.pairwise(ends))
+    fps = 1000 / statistics.mean(frame_ms)
+    median, slow = statistics.median(frame_ms), frame_ms[math.ceil(0.99 * len(frame_ms)) - 1]
+    if args.json:
+        figures = {"fps": fps, "frame_ms_p50": median, "frame_ms_p99": slow}
+        rounded = {name: round(figure, 2) for name, figure in figures.items()}
+        print(json.dumps({"renderer": renderer.name, "frames": len(frame_ms), **rounded}, indent=2))
+    else:
+        print(
+            f"{len(frame_ms)} frames of {args.width} x {args.height} on the {renderer.name} "
+            f"renderer: {fps:.1f} fps, median {median:.1f} ms, 99th percentile {slow:.1f} ms"
+        )

@@ -1,0 +1,200 @@
+"""The recorder as a systemd user unit or a launchd agent. Neither needs root."""
+
+import argparse
+import contextlib
+import os
+import plistlib
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from isotop._base.errors import Failure, cause_of
+from isotop._commands import arguments as _arguments
+from isotop._record.location import data_directory, land_file, under_sudo
+
+_RECORDER_FLAGS = ("sample_ms", "save_interval", "procfs", "canyon_rate", "canyon_backfill")
+_TIMEOUT_SECONDS = 120
+_BOOTSTRAP_RETRIES = 10
+
+
+class _Systemd:
+    tool = "systemctl"
+    _UNIT = "isotop.service"
+
+    def __init__(self) -> None:
+        config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config").absolute()
+        self.file = config / "systemd/user" / self._UNIT
+        self.advice = (
+            "It starts at login and stops at logout. To keep it running after logout and from"
+            " boot:\n  loginctl enable-linger\n"
+            f"To see how it is doing:\n  systemctl --user status {self._UNIT}"
+        )
+
+    def definition(self, command: list[str], environment: dict[str, str]) -> bytes:
+        program, *arguments = command
+        # systemd expands $ in arguments, but not in the program's own path.
+        words = [program, *(argument.replace("$", "$$") for argument in arguments)]
+        lines = [
+            "[Unit]",
+            "Description=isotop recorder",
+            "",
+            "[Service]",
+            f"ExecStart={' '.join(map(_unit_word, words))}",
+            *(f"Environment={_unit_word(f'{key}={value}')}" for key, value in environment.items()),
+            "Restart=on-failure",
+            "RestartSec=30",
+            "",
+            "[Install]",
+            "WantedBy=default.target",
+        ]
+        return os.fsencode("\n".join(lines) + "\n")
+
+    def start(self) -> None:
+        _call(self.tool, "--user", "daemon-reload")
+        _call(self.tool, "--user", "enable", self._UNIT)
+        _call(self.tool, "--user", "restart", self._UNIT)
+
+    def stop(self) -> None:
+        _call(self.tool, "--user", "disable", "--now", self._UNIT)
+
+    def forget(self) -> None:
+        _call(self.tool, "--user", "daemon-reload", may_fail=True)
+
+
+class _Launchd:
+    tool = "launchctl"
+    _LABEL = "isotop.recorder"
+
+    def __init__(self) -> None:
+        self.file = Path.home() / "Library/LaunchAgents" / f"{self._LABEL}.plist"
+        self._log = Path.home() / "Library/Logs/isotop.log"
+        self._domain = f"gui/{os.getuid()}"
+        self.advice = (
+            "It starts at login. macOS stops agents at logout, so to keep it running, lock the"
+            f" screen or switch user instead.\nIts messages go to {self._log}"
+        )
+
+    def definition(self, command: list[str], environment: dict[str, str]) -> bytes:
+        return plistlib.dumps(
+            {
+                "Label": self._LABEL,
+                "ProgramArguments": command,
+                "EnvironmentVariables": environment,
+                "RunAtLoad": True,
+                "KeepAlive": {"SuccessfulExit": False},
+                "ThrottleInterval": 30,
+                "StandardErrorPath": str(self._log),
+            }
+        )
+
+    def start(self) -> None:
+        self.stop()
+        # bootout may return while the old recorder is still saving, and until then this fails.
+        bootstrap = (self.tool, "bootstrap", self._domain, str(self.file))
+        for _ in range(_BOOTSTRAP_RETRIES):
+            with contextlib.suppress(Failure):
+                _call(*bootstrap)
+                return
+            time.sleep(0.5)
+        _call(*bootstrap)
+
+    def stop(self) -> None:
+        # This fails if the agent is not loaded, which is as good.
+        _call(self.tool, "bootout", f"{self._domain}/{self._LABEL}", may_fail=True)
+
+    def forget(self) -> None:
+        """launchd keeps nothing of an agent that has been booted out."""
+
+
+def install(args: argparse.Namespace, platform: str = sys.platform) -> None:
+    manager = _manager(platform)
+    command = _recorder_command(args)
+    by_hand = f"start `{shlex.join(command)}` from your init system or crontab instead"
+    if not shutil.which(manager.tool):
+        raise Failure(f"there is no {manager.tool} here; {by_hand}")
+    if args.procfs:
+        from isotop import sources
+
+        sources.live(args.procfs).close()
+    # The service does not inherit the shell's variables, but must use the same canyon.
+    environment = {}
+    if os.environ.get("XDG_DATA_HOME"):
+        environment["XDG_DATA_HOME"] = str(data_directory().parent)
+    was_installed = manager.file.exists()
+    try:
+        manager.file.parent.mkdir(parents=True, exist_ok=True)
+        manager.file.write_bytes(manager.definition(command, environment))
+    except OSError as error:
+        raise Failure(f"cannot write {manager.file}: {cause_of(error)}; {by_hand}") from error
+    try:
+        manager.start()
+    except Failure as failure:
+        if not was_installed:
+            with contextlib.suppress(Failure):
+                manager.stop()
+            manager.file.unlink()
+        raise Failure(f"{failure}; try from a login session, or {by_hand}") from failure
+    print(f"Wrote {manager.file} and started it.")
+    print(f"It records to {land_file()}")
+    print(manager.advice)
+    print("To remove it:\n  isotop --uninstall-service")
+
+
+def uninstall(platform: str = sys.platform) -> None:
+    manager = _manager(platform)
+    if not manager.file.exists():
+        print(f"No service is installed: there is no {manager.file}")
+        return
+    try:
+        manager.stop()
+    except Failure as failure:
+        raise Failure(f"{failure}; try from a login session, or remove {manager.file}") from failure
+    manager.file.unlink()
+    manager.forget()
+    print(f"Stopped the recorder and removed {manager.file}")
+    print(f"The canyon and its history are still in {data_directory()}")
+
+
+def _manager(platform: str) -> _Systemd | _Launchd:
+    if under_sudo():
+        raise Failure("the service belongs to your own user and needs no root; run it without sudo")
+    return _Launchd() if platform == "darwin" else _Systemd()
+
+
+def _recorder_command(args: argparse.Namespace) -> list[str]:
+    # -P: a directory called isotop in the service's home must not stand in for the package.
+    command = [sys.executable, "-P", "-m", "isotop", "--record", "--wait"]
+    defaults = _arguments.parse([])
+    for name in _RECORDER_FLAGS:
+        value = getattr(args, name)
+        if value != getattr(defaults, name):
+            command.append(_arguments.flag(name))
+            if value is not True:
+                command.append(str(value.absolute() if isinstance(value, Path) else value))
+    return command
+
+
+def _unit_word(word: str) -> str:
+    escaped = word.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").replace("%", "%%")
+    return escaped if shlex.quote(word) == word else f'"{escaped}"'
+
+
+def _call(*command: str, may_fail: bool = False) -> None:
+    try:
+        subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_TIMEOUT_SECONDS,
+            check=not may_fail,
+        )
+    except subprocess.CalledProcessError as error:
+        said = error.stderr.strip().partition("\n")[0] or f"exit status {error.returncode}"
+        raise Failure(f"`{shlex.join(command)}` failed: {said}") from error
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Failure(f"`{shlex.join(command)}` failed: {cause_of(error)}") from error

@@ -1,0 +1,82 @@
+"""One finished picture."""
+
+import itertools
+import time
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+from PIL import Image
+
+from isotop._base.errors import Failure, cause_of
+from isotop._scene import Scene
+from isotop.render._camera import Camera, projection
+from isotop.render._frame import Frame, Renderer, Surface
+from isotop.render._hud.fonts import lettering_for
+from isotop.render._hud.layout import Hud, Overlay
+from isotop.render._hud.sprites import sprites
+from isotop.render._shading import detail_for, shade
+
+_HOME = Camera()
+_SMALLEST_SCREENSHOT = 1600
+#: Three times as quick as the default, for a file a tenth larger.
+_COMPRESSION = zlib.Z_RLE
+
+
+def still(
+    scene: Scene,
+    renderer: Renderer,
+    width: int,
+    height: int,
+    camera: Camera = _HOME,
+    legend: bool = True,
+    surface: Surface | None = None,
+    labels: bool | None = None,
+) -> Image.Image:
+    """An RGB picture. Labels come and go with the legend unless `labels` says otherwise."""
+    surface = surface or shade(scene.relief)
+    lettering = lettering_for(width, height)
+    overlay = Overlay(legend, legend if labels is None else labels)
+    layout = Hud().layout(scene, surface.heights, camera, lettering.metrics(width, height), overlay)
+    words = sprites(layout, lettering)
+    frame = Frame(surface, camera, width, height, scene.trails, scene.clock, words, fine=True)
+    return Image.fromarray(renderer.pixels(frame)).convert("RGB")
+
+
+def still_detail(camera: Camera, width: int, height: int) -> int:
+    return detail_for(projection(camera, width, height).scale, live=False)
+
+
+def save_picture(
+    scene_of: Callable[[int], Scene],
+    renderer: Renderer,
+    path: Path,
+    width: int,
+    height: int,
+    legend: bool = True,
+) -> None:
+    scene = scene_of(still_detail(_HOME, width, height))
+    picture = still(scene, renderer, width, height, legend=legend)
+    try:
+        picture.save(path, "PNG", compress_type=_COMPRESSION)
+    except OSError as error:
+        raise Failure(f"cannot write {path}: {cause_of(error)}; choose another --output") from error
+
+
+def screenshot_size(width: int, height: int) -> tuple[int, int]:
+    """The shape of a display's picture, enlarged if it is a small one such as a terminal's."""
+    factor = max(1.0, _SMALLEST_SCREENSHOT / max(width, height))
+    return round(width * factor), round(height * factor)
+
+
+def save_screenshot(picture: Image.Image) -> Path:
+    """Write to a new file in the working directory."""
+    stamp = time.strftime("isotop-%Y%m%d-%H%M%S")
+    names = (f"{stamp}.png" if n == 1 else f"{stamp}-{n}.png" for n in itertools.count(1))
+    try:
+        path = next(path for path in map(Path, names) if not path.exists()).absolute()
+        picture.save(path, "PNG", compress_type=_COMPRESSION)
+    except OSError as error:
+        cure = "start isotop in a directory that you can write to"
+        raise Failure(f"cannot save the picture: {cause_of(error)}; {cure}") from error
+    return path

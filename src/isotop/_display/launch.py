@@ -1,0 +1,80 @@
+"""Choosing between a window and the terminal."""
+
+import os
+import signal
+import sys
+import threading
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+from isotop._base import progress
+from isotop._base.errors import Failure, cause_of
+
+if TYPE_CHECKING:
+    from isotop._display.window.pane import Pane
+    from isotop._session import Session
+
+_HEADLESS = "write a picture with --output FILE.png, or record with --record"
+
+
+def check(args: Namespace) -> None:
+    """If there is plainly nowhere to draw, say so before any long work."""
+    if args.display == "terminal":
+        if not _has_terminal():
+            raise Failure(f"there is no terminal to draw in (over SSH, use ssh -t); {_HEADLESS}")
+    elif obstacle := _missing_desktop():
+        _check_fallback(args, obstacle)
+
+
+def run(session: "Session", args: Namespace) -> None:
+    """Call check() first."""
+    pane = None if args.display == "terminal" or _missing_desktop() else _open_window(args)
+    if args.duration is not None:
+        timer = threading.Timer(min(args.duration, threading.TIMEOUT_MAX), session.stopping.set)
+        timer.daemon = True
+        timer.start()
+    if pane:
+        from isotop._display.window import loop as _window
+
+        _window.run(pane, session, args)
+    else:
+        from isotop._display.terminal import loop as _terminal
+
+        _terminal.run(session, args)
+
+
+def _open_window(args: Namespace) -> "Pane | None":
+    """None if the terminal should be used instead."""
+    # On macOS, pyglet takes these over to end the process at once, which would skip the save.
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        from isotop._display.window.pane import Pane
+
+        return Pane(args.width, args.height)
+    except Exception as error:  # pyglet and moderngl raise plain Exceptions
+        obstacle = cause_of(error).rstrip(".")
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    _check_fallback(args, obstacle)
+    progress.say(f"cannot open a window ({obstacle}); using the terminal")
+    return None
+
+
+def _check_fallback(args: Namespace, obstacle: str) -> None:
+    if args.display == "window":
+        raise Failure(f"cannot open a window ({obstacle}); use --display terminal, {_HEADLESS}")
+    if not _has_terminal():
+        raise Failure(f"cannot open a window ({obstacle}) and there is no terminal; {_HEADLESS}")
+
+
+def _missing_desktop() -> str:
+    if sys.platform == "darwin":
+        return "this is an SSH session" if os.environ.get("SSH_CONNECTION") else ""
+    if os.environ.get("DISPLAY"):
+        return ""
+    return "Wayland needs XWayland" if os.environ.get("WAYLAND_DISPLAY") else "DISPLAY is not set"
+
+
+def _has_terminal() -> bool:
+    return os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb"

@@ -1,0 +1,119 @@
+"""Turns the viewer's shots into bytes, for a terminal of one size and one set of abilities."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from isotop._display.terminal.cells import Cells, Screen
+from isotop._display.terminal.hud import over_half_blocks, over_image, wordless
+from isotop._display.terminal.kitty import Kitty
+from isotop._display.viewer.viewer import Shot
+from isotop._numeric.arrays import Array
+from isotop.render._frame import Frame, Renderer
+from isotop.render._hud.fonts import Lettering
+from isotop.render._hud.marks import MUTED, Layout, Metrics
+from isotop.render._hud.sprites import sprites
+
+#: Half blocks average this many rendered pixels across each cell.
+_SUPERSAMPLING = 4
+_MOST_PIXELS = 2560 * 1440
+_LONGEST_SIDE = 4096
+#: How long an inline picture may take to arrive: while it moves, and once it has come to rest.
+_MOVING_SECONDS, _STILL_SECONDS = 0.12, 1.5
+_COARSEST = 8
+#: Compressed and in base64.
+_BYTES_PER_PIXEL = 1.5
+
+
+class Look(NamedTuple):
+    columns: int
+    rows: int
+    #: Width and height in pixels.
+    cell: tuple[int, int]
+    graphics: bool = False
+    true_colour: bool = True
+    pixel_mouse: bool = False
+
+
+class Canvas:
+    def __init__(self, look: Look, renderer: Renderer, kitty: Kitty) -> None:
+        self.look = look
+        self.metrics = Metrics(look.columns, look.rows, _picture_size(look))
+        self._renderer = renderer
+        self._kitty = kitty
+        self._screen = Screen(look.true_colour)
+        self._frame: Frame | None = None
+        self._half_blocks: Array = np.empty(0)
+        self._decor: Layout | None = None
+        self._lettering = Lettering(max(6, look.cell[1] * 4 // 5))
+
+    def prepare(self) -> bytes:
+        return b"\x1b[?1016h" if self.look.pixel_mouse else b""
+
+    def locate(self, x: float, y: float) -> tuple[float, float]:
+        """A position as the terminal reports it, in cells."""
+        if self.look.pixel_mouse:
+            return x / self.look.cell[0], y / self.look.cell[1]
+        return x - 0.5, y - 0.5
+
+    def await_picture(self, status: str) -> bytes:
+        """Say what the wait is for, if there is nothing else to show yet."""
+        if self._frame:
+            return b""
+        columns, rows = self.look.columns, self.look.rows
+        cells = Cells(columns, rows)
+        text = f"isotop: {status}"
+        cells.write(max(0, (columns - len(text)) // 2), rows // 2, text, MUTED, None)
+        return self._screen.update(cells)
+
+    def draw(self, shot: Shot, speed: float) -> bytes:
+        """`speed` is the link's, in bytes a second."""
+        columns, rows = self.look.columns, self.look.rows
+        fresh, self._frame = shot.frame is not self._frame, shot.frame
+        if self.look.graphics:
+            data = self._kitty.show(self._image(shot.frame, speed), columns, rows) if fresh else b""
+            data += self._decorate(shot.layout)
+            data += self._screen.update(over_image(columns, rows, shot.layout))
+        else:
+            if fresh:
+                self._half_blocks = _shrunk(self._renderer.pixels(shot.frame), columns, 2 * rows)
+            data = self._screen.update(over_half_blocks(self._half_blocks, shot.layout))
+        # Terminals that know synchronised output show the frame all at once.
+        return data and b"\x1b[?2026h" + data + b"\x1b[?2026l"
+
+    def _decorate(self, layout: Layout) -> bytes:
+        """Panels are images of their own, so that a tooltip does not cost a whole picture."""
+        decor = wordless(layout, self.look.cell)
+        if decor == self._decor:
+            return b""
+        self._decor = decor
+        return self._kitty.place(sprites(decor, self._lettering), self.look.cell)
+
+    def _image(self, frame: Frame, speed: float) -> Array:
+        pixels = self._renderer.pixels(frame)
+        if self._kitty.shared:
+            return pixels
+        allowance = speed * (_STILL_SECONDS if frame.fine else _MOVING_SECONDS)
+        excess = frame.width * frame.height * _BYTES_PER_PIXEL / allowance
+        step = min(round(math.sqrt(excess)), _COARSEST)
+        if step > 1:
+            pixels = _shrunk(pixels, math.ceil(frame.width / step), math.ceil(frame.height / step))
+        # Six bits to a channel compress to little over half, and in motion look the same.
+        return pixels if frame.fine else pixels & 0xFC
+
+
+def _picture_size(look: Look) -> tuple[int, int]:
+    width, height = look.columns * look.cell[0], look.rows * look.cell[1]
+    scale = min(
+        1 if look.graphics else _SUPERSAMPLING / look.cell[0],
+        math.sqrt(_MOST_PIXELS / (width * height)),
+        _LONGEST_SIDE / max(width, height),
+    )
+    return max(2, round(width * scale)), max(2, round(height * scale))
+
+
+def _shrunk(pixels: Array, width: int, height: int) -> Array:
+    picture = Image.fromarray(pixels).convert("RGB")
+    return np.asarray(picture.resize((width, height), Image.Resampling.BOX))

@@ -1,0 +1,96 @@
+"""What the terminal at the far end can do, and whether it has caught up with us."""
+
+from collections.abc import Mapping
+
+from isotop._display.terminal.input import Reply
+from isotop._display.terminal.kitty import Kitty
+
+ASK_CELL_SIZE = b"\x1b[16t"
+_ASK_STATUS = b"\x1b[5n"
+_ASK_ATTRIBUTES = b"\x1b[c"
+_ASK_PIXEL_MOUSE = b"\x1b[?1016$p"
+#: Sets a colour and asks for it back, since SSH does not pass COLORTERM on.
+_ASK_TRUE_COLOUR = b"\x1b[48;2;1;2;3m\x1bP$qm\x1b\\\x1b[m"
+
+_GREETING_SECONDS = 1.0
+#: Between frames to a terminal that has never answered.
+_MUTE_SECONDS = 0.2
+#: After this long an answer may have been lost, so a second question is sent, but no frame.
+_LOST_SECONDS = 3.0
+_WORTH_TIMING_BYTES = 8192
+
+
+class Link:
+    """Each frame ends with a question, and the next waits for the answer.
+
+    A full pipe would not do as the signal: SSH takes in megabytes before it pushes back.
+    """
+
+    def __init__(self, environment: Mapping[str, str], kitty: Kitty) -> None:
+        term = environment.get("TERM", "")
+        declared = environment.get("COLORTERM") in ("truecolor", "24bit")
+        self.true_colour = declared or term.endswith("-direct")
+        self.pixel_mouse = False
+        self.cell_size = (0, 0)
+        self.answers = False
+        #: Bytes a second: a guess until a large frame has been timed.
+        self.speed = 1e6
+        self._kitty = kitty
+        self._multiplexed = term.startswith(("tmux", "screen"))
+        self._latency = float("inf")
+        self._unanswered = 0
+        self._asked_again = False
+        self._sent_at = self._deadline = 0.0
+        self._sent_bytes = 0
+
+    def greeting(self, now: float) -> bytes:
+        questions = ASK_CELL_SIZE
+        # tmux and screen show no images, and would take the graphics query for a window title.
+        if not self._multiplexed:
+            questions += self._kitty.query() + _ASK_TRUE_COLOUR + _ASK_PIXEL_MOUSE
+        self._unanswered = 0
+        data = self.framed(questions + _ASK_ATTRIBUTES, now)
+        self._deadline = now + _GREETING_SECONDS
+        return data
+
+    def framed(self, data: bytes, now: float) -> bytes:
+        self._unanswered += 1
+        self._asked_again = False
+        self._sent_at, self._sent_bytes = now, len(data)
+        self._deadline = now + (_LOST_SECONDS if self.answers else _MUTE_SECONDS)
+        return data + _ASK_STATUS
+
+    def ready(self, now: float) -> bool:
+        return not self._unanswered or (not self.answers and now >= self._deadline)
+
+    def reminder(self, now: float) -> bytes:
+        """A different question, whose late answer cannot be taken for the next frame's."""
+        if not (self._unanswered and self.answers and now >= self._deadline):
+            return b""
+        self._asked_again = True
+        self._deadline = now + max(_LOST_SECONDS, now - self._sent_at)
+        return _ASK_ATTRIBUTES
+
+    def hear(self, reply: Reply, now: float) -> None:
+        match reply:
+            case Reply("status"):
+                self.answers = True
+                if self._unanswered == 1:
+                    self._time_frame(now - self._sent_at)
+                self._unanswered = max(0, self._unanswered - 1)
+            case Reply("attributes") if self._asked_again:
+                self._unanswered = 0
+            case Reply("graphics", (image, ok)):
+                self._kitty.hear(image, bool(ok))
+            case Reply("cell size", (height, width)):
+                self.cell_size = (width, height)
+            case Reply("true colour"):
+                self.true_colour = True
+            case Reply("pixel mouse"):
+                self.pixel_mouse = True
+
+    def _time_frame(self, took: float) -> None:
+        self._latency = min(self._latency, took)
+        if self._sent_bytes > _WORTH_TIMING_BYTES:
+            speed = self._sent_bytes / max(took - self._latency, 0.002)
+            self.speed = (self.speed * speed) ** 0.5

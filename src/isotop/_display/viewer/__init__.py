@@ -1,0 +1,1 @@
+"""The live view, whatever it is shown on."""

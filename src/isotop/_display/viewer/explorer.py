@@ -1,0 +1,231 @@
+"""What the user is looking into: hover, inspector, search, tour, dialogs and notices."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from isotop._display.viewer.dialogs import Dialog, Help, Picker, Search
+from isotop._display.viewer.feed import Feed
+from isotop._display.viewer.rig import Rig
+from isotop._display.viewer.session_thread import Backstage
+from isotop._scene import Card, Place
+from isotop.render._hud.layout import PANEL, Overlay
+from isotop.render._picking import Hit, ground, pick
+
+if TYPE_CHECKING:
+    from isotop._session import Session
+
+_NOTICE_SECONDS = 4.0
+TOUR_STOP_SECONDS = 8.0
+#: A pointer left lying on the land stops naming it after this long.
+HOVER_SECONDS = 20.0
+_TOUR_TURN = 24.0
+
+
+class Explorer:
+    def __init__(
+        self,
+        backstage: Backstage,
+        feed: Feed,
+        rig: Rig,
+        session: "Session",
+        legend: bool,
+        clock: Callable[[], float],
+    ) -> None:
+        self._backstage, self._feed, self._rig, self._clock = backstage, feed, rig, clock
+        self._views, self._view = tuple(session.names), session.name
+        self._legend = self._labels = legend
+        self._dialog: Dialog | None = None
+        self._notice = ("", -math.inf)
+        self._pointer: tuple[float, float] | None = None
+        self._pointed_at = -math.inf
+        self._hovered: Card | None = None
+        #: The pointer and camera that hover was last asked about, and whether it is unanswered.
+        self._hover_asked: object = None
+        self._hover_pending = False
+        self._inspected: Hit | None = None
+        self._card: Card | None = None
+        self._marked: Place | None = None
+        self._matches: list[Place] = []
+        self._match = 0
+        #: The next stop's number and time.
+        self._tour: tuple[int, float] | None = None
+
+    def overlay(self) -> Overlay:
+        notice, until = self._notice
+        notice = notice if self._clock() < until else ""
+        hint = "paused (P resumes)" if self._feed.paused else "? help"
+        hover = (*self._pointer, self._hovered) if self._pointer and self._hovered else None
+        menu = self._dialog.menu() if self._dialog else None
+        point = self._inspected.point if self._inspected else None
+        return Overlay(
+            self._legend, self._labels, hint, self._marked, self._card, point, hover, menu, notice
+        )
+
+    def notify(self, text: str) -> None:
+        self._notice = (text, self._clock() + _NOTICE_SECONDS + len(text) / 40)
+
+    def update(self, new_scene: bool) -> None:
+        if self._tour and self._clock() >= self._tour[1]:
+            self._next_stop(self._tour[0])
+        if new_scene:
+            self._hover_asked = None
+            self._describe_inspected()
+        self._hover()
+
+    def takes(self, key: str) -> bool:
+        """Whether an open dialog has used the key."""
+        dialog = self._dialog
+        taken = bool(dialog and dialog.takes(key))
+        if dialog and not dialog.open:
+            self._dialog = None
+        return taken
+
+    def point(self, pixel: tuple[float, float] | None) -> None:
+        self._pointer, self._pointed_at = pixel, self._clock()
+
+    def click(self, pixel: tuple[float, float], target: int | None) -> None:
+        if target == PANEL:
+            return
+        dialog, self._dialog = self._dialog, None
+        if dialog and target is not None:
+            dialog.click(target)
+        elif not dialog:
+            self.end_tour()
+            hit = self._hit(pixel)
+            self._inspect(hit, Place("", *hit.point[:2]) if hit and not hit.on_side else None)
+
+    def act(self, action: str) -> None:
+        if action == "close":
+            self.end_tour()
+            self._inspect(None, None)
+        elif action == "search":
+            self._dialog = Search(self._backstage, self._visit_match)
+        elif action in ("next match", "previous match"):
+            self._step_match(1 if action == "next match" else -1)
+        elif action == "tour":
+            self._toggle_tour()
+        elif action == "labels":
+            self._labels = not self._labels
+        elif action == "legend":
+            self._legend = not self._legend
+        elif action == "pause":
+            self._feed.toggle_pause(self._clock())
+            self.notify("paused; recording goes on" if self._feed.paused else "")
+        elif action in ("next view", "previous view"):
+            index = self._views.index(self._view) + (1 if action == "next view" else -1)
+            self._show(self._views[index % len(self._views)])
+        elif action == "pick view":
+            self._dialog = Picker(self._views, self._view, self._show)
+        else:
+            raise ValueError(f"no such action: {action}")
+
+    def show_help(self, scrolls: bool) -> None:
+        self._dialog = Help(self._feed.scene.key if self._feed.scene else (), scrolls)
+
+    def tell_view(self, action: str) -> None:
+        def acted(notice: str | None) -> None:
+            if notice:
+                self.notify(notice)
+
+        self._backstage.ask(lambda session: session.view.act(action), acted)
+        self._feed.refresh()
+
+    def end_tour(self) -> None:
+        if self._tour:
+            self._tour = None
+            self.notify("tour ended (r resets the camera)")
+
+    def _show(self, name: str) -> None:
+        if name == self._view:
+            self.notify(name if len(self._views) > 1 else f"{name} is the only one in --views")
+            return
+        self._view, self._tour, self._matches, self._hovered = name, None, [], None
+        self._inspect(None, None)
+        self._notice = (f"opening the {name}", math.inf)
+        self._backstage.ask(lambda session: session.show(name), lambda _: self.notify(name))
+        self._feed.refresh()
+
+    def _hit(self, pixel: tuple[float, float]) -> Hit | None:
+        heights = self._rig.heights
+        return None if heights is None else pick(heights, self._rig.projection(), *pixel)
+
+    def _hover(self) -> None:
+        forgotten = self._clock() - self._pointed_at > HOVER_SECONDS
+        if not self._pointer or forgotten or self._rig.moving or self._tour:
+            self._hovered = self._hover_asked = None
+            return
+        question = (self._pointer, self._rig.camera)
+        if self._hover_pending or question == self._hover_asked:
+            return
+        self._hover_asked = question
+        if hit := self._hit(self._pointer):
+            self._hover_pending = True
+            self._backstage.ask(partial(_describe, hit, True), self._named)
+        else:
+            self._hovered = None
+
+    def _named(self, card: Card | None) -> None:
+        self._hovered, self._hover_pending = card, False
+
+    def _inspect(self, hit: Hit | None, mark: Place | None) -> None:
+        self._inspected, self._marked, self._card = hit, mark, None
+        self._describe_inspected()
+
+    def _describe_inspected(self) -> None:
+        hit = self._inspected
+
+        def described(card: Card | None) -> None:
+            if hit is self._inspected:
+                self._card = card
+
+        if hit:
+            self._backstage.ask(partial(_describe, hit, False), described)
+
+    def _visit(self, place: Place, turn: float = 0.0) -> None:
+        if self._rig.heights is not None:
+            point = (place.x, place.y, ground(self._rig.heights, place.x, place.y))
+            self._rig.fly_to(point, turn)
+            self._inspect(Hit(point, False), place)
+
+    def _visit_match(self, matches: list[Place], index: int) -> None:
+        self._matches, self._match, self._tour = matches, index, None
+        if not matches:
+            self.notify("nothing here has that name")
+            return
+        self._visit(matches[index])
+        if len(matches) > 1:
+            self.notify(f"match {index + 1} of {len(matches)} (n for the next)")
+
+    def _step_match(self, step: int) -> None:
+        if self._matches:
+            self._visit_match(self._matches, (self._match + step) % len(self._matches))
+        else:
+            self.notify("nothing to step through: search with / first")
+
+    def _toggle_tour(self) -> None:
+        if self._tour:
+            self.act("close")
+        else:
+            self.notify("touring the landmarks (g or Esc stops)")
+            self._next_stop(0)
+
+    def _next_stop(self, number: int) -> None:
+        """Each round visits every landmark, then stands back to see them all."""
+        landmarks = self._feed.scene.labels if self._feed.scene else ()
+        if not landmarks:
+            self._tour = None
+            self.notify("no landmarks to tour yet")
+            return
+        if number < len(landmarks):
+            self._visit(landmarks[number], _TOUR_TURN)
+        else:
+            self._inspect(None, None)
+            self._rig.reset()
+        following = number + 1 if number < len(landmarks) else 0
+        self._tour = (following, self._clock() + TOUR_STOP_SECONDS)
+
+
+def _describe(hit: Hit, brief: bool, session: "Session") -> Card | None:
+    return session.view.describe(hit.point, hit.on_side, brief)

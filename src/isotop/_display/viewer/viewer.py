@@ -1,0 +1,323 @@
+"""The live view without a display: it takes events, and gives frames with a layout over them.
+
+A display's whole loop is:
+
+    with Viewer(session, renderer, metrics, args.fps, legend) as viewer:
+        while not viewer.done:
+            for event in wait_for_input(viewer.rest()):
+                viewer.handle(event)
+            if shot := viewer.draw():
+                show(renderer.pixels(shot.frame), shot.layout)
+"""
+
+import contextlib
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+from isotop._base import progress
+from isotop._base.errors import Failure
+from isotop._display.export.still import save_screenshot, screenshot_size, still, still_detail
+from isotop._display.viewer.controls import ACTIONS, CONTROLS, VIEW_ACTIONS
+from isotop._display.viewer.events import Event, Key, Pointer, Wheel
+from isotop._display.viewer.explorer import Explorer
+from isotop._display.viewer.feed import Feed
+from isotop._display.viewer.pace import Pacer
+from isotop._display.viewer.rig import Rig
+from isotop._display.viewer.session_thread import Backstage
+from isotop._scene import Scene
+from isotop.render._camera import Camera, projection
+from isotop.render._frame import Frame, Renderer
+from isotop.render._hud.layout import Hud, Overlay, framing
+from isotop.render._hud.marks import Layout, Metrics
+from isotop.render._shading import detail_for
+
+if TYPE_CHECKING:
+    from isotop._session import Session
+
+DEFAULT_FPS = 30.0
+_IDLE_POLL = 0.1
+_BUSY_POLL = 0.015
+#: Waking costs CPU time too. Woken just when a frame is affordable, it never would be.
+_OVERSLEEP = 0.04
+_COMPILE_SECONDS = 5.0
+
+
+class Shot(NamedTuple):
+    #: Without sprites. It is the very same object as last time if only the layout has changed.
+    frame: Frame
+    layout: Layout
+
+
+class Viewer:
+    """Runs the session on its own thread from entry to exit. Use it from one thread."""
+
+    def __init__(
+        self,
+        session: "Session",
+        renderer: Renderer,
+        metrics: Metrics,
+        fps: float | None = None,
+        legend: bool = True,
+        clock: Callable[[], float] = time.monotonic,
+        cpu_clock: Callable[[], float] = time.process_time,
+    ) -> None:
+        #: Set by the display. Nothing is drawn or built while hidden, and recording goes on.
+        self.hidden = False
+        #: What the user has asked for, for displays that can do it.
+        self.fullscreen = False
+        self.rig = Rig(metrics.picture)
+        self._stopping = session.stopping
+        self._renderer = renderer
+        self._metrics = metrics
+        self._clock = clock
+        self._backstage = Backstage(session)
+        self._feed = Feed(self._backstage)
+        self._pacer = Pacer(fps or DEFAULT_FPS, clock(), cpu_clock)
+        self._hud = Hud()
+        self._explorer = Explorer(self._backstage, self._feed, self.rig, session, legend, clock)
+        self._shot: Shot | None = None
+        self._laid_out: tuple[object, Overlay | None] = (None, None)
+        self._clearing: tuple[object, tuple[int, int]] = (None, (0, 0))
+        self._exits = contextlib.ExitStack()
+        self._quit = False
+        self._pressed: Pointer | None = None
+        self._dragged = False
+        self._pointer: Pointer | None = None
+
+    def __enter__(self) -> Self:
+        self._exits.enter_context(progress.on_compiling(self._excuse_compiling))
+        self._backstage.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Hand the session back, for its owner to close."""
+        self._backstage.stop()
+        self._feed.close()
+        self._exits.close()
+
+    @property
+    def done(self) -> bool:
+        return self._quit or self._stopping.is_set()
+
+    @property
+    def waiting(self) -> bool:
+        """A scene or an answer is on its way from the session."""
+        return bool(self._backstage.waiting or self._feed.waiting)
+
+    def resize(self, metrics: Metrics) -> None:
+        """Take a new size. Also draws afresh, so call it whenever the screen has been lost."""
+        self._metrics = metrics
+        self.rig.size = metrics.picture
+        self._shot = None
+        self._pacer.attend(self._clock())
+
+    def notify(self, text: str) -> None:
+        """Show a line for a few seconds. Any thread may call this."""
+        self._explorer.notify(text)
+
+    def handle(self, event: Event) -> None:
+        self._pacer.attend(self._clock())
+        if isinstance(event, Key):
+            if not self._explorer.takes(event.name) and event.name in ACTIONS:
+                self._act(ACTIONS[event.name])
+        elif isinstance(event, Wheel):
+            self._explorer.end_tour()
+            self._zoom(event.steps, event)
+        else:
+            self._point(event)
+
+    def rest(self) -> float:
+        """How long to wait for input before calling draw() again."""
+        if self.hidden:
+            return _IDLE_POLL
+        now = self._clock()
+        if not self._unhurried(now):
+            return self._pacer.until_frame(now) or _BUSY_POLL / 3
+        if self.waiting:
+            return _BUSY_POLL
+        wait = self._pacer.until_affordable(now) if self._feed.animated(now) else _IDLE_POLL
+        wait += _OVERSLEEP if wait else 0.0
+        return min(max(wait, self._pacer.until_frame(now), _BUSY_POLL / 3), _IDLE_POLL)
+
+    def draw(self) -> Shot | None:
+        """The next picture, if one is due and differs from the last.
+
+        Raises whatever went wrong on the session's thread.
+        """
+        self._backstage.deliver()
+        now = self._clock()
+        if self.hidden or self._pacer.until_frame(now):
+            return None
+        if self._shot is None or self.rig.moving or self.rig.camera != self._shot.frame.camera:
+            self._pacer.attend(now)
+        unhurried = self._unhurried(now)
+        if not unhurried:
+            self._pacer.forgive(now)
+        affordable = not (unhurried and self._pacer.until_affordable(now))
+        arrived = self._feed.collect(now)
+        if arrived:
+            self.rig.heights = self._feed.heights
+        self._feed.request(now, self._detail(), affordable)
+        self._explorer.update(arrived)
+        scene = self._feed.scene
+        if scene is None:
+            return None
+        self._make_room(scene, arrived)
+        self.rig.advance(now)
+        animate = arrived or not unhurried or (affordable and not self._feed.waiting)
+        shot = self._compose(scene, self._frame(now, animate))
+        if self._shot and shot.frame is self._shot.frame and shot.layout == self._shot.layout:
+            return None
+        self._pacer.drew(now)
+        self._shot = shot
+        return shot
+
+    def _make_room(self, scene: Scene, new: bool) -> None:
+        """Room is not taken back as phrases come and go, or the land would bob up and down."""
+        overlay = self._explorer.overlay()
+        setting = (self._metrics, overlay.legend, bool(scene.insets), bool(scene.timeline))
+        before, (old_top, old_floor) = self._clearing
+        if new or setting != before:
+            top, floor = self._hud.clearing(scene, self._metrics, overlay)
+            if setting == before:
+                top, floor = max(top, old_top), min(floor, old_floor)
+            self._clearing = setting, (top, floor)
+            self.rig.set_home(framing((top, floor), self._metrics), at_once=self._shot is None)
+
+    def _excuse_compiling(self) -> None:
+        """Charged to the budget, it would freeze a new user's first minute."""
+        self._pacer.attend(self._clock() + _COMPILE_SECONDS)
+
+    def _unhurried(self, now: float) -> bool:
+        """Left alone on a quiet scene, the program must not carve a gorge of its own."""
+        busy = self.rig.moving or self._feed.lively or self._pacer.attended(now)
+        return self._shot is not None and not busy
+
+    def _detail(self) -> int | None:
+        """None in the middle of a zoom, which would otherwise ask for every detail on the way."""
+        if self._shot and self.rig.camera.zoom != self.rig.goal.zoom:
+            return None
+        # The scale also changes a little with pitch, which is not worth lighting the land again.
+        level = projection(Camera(zoom=self.rig.goal.zoom), *self._metrics.picture)
+        return detail_for(level.scale, live=True)
+
+    def _frame(self, now: float, animate: bool) -> Frame:
+        last = self._shot.frame if self._shot else None
+        if last and not animate:
+            return last
+        surface, trails, clock = self._feed.moment(now)
+        camera = self.rig.camera
+        resting = not (self.rig.moving or self._feed.lively or (self._pressed and self._dragged))
+        # Smooth edges would slow the rain and the pointer, so they wait until nobody is steering.
+        fine = resting and not (self._feed.animated(now) and self._pacer.attended(now))
+        if (
+            last
+            and surface is last.surface
+            and trails is last.trails
+            and (camera, clock, fine) == (last.camera, last.clock, last.fine)
+        ):
+            return last
+        return Frame(surface, camera, *self._metrics.picture, trails, clock, fine=fine)
+
+    def _compose(self, scene: Scene, frame: Frame) -> Shot:
+        overlay = self._explorer.overlay()
+        # Cards hold arrays and cannot be compared, so they are told apart by identity.
+        hover = overlay.hover and (*overlay.hover[:2], id(overlay.hover[2]))
+        plain = overlay._replace(card=None, hover=None)
+        inputs = (scene, frame.camera, plain, id(overlay.card), hover)
+        if self._shot and inputs == self._laid_out[0]:
+            return Shot(frame, self._shot.layout)
+        self._laid_out = (inputs, overlay)
+        heights = self._feed.heights
+        return Shot(frame, self._hud.layout(scene, heights, frame.camera, self._metrics, overlay))
+
+    def _act(self, action: str) -> None:
+        explorer, rig = self._explorer, self.rig
+        camera_moves: dict[str, Callable[[], None]] = {
+            "left": partial(rig.nudge, -1, 0),
+            "right": partial(rig.nudge, 1, 0),
+            "up": partial(rig.nudge, 0, -1),
+            "down": partial(rig.nudge, 0, 1),
+            "zoom in": partial(self._zoom, 1.5, self._pointer),
+            "zoom out": partial(self._zoom, -1.5, self._pointer),
+            "turn left": partial(rig.orbit, -90, 0),
+            "turn right": partial(rig.orbit, 90, 0),
+            "tilt up": partial(rig.orbit, 0, 10),
+            "tilt down": partial(rig.orbit, 0, -10),
+            "top-down": rig.toggle_top_down,
+            "reset": rig.reset,
+        }
+        if action in camera_moves:
+            explorer.end_tour()
+            camera_moves[action]()
+        elif action in VIEW_ACTIONS:
+            explorer.tell_view(action)
+        elif action == "screenshot":
+            self._screenshot()
+        elif action == "help":
+            explorer.show_help(self._metrics.height < (len(CONTROLS) + 4) * self._metrics.line)
+        elif action == "full screen":
+            self.fullscreen = not self.fullscreen
+        elif action == "quit":
+            self._quit = True
+        else:
+            explorer.act(action)
+
+    def _zoom(self, steps: float, at: Pointer | Wheel | None) -> None:
+        self.rig.zoom(steps, self._metrics.to_picture(at.x, at.y) if at else None)
+
+    def _point(self, event: Pointer) -> None:
+        metrics, pressed, previous = self._metrics, self._pressed, self._pointer
+        if event.action == "press":
+            self._pressed, self._dragged = event, False
+        elif event.action == "release":
+            self._pressed = None
+            if pressed and pressed.button == "left" and not self._dragged:
+                self._click(event)
+        elif event.action == "move" and pressed:
+            if self._dragged and previous:
+                self._drag(pressed, previous, event)
+            elif abs(event.x - pressed.x) + abs(event.y - pressed.y) > metrics.em / 2:
+                self._dragged = True
+                self._explorer.end_tour()
+                self._drag(pressed, pressed, event)
+        self._pointer = None if event.action == "leave" else event
+        hovering = event.action == "move" and not pressed
+        self._explorer.point(metrics.to_picture(event.x, event.y) if hovering else None)
+
+    def _drag(self, pressed: Pointer, start: Pointer, end: Pointer) -> None:
+        across, down = self._metrics.to_picture(end.x - start.x, end.y - start.y)
+        if pressed.button == "right":
+            width, height = self._metrics.picture
+            self.rig.orbit(-270 * across / width, 120 * down / height)
+        else:
+            self.rig.drag(across, down)
+
+    def _click(self, event: Pointer) -> None:
+        target = self._hud.target_at(event.x, event.y)
+        self._explorer.click(self._metrics.to_picture(event.x, event.y), target)
+
+    def _screenshot(self) -> None:
+        shown, camera = self._feed.scene, self.rig.camera
+        size = screenshot_size(*self._metrics.picture)
+        overlay = self._explorer.overlay()
+
+        def save(scene: Scene) -> None:
+            picture = still(
+                scene, self._renderer, *size, camera, overlay.legend, None, overlay.labels
+            )
+            try:
+                self.notify(f"saved {save_screenshot(picture)}")
+            except Failure as failure:
+                self.notify(str(failure))
+
+        if shown and self._feed.paused:
+            save(shown)
+        else:
+            detail = still_detail(camera, *size)
+            self._backstage.ask(lambda session: session.scene(detail), save)

@@ -1,0 +1,90 @@
+"""The live view in a desktop window."""
+
+import contextlib
+import os
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+from isotop._base import progress
+from isotop._display.viewer.viewer import Shot, Viewer
+from isotop._display.window.desktop import X11, before_ending
+from isotop._display.window.pane import Pane
+from isotop.render._choice import is_hardware
+from isotop.render._cpu import CpuRenderer
+from isotop.render._frame import Renderer
+from isotop.render._gl import GlRenderer
+from isotop.render._hud.fonts import Lettering, lettering_for
+from isotop.render._hud.sprites import sprites
+
+if TYPE_CHECKING:
+    from isotop._session import Session
+
+
+def run(pane: Pane, session: "Session", args: Namespace) -> None:
+    with contextlib.ExitStack() as stack:
+        stack.callback(pane.close)
+        screen = stack.enter_context(contextlib.closing(GlRenderer(pane.ctx)))
+        renderer: Renderer = screen
+        # Software OpenGL is several times slower than the CPU renderer.
+        if args.renderer == "cpu" or (args.renderer == "auto" and not is_hardware(pane.ctx)):
+            renderer = stack.enter_context(contextlib.closing(CpuRenderer()))
+        window = _Window(pane, screen, renderer, session, args)
+        with window.viewer:
+            before_ending(lambda: _save_and_exit(window.viewer, session))
+            while not (window.viewer.done or pane.closed):
+                window.turn()
+
+
+class _Window:
+    def __init__(
+        self,
+        pane: Pane,
+        screen: GlRenderer,
+        renderer: Renderer,
+        session: "Session",
+        args: Namespace,
+    ) -> None:
+        self._pane, self._screen, self._renderer = pane, screen, renderer
+        metrics = self._lettering().metrics(*pane.size)
+        self.viewer = Viewer(session, renderer, metrics, args.fps, not args.no_legend)
+        self.viewer.fullscreen = args.fullscreen
+
+    def turn(self) -> None:
+        pane, viewer = self._pane, self.viewer
+        for event in pane.events(viewer.rest()):
+            viewer.handle(event)
+        if pane.revealed:
+            pane.set_fullscreen(viewer.fullscreen)
+        viewer.hidden = pane.hidden
+        if pane.damaged and not pane.hidden:
+            pane.damaged = False
+            viewer.resize(self._lettering().metrics(*pane.size))
+        if shot := viewer.draw():
+            self._show(shot)
+            if not pane.revealed:
+                progress.clear()
+                pane.reveal()
+
+    def _lettering(self) -> Lettering:
+        return lettering_for(*self._pane.size, self._pane.pixel_ratio)
+
+    def _show(self, shot: Shot) -> None:
+        frame = shot.frame._replace(sprites=sprites(shot.layout, self._lettering()))
+        if isinstance(self._renderer, GlRenderer):
+            self._renderer.draw(frame)
+        else:
+            self._screen.show(self._renderer.pixels(frame))
+        self._pane.flip()
+
+
+def _save_and_exit(viewer: Viewer, session: "Session") -> None:
+    status = 1
+    try:
+        viewer.close()
+        session.close()
+        if not X11:  # an ordinary Quit
+            status = 0
+        else:
+            progress.say("the connection to the desktop was lost; use --record to run without one")
+    finally:
+        os._exit(status)

@@ -1,0 +1,192 @@
+"""The desktop window: its OpenGL context, and its input as events."""
+
+import select
+import time
+from typing import Any
+
+import moderngl
+import pyglet
+from moderngl_window.context.pyglet.window import Window
+from pyglet.window import key, mouse
+
+from isotop._display.viewer.events import Button, Event, Key, Pointer, Wheel
+from isotop._display.window.desktop import X11, marked_hidden
+
+_SCREEN_SHARE = 0.85
+_SMALLEST = (160, 90)
+#: Where there is no descriptor to wait on, input is polled.
+_POLL_SECONDS = 1 / 30
+_LOOK_SECONDS = 0.5
+
+_KEYS = {
+    key.ESCAPE: "escape",
+    key.ENTER: "enter",
+    key.NUM_ENTER: "enter",
+    key.TAB: "tab",
+    key.F11: "f11",
+    key.HOME: "home",
+    key.END: "end",
+    key.PAGEUP: "pageup",
+    key.PAGEDOWN: "pagedown",
+    # X11 has its own symbol for Shift+Tab, which pyglet reports by the Tab key's code.
+    key.user_key(23): "tab",
+}
+#: Unlike key presses, these repeat while the key is held.
+_MOTIONS = {
+    key.MOTION_LEFT: "left",
+    key.MOTION_RIGHT: "right",
+    key.MOTION_UP: "up",
+    key.MOTION_DOWN: "down",
+    key.MOTION_BACKSPACE: "backspace",
+}
+_BUTTONS: dict[int, Button] = {mouse.LEFT: "left", mouse.MIDDLE: "middle", mouse.RIGHT: "right"}
+
+
+class Pane:
+    """It stays out of sight until reveal(), so that it never shows empty."""
+
+    def __init__(self, width: int, height: int) -> None:
+        self._display = pyglet.display.get_display()
+        self._window = Window(
+            title="isotop",
+            size=_size(width, height, self._display.get_default_screen()),
+            visible=False,
+            context_creation_func=_context,
+        )
+        self._window.exit_key = self._window.fullscreen_key = None
+        # moderngl-window passes on neither key repeats, exposure nor the pointer leaving.
+        self._native = self._window._window
+        self._native.set_minimum_size(*_SMALLEST)
+        self._native.push_handlers(self)
+        self._events: list[Event] = []
+        self._unmapped = self._marked = False
+        self._next_look = 0.0
+        self.ctx: moderngl.Context = self._window.ctx
+        self.revealed = self.closed = False
+        #: The window's contents must be drawn again. Whoever does so clears it.
+        self.damaged = False
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """In pixels of the screen, which is what events count too."""
+        width, height = self._native.get_framebuffer_size()
+        return max(1, width), max(1, height)
+
+    @property
+    def pixel_ratio(self) -> float:
+        return max(1.0, float(self._native.screen.get_scale() if X11 else self._native.scale))
+
+    @property
+    def hidden(self) -> bool:
+        return self._unmapped or self._marked
+
+    def reveal(self) -> None:
+        self.revealed = True
+        self._window.visible = True
+        if not X11:  # a program started from a shell is not brought forward, or given the keys
+            pyglet.app.platform_event_loop.start()
+
+    def set_fullscreen(self, fullscreen: bool) -> None:
+        if fullscreen != self._native.fullscreen:
+            self._native.set_fullscreen(fullscreen)
+            self.on_deactivate()
+            self.damaged = True
+
+    def flip(self) -> None:
+        self._native.flip()
+
+    def events(self, timeout: float) -> list[Event]:
+        """Wait for input or a change to the window, up to `timeout` seconds."""
+        self._dispatch()
+        if timeout and not (self._events or self.closed or (self.damaged and not self.hidden)):
+            if X11:
+                select.select([self._display], [], [], timeout)
+            else:
+                time.sleep(min(timeout, _POLL_SECONDS))
+            self._dispatch()
+        events, self._events = self._events, []
+        return events
+
+    def close(self) -> None:
+        # Else pyglet waits for the server to confirm, for ever if the window is already gone.
+        self._native._mapped = False
+        self._native.close()
+
+    def _dispatch(self) -> None:
+        if X11:
+            self._display.select()  # keeps keys and clicks in the order they happened
+        self._native.dispatch_events()
+        if self.revealed and not self.closed and time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + _LOOK_SECONDS
+            self._marked = marked_hidden(self._native)
+
+    def _point(self, x: float, y: float) -> tuple[float, float]:
+        return x + 0.5, self.size[1] - y - 0.5
+
+    # pyglet finds these by name.
+
+    def on_key_press(self, symbol: int, modifiers: int) -> None:
+        if name := _KEYS.get(symbol):
+            backwards = name == "tab" and modifiers & key.MOD_SHIFT
+            self._events.append(Key("backtab" if backwards else name))
+
+    def on_text(self, text: str) -> None:
+        self._events += [Key(char) for char in text if char.isprintable()]
+
+    def on_text_motion(self, motion: int) -> None:
+        if motion in _MOTIONS:
+            self._events.append(Key(_MOTIONS[motion]))
+
+    on_text_motion_select = on_text_motion
+
+    def on_mouse_motion(self, x: float, y: float, *_: float) -> None:
+        self._events.append(Pointer("move", *self._point(x, y)))
+
+    on_mouse_drag = on_mouse_motion
+
+    def on_mouse_press(self, x: float, y: float, button: int, _modifiers: int) -> None:
+        if button in _BUTTONS:
+            self._events.append(Pointer("press", *self._point(x, y), _BUTTONS[button]))
+
+    def on_mouse_release(self, x: float, y: float, *_: int) -> None:
+        self._events.append(Pointer("release", *self._point(x, y)))
+
+    def on_mouse_leave(self, x: float, y: float) -> None:
+        self._events.append(Pointer("leave", *self._point(x, y)))
+
+    def on_mouse_scroll(self, x: float, y: float, _across: float, steps: float) -> None:
+        if steps:
+            self._events.append(Wheel(*self._point(x, y), steps))
+
+    def on_deactivate(self) -> None:
+        # A key released elsewhere would count as still held, and its next press be dropped.
+        getattr(self._native, "pressed_keys", set()).clear()
+
+    def on_expose(self, *_: int) -> None:
+        self.damaged = True
+
+    on_resize = on_scale = on_expose
+
+    def on_show(self) -> None:
+        self._unmapped, self.damaged, self._next_look = False, True, 0.0
+
+    def on_hide(self) -> None:
+        self._unmapped = True
+
+    def on_close(self) -> None:
+        self.closed = True
+
+
+def _context() -> moderngl.Context:
+    # Left to itself, moderngl looks for the names that only development packages install.
+    libraries: dict[str, Any] = {"libgl": "libGL.so.1", "libx11": "libX11.so.6"} if X11 else {}
+    return moderngl.create_context(330, False, False, **libraries)
+
+
+def _size(width: int, height: int, screen: Any) -> tuple[int, int]:
+    """Larger on a dense screen, which macOS sees to itself, and smaller if it would not fit."""
+    factor = max(1.0, screen.get_scale()) if X11 else 1.0
+    fitting = min(screen.width / width, screen.height / height)
+    if factor > fitting:
+        factor = _SCREEN_SHARE * fitting
+    return round(width * factor), round(height * factor)

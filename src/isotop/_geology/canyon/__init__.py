@@ -1,0 +1,1 @@
+"""The canyon's physics."""

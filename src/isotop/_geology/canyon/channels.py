@@ -1,0 +1,95 @@
+"""Rivers: discharge, stream-power incision (m = 0.5, n = 1) and the load it sends downstream."""
+
+import math
+
+from isotop._geology.canyon.drainage import step_length
+from isotop._geology.canyon.grid import KINDS
+from isotop._numeric import simd
+from isotop._numeric.arrays import Array
+from isotop._numeric.jit import clamp, kernel, smoothstep
+
+#: Below this square root of discharge, in cores, water cuts no channel.
+CHANNEL_THRESHOLD = 0.040
+
+
+@kernel
+def gather(receivers: Array, order: Array, by_kind: Array, discharge: Array) -> None:
+    """Accumulate each kind's water downstream, in place, and total it."""
+    for rank in range(len(order) - 1, -1, -1):
+        cell = order[rank]
+        water = simd.load(by_kind, cell * KINDS, KINDS)
+        discharge[cell] = simd.total(water)
+        if receivers[cell] != cell:
+            below = receivers[cell] * KINDS
+            simd.store(by_kind, below, simd.load(by_kind, below, KINDS) + water)
+
+
+@kernel
+def incise(
+    height: Array,
+    size: int,
+    receivers: Array,
+    order: Array,
+    discharge: Array,
+    erodibility: Array,
+    grade: Array,
+    threshold: float,
+) -> None:
+    """One implicit upwind step. `erodibility` includes the step's length."""
+    for rank in range(len(order)):
+        cell = order[rank]
+        if discharge[cell] <= threshold * threshold:
+            continue
+        receiver = receivers[cell]
+        power = erodibility[cell] * (math.sqrt(discharge[cell]) - threshold)
+        power /= step_length(cell, receiver, size)
+        lowered = (height[cell] + power * height[receiver]) / (1.0 + power)
+        height[cell] = clamp(lowered, grade[cell], height[cell])
+
+
+@kernel
+def carry(
+    height: Array,
+    size: int,
+    filled: Array,
+    receivers: Array,
+    order: Array,
+    water: Array,
+    open_floor: Array,
+    debris: Array,
+    load: Array,
+    heaviest: Array,
+    dropped: Array,
+) -> float:
+    """Wash `debris` downstream, to be `dropped` where the slope eases or a lake begins.
+
+    Debris takes the kind mix of the first channel it meets. `load` and `heaviest`, the most that
+    a river has carried, are zeroed scratch. Returns what leaves the block.
+    """
+    exported = 0.0
+    for rank in range(len(order) - 1, -1, -1):
+        cell = order[rank]
+        receiver = receivers[cell]
+        flow = simd.load(water, cell * KINDS, KINDS)
+        discharge = simd.total(flow)
+        if discharge <= CHANNEL_THRESHOLD**2:
+            if receiver == cell:
+                exported += debris[cell]
+            else:
+                debris[receiver] += debris[cell]
+            continue
+        carried = simd.load(load, cell * KINDS, KINDS) + flow * (debris[cell] / discharge)
+        if receiver == cell:
+            exported += simd.total(carried)
+            continue
+        heaviest[cell] = clamp(simd.total(carried), heaviest[cell], math.inf)
+        heaviest[receiver] += heaviest[cell]
+        slope = (height[cell] - height[receiver]) / step_length(cell, receiver, size)
+        easing = open_floor[cell] * smoothstep(0.012, 0.004, slope)
+        # Sand drops at the mouth; once it is gone, the silt stays up until the water is still.
+        share = 0.25 * easing * smoothstep(0.2, 0.4, simd.total(carried) / (heaviest[cell] + 1e-12))
+        share += (1.0 - share) * 0.5 * smoothstep(0.004, 0.012, filled[cell] - height[cell])
+        simd.store(dropped, cell * KINDS, carried * share)
+        onward = simd.load(load, receiver * KINDS, KINDS) + carried * (1.0 - share)
+        simd.store(load, receiver * KINDS, onward)
+    return exported

@@ -1,0 +1,86 @@
+"""Fans and deltas: what a river drops is spread by sheet floods that wander from its mouth."""
+
+import math
+
+import numpy as np
+
+from isotop._geology.canyon.drainage import Drainage
+from isotop._geology.canyon.droplets import scramble, settle, unit
+from isotop._geology.canyon.grid import KINDS
+from isotop._numeric.arrays import Array
+from isotop._numeric.jit import clamp, kernel
+
+FLOODS = 700
+_LONGEST_RUN = 48
+_APEX_RISE = 0.028
+_FAN_SLOPE = 0.0010
+#: The rest of the load is too fine to settle and is washed off the block.
+_COARSE_SHARE = 0.2
+
+
+def spread(
+    height: Array,
+    loose: Array,
+    mix: Array,
+    drainage: Drainage,
+    dropped: Array,
+    seed: int,
+) -> float:
+    """Lay down `dropped` (cells x kinds) around where it was dropped. Returns how much stayed."""
+    sources = np.flatnonzero(dropped > 1e-9)
+    if not sources.size:
+        return 0.0
+    running = np.cumsum(dropped.ravel()[sources], dtype=np.float64)
+    parcel = running[-1] / FLOODS
+    starts = sources[np.searchsorted(running, (np.arange(FLOODS) + 0.5) * parcel)]
+    size, (filled, receivers, _) = math.isqrt(height.size), drainage
+    return _run_floods(
+        height, loose, mix, filled, receivers, size, starts, parcel * _COARSE_SHARE, seed
+    )
+
+
+@kernel
+def _run_floods(
+    height: Array,
+    loose: Array,
+    mix: Array,
+    filled: Array,
+    receivers: Array,
+    size: int,
+    starts: Array,
+    parcel: float,
+    seed: int,
+) -> float:
+    deposited = 0.0
+    for flood in range(len(starts)):
+        mouth, kind = starts[flood] // KINDS, starts[flood] % KINDS
+        downstream = mouth
+        for _ in range(10):
+            downstream = receivers[downstream]
+        x, y = float(mouth % size), float(mouth // size)
+        bits = scramble(np.uint64(seed * FLOODS + flood))
+        swing = 2.0 * unit(bits) - 1.0
+        heading = math.atan2(downstream // size - y, downstream % size - x) + 1.05 * swing
+        run = _LONGEST_RUN * (1.0 - 0.35 * swing * swing) * (0.6 + 0.4 * unit(scramble(bits)))
+        step_x, step_y = math.cos(heading), math.sin(heading)
+        surface, travelled = filled[mouth] + _APEX_RISE, 0.0
+        while travelled < run and 0.0 <= x < size - 1 and 0.0 <= y < size - 1:
+            cell = int(y) * size + int(x)
+            if height[cell] > surface + 0.02:
+                break
+            # Still water stops a flood within a few cells, which builds a delta at lake level.
+            drowned = filled[cell] - height[cell] > 0.005
+            pace = 4.0 if drowned else 1.0
+            travelled += pace
+            surface -= _FAN_SLOPE
+            ceiling = filled[cell] + 0.003 if drowned else surface
+            u, v = x - int(x), y - int(y)
+            for corner in range(4):
+                at = cell + (corner & 1) + (corner >> 1) * size
+                share = (u if corner & 1 else 1.0 - u) * (v if corner >> 1 else 1.0 - v)
+                depth = parcel * share * (0.3 + travelled / run) * pace / run
+                deposited += settle(
+                    height, loose, mix, at, clamp(ceiling - height[at], 0.0, depth), kind
+                )
+            x, y = x + step_x, y + step_y
+    return deposited

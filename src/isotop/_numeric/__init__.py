@@ -1,0 +1,1 @@
+"""Arrays, grids, compilation and SIMD."""

@@ -1,0 +1,1 @@
+"""Metering, and the record that it feeds. The standard library alone."""

@@ -1,0 +1,1 @@
+"""The chronicle's SQLite file: what each plot did, and when."""

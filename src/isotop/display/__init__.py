@@ -1,1 +1,0 @@
-"""Window, terminal and file output; input becomes actions."""

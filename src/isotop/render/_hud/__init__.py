@@ -1,0 +1,1 @@
+"""Everything that is lettered over the land."""

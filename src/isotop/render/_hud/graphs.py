@@ -1,0 +1,78 @@
+"""Charts: their ranges, and their pixels."""
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from isotop._numeric.arrays import Array
+from isotop._scene import Chart, Series
+from isotop.render._hud.marks import FAINT, Graph
+
+_OVERSAMPLING = 3
+
+
+def graph(chart: Chart, x: int, y: int, width: int, height: int) -> Graph:
+    """The axes span the data exactly, and reach zero under an area."""
+    points = np.concatenate([_finite(series) for series in chart.series] or [np.empty((0, 2))])
+    if not len(points):
+        points = np.zeros((1, 2))
+    (left, bottom), (right, top) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+    if any(series.style == "area" for series in chart.series):
+        bottom = min(bottom, 0.0)
+    limits = (left, right if right > left else left + 1, bottom, top if top > bottom else top + 1)
+    looks = tuple((series.colour, series.style, len(series.x)) for series in chart.series)
+    return Graph(x, y, width, height, chart, limits, hash((points.tobytes(), looks, chart.bands)))
+
+
+def draw_graph(mark: Graph, hair: int) -> Image.Image:
+    """RGBA at the mark's size, with lines `hair` pixels wide."""
+    width, height = mark.width * _OVERSAMPLING, mark.height * _OVERSAMPLING
+    stroke = hair * _OVERSAMPLING
+    left, right, bottom, top = mark.limits
+    inset = min(stroke * 1.5, width / 4, height / 4)
+    origin = np.array([inset, height - inset])
+    stretch = np.array(
+        [(width - 2 * inset) / (right - left), (2 * inset - height) / (top - bottom)]
+    )
+
+    canvas = Image.new("RGBA", (width, height))
+    pen = ImageDraw.Draw(canvas)
+    for low, high, colour in mark.chart.bands:
+        rows = sorted(origin[1] + (np.array([low, high]) - bottom) * stretch[1])
+        if rows[0] < height and rows[1] > 0:
+            pen.rectangle((0, max(rows[0], 0), width, min(rows[1], height)), (*colour, 130))
+    pen.rectangle((0, height - stroke, width, height), FAINT)
+    # Lone markers get smaller in turn, so that one on top of another still shows both.
+    marker = 4.5
+    for series in mark.chart.series:
+        radius = 1.4
+        if len(series.x) == 1:
+            radius, marker = marker, max(2.0, marker - 1.8)
+        points = [
+            (x, y) for x, y in (origin + (_finite(series) - (left, bottom)) * stretch).tolist()
+        ]
+        layer = Image.new("RGBA", canvas.size)
+        _trace(ImageDraw.Draw(layer), series, points, stroke, radius * stroke, height)
+        canvas.alpha_composite(layer)
+    return canvas.reduce(_OVERSAMPLING)
+
+
+def _trace(
+    pen: ImageDraw.ImageDraw,
+    series: Series,
+    points: list[tuple[float, float]],
+    stroke: int,
+    radius: float,
+    floor: int,
+) -> None:
+    if series.style == "dots" or len(points) < 2:
+        for x, y in points:
+            pen.ellipse((x - radius, y - radius, x + radius, y + radius), series.colour)
+        return
+    if series.style == "area":
+        pen.polygon([(points[0][0], floor), *points, (points[-1][0], floor)], (*series.colour, 90))
+    pen.line(points, series.colour, round(stroke * 1.4))
+
+
+def _finite(series: Series) -> Array:
+    points = np.column_stack([series.x, series.y]).astype(np.float64)
+    return points[np.isfinite(points).all(axis=1)]

@@ -1,0 +1,272 @@
+"""Where everything over the land goes. Panels keep to the corners, which the block leaves free."""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from isotop._numeric.arrays import Array
+from isotop._scene import BOTTOM, SPAN, Card, Place, Point, Scene
+from isotop.render._camera import Camera, Projection, projection
+from isotop.render._hud import panels as _panels
+from isotop.render._hud.labels import Labeller, scale
+from isotop.render._hud.marks import Block, Layout, Metrics
+from isotop.render._hud.panels import Menu
+from isotop.render._hud.typeset import Area, clear_of, inside, overlap
+from isotop.render._picking import pick
+
+#: What target_at() gives for a panel that is not a row of a menu.
+PANEL = -1
+#: Widths in digits.
+_SMALLEST_DISPLAY = 16
+_CARD = 48
+_NARROWEST_CARD = 34
+_LEGEND = 72
+_NARROWEST_LEGEND = 62
+_ROOMY = 130
+#: The z of the block's far corner, roughly, and how far it may shrink to make room for panels.
+_SKYLINE = 44.0
+_SMALLEST_ZOOM = 0.6
+
+
+class Overlay(NamedTuple):
+    """What is wanted besides the scene's own words."""
+
+    #: The legend, key, insets and scale.
+    legend: bool = True
+    labels: bool = True
+    #: Written after the key.
+    hint: str = ""
+    #: Labelled before all others, even with labels off. Without text it is only a spot.
+    marked: Place | None = None
+    card: Card | None = None
+    #: What the card is about, which it must not cover.
+    inspected: Point | None = None
+    #: A pixel of the picture, and what is there.
+    hover: tuple[float, float, Card] | None = None
+    menu: Menu | None = None
+    notice: str = ""
+
+
+class Hud:
+    def __init__(self) -> None:
+        self._labeller = Labeller()
+        self._insets = lru_cache(maxsize=1)(_insets)
+        self._card_on_left = False
+        #: The last card and its block. Cards hold arrays, so only identity tells them apart.
+        self._card: tuple[Card, tuple[int, int, Metrics], Block] | None = None
+        self._targets: list[tuple[Area | Block, int]] = []
+
+    def layout(
+        self, scene: Scene, heights: Array, camera: Camera, metrics: Metrics, overlay: Overlay
+    ) -> Layout:
+        self._targets = []
+        if metrics.width < _SMALLEST_DISPLAY * metrics.em:
+            return Layout()
+        seen = projection(camera, *metrics.picture)
+        page = _page(metrics)
+        footer = _footer(scene, overlay.legend, overlay.hint, metrics)
+        panels = [_backed(block, heights, seen, metrics) for block in footer]
+        floor = min((block.y for block in footer), default=page.y + page.height)
+        dialogs = self._dialogs(overlay, page, floor, seen, metrics)
+        for block in self._insets(scene, overlay.legend, _above(footer, metrics), metrics):
+            if inside(block, metrics) and clear_of(block, panels + dialogs):
+                panels.append(_backed(block, heights, seen, metrics))
+        ruler = scale(scene.scale, seen, metrics) if overlay.legend else None
+        if ruler and inside(ruler, metrics) and clear_of(ruler, panels + dialogs):
+            panels.append(ruler)
+        panels = [block for block in panels if clear_of(block, dialogs)] + dialogs
+
+        places = _places(scene, overlay)
+        leaders, plates = self._labeller.place(places, heights, seen, metrics, panels)
+        blocks = plates + panels
+        if overlay.hover and not overlay.menu:
+            column, row, card = overlay.hover
+            x, y = map(int, metrics.from_picture(column, row))
+            if clear_of(Area(x, y, 1, 1), dialogs):
+                blocks.append(_tooltip(card, x, y, metrics))
+        return Layout(tuple(leaders), tuple(block for block in blocks if inside(block, metrics)))
+
+    def clearing(self, scene: Scene, metrics: Metrics, overlay: Overlay) -> tuple[int, int]:
+        """The rows between the panels that reach across the middle of a narrow display."""
+        footer = _footer(scene, overlay.legend, overlay.hint, metrics)
+        insets = self._insets(scene, overlay.legend, _above(footer, metrics), metrics)
+        middle = Area(metrics.width * 2 // 5, 0, metrics.width // 5, metrics.height)
+        top = max((b.y + b.height for b in insets if overlap(b, middle)), default=0)
+        return top, min((b.y for b in footer if overlap(b, middle)), default=metrics.height)
+
+    def target_at(self, x: float, y: float) -> int | None:
+        """The menu row at a position of the last layout, or PANEL, or None for the land."""
+        spot = Area(int(x), int(y), 1, 1)
+        return next((target for area, target in self._targets if overlap(area, spot)), None)
+
+    def _dialogs(
+        self, overlay: Overlay, page: Area, floor: int, seen: Projection, metrics: Metrics
+    ) -> list[Block]:
+        """What the user asked for. Each gives way to those before it."""
+        wanted = []
+        if overlay.menu:
+            wanted.append(self._menu(overlay.menu, page, metrics))
+        if overlay.card:
+            room = page._replace(height=floor - page.y) if floor > 16 * metrics.line else page
+            spot = _spot(overlay.inspected, seen, metrics)
+            wanted.append(self._inspector(overlay.card, spot, room, metrics))
+        self._card_on_left &= bool(overlay.inspected)
+        blocks: list[Block] = []
+        for block in wanted:
+            if inside(block, metrics) and clear_of(block, blocks):
+                blocks.append(block)
+        self._targets += [(block, PANEL) for block in blocks]
+        if overlay.notice.strip():
+            block = _panels.notice(overlay.notice, min(_LEGEND * metrics.em, page.width), metrics)
+            block = block._replace(x=(metrics.width - block.width) // 2, y=page.y)
+            if not clear_of(block, blocks):
+                block = block._replace(y=floor - block.height)
+            if inside(block, metrics) and clear_of(block, blocks):
+                blocks.append(block)
+        return blocks
+
+    def _inspector(self, card: Card, spot: list[Area], room: Area, metrics: Metrics) -> Block:
+        """At the top right, until it has to move aside from the spot that it is about."""
+        half = max(room.width // 2 - 2 * metrics.em, _NARROWEST_CARD * metrics.em)
+        size = (min(_CARD * metrics.em, half, room.width), room.height, metrics)
+        if not self._card or self._card[0] is not card or self._card[1] != size:
+            self._card = card, size, _panels.card(card, *size)
+        left = self._card[2]._replace(x=room.x, y=room.y)
+        right = left._replace(x=room.x + room.width - left.width)
+        sides = (left, right) if self._card_on_left else (right, left)
+        if block := next((side for side in sides if clear_of(side, spot)), None):
+            self._card_on_left = block is left
+            return block
+        floor = room.y + room.height
+        above, below = spot[0].y - room.y, floor - spot[0].y - spot[0].height
+        block = _panels.card(card, size[0], min(max(above, below), room.height), metrics)
+        y = room.y if above >= below else floor - block.height
+        return block._replace(x=room.x + room.width - block.width, y=y)
+
+    def _menu(self, menu: Menu, page: Area, metrics: Metrics) -> Block:
+        width = page.width if menu.central else min(_CARD * metrics.em, page.width)
+        block, rows, start = _panels.menu(menu, width, page.height, metrics)
+        x, y = page.x, page.y
+        if menu.central:
+            x, y = (metrics.width - block.width) // 2, (metrics.height - block.height) // 2
+        for line, row in enumerate(rows):
+            area = Area(x, y + start + line * metrics.line, block.width, metrics.line)
+            self._targets.append((area, row))
+        return block._replace(x=x, y=y)
+
+
+def framing(clearing: tuple[int, int], metrics: Metrics) -> Camera:
+    """The usual camera, moved and drawn back as far as it takes to fit between these rows."""
+    usual = Camera()
+    seen = projection(usual, *metrics.picture)
+    top, floor = (metrics.to_picture(0, row)[1] for row in clearing)
+    high, low = seen.to_screen(0, 0, _SKYLINE)[1], seen.to_screen(SPAN, SPAN, BOTTOM)[1]
+    if top <= high and low <= floor:
+        return usual
+    zoom = min(max((floor - top) / (low - high), _SMALLEST_ZOOM), 1.0)
+    middle = metrics.picture[1] / 2
+    shift = (top + floor) / 2 - middle - zoom * ((high + low) / 2 - middle)
+    x, y, z = usual.target
+    return replace(usual, zoom=zoom, target=(x, y, z + shift / zoom / seen.scale / seen.cos_pitch))
+
+
+def _roomy(metrics: Metrics) -> bool:
+    return metrics.width >= _ROOMY * metrics.em
+
+
+def _page(metrics: Metrics) -> Area:
+    side, top = (metrics.em * 2, metrics.line * 4 // 5) if _roomy(metrics) else (0, 0)
+    return Area(side, top, metrics.width - 2 * side, metrics.height - 2 * top)
+
+
+def _above(footer: list[Block], metrics: Metrics) -> Area:
+    """The page, down to whatever of the footer is at its right."""
+    page = _page(metrics)
+    key_side = page.x + page.width - _CARD * metrics.em
+    beside = [block.y for block in footer if block.x + block.width > key_side]
+    return page._replace(height=min(beside, default=page.y + page.height) - page.y)
+
+
+def _spot(point: Point | None, seen: Projection, metrics: Metrics) -> list[Area]:
+    if point is None:
+        return []
+    x, y = map(int, metrics.from_picture(*seen.to_screen(*point)))
+    return [Area(x - metrics.em, y - metrics.line, 2 * metrics.em + 1, 2 * metrics.line + 1)]
+
+
+def _insets(scene: Scene, legend: bool, room: Area, metrics: Metrics) -> list[Block]:
+    """The timeline, each card's rows and each chart take the free corners in turn."""
+    width, height = min(_CARD * metrics.em, room.width), room.height * 2 // 5
+    timeline = scene.timeline if _roomy(metrics) else None
+    blocks = [_panels.timeline(timeline, width, metrics)] if timeline else []
+    chart_width = min(max(room.width * 3 // 11, _NARROWEST_CARD * metrics.em), width)
+    charts_fit = room.width >= 2.2 * width and height >= 8 * metrics.line
+    for card in scene.insets if legend and height >= 3 * metrics.line else ():
+        if card.rows or not card.charts:
+            blocks.append(_panels.card(card._replace(charts=()), width, height, metrics))
+        for chart in card.charts if charts_fit else ():
+            piece = Card(chart.title, charts=(chart._replace(title=""),))
+            blocks.append(_panels.card(piece, chart_width, height, metrics))
+    placed, used = [], [0, 0, 0]
+    for number, block in enumerate(blocks):
+        corner = number % len(used)
+        x = room.x + (room.width - block.width) * (corner > 0)
+        y = room.height - used[corner] - block.height if corner == 2 else used[corner]
+        placed.append(block._replace(x=x, y=room.y + y))
+        used[corner] += block.height
+    return placed
+
+
+def _footer(scene: Scene, legend: bool, hint: str, metrics: Metrics) -> list[Block]:
+    """The legend at the bottom left, the key opposite it or else above it, and a slim timeline."""
+    blocks, page = [], _page(metrics)
+    floor = page.y + page.height
+    if legend and scene.legend:
+        corner = page.width * 3 // 8
+        fits = corner >= _NARROWEST_LEGEND * metrics.em and page.height >= 30 * metrics.line
+        width = min(corner, _LEGEND * metrics.em) if fits else page.width
+        phrases = _panels.legend(scene.legend, width, metrics)
+        blocks.append(phrases._replace(x=page.x, y=floor - phrases.height))
+    if legend and (scene.key or hint):
+        key = _panels.key(scene.key, hint, page.width, metrics)
+        key = key._replace(x=page.x + page.width - key.width, y=floor - key.height)
+        if not clear_of(key, blocks):
+            key = key._replace(x=page.x, y=blocks[0].y - key.height)
+        blocks.append(key)
+    if scene.timeline and not _roomy(metrics):  # no corner is large enough for it
+        strip = _panels.slim_timeline(scene.timeline, page.width, metrics)
+        floor = min((block.y for block in blocks), default=floor)
+        blocks.append(strip._replace(x=page.x, y=floor - strip.height))
+    return [block for block in blocks if inside(block, metrics)]
+
+
+def _backed(block: Block, heights: Array, seen: Projection, metrics: Metrics) -> Block:
+    """Words stand bare on the sky, and get a dark ground only where land is behind them."""
+    steps = max(2, block.width // (12 * metrics.em))
+    edges = (
+        metrics.to_picture(block.x + block.width * step / steps, y)
+        for y in (block.y, block.y + block.height)
+        for step in range(steps + 1)
+    )
+    over_land = any(pick(heights, seen, column, row) for column, row in edges)
+    return block._replace(backing=0.8 if over_land else 0.0)
+
+
+def _places(scene: Scene, overlay: Overlay) -> list[Place]:
+    places = list(scene.labels) if overlay.labels else []
+    if marked := overlay.marked:
+        # A landmark's own label is kept up to date, so it stands in for a mark on the same spot.
+        own = next((place for place in scene.labels if place[1:3] == marked[1:3]), None)
+        first = own if own and own.text.split()[:1] == marked.text.split()[:1] else marked
+        return [first, *(place for place in places if place is not own)]
+    return places
+
+
+def _tooltip(card: Card, x: int, y: int, metrics: Metrics) -> Block:
+    block = _panels.plate(
+        card.title, card.colour, min(_LEGEND * metrics.em, metrics.width), metrics
+    )
+    left = min(x + 2 * metrics.em, metrics.width - block.width)
+    fits_below = y + metrics.line + block.height <= metrics.height
+    top = y + metrics.line if fits_below else y - metrics.line // 2 - block.height
+    return block._replace(x=left, y=top, backing=_panels.OPAQUE)

@@ -1,1 +1,0 @@
-"""The writer lock, the versioned land file and the chronicle."""

@@ -1,0 +1,1 @@
+"""The canyon's past: dated strata, kept lands and charts."""

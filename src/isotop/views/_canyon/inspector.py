@@ -1,0 +1,139 @@
+"""Answers to "what is that?"."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from isotop._base.text import printable, size
+from isotop._geology.canyon.grid import SIZE
+from isotop._geology.canyon.terrain import RAIN_SIGMA, Terrain
+from isotop._scene import KIND_COLOURS, Card, Chart, Place, Point
+from isotop.model import Kind, Plot
+from isotop.views._canyon.labels import GORGE_DEPTH, cut, mesa_name, stands
+from isotop.views._canyon.landscape import Landscape
+from isotop.views._canyon.look.paint import FAN_DEPTH, RIVER_CORES
+from isotop.views._canyon.mesas import PLAIN_LIFT, Mesas
+from isotop.views._canyon.plots import Holding, PlotBook
+from isotop.views._canyon.watershed import Watershed, around
+
+DECORATIVE_ROCK = Card(
+    "rock bands (decorative)", (("to date them", "press y: the bands then show history"),)
+)
+_OPEN_DESERT = Card("open desert", (("plots", "none has memory here, and no rain has cut it"),))
+_MOST_SOURCES = 4
+_GORGE_WIDTH = 8
+_STEEP = 0.015
+
+
+def cell_at(point: Point) -> tuple[int, int]:
+    x, y = (min(max(round(along), 0), SIZE - 1) for along in point[:2])
+    return x, y
+
+
+def is_wall(landscape: Landscape, point: Point) -> bool:
+    """Whether the ground is steep enough to show its rock."""
+    x, y = cell_at(point)
+    near = around(x, y, 1)
+    dry = not landscape.water[y, x] and landscape.discharge[near].max() < RIVER_CORES
+    return bool(dry and np.ptp(landscape.height[near]) > 2 * _STEEP)
+
+
+def describe_past(landmarks: Sequence[Place], point: Point) -> Card | None:
+    """Keyframes hold the land and its labels, but not who owned each cell."""
+    nearest = min(landmarks, key=lambda place: math.dist(place[1:3], point[:2]), default=None)
+    if nearest is None or math.dist(nearest[1:3], point[:2]) > RAIN_SIGMA:
+        return None
+    return Card(nearest.text, (("as it was", "press End to inspect today's land"),), nearest.colour)
+
+
+@dataclass
+class Inspector:
+    terrain: Terrain
+    book: PlotBook
+    mesas: Mesas
+    charts: Callable[[Plot], tuple[Chart, ...]]
+
+    def describe(self, point: Point, brief: bool) -> Card | None:
+        x, y = cell_at(point)
+        terrain, lift = self.terrain, float(self.terrain.lift[y, x])
+        if centred := self._centred(point):
+            return self._plot(centred, self._title(centred), brief)
+        owner = self.mesas.owner(x, y)
+        former = self.mesas.former_owner(x, y, lift, terrain.books.model_ms)
+        on_mesa = (owner or former) and lift >= PLAIN_LIFT and 2 * cut(terrain, (y, x)) < lift
+        if not on_mesa and (card := self._waterwork(x, y, brief)):
+            return card
+        if former:
+            title = f"{printable(former.plot.name)} mesa, sinking (was {size(former.former_bytes)})"
+            return self._plot(former, title, brief)
+        if owner:
+            return self._plot(owner, self._title(owner), brief)
+        return None if brief else _OPEN_DESERT
+
+    def _centred(self, point: Point) -> Holding | None:
+        """Search lands exactly on a plot's centre, which answers even under another's mesa."""
+        there = (row for row in self.book.holdings.values() if row.account.cell == point[:2])
+        return max(there, key=lambda row: (row.memory_bytes, row.account.cpu_ns), default=None)
+
+    def _title(self, holding: Holding) -> str:
+        if stands(holding, self.terrain, self.mesas):
+            return mesa_name(holding)
+        return printable(holding.plot.name)
+
+    def _plot(self, holding: Holding, title: str, brief: bool) -> Card:
+        colour = KIND_COLOURS[holding.kind]
+        if brief:
+            return Card(title, colour=colour)
+        return Card(title, _plot_rows(holding), colour, self.charts(holding.plot))
+
+    def _waterwork(self, x: int, y: int, brief: bool) -> Card | None:
+        terrain = self.terrain
+        watershed = Watershed(terrain, self.book)
+        flow = float(terrain.discharge[around(x, y, 1)].max())
+        rows: list[tuple[str, str]] = []
+        if terrain.water[y, x] > 0:
+            form, shares = "lake", watershed.of_lake(x, y)
+        elif flow >= RIVER_CORES:
+            form, shares = "river", watershed.through(x, y)
+            rows.append(("flow", f"about {flow / terrain.climate:.2g} cores of rain"))
+        elif cut(terrain, (y, x)) >= GORGE_DEPTH:
+            form, shares = "gorge", watershed.through(x, y, _GORGE_WIDTH)
+        elif terrain.loose[y, x] >= FAN_DEPTH:
+            form, shares, mix = "fan", watershed.of_fan(x, y), terrain.mix[y, x]
+            kinds = (Kind(kind) for kind in np.argsort(-mix).tolist() if mix[kind] >= 0.02)
+            rows.append(("sediment", ", ".join(f"{mix[kind]:.0%} {kind}" for kind in kinds)))
+        else:
+            return None
+
+        if not shares:
+            return Card(form, tuple(rows))
+        main = shares[0][0]
+        card = self._plot(main, f"{printable(main.plot.name)} {form}", brief)
+        for rank, (holding, share) in enumerate(shares[:_MOST_SOURCES]):
+            if share >= 0.02 or not rank:
+                rows.append(
+                    ("" if rank else "rain from", f"{share:.0%} {printable(holding.plot.name)}")
+                )
+        return card if brief else card._replace(rows=(*rows, *card.rows))
+
+
+def _plot_rows(holding: Holding) -> tuple[tuple[str, str], ...]:
+    in_all = _cpu(holding.account.cpu_ns)
+    if holding.estimated_ns:
+        in_all += f" ({_cpu(holding.estimated_ns)} estimated)"
+    return (
+        ("name", printable(holding.plot.name)),
+        ("cgroup", printable(holding.plot.cgroup or "/")),
+        ("kind", str(holding.kind)),
+        ("processes", f"{holding.members:,}" if holding.members else "none now"),
+        ("memory", size(holding.memory_bytes)),
+        ("rain this run", _cpu(holding.run_ns)),
+        ("rain in all", in_all),
+    )
+
+
+def _cpu(nanoseconds: int) -> str:
+    seconds = nanoseconds / 1e9
+    return f"{seconds:,.{2 if seconds < 100 else 0}f} CPU-s"

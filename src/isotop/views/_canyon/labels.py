@@ -1,0 +1,160 @@
+"""Names for the landmarks, and search."""
+
+import heapq
+import math
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from isotop._base.text import printable, size
+from isotop._geology.canyon.grid import SIZE
+from isotop._geology.canyon.terrain import Terrain
+from isotop._numeric.arrays import Array
+from isotop._scene import KIND_COLOURS, Place
+from isotop.views._canyon.look.paint import FAN_DEPTH, RIVER_CORES
+from isotop.views._canyon.mesas import GIB, PLAIN_LIFT, Mesas
+from isotop.views._canyon.plots import Holding, PlotBook
+from isotop.views._canyon.watershed import Watershed, around, downstream, widened
+
+#: How far below the uncut land a gorge is plain to see.
+GORGE_DEPTH = 0.05
+_GORGE_REACH = 60
+_FAN_REACH = 12
+#: The first droplets leave specks of sediment, which are no fan yet.
+_LEAST_FAN_CELLS = 60
+#: Two labels closer than this would name the same landform.
+_APART = 22
+#: A label stays where it is while its place is this nearly the best.
+_GOOD_ENOUGH = 0.75
+_TRIES = 4
+_RAINING_MS = 60_000
+_MOST_FOUND = 50
+
+
+def labels(
+    terrain: Terrain, book: PlotBook, mesas: Mesas, earlier: Sequence[Place] = ()
+) -> tuple[Place, ...]:
+    """The three largest plots' mesas, then the two rainiest plots' gorges and fans."""
+    now_ms = terrain.books.model_ms
+    largest = heapq.nlargest(3, book.live, key=lambda holding: holding.memory_bytes)
+    raised = [
+        _place(holding, mesa_name(holding))
+        for holding in largest
+        if stands(holding, terrain, mesas)
+    ]
+    carved: list[Place] = []
+    watershed = Watershed(terrain, book)
+    for holding in book.rainiest(2, now_ms):
+        carved += _water_marks(holding, terrain, watershed, carved, earlier)
+    return (*raised, *carved)
+
+
+def stands(holding: Holding, terrain: Terrain, mesas: Mesas) -> bool:
+    """Whether the plot's own mesa or butte can be seen by now."""
+    x, y = holding.account.cell
+    risen = terrain.lift[y, x] >= PLAIN_LIFT and cut(terrain, (y, x)) < terrain.lift[y, x]
+    return bool(risen) and mesas.owner(x, y) is holding
+
+
+def mesa_name(holding: Holding) -> str:
+    form = "mesa" if holding.memory_bytes >= 2 * GIB else "butte"
+    return f"{printable(holding.plot.name)} {form} {size(holding.memory_bytes)}"
+
+
+def cut(terrain: Terrain, where: tuple[int, int] | tuple[Array, Array]) -> Array:
+    """How far rain has lowered the land at (rows, columns)."""
+    return np.asarray(terrain.base[where] + terrain.lift[where] - terrain.height[where])
+
+
+def find(query: str, book: PlotBook, landmarks: Sequence[Place], now_ms: int) -> list[Place]:
+    """Plots by name, cgroup or kind, then landmarks by their labels."""
+    words = query.casefold().split()
+    if not words:
+        return []
+    phrase, ranked = " ".join(words), []
+    for holding in book.holdings.values():
+        name = printable(holding.plot.name).casefold()
+        everything = f"{name} {printable(holding.plot.cgroup).casefold()} {holding.kind}"
+        if all(word in everything for word in words):
+            closeness = (name == phrase) + name.startswith(phrase) + (phrase in name)
+            # A GiB of memory makes about as much of a landmark as ten minutes of CPU time.
+            presence = holding.memory_bytes / GIB + holding.recent_rain(now_ms) / 600e9
+            ranked.append((closeness, presence, holding))
+    best = heapq.nlargest(_MOST_FOUND, ranked, key=lambda match: match[:2])
+    plots = [_place(holding, _found_name(holding)) for _, _, holding in best]
+    taken = {(place.x, place.y) for place in plots}
+    return plots + [
+        place
+        for place in landmarks
+        if (place.x, place.y) not in taken and all(word in place.text.casefold() for word in words)
+    ]
+
+
+def _found_name(holding: Holding) -> str:
+    state = size(holding.memory_bytes) if holding.members else "(gone)"
+    return f"{printable(holding.plot.name)} {state}"
+
+
+def _place(holding: Holding, text: str, cell: tuple[int, int] | None = None) -> Place:
+    x, y = cell or holding.account.cell
+    return Place(text, float(x), float(y), KIND_COLOURS[holding.kind])
+
+
+def _water_marks(
+    holding: Holding,
+    terrain: Terrain,
+    watershed: Watershed,
+    taken: Sequence[Place],
+    earlier: Sequence[Place],
+) -> list[Place]:
+    """Both are sought along the plot's streams, and only where its rain is the largest share."""
+    name, (plot_x, plot_y) = printable(holding.plot.name), holding.account.cell
+    streams = np.divmod(downstream(terrain.receivers, holding.account.cell), SIZE)
+    y, x = streams
+    depths = np.zeros((SIZE, SIZE))
+    depths[streams] = cut(terrain, streams) * (np.hypot(x - plot_x, y - plot_y) <= _GORGE_REACH)
+
+    banks = np.zeros((SIZE, SIZE), bool)
+    for row, column in zip(y[::8].tolist(), x[::8].tolist(), strict=True):
+        banks[around(column, row, _FAN_REACH)] = True
+    banks &= ~widened(widened((terrain.discharge >= RIVER_CORES) | (terrain.water > 0)))
+    share = terrain.mix[..., holding.kind]
+    above_ground = terrain.height > terrain.base + terrain.lift
+    sediment = terrain.loose * share * (banks & above_ground & (share > 0.5))
+    if (sediment >= FAN_DEPTH).sum() < _LEAST_FAN_CELLS:
+        sediment[:] = 0
+
+    marks: list[Place] = []
+    for form, scores, least, shares_at in (
+        ("gorge", depths, GORGE_DEPTH, watershed.through),
+        ("fan", sediment, FAN_DEPTH, watershed.of_fan),
+    ):
+        text = f"{name} {form}"
+        before = next((place for place in earlier if place.text == text), None)
+        for cell in islice(_best_cells(scores, least, [*taken, *marks], before), _TRIES):
+            if any(main is holding for main, _ in shares_at(*cell)[:1]):
+                marks.append(_place(holding, text, cell)._replace(sunken=form == "gorge"))
+                break
+    if not marks and terrain.books.model_ms - holding.rained_ms < _RAINING_MS:
+        marks.append(_place(holding, f"{name} rain"))
+    return marks
+
+
+def _best_cells(
+    scores: Array, least: float, taken: Sequence[Place], before: Place | None
+) -> Iterator[tuple[int, int]]:
+    """Best first, each well away from the others."""
+    y, x = np.nonzero(scores >= least)
+    for place in taken:
+        clear = np.hypot(x - place.x, y - place.y) >= _APART
+        x, y = x[clear], y[clear]
+    while x.size:
+        values = scores[y, x]
+        best = values.argmax()
+        if before:
+            moves = np.hypot(x - before.x, y - before.y)
+            best = np.where(values >= _GOOD_ENOUGH * values[best], moves, math.inf).argmin()
+        yield int(x[best]), int(y[best])
+        clear = np.hypot(x - x[best], y - y[best]) >= _APART * 0.7
+        x, y = x[clear], y[clear]

@@ -1,0 +1,63 @@
+"""The canyon's legend and colour key."""
+
+from isotop._base.text import duration
+from isotop._geology.canyon.ledger import QUANTUM_NS
+from isotop._record.usage import Gap
+from isotop._scene import KIND_COLOURS
+from isotop.model import Kind
+from isotop.views._canyon.plots import PlotBook
+from isotop.views._canyon.state import Tally
+
+KEY = tuple((str(kind), KIND_COLOURS[kind]) for kind in Kind)
+MAPPING = (
+    "uplift = memory at plot",
+    "rain = CPU, 1 droplet / 10 ms",
+    "sediment = kind of rain",
+    "lakes = pits",
+)
+_YOUNG_SECONDS = 2 * 3600
+
+
+def headline(rate: float, model_seconds: float, book: PlotBook) -> tuple[str, ...]:
+    droplets = book.droplets
+    return (
+        f"x{rate:g} {duration(model_seconds)}",
+        f"{droplets:,} droplets = {droplets * QUANTUM_NS // 10**9:,} CPU-s",
+    )
+
+
+def factors(climate: float, memory_scale: float) -> tuple[str, ...]:
+    climate_phrase = f"climate x{climate:.2g}"
+    if abs(memory_scale - 1) < 0.05:
+        return (climate_phrase,)
+    return climate_phrase, f"memory x{memory_scale:.2g}"
+
+
+def caveats(rate: float, model_seconds: float, tally: Tally, book: PlotBook) -> tuple[str, ...]:
+    phrases = []
+    if model_seconds < _YOUNG_SECONDS and rate < 30:
+        phrases.append("land takes hours: leave it running, or see --record")
+    estimated = sum(holding.estimated_ns for holding in book.holdings.values())
+    whole = sum(holding.account.cpu_ns for holding in book.holdings.values())
+    if estimated and estimated >= 0.005 * whole:
+        phrases.append(f"{estimated / whole:.0%} of rain estimated")
+    if tally.unreadable == 1:
+        phrases.append("1 unreadable process does not rain")
+    elif tally.unreadable:
+        phrases.append(f"{tally.unreadable:,} unreadable processes do not rain")
+    if tally.hidden:
+        phrases.append("other users' processes are hidden")
+    if tally.gaps:
+        phrases.append(_last_gap(tally.gaps[-1]))
+    if backlog := book.ledger.backlog:  # last, because it comes and goes
+        phrases.append(f"backlog {backlog:,}")
+    return tuple(phrases)
+
+
+def _last_gap(gap: Gap) -> str:
+    if gap.reason == "reset":
+        return "last gap: reset"
+    length = duration(abs(gap.end - gap.start))
+    if gap.reason == "clock change":
+        return f"last gap: clock set {'back' if gap.end < gap.start else 'forward'} {length}"
+    return f"last gap {length} ({gap.reason})"

@@ -1,0 +1,1 @@
+"""The shape and colours that the canyon is drawn with."""

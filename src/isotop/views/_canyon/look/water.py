@@ -1,0 +1,130 @@
+"""Rivers as smooth lines through the cells that carry them, and lakes as levels."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from isotop._geology.canyon.grid import SIZE
+from isotop._numeric.arrays import Array, uniform
+from isotop._numeric.jit import clamp, kernel
+from isotop._scene import BOTTOM, Trails
+from isotop.views._canyon.landscape import Landscape
+from isotop.views._canyon.look.rock import shown_height
+
+#: Discharge from which a river is drawn.
+RIVER_CORES = 0.004
+LEAST_LAKE_DEPTH = 0.006
+_GLINTS_PER_SECOND = 50
+_GLINT_POINTS = 20
+_BANK_CELLS = 2.0
+
+
+class _Network(NamedTuple):
+    """One node for each river cell."""
+
+    #: x, y, z and half the width.
+    nodes: Array
+    downstream: Array
+
+
+def channels(landscape: Landscape, detail: int) -> tuple[Array, Array, Array]:
+    """For each point: cells from the nearest bank, and that river's level and half width."""
+    count = (SIZE - 1) * detail + 1
+    from_bank = np.full((count, count), _BANK_CELLS, np.float32)
+    level, width = np.zeros_like(from_bank), np.zeros_like(from_bank)
+    _draw_channels(*_network(landscape), from_bank, level, width)
+    return from_bank, level, width
+
+
+def lake_levels(landscape: Landscape) -> Array:
+    """The z of each lake, continued under its shores so that the land draws the shoreline."""
+    surface = shown_height(landscape.height + landscape.water).astype(np.float32)
+    levels = np.where(landscape.water > LEAST_LAKE_DEPTH, surface, BOTTOM).astype(np.float32)
+    wet = landscape.water > 0
+    for reach in range(14):
+        padded = np.pad(levels, 1, constant_values=BOTTOM)
+        spread = np.maximum(np.maximum(padded[2:], padded[:-2]), padded[1:-1])
+        spread = np.maximum(np.maximum(spread[:, 2:], spread[:, :-2]), spread[:, 1:-1])
+        # First across the shallows, then onto ground that is no lower than the water.
+        allowed = (
+            wet & (np.abs(spread - surface) < 0.05) if reach < 11 else spread <= surface + 0.25
+        )
+        levels = np.where(allowed & (levels == BOTTOM), spread, levels)
+    return levels
+
+
+def river_trails(landscape: Landscape, start: float, end: float) -> Trails:
+    """Glints that set off down the rivers between two times."""
+    nodes, downstream = _network(landscape)
+    first, last = (math.ceil(moment * _GLINTS_PER_SECOND) for moment in (start, end))
+    count = max(last - first, 0) if len(nodes) else 0
+    where, aside = uniform(first % 2**31, 2 * count).reshape(2, -1)
+    in_lake = landscape.water[tuple(nodes[:, 1::-1].round().astype(np.intp).T)] > LEAST_LAKE_DEPTH
+    downstream = np.where(in_lake, np.arange(len(nodes)), downstream)
+    widths = np.cumsum(np.square(nodes[:, 3]) * ~in_lake)
+    node = np.searchsorted(widths, where * widths[-1:].sum())
+    lengths = np.zeros(count, np.int64)
+    paths = np.empty((count, _GLINT_POINTS, 2), np.float32)
+    for point in range(_GLINT_POINTS):
+        paths[:, point] = nodes[node, :2] + np.outer(nodes[node, 3] * (aside - 0.5), (1, -1))
+        lengths += downstream[node] != node
+        node = downstream[node]
+    return Trails(
+        paths,
+        lengths,
+        (first + np.arange(count)) / _GLINTS_PER_SECOND,
+        np.tile(np.array([226, 244, 255, 110], np.uint8), (count, 1)),
+        np.zeros(count, np.bool_),
+    )
+
+
+def _network(landscape: Landscape) -> _Network:
+    discharge = landscape.discharge.ravel()
+    cells = np.flatnonzero(discharge >= RIVER_CORES)
+    flow, own = discharge[cells], np.arange(len(cells))
+    node_of = np.full(SIZE * SIZE, -1)
+    node_of[cells] = own
+    downstream = node_of[landscape.receivers.ravel()[cells]]
+    downstream = np.where(downstream < 0, own, downstream)
+    upstream, by_flow = own.copy(), np.argsort(flow, kind="stable")
+    by_flow = by_flow[downstream[by_flow] != by_flow]
+    upstream[downstream[by_flow]] = by_flow  # the largest tributary is written last
+
+    surface = shown_height(landscape.height.ravel()[cells] + landscape.water.ravel()[cells])
+    width = np.minimum(3.4 * (flow - 0.9 * RIVER_CORES) ** 0.42, 2.4)
+    nodes = np.stack([cells % SIZE, cells // SIZE, surface, width], 1)
+    mouths = (downstream == own)[:, None]
+    for _ in range(5):
+        nodes = np.where(mouths, nodes, (nodes + nodes[upstream] + nodes[downstream]) / 3)
+    return _Network(nodes, downstream)
+
+
+@kernel
+def _draw_channels(
+    nodes: Array, downstream: Array, from_bank: Array, level: Array, width: Array
+) -> None:
+    last = len(from_bank) - 1
+    detail = last / (SIZE - 1)
+    for node in range(len(nodes)):
+        below = downstream[node]
+        x, y = nodes[node, 0], nodes[node, 1]
+        run, fall = nodes[below, 0] - x, nodes[below, 1] - y
+        per_length = 1.0 / (run * run + fall * fall + 1e-9)
+        reach = (nodes[below, 3] + _BANK_CELLS + 0.75) * detail
+        middle_x, middle_y = (x + 0.5 * run) * detail, (y + 0.5 * fall) * detail
+        for row in range(
+            int(clamp(middle_y - reach, 0, last)), int(clamp(middle_y + reach, 0, last)) + 1
+        ):
+            for column in range(
+                int(clamp(middle_x - reach, 0, last)), int(clamp(middle_x + reach, 0, last)) + 1
+            ):
+                east, south = column / detail - x, row / detail - y
+                along = clamp((east * run + south * fall) * per_length, 0.0, 1.0)
+                east, south = east - run * along, south - fall * along
+                half_width = nodes[node, 3] + (nodes[below, 3] - nodes[node, 3]) * along
+                distance = math.sqrt(east * east + south * south) - half_width
+                if distance < from_bank[row, column]:
+                    from_bank[row, column] = distance
+                    level[row, column] = nodes[node, 2] + (nodes[below, 2] - nodes[node, 2]) * along
+                    width[row, column] = half_width

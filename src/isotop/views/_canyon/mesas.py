@@ -1,0 +1,67 @@
+"""Which plot holds up which land."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from isotop._geology.canyon import tectonics
+from isotop._numeric.arrays import Array
+from isotop.views._canyon.plots import Holding, PlotBook
+
+GIB = 1 << 30
+#: Uplift from which a mesa or butte is plain to see.
+PLAIN_LIFT = 0.02
+
+
+class Mesas:
+    """The uplift that one sample's memory asks for. Nothing is worked out until it is needed."""
+
+    def __init__(self, base: Array, book: PlotBook, memory_total: int) -> None:
+        self._base = base
+        self._book = book
+        self._memory_total = memory_total
+
+    @cached_property
+    def scale(self) -> float:
+        """How many GiB a real GiB counts as."""
+        return tectonics.memory_scale(self._gib, self._memory_total / GIB)
+
+    def target(self) -> Array:
+        return self._uplift.lift
+
+    def owner(self, x: int, y: int) -> Holding | None:
+        """The live plot whose footprint dominates a cell."""
+        index = self._uplift.owner[y, x]
+        return self._holdings[index] if index >= 0 else None
+
+    def former_owner(self, x: int, y: int, lift: float, now_ms: int) -> Holding | None:
+        """The plot that raised a cell by `lift`, if today's memory cannot account for it."""
+        if lift < 2 * self._uplift.lift[y, x] + PLAIN_LIFT:
+            return None
+        shrunk = [
+            holding
+            for holding in self._book.holdings.values()
+            if holding.former_memory(now_ms) > max(holding.memory_bytes, GIB / 64)
+        ]
+        gib = np.array([holding.former_bytes / GIB for holding in shrunk])
+        index = self._raise(shrunk, gib).owner[y, x]
+        return shrunk[index] if index >= 0 else None
+
+    @cached_property
+    def _holdings(self) -> list[Holding]:
+        """In an order that does not depend on how the processes were listed or loaded."""
+        holdings = (holding for holding in self._book.live if holding.memory_bytes)
+        return sorted(holdings, key=lambda holding: holding.account.seed)
+
+    @cached_property
+    def _gib(self) -> Array:
+        return np.array([holding.memory_bytes / GIB for holding in self._holdings])
+
+    @cached_property
+    def _uplift(self) -> tectonics.Uplift:
+        return self._raise(self._holdings, self._gib)
+
+    def _raise(self, holdings: Sequence[Holding], gib: Array) -> tectonics.Uplift:
+        cells = np.array([holding.account.cell for holding in holdings], np.int64).reshape(-1, 2)
+        return tectonics.uplift(self._base, cells, gib * self.scale)

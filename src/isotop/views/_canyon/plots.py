@@ -1,0 +1,126 @@
+"""The plot book: every plot's rain and memory, in bounded space."""
+
+import heapq
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from isotop._geology.canyon.ledger import QUANTUM_NS, Account, Ledger
+from isotop._record.usage import OTHERS, PlotTotal, Usage
+from isotop.model import Kind, Plot
+
+#: Plots with no live process that keep a row of their own.
+MOST_GONE = 2048
+_FOLD_EVERY = 512
+#: The land's relaxation time: what the book calls recent is what the land still shows.
+MEMORY_MS = 8 * 3_600_000
+
+
+@dataclass(eq=False, slots=True)
+class Holding:
+    """One plot's row. Times are model milliseconds."""
+
+    plot: Plot
+    account: Account
+    estimated_ns: int = 0
+    memory_bytes: int = 0
+    members: int = 0
+    #: When it last rained, and its rain then, forgotten over MEMORY_MS.
+    rained_ms: int = 0
+    recent_ns: float = 0.0
+    #: When its memory last fell by half or more, and from what.
+    shrank_ms: int = 0
+    former_bytes: int = 0
+    #: Rain since this program started. It is not saved.
+    run_ns: int = 0
+
+    @property
+    def kind(self) -> Kind:
+        return Kind(self.account.kind)
+
+    def recent_rain(self, now_ms: int) -> float:
+        return self.recent_ns * math.exp((self.rained_ms - now_ms) / MEMORY_MS)
+
+    def former_memory(self, now_ms: int) -> float:
+        """The memory that would hold up what is left of a mesa that it has given back."""
+        return self.former_bytes * math.exp((self.shrank_ms - now_ms) / MEMORY_MS)
+
+    def occupy(self, memory_bytes: int, members: int, now_ms: int) -> None:
+        before = self.memory_bytes
+        if 2 * memory_bytes <= before and before > self.former_memory(now_ms):
+            self.shrank_ms, self.former_bytes = now_ms, before
+        self.memory_bytes, self.members = memory_bytes, members
+
+
+class PlotBook:
+    def __init__(self, holdings: Iterable[Holding] = ()) -> None:
+        self.ledger = Ledger()
+        self.holdings = {holding.plot: holding for holding in holdings}
+        #: The plots that have live processes.
+        self.live = [holding for holding in self.holdings.values() if holding.members]
+        for holding in self.holdings.values():
+            self.ledger.credit(holding.account, 0)
+
+    @property
+    def droplets(self) -> int:
+        return sum(holding.account.released for holding in self.holdings.values())
+
+    def enter(self, usage: Usage, now_ms: int) -> None:
+        for plot, (kind, cpu_ns, estimated_ns) in usage.rain.items():
+            if cpu_ns > 0:
+                holding = self._holding(plot, kind)
+                self.ledger.credit(holding.account, cpu_ns)
+                holding.estimated_ns += min(max(estimated_ns, 0), cpu_ns)
+                holding.run_ns += cpu_ns
+                holding.recent_ns = holding.recent_rain(now_ms) + cpu_ns
+                holding.rained_ms = now_ms
+
+        live = []
+        for plot, (kind, memory_bytes, members) in usage.tenants.items():
+            holding = self._holding(plot, kind)
+            if memory_bytes != holding.memory_bytes or members != holding.members:
+                holding.occupy(max(memory_bytes, 0), members, now_ms)
+            live.append(holding)
+        for holding in set(self.live).difference(live):
+            holding.occupy(0, 0, now_ms)
+        self.live = live
+        if len(self.holdings) - len(live) > MOST_GONE + _FOLD_EVERY:
+            self._fold()
+
+    def rainiest(self, count: int, now_ms: int) -> list[Holding]:
+        rained = (holding for holding in self.holdings.values() if holding.recent_ns)
+        return heapq.nlargest(count, rained, key=lambda holding: holding.recent_rain(now_ms))
+
+    def totals(self) -> tuple[PlotTotal, ...]:
+        """Busiest first."""
+        rows = (
+            PlotTotal(row.plot, row.kind, row.account.cpu_ns, row.estimated_ns, row.memory_bytes)
+            for row in self.holdings.values()
+        )
+        return tuple(sorted(rows, key=lambda row: (-row.cpu_ns, -row.memory_bytes, row.plot)))
+
+    def _holding(self, plot: Plot, kind: Kind) -> Holding:
+        holding = self.holdings.get(plot)
+        if holding is None:
+            holding = self.holdings[plot] = Holding(plot, Account(plot.seed, plot.cell, kind))
+        holding.account.kind = kind
+        return holding
+
+    def _fold(self) -> None:
+        """Keep the busiest and the latest of the plots that are gone, and add up the rest."""
+        gone = [
+            holding
+            for holding in self.holdings.values()
+            if not (holding.members or holding.account.backlog)
+            and holding.plot != OTHERS[holding.kind]
+        ]
+        gone.sort(key=lambda holding: -holding.account.cpu_ns)
+        lesser = sorted(gone[MOST_GONE // 2 :], key=lambda row: -max(row.rained_ms, row.shrank_ms))
+        for holding in lesser[MOST_GONE // 2 :]:
+            del self.holdings[holding.plot]
+            others = self._holding(OTHERS[holding.kind], holding.kind)
+            others.estimated_ns += holding.estimated_ns
+            others.run_ns += holding.run_ns
+            others.account.released += holding.account.released
+            others.account.cpu_ns += holding.account.released * QUANTUM_NS
+            self.ledger.credit(others.account, holding.account.cpu_ns % QUANTUM_NS)

@@ -1,0 +1,155 @@
+"""The canyon's books as saved facts, and back. Reading them needs no numba."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from isotop._geology.canyon.ledger import Account
+from isotop._record.gaps import REASONS, Moment
+from isotop._record.usage import Gap, State, Totals
+from isotop.model import Kind, Plot
+from isotop.views._canyon.plots import Holding, PlotBook
+
+#: The chronicle keeps them all.
+MOST_GAPS = 256
+_LARGEST_COUNT = 1 << 80
+#: Droplet counts go into int64 arrays, summed and multiplied by a step's tracers.
+_MOST_DROPLETS = 1 << 50
+#: The year 9000. Later times cannot be written as dates.
+_LATEST_WALL = 2.2e11
+
+
+@dataclass
+class Tally:
+    """What is known besides the land and the plots."""
+
+    #: Showers so far.
+    turn: int = 0
+    unexplained_ns: int = 0
+    #: As of the last sample.
+    unreadable: int = 0
+    hidden: bool = False
+    memory_total: int = 0
+    last: Moment | None = None
+    gaps: list[Gap] = field(default_factory=list)
+
+    def add_gap(self, gap: Gap) -> None:
+        self.gaps = [*self.gaps, gap][-MOST_GAPS:]
+
+
+def totals_of(state: State) -> Totals:
+    """Raises ValueError if the state is unsound."""
+    return totals(*read_facts(state.facts))
+
+
+def totals(model_ms: int, tally: Tally, book: PlotBook) -> Totals:
+    return Totals(
+        model_seconds=model_ms / 1000,
+        droplets=book.droplets,
+        backlog=book.ledger.backlog,
+        unreadable=tally.unreadable,
+        unexplained_ns=tally.unexplained_ns,
+        as_of=tally.last.wall if tally.last else 0.0,
+        gaps=tuple(tally.gaps),
+        plots=book.totals(),
+    )
+
+
+def write_facts(model_ms: int, tally: Tally, book: PlotBook) -> dict[str, Any]:
+    return {
+        "model_ms": model_ms,
+        "turn": tally.turn,
+        "unexplained_ns": tally.unexplained_ns,
+        "unreadable": tally.unreadable,
+        "hidden": tally.hidden,
+        "memory_total": tally.memory_total,
+        "last": list(tally.last) if tally.last else None,
+        "gaps": [list(gap) for gap in tally.gaps],
+        "plots": [_write_holding(holding) for holding in book.holdings.values()],
+    }
+
+
+def read_facts(facts: dict[str, Any]) -> tuple[int, Tally, PlotBook]:
+    """Raises ValueError if they are unsound."""
+    try:
+        model_ms = count(facts["model_ms"], 1 << 62)
+        tally = Tally(
+            count(facts["turn"], 1 << 62),
+            count(facts["unexplained_ns"]),
+            count(facts["unreadable"]),
+            bool(facts["hidden"]),
+            count(facts["memory_total"]),
+            None if facts["last"] is None else _read_moment(*facts["last"]),
+            [_read_gap(*gap) for gap in facts["gaps"][-MOST_GAPS:]],
+        )
+        book = PlotBook(_read_holding(row, model_ms) for row in facts["plots"])
+    except (LookupError, TypeError) as error:
+        raise ValueError("its books are incomplete") from error
+    if len(book.holdings) != len(facts["plots"]):
+        raise ValueError("it lists a plot twice")
+    count(book.droplets + book.ledger.backlog, _MOST_DROPLETS)
+    return model_ms, tally, book
+
+
+def count(value: object, most: int = _LARGEST_COUNT) -> int:
+    if type(value) is not int or not 0 <= value <= most:
+        raise ValueError("it holds an impossible count")
+    return value
+
+
+def amount(value: object, most: float = _LARGEST_COUNT) -> float:
+    if not isinstance(value, int | float) or abs(value) > most or math.isnan(value):
+        raise ValueError("it holds an impossible amount")
+    return float(value)
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError("it holds a name that is not text")
+    return value
+
+
+def _read_moment(boot: object, uptime: object, slept: object, wall: object) -> Moment:
+    return Moment(_text(boot), amount(uptime), amount(slept), amount(wall, _LATEST_WALL))
+
+
+def _read_gap(start: object, end: object, reason: object) -> Gap:
+    if reason not in REASONS:
+        raise ValueError("it holds a gap with no known reason")
+    return Gap(amount(start, _LATEST_WALL), amount(end, _LATEST_WALL), _text(reason))
+
+
+def _write_holding(holding: Holding) -> list[object]:
+    account = holding.account
+    return [
+        *holding.plot,
+        int(account.kind),
+        account.cpu_ns,
+        account.released,
+        holding.estimated_ns,
+        holding.memory_bytes,
+        holding.members,
+        holding.rained_ms,
+        holding.recent_ns,
+        holding.shrank_ms,
+        holding.former_bytes,
+    ]
+
+
+def _read_holding(row: list[object], model_ms: int) -> Holding:
+    cgroup, name, kind, cpu_ns, released, estimated_ns, memory_bytes, members = row[:8]
+    plot = Plot(_text(cgroup), _text(name))
+    account = Account(plot.seed, plot.cell, Kind(count(kind)), count(cpu_ns), count(released))
+    if account.backlog < 0:
+        raise ValueError("a plot has rained more than its CPU time")
+    return Holding(
+        plot,
+        account,
+        count(estimated_ns, account.cpu_ns),
+        count(memory_bytes),
+        count(members),
+        rained_ms=count(row[8], model_ms),
+        recent_ns=max(amount(row[9]), 0.0),
+        shrank_ms=count(row[10], model_ms),
+        former_bytes=count(row[11]),
+    )

@@ -1,0 +1,119 @@
+"""Where a plot's rain goes, and whose rain reaches a place."""
+
+from functools import cache, cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from isotop._geology.canyon.grid import KINDS, SIZE
+from isotop._geology.canyon.terrain import RAIN_SIGMA, Terrain
+from isotop._numeric.arrays import Array
+from isotop.views._canyon.plots import Holding, PlotBook
+
+#: Largest first.
+Shares: TypeAlias = list[tuple[Holding, float]]
+
+#: Paths are followed for 2 to this power cells, which is longer than any river.
+_DOUBLINGS = 10
+_MOST_SOURCES = 96
+_FAN_REACH = 24
+
+
+def downstream(receivers: Array, cell: tuple[int, int]) -> Array:
+    """The flat indices of cells that the heart of a plot's rain runs over."""
+    offsets = np.rint(np.linspace(-0.7, 0.7, 3) * RAIN_SIGMA).astype(np.intp)
+    x, y = (np.clip(centre + offsets, 0, SIZE - 1) for centre in cell)
+    below, reached = receivers.ravel(), set()
+    for at in (y[:, None] * SIZE + x).ravel().tolist():
+        while at not in reached:
+            reached.add(at)
+            at = below.item(at)
+    return np.array(sorted(reached))
+
+
+def around(x: int, y: int, reach: int) -> tuple[slice, slice]:
+    return slice(max(y - reach, 0), y + reach + 1), slice(max(x - reach, 0), x + reach + 1)
+
+
+class Watershed:
+    """Shares of recent rain. Nothing is worked out until one is asked for."""
+
+    def __init__(self, terrain: Terrain, book: PlotBook) -> None:
+        self._terrain = terrain
+        self._book = book
+
+    def through(self, x: int, y: int, reach: int = 1) -> Shares:
+        """Whose rain passes within `reach` cells of a place."""
+        mouth = np.zeros((SIZE, SIZE), bool)
+        mouth[around(x, y, reach)] = True
+        return self._shares(mouth)
+
+    def of_fan(self, x: int, y: int) -> Shares:
+        """Floods spread a fan far from its river, so its colour helps to tell whose it is."""
+        mix = self._terrain.mix[y, x]
+        passing = self.through(x, y, _FAN_REACH)
+        by_kind = np.zeros(KINDS)
+        for holding, share in passing:
+            by_kind[holding.account.kind] += share
+        weights = (mix / np.maximum(by_kind, 1e-12)).tolist()
+        shares = [(row, share * weights[row.account.kind]) for row, share in passing]
+        return sorted(shares, key=lambda pair: -pair[1])
+
+    def of_lake(self, x: int, y: int) -> Shares:
+        return self._shares(_joined_to(self._terrain.water > 0, x, y))
+
+    def _shares(self, mouth: Array) -> Shares:
+        holdings, rain, across, down = self._clouds
+        drains = mouth.ravel()
+        for jump in self._jumps:
+            drains = drains | drains.take(jump)
+        area = drains.reshape(SIZE, SIZE)
+        rows = area.any(axis=1)
+        by_column = np.einsum("py,yx->px", down[:, rows], area[rows].astype(np.float32))
+        caught = rain * (by_column * across).sum(axis=1)
+        shares = caught / max(caught.sum(), 1.0)
+        return [(holdings[row], shares.item(row)) for row in np.argsort(-shares) if shares[row] > 0]
+
+    @cached_property
+    def _jumps(self) -> list[Array]:
+        """Where each cell's water is after 1, 2, 4, ... steps."""
+        jumps = [self._terrain.receivers.ravel().astype(np.intp)]
+        while len(jumps) < _DOUBLINGS:
+            jumps.append(jumps[-1].take(jumps[-1]))
+        return jumps
+
+    @cached_property
+    def _clouds(self) -> tuple[list[Holding], Array, Array, Array]:
+        """The rainiest plots, their rain, and how it is spread along x and along y."""
+        now_ms = self._terrain.books.model_ms
+        holdings = self._book.rainiest(_MOST_SOURCES, now_ms)
+        x, y = np.array([holding.account.cell for holding in holdings], np.intp).reshape(-1, 2).T
+        rain = np.array([holding.recent_rain(now_ms) for holding in holdings])
+        return holdings, rain, _spread()[x], _spread()[y]
+
+
+def widened(mask: Array) -> Array:
+    wider = mask.copy()
+    wider[1:] |= mask[:-1]
+    wider[:-1] |= mask[1:]
+    wider[:, 1:] |= mask[:, :-1]
+    wider[:, :-1] |= mask[:, 1:]
+    return wider
+
+
+def _joined_to(wet: Array, x: int, y: int) -> Array:
+    lake = np.zeros_like(wet)
+    lake[y, x] = True
+    while not np.array_equal(wider := widened(lake) & wet, lake):
+        lake = wider
+    return lake
+
+
+@cache
+def _spread() -> Array:
+    """For each centre, the rain's density along one axis, reflected at the edges."""
+    along, centres = np.arange(SIZE), np.arange(SIZE)[:, None]
+    images = np.array([centres, -centres, 2 * (SIZE - 1) - centres])
+    density: Array = np.exp(-0.5 * ((along - images) / RAIN_SIGMA) ** 2).sum(axis=0)
+    density[density < 1e-9] = 0.0  # or the sums are slowed by denormals
+    return (density / density.sum(axis=1, keepdims=True)).astype(np.float32)

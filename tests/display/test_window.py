@@ -1,0 +1,270 @@
+"""The real window, driven by xdotool under Xvfb."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from helpers import ISOTOP, PATIENCE, ROOT, wait_for
+from PIL import Image, ImageGrab
+from terminals import Terminal
+
+from isotop._display import launch
+
+SIZE = ("--width", 1000, "--height", 560, "--fps", 10)
+
+
+class Desk:
+    """One running isotop, and the hands and eyes to use it."""
+
+    def __init__(self, spawn, display, folder, *args):
+        self.display, self._log = display, folder / "frame.json"
+        command = [sys.executable, ROOT / "tests/window_probe.py", self._log, *args]
+        self.process = spawn(command, {"DISPLAY": display}, cwd=folder, stderr=subprocess.PIPE)
+        self.until(lambda shown: shown.frames > 1)
+
+    def x(self, *args):
+        env = {**os.environ, "DISPLAY": self.display}
+        command = ["xdotool", *map(str, args)]
+        return subprocess.run(command, env=env, capture_output=True, text=True).stdout.strip()
+
+    @property
+    def window(self):
+        return wait_for(lambda: self.x("search", "--pid", self.process.pid, "--name", "^isotop$"))
+
+    @property
+    def shown(self):
+        assert self.process.poll() is None, self.process.stderr.read()
+        if self._log.exists():
+            return SimpleNamespace(**json.loads(self._log.read_text()))
+        return None
+
+    def until(self, condition):
+        def settled():
+            shown = self.shown
+            return shown if shown and not shown.moving and condition(shown) else None
+
+        return wait_for(settled)
+
+    def says(self, text, wanted=True):
+        return self.until(lambda shown: any(text in line for line in shown.words) == wanted)
+
+    def key(self, *keys):
+        self.x("key", *keys)
+
+    def move(self, x, y):
+        self.x("mousemove", "--window", self.window, x, y)
+
+    def drag(self, button, start, end):
+        self.move(*start)
+        self.x("mousedown", button)
+        self.move(*end)
+        self.x("mouseup", button)
+
+    def look(self):
+        """What is really on the screen, where the window is."""
+        self.move(0, 0)
+        place = dict(line.split("=") for line in self.x("getmouselocation", "--shell").split())
+        left, top = int(place["X"]), int(place["Y"])
+        width, height = self.shown.size
+        return ImageGrab.grab((left, top, left + width, top + height), xdisplay=self.display)
+
+    def quit(self):
+        self.key("q")
+        assert self.process.wait(PATIENCE) == 0
+        assert b"Traceback" not in self.process.stderr.read()
+
+
+@pytest.fixture
+def desk(xvfb, needs_gl, spawn, tmp_path):
+    return lambda *args: Desk(spawn, xvfb, tmp_path, *args)
+
+
+def difference(one, other, box):
+    first, second = (np.array(image.crop(box).convert("RGB"), int) for image in (one, other))
+    return np.abs(first - second).mean()
+
+
+def test_each_control_does_its_job(desk, tmp_path):
+    app = desk("--demo", *SIZE)
+    app.key("P")
+    home = app.says("paused")
+    app.drag(1, (500, 300), (560, 330))
+    dragged = app.until(lambda shown: shown.target != home.target)
+    assert np.subtract(dragged.spots[0], home.spots[0]) == pytest.approx((60, 30), abs=1)
+    for keys, field, value in [
+        (["r"], "target", home.target),
+        (["e"], "yaw", 135),
+        (["Q"], "yaw", 45),
+        (["Prior"], "pitch", 40),
+        (["Next"], "pitch", 30),
+        (["t"], "pitch", 90),
+        (["Home"], "pitch", 30),
+    ]:
+        app.key(*keys)
+        app.until(lambda shown, field=field, value=value: getattr(shown, field) == value)
+    for away, back in [
+        ("Left", "d"),
+        ("Up", "s"),
+        ("a", "Right"),
+        ("w", "Down"),
+        ("plus", "minus"),
+    ]:
+        app.key(away)
+        app.until(lambda shown: shown.spots != home.spots)
+        app.key(back)
+        app.until(lambda shown: np.allclose([shown.zoom, *shown.target], [home.zoom, *home.target]))
+    app.move(*home.spots[0])
+    app.x("click", 4)
+    zoomed = app.until(lambda shown: shown.zoom > 1.1 * home.zoom)
+    assert zoomed.spots[0] == pytest.approx(home.spots[0], abs=1)
+    app.drag(3, (500, 300), (600, 300))
+    app.until(lambda shown: shown.yaw == pytest.approx(18))
+
+    app.key("r", "l")
+    app.until(lambda shown: not shown.spots)
+    app.key("l", "question")
+    app.says("Controls")
+    app.key("Escape", "slash")
+    app.says("Controls", False)
+    app.x("type", "systemx")
+    app.says("no match")
+    app.key("BackSpace", "Return")
+    found = app.says("cgroup")
+    assert found.spots[0] == pytest.approx((500, 280), abs=1)
+    assert any("systemd" in line for line in found.words)
+    app.key("n")
+    app.until(lambda shown: shown.target != found.target)
+    app.key("Escape", "g")
+    app.until(lambda shown: shown.yaw != found.yaw)
+    app.key("g", "P", "r", "y")
+    app.says("strata = history")
+    app.key("bracketleft")
+    app.says("droplets", False)
+    app.key("bracketright", "bracketleft", "End")
+    app.says("droplets")
+    app.key("o")
+    app.says("saved")
+    assert Image.open(next(tmp_path.glob("isotop-*.png"))).size == (1600, 896)
+    app.key("Tab")
+    app.says("checks pass")
+    app.key("shift+Tab")
+    app.says("droplets")
+    app.key("v")
+    app.says("Views")
+    app.key("Down", "Return")
+    app.says("checks pass")
+    for size in ([1920, 1200], [1000, 560]):
+        app.key("F11")
+        app.until(lambda shown, size=size: shown.size == size)
+        wait_for(lambda: app.x("getwindowfocus") == app.window)
+    app.quit()
+
+
+def test_clicking_a_mesa_names_its_process_from_all_four_quarters(desk):
+    app = desk("--demo", "--views", "canyon", *SIZE)
+    app.key("P")
+    for yaw in (45, 135, 225, 315):
+        shown = app.until(lambda shown, yaw=yaw: shown.yaw == yaw and "cgroup" not in shown.words)
+        name, form = shown.words[0].split()[:2]
+        assert form == "mesa"
+        x, y = shown.spots[0]
+        app.move(x + 6, y + 3)
+        app.until(lambda shown, name=name: shown.words[-1].startswith(f"{name} mesa"))
+        app.x("click", 1)
+        card = app.says("cgroup").words
+        assert card[card.index("name") + 1] == name
+        app.key("Escape", "e")
+    app.quit()
+
+
+@pytest.mark.parametrize("renderer", ["cpu", "gpu"])
+def test_the_screen_shows_the_saved_picture_after_a_resize(desk, tmp_path, renderer):
+    app = desk("--demo", "--views", "canyon", "--no-legend", "--renderer", renderer, *SIZE)
+    app.key("P")
+    app.x("windowmove", app.window, 20, 40, "windowsize", app.window, 1600, 400)
+    app.until(lambda shown: shown.size == [1600, 400])
+    app.key("o")
+    app.says("saved")
+    saved = Image.open(next(tmp_path.glob("isotop-*.png")))
+    below_notices = (0, 80, 1600, 400)
+    wait_for(lambda: difference(app.look(), saved, below_notices) < 2.5, 60)
+    app.quit()
+
+
+@pytest.mark.parametrize("unmapped", [True, False], ids=["unmapped", "only marked, as by GNOME"])
+def test_a_minimised_window_draws_nothing_and_keeps_recording(desk, data_dir, unmapped):
+    app = desk("--views", "canyon", "--canyon-rate", 100, "--sample-ms", 100, "--save-interval", 1)
+    window = app.window
+
+    def await_saves(count):
+        for _ in range(count):
+            last = wait_for(lambda: saves())
+            wait_for(lambda last=last: saves() > last)
+
+    def saves():
+        return max((file.stat().st_mtime_ns for file in data_dir.glob("canyon-*.bin")), default=0)
+
+    def mark(state):
+        words = ["-f", "_NET_WM_STATE", "32a", "-set", "_NET_WM_STATE", f"_NET_WM_STATE_{state}"]
+        subprocess.run(["xprop", "-display", app.display, "-id", window, *words], check=True)
+
+    app.x("windowminimize", "--sync", window) if unmapped else mark("HIDDEN")
+    await_saves(2)
+    frames = app.shown.frames
+    await_saves(2)
+    assert app.shown.frames == frames
+    app.x("windowactivate", window) if unmapped else mark("ABOVE")
+    app.until(lambda shown: shown.frames > frames)
+    app.key("alt+F4")
+    assert app.process.wait(PATIENCE) == 0
+
+
+def test_the_canyon_is_saved_when_the_desktop_goes_away(xvfb, needs_gl, spawn, tmp_path, data_dir):
+    app = Desk(spawn, xvfb, tmp_path, "--views", "canyon", *SIZE)
+    before = {file.stat().st_mtime_ns for file in data_dir.glob("canyon-*.bin")}
+    app.x("windowkill", app.window)
+    assert app.process.wait(PATIENCE) == 1
+    assert b"connection to the desktop was lost" in app.process.stderr.read()
+    assert {file.stat().st_mtime_ns for file in data_dir.glob("canyon-*.bin")} - before
+
+
+def test_the_signals_that_save_survive_a_toolkit_that_takes_them_over(monkeypatch):
+    def greedy(width, height):
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        return "a window"
+
+    monkeypatch.setitem(sys.modules, "isotop._display.window.pane", SimpleNamespace(Pane=greedy))
+    before = signal.getsignal(signal.SIGTERM)
+    assert launch._open_window(SimpleNamespace(width=160, height=90)) == "a window"
+    assert signal.getsignal(signal.SIGTERM) is before
+
+
+def test_a_window_closes_by_itself_after_its_duration(xvfb, needs_gl, spawn):
+    command = [*ISOTOP, "--views", "river", "--fullscreen", "--duration", 2]
+    assert spawn(command, {"DISPLAY": xvfb}).wait(PATIENCE) == 0
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="a Mac always has a desktop")
+@pytest.mark.parametrize(
+    ("display", "choice", "cure"),
+    [("", "auto", "--record"), ("not a display", "window", "--display terminal")],
+)
+def test_with_nowhere_to_draw_one_line_says_what_to_do(isotop, display, choice, cure):
+    result = isotop("--views", "river", "--display", choice, env={"DISPLAY": display})
+    assert result.returncode == 1
+    [line] = [line for line in result.stderr.splitlines() if "compiling" not in line]
+    assert "cannot open a window" in line
+    assert "--output" in line
+    assert cure in line
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="a Mac always has a desktop")
+def test_the_terminal_is_used_when_the_window_cannot_open():
+    with Terminal([*ISOTOP, "--views", "river"], DISPLAY="not a display") as terminal:
+        terminal.shows("checks pass")
+        assert b"using the terminal" in terminal.output
