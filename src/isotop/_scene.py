@@ -6,12 +6,13 @@ Positions are in cells: x and y from 0 to 255 across the block, z up on the same
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+from isotop._base.units import SIZE
 from isotop._numeric.arrays import Array
 
 Colour: TypeAlias = tuple[int, int, int]
 Point: TypeAlias = tuple[float, float, float]
 
-SPAN = 255
+SPAN = SIZE - 1
 #: The heights that the strata table covers. The block's side faces go down to BOTTOM.
 BOTTOM = -16.0
 TOP = 80.0

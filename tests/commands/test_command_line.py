@@ -11,8 +11,8 @@ from helpers import ISOTOP, PATIENCE, ROOT
 from PIL import Image
 
 from isotop import __version__, views
+from isotop._base.check import Check
 from isotop._commands import arguments
-from isotop._record.usage import Check
 from isotop.cli import main
 from isotop.views.canyon import Canyon
 

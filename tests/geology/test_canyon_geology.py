@@ -8,12 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from skimage.morphology import reconstruction
 
+from isotop._base.units import QUANTUM_NS
 from isotop._geology.canyon import drainage, droplets, lakes, tectonics
-from isotop._geology.canyon.ledger import MOST_TRACERS, QUANTUM_NS, Account, Ledger, tracer_weight
+from isotop._geology.canyon.ledger import MOST_TRACERS, Account, Ledger, tracer_weight
 from isotop._geology.canyon.terrain import Terrain
 from isotop._numeric.arrays import noise
 
-SIDE = 96
+SIZE = 96
 samples = st.lists(
     st.tuples(
         st.lists(st.integers(-(10**9), 10**13) | st.integers(0, 10**8), min_size=5, max_size=5),
@@ -64,7 +65,7 @@ def test_one_droplet_does_not_starve_beside_a_plot_that_never_stops():
 
 
 def reference_land():
-    y, x = np.mgrid[:SIDE, :SIDE]
+    y, x = np.mgrid[:SIZE, :SIZE]
     return 0.10 + 0.14 * (1 - (x + y) / 190) + 0.42 * np.exp(-((x - 34) ** 2 + (y - 32) ** 2) / 242)
 
 
@@ -80,7 +81,7 @@ def run_kernel(height, starts, gravity, strength=1.0):
         np.zeros(cells),
         np.zeros(cells * 4, np.float32),
         np.ones(cells),
-        SIDE,
+        SIZE,
         starts,
         np.full(count, strength),
         np.zeros(count, np.int64),
@@ -124,7 +125,7 @@ def plain_droplet(height, x, y, gravity, weight):
         return sum(height[j][i] * share for j, i, share in corners(x, y))
 
     def brush(x, y, radius, depth):
-        i, j = (min(max(int(along), radius - 1), SIDE - radius) for along in (x, y))
+        i, j = (min(max(int(along), radius - 1), SIZE - radius) for along in (x, y))
         span = range(1 - radius, radius)
         cone = {(b, a): max(radius - math.hypot(a, b), 0) for a in span for b in span}
         whole = sum(cone.values())
@@ -138,7 +139,7 @@ def plain_droplet(height, x, y, gravity, weight):
         dx = dx * 0.05 - ((ne - nw) * (1 - y % 1) + (se - sw) * (y % 1)) * 0.95
         dy = dy * 0.05 - ((sw - nw) * (1 - x % 1) + (se - ne) * (x % 1)) * 0.95
         dx, dy = dx / math.hypot(dx, dy), dy / math.hypot(dx, dy)
-        if not (0 <= x + dx < SIDE - 1 and 0 <= y + dy < SIDE - 1):
+        if not (0 <= x + dx < SIZE - 1 and 0 <= y + dy < SIZE - 1):
             return load
         dh = level(x + dx, y + dy) - level(x, y)
         capacity = max(-dh, 0.0008) * speed * water * 4

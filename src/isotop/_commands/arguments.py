@@ -8,11 +8,11 @@ from typing import NoReturn
 
 from isotop import __version__, views
 from isotop._base.errors import UsageError
+from isotop._base.units import DEMO_RATE
 from isotop.views._river.flags import FLAGS as RIVER_FLAGS
 
 #: The view that is a record, and is saved.
 SAVED_VIEW = "canyon"
-DEMO_RATE = 600.0
 _DEFAULT_TIME = 12.0
 #: The demo begins six hours in, so this much more completes its first day.
 _REST_OF_DEMO_DAY = 18 * 3600

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 
 from isotop import sources
 from isotop._base import progress
+from isotop._base.check import Check
 from isotop._base.errors import Failure, UsageError, cause_of
 from isotop._base.signals import stop_on_signals
 from isotop._commands import history
 from isotop._commands.arguments import SAVED_VIEW
 from isotop._commands.precompile import drawing_compiled_alongside
 from isotop._commands.startup import open_keeper, open_session
-from isotop._record.usage import Check
 from isotop._session import Session
 from isotop._storage.autosave import Keeper
 from isotop.views._protocol import View

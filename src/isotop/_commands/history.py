@@ -132,7 +132,7 @@ def _span(args: argparse.Namespace) -> times.Span:
 def _now(args: argparse.Namespace) -> float:
     if not args.demo:
         return time.time()
-    from isotop._commands.arguments import DEMO_RATE
+    from isotop._base.units import DEMO_RATE
     from isotop.sources import DemoSource
 
     demo = DemoSource(processes=1, rate=args.canyon_rate or DEMO_RATE, time=args.time)

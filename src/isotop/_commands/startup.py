@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 
 from isotop import sources, views
 from isotop._base import progress
-from isotop._commands.arguments import DEMO_RATE, SAVED_VIEW, view_options
+from isotop._base.units import DEMO_RATE
+from isotop._commands.arguments import SAVED_VIEW, view_options
 from isotop._record.location import land_file, under_sudo
 from isotop._session import TICK_MS, Session
 from isotop._storage.autosave import Keeper

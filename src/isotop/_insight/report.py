@@ -9,7 +9,7 @@ from typing import NamedTuple
 from isotop._base import times
 from isotop._base.text import columns, duration, printable, size
 from isotop._base.times import Span
-from isotop._geology.canyon.ledger import QUANTUM_NS
+from isotop._base.units import QUANTUM_NS
 from isotop._record.chronicle.store import Chronicle, Outline
 from isotop._record.chronicle.tables import Heading
 from isotop._record.usage import Gap, PlotTotal, Totals

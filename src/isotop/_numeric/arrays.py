@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+from isotop._base.units import SIZE
 
-_NOISE_PERIOD = 256
+Array: TypeAlias = NDArray[Any]
 
 
 def ramp(low: float, high: float, values: Array) -> Array:
@@ -31,19 +31,19 @@ def noise(seed: int, longest: float, shortest: float, detail: int = 1, rough: fl
 
     Every `detail` samples the same field. `rough` from 0 to 1 favours the short waves.
     """
-    reach = int(_NOISE_PERIOD / shortest)
+    reach = int(SIZE / shortest)
     rows, columns = np.arange(-reach, reach + 1), np.arange(reach + 1)
     waves = np.hypot(rows[:, None], columns).astype(np.float32)
-    in_band = (waves >= _NOISE_PERIOD / longest) & (waves <= reach)
+    in_band = (waves >= SIZE / longest) & (waves <= reach)
     amplitude = np.where(in_band, np.maximum(waves, 1) ** np.float32(rough - 2), np.float32(0))
     phase = (2 * np.pi * uniform(seed, waves.size)).astype(np.float32).reshape(waves.shape)
     coefficients = amplitude * (np.cos(phase) + 1j * np.sin(phase))
 
-    side = _NOISE_PERIOD * detail
+    side = SIZE * detail
     resolved = np.abs(rows) < side // 2
     spectrum = np.zeros((side, min(reach + 1, side // 2)), np.complex64)
     spectrum[rows[resolved]] = coefficients[resolved, : spectrum.shape[1]]
     field = np.fft.irfft2(spectrum, (side, side), norm="forward")
-    count = (_NOISE_PERIOD - 1) * detail + 1
+    count = (SIZE - 1) * detail + 1
     field = field[:count, :count] / np.float32(np.sqrt(2 * np.square(amplitude).sum()))
     return field.astype(np.float32, copy=False)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from isotop._base.units import SIZE
 from isotop._numeric import simd
 from isotop._numeric.arrays import Array
 from isotop._numeric.jit import clamp, helper, kernel
-from isotop._scene import SPAN
 
 
 def upsample(grid: Array, detail: int) -> Array:
@@ -40,7 +40,7 @@ def blur(grid: Array, radius: float) -> Array:
 def bilinear(grid: Array, x: float, y: float) -> float:
     """A float32 grid of any detail, at a position in cells."""
     count = len(grid)
-    detail = (count - 1) * (1.0 / SPAN)
+    detail = (count - 1) * (1.0 / (SIZE - 1))
     x, y = clamp(x * detail, 0.0, count - 1.001), clamp(y * detail, 0.0, count - 1.001)
     at = int(y) * count + int(x)
     north = simd.load(grid, at, 2)

@@ -79,15 +79,3 @@ class State(NamedTuple):
     #: Anything that JSON can hold.
     facts: dict[str, Any]
     arrays: dict[str, Array]
-
-
-class Check(NamedTuple):
-    name: str
-    measured: float
-    expected: float
-    tolerance: float
-    note: str = ""
-
-    @property
-    def passed(self) -> bool:
-        return bool(abs(self.measured - self.expected) <= self.tolerance)

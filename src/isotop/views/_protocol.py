@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
+from isotop._base.check import Check
 from isotop._numeric.arrays import Array
-from isotop._record.usage import Check, State, Totals
+from isotop._record.usage import State, Totals
 from isotop._scene import Card, Place, Point, Scene
 from isotop.model import Snapshot
 

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from isotop._base.check import Check
 from isotop._base.progress import track
+from isotop._base.units import DEMO_RATE
 from isotop._geology.canyon.grid import HIGHEST, LOWEST
 from isotop._geology.canyon.ledger import Shower
 from isotop._geology.canyon.terrain import STEP_SECONDS, Terrain
@@ -13,7 +15,7 @@ from isotop._numeric.arrays import Array
 from isotop._record.gaps import Moment, gaps_between, moment_of
 from isotop._record.journal import Entry, Journal, unrecorded
 from isotop._record.meter import Meter
-from isotop._record.usage import Check, Gap, State, Totals
+from isotop._record.usage import Gap, State, Totals
 from isotop._scene import Card, Place, Point, Scene
 from isotop.model import Snapshot
 from isotop.views._canyon import labels as _canyon_labels
@@ -32,7 +34,6 @@ from isotop.views._protocol import TICK_SECONDS
 
 __all__ = ["Canyon"]
 
-_DEMO_RATE = 600.0
 _LIVELY_RATE = 30.0
 _REPLAY_TRACERS = 96_000
 _STRIDE_TRACERS = 900
@@ -47,7 +48,7 @@ class Canyon:
     def __init__(
         self, rate: float | None = None, demo: bool = False, strata: str = "decorative"
     ) -> None:
-        self.rate = rate or (_DEMO_RATE if demo else 1.0)
+        self.rate = rate or (DEMO_RATE if demo else 1.0)
         self.history = CanyonHistory()
         self.history.dated = strata == "history"
         # The demo's CPU time already runs in model time.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isotop._base import progress
+from isotop._base.check import Check
 from isotop._base.errors import UsageError
 from isotop._geology.river.checks import judge, retreat, steady
 from isotop._geology.river.course import NODES, course
@@ -15,7 +16,6 @@ from isotop._geology.river.gorge import Gorge
 from isotop._geology.river.layers import LAYERS, PERIOD, layer_at
 from isotop._geology.river.stream_power import Law
 from isotop._numeric.arrays import Array
-from isotop._record.usage import Check
 from isotop._scene import SPAN, Card, Place, Point, Relief, Scene
 from isotop.model import Snapshot
 from isotop.views._protocol import TICK_SECONDS

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from isotop._display.viewer.controls import CONTROLS
-from isotop._display.viewer.session_thread import Backstage
+from isotop._display.viewer.session_thread import SessionThread
 from isotop._scene import Colour, Place
 from isotop.render._hud.panels import Menu
 
@@ -86,9 +86,9 @@ class Picker(Dialog):
 
 
 class Search(Dialog):
-    def __init__(self, backstage: Backstage, visit: Callable[[list[Place], int], None]) -> None:
+    def __init__(self, thread: SessionThread, visit: Callable[[list[Place], int], None]) -> None:
         super().__init__()
-        self._backstage, self._visit = backstage, visit
+        self._thread, self._visit = thread, visit
         self._query = self._answered = ""
         self._matches: list[Place] = []
         self._chosen = False
@@ -116,7 +116,7 @@ class Search(Dialog):
         query = self._query[:-1] if key == "backspace" else (self._query + key).lstrip()
         self._query = query = query[:_LONGEST_QUERY]
         self.selected = 0
-        self._backstage.ask(
+        self._thread.ask(
             lambda session: session.view.find(query) if query else [], partial(self._found, query)
         )
         return True

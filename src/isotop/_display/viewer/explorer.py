@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from isotop._display.viewer.dialogs import Dialog, Help, Picker, Search
 from isotop._display.viewer.feed import Feed
 from isotop._display.viewer.rig import Rig
-from isotop._display.viewer.session_thread import Backstage
+from isotop._display.viewer.session_thread import SessionThread
 from isotop._scene import Card, Place
 from isotop.render._hud.layout import PANEL, Overlay
 from isotop.render._picking import Hit, ground, pick
@@ -26,14 +26,14 @@ _TOUR_TURN = 24.0
 class Explorer:
     def __init__(
         self,
-        backstage: Backstage,
+        thread: SessionThread,
         feed: Feed,
         rig: Rig,
         session: "Session",
         legend: bool,
         clock: Callable[[], float],
     ) -> None:
-        self._backstage, self._feed, self._rig, self._clock = backstage, feed, rig, clock
+        self._thread, self._feed, self._rig, self._clock = thread, feed, rig, clock
         self._views, self._view = tuple(session.names), session.name
         self._legend = self._labels = legend
         self._dialog: Dialog | None = None
@@ -101,7 +101,7 @@ class Explorer:
             self.end_tour()
             self._inspect(None, None)
         elif action == "search":
-            self._dialog = Search(self._backstage, self._visit_match)
+            self._dialog = Search(self._thread, self._visit_match)
         elif action in ("next match", "previous match"):
             self._step_match(1 if action == "next match" else -1)
         elif action == "tour":
@@ -129,7 +129,7 @@ class Explorer:
             if notice:
                 self.notify(notice)
 
-        self._backstage.ask(lambda session: session.view.act(action), acted)
+        self._thread.ask(lambda session: session.view.act(action), acted)
         self._feed.refresh()
 
     def end_tour(self) -> None:
@@ -144,7 +144,7 @@ class Explorer:
         self._view, self._tour, self._matches, self._hovered = name, None, [], None
         self._inspect(None, None)
         self._notice = (f"opening the {name}", math.inf)
-        self._backstage.ask(lambda session: session.show(name), lambda _: self.notify(name))
+        self._thread.ask(lambda session: session.show(name), lambda _: self.notify(name))
         self._feed.refresh()
 
     def _hit(self, pixel: tuple[float, float]) -> Hit | None:
@@ -162,7 +162,7 @@ class Explorer:
         self._hover_asked = question
         if hit := self._hit(self._pointer):
             self._hover_pending = True
-            self._backstage.ask(partial(_describe, hit, True), self._named)
+            self._thread.ask(partial(_describe, hit, True), self._named)
         else:
             self._hovered = None
 
@@ -181,7 +181,7 @@ class Explorer:
                 self._card = card
 
         if hit:
-            self._backstage.ask(partial(_describe, hit, False), described)
+            self._thread.ask(partial(_describe, hit, False), described)
 
     def _visit(self, place: Place, turn: float = 0.0) -> None:
         if self._rig.heights is not None:

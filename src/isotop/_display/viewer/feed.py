@@ -4,7 +4,7 @@ import math
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, NamedTuple
 
-from isotop._display.viewer.session_thread import Backstage
+from isotop._display.viewer.session_thread import SessionThread
 from isotop._numeric.arrays import Array
 from isotop._scene import Relief, Scene, Trails
 from isotop.render._frame import Surface
@@ -36,9 +36,9 @@ class _Delivery(NamedTuple):
 class Feed:
     """Builds scenes only when request() is called, so a hidden display costs none."""
 
-    def __init__(self, backstage: Backstage) -> None:
+    def __init__(self, thread: SessionThread) -> None:
         self.scene: Scene | None = None
-        self._backstage = backstage
+        self._thread = thread
         self._shader = ThreadPoolExecutor(1, "shading")
         self._lit: tuple[Relief, Future[Surface]] | None = None
         self._delivery: _Delivery | None = None
@@ -93,7 +93,7 @@ class Feed:
                 self._lit = scene.relief, self._shader.submit(shade, scene.relief)
             return _Delivery(scene, self._lit[1], now, asked)
 
-        self._backstage.ask(build, self._receive)
+        self._thread.ask(build, self._receive)
 
     def _receive(self, delivery: _Delivery) -> None:
         self._delivery = delivery

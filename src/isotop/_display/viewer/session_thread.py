@@ -14,7 +14,7 @@ Answer = TypeVar("Answer")
 _Request: TypeAlias = tuple[Callable[["Session"], Any], Callable[[Any], None]]
 
 
-class Backstage:
+class SessionThread:
     def __init__(self, session: "Session") -> None:
         self._session = session
         self._requests: SimpleQueue[_Request | None] = SimpleQueue()
@@ -32,7 +32,7 @@ class Backstage:
         self._thread.join()
 
     def ask(self, work: Callable[["Session"], Answer], then: Callable[[Answer], None]) -> None:
-        """Do `work` backstage, in the order asked. `then` gets the result in a later deliver()."""
+        """Do `work` there, in the order asked. `then` gets the result in a later deliver()."""
         self.waiting += 1
         self._requests.put((work, then))
 

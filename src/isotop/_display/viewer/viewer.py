@@ -25,7 +25,7 @@ from isotop._display.viewer.explorer import Explorer
 from isotop._display.viewer.feed import Feed
 from isotop._display.viewer.pace import Pacer
 from isotop._display.viewer.rig import Rig
-from isotop._display.viewer.session_thread import Backstage
+from isotop._display.viewer.session_thread import SessionThread
 from isotop._scene import Scene
 from isotop.render._camera import Camera, projection
 from isotop.render._frame import Frame, Renderer
@@ -72,11 +72,11 @@ class Viewer:
         self._renderer = renderer
         self._metrics = metrics
         self._clock = clock
-        self._backstage = Backstage(session)
-        self._feed = Feed(self._backstage)
+        self._thread = SessionThread(session)
+        self._feed = Feed(self._thread)
         self._pacer = Pacer(fps or DEFAULT_FPS, clock(), cpu_clock)
         self._hud = Hud()
-        self._explorer = Explorer(self._backstage, self._feed, self.rig, session, legend, clock)
+        self._explorer = Explorer(self._thread, self._feed, self.rig, session, legend, clock)
         self._shot: Shot | None = None
         self._laid_out: tuple[object, Overlay | None] = (None, None)
         self._clearing: tuple[object, tuple[int, int]] = (None, (0, 0))
@@ -88,7 +88,7 @@ class Viewer:
 
     def __enter__(self) -> Self:
         self._exits.enter_context(progress.on_compiling(self._excuse_compiling))
-        self._backstage.start()
+        self._thread.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -96,7 +96,7 @@ class Viewer:
 
     def close(self) -> None:
         """Hand the session back, for its owner to close."""
-        self._backstage.stop()
+        self._thread.stop()
         self._feed.close()
         self._exits.close()
 
@@ -107,7 +107,7 @@ class Viewer:
     @property
     def waiting(self) -> bool:
         """A scene or an answer is on its way from the session."""
-        return bool(self._backstage.waiting or self._feed.waiting)
+        return bool(self._thread.waiting or self._feed.waiting)
 
     def resize(self, metrics: Metrics) -> None:
         """Take a new size. Also draws afresh, so call it whenever the screen has been lost."""
@@ -149,7 +149,7 @@ class Viewer:
 
         Raises whatever went wrong on the session's thread.
         """
-        self._backstage.deliver()
+        self._thread.deliver()
         now = self._clock()
         if self.hidden or self._pacer.until_frame(now):
             return None
@@ -320,4 +320,4 @@ class Viewer:
             save(shown)
         else:
             detail = still_detail(camera, *size)
-            self._backstage.ask(lambda session: session.scene(detail), save)
+            self._thread.ask(lambda session: session.scene(detail), save)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isotop._geology.canyon.grid import SIZE
+from isotop._base.units import SIZE
 from isotop._numeric.arrays import Array, noise, ramp
 
 BASIN_CELL = (200, 196)

@@ -1,6 +1,5 @@
-"""The canyon's grid and its limits."""
+"""The limits of the canyon's grids."""
 
-SIZE = 256
 LOWEST = -0.1
 HIGHEST = 1.0
 KINDS = 4

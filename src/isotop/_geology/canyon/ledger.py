@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from isotop._base.units import QUANTUM_NS
 from isotop._numeric.arrays import Array
 
-QUANTUM_NS = 10_000_000
 MOST_TRACERS = 1500
 STEPS_TO_DRAIN = 10
 

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from isotop._base.units import QUANTUM_NS, SIZE
 from isotop._geology.canyon import channels, droplets, fans, lakes, tectonics, walls
 from isotop._geology.canyon import drainage as _drainage
 from isotop._geology.canyon.base import base_land
-from isotop._geology.canyon.grid import KINDS, SIZE
-from isotop._geology.canyon.ledger import QUANTUM_NS, Shower
+from isotop._geology.canyon.grid import KINDS
+from isotop._geology.canyon.ledger import Shower
 from isotop._numeric.arrays import Array, noise
 
 STEP_SECONDS = 60

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from isotop._base.check import Check
 from isotop._geology.river.gorge import Gorge
 from isotop._geology.river.stream_power import OUTLET, Law, Profile, knickpoint_at, years_to_reach
 from isotop._numeric.arrays import Array
-from isotop._record.usage import Check
 
 _NODES = 256
 _KNICKPOINT_STEPS = 250

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from isotop._base.units import SIZE
 from isotop._geology.river.stream_power import HEAD, OUTLET
 from isotop._numeric.arrays import Array, noise, ramp, uniform
 from isotop._numeric.jit import clamp, kernel
 
-SIDE = 256
 NODES = 768
 
 # fmt: off
@@ -91,7 +91,7 @@ def _joint_tree() -> tuple[Array, Array, Array]:
     roots = course().path[::6] @ (1, 1j)
     tips = np.concatenate((roots, np.zeros(_JOINTS)))
     parents = np.zeros(len(tips), int)
-    targets = (uniform(7, 2 * _JOINTS).reshape(-1, 2) * (SIDE + 20) - 10) @ (1, 1j)
+    targets = (uniform(7, 2 * _JOINTS).reshape(-1, 2) * (SIZE + 20) - 10) @ (1, 1j)
     for new, target in enumerate(targets, len(roots)):
         parents[new] = np.abs(tips[:new] - target).argmin()
         towards = target - tips[parents[new]]
@@ -104,7 +104,7 @@ def _joint_tree() -> tuple[Array, Array, Array]:
 
 
 def _nearest(starts: Array, ends: Array, radii: Array, detail: int, reach: float) -> Banks:
-    side = (SIDE - 1) * detail + 1
+    side = (SIZE - 1) * detail + 1
     found = Banks(np.full((side, side), reach, np.float32), np.zeros((side, side), np.float32))
     _stamp(*found, starts, ends, radii, detail, float(reach))
     return found

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from isotop._geology.river.course import NODES, SIDE, banks, course, fracturing, soundness
+from isotop._base.units import SIZE
+from isotop._geology.river.course import NODES, banks, course, fracturing, soundness
 from isotop._geology.river.layers import ERODIBILITY, PERIOD, layer_at
 from isotop._geology.river.scarps import wear_walls
 from isotop._geology.river.stream_power import Law, Profile
@@ -22,7 +23,7 @@ _AGEING_STEP_YEARS = 10_000
 
 def tilt(detail: int = 1) -> Array:
     """Metres to add to a height to find its level in the layers."""
-    across = np.linspace(-1, 1, (SIDE - 1) * detail + 1, dtype=np.float32)
+    across = np.linspace(-1, 1, (SIZE - 1) * detail + 1, dtype=np.float32)
     return 26 * across[:, None] + 14 * across + 4 * noise(60, 200, 50, detail)
 
 
@@ -34,7 +35,7 @@ class Gorge:
         near = banks(1, 8.0)
         self._channel = np.flatnonzero(near.distance < 1.4)
         self._stations = near.station.ravel()[self._channel]
-        columns, rows = course().path.round().astype(int).clip(0, SIDE - 1).T
+        columns, rows = course().path.round().astype(int).clip(0, SIZE - 1).T
         self._bed_tilt = self.tilt[rows, columns]
 
         usual = Law()

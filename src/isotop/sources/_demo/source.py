@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from isotop._base.units import DEMO_RATE
 from isotop._numeric.arrays import Array, uniform
 from isotop.model import Process, Snapshot
 from isotop.sources._demo.cast import cast
@@ -20,7 +21,7 @@ class DemoSource:
     """Model time is 6 h + rate x (time + elapsed), in whole minutes."""
 
     def __init__(
-        self, processes: int = 192, cores: float = 0.45, rate: float = 600, time: float = 12.0
+        self, processes: int = 192, cores: float = 0.45, rate: float = DEMO_RATE, time: float = 12.0
     ) -> None:
         self._rate, self._time, self._cores = rate, time, cores
         self._cast = cast(processes)

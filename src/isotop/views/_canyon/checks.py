@@ -4,14 +4,15 @@ import math
 
 import numpy as np
 
+from isotop._base.check import Check
 from isotop._base.progress import track
+from isotop._base.units import QUANTUM_NS, SIZE
 from isotop._geology.canyon import channels, drainage, tectonics
 from isotop._geology.canyon.base import base_land
-from isotop._geology.canyon.grid import KINDS, SIZE
-from isotop._geology.canyon.ledger import QUANTUM_NS, Account, Ledger
+from isotop._geology.canyon.grid import KINDS
+from isotop._geology.canyon.ledger import Account, Ledger
 from isotop._geology.canyon.terrain import RIVER_STEP_SECONDS, Terrain
 from isotop._numeric.arrays import uniform
-from isotop._record.usage import Check
 
 _HOUR_MS = 3_600_000
 _STEADY_HOURS = 24

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from isotop._base.text import printable, size
-from isotop._geology.canyon.grid import SIZE
+from isotop._base.units import SIZE
 from isotop._geology.canyon.terrain import RAIN_SIGMA, Terrain
 from isotop._scene import KIND_COLOURS, Card, Chart, Place, Point
 from isotop.model import Kind, Plot

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from isotop._base.text import printable, size
-from isotop._geology.canyon.grid import SIZE
+from isotop._base.units import SIZE
 from isotop._geology.canyon.terrain import Terrain
 from isotop._numeric.arrays import Array
 from isotop._scene import KIND_COLOURS, Place

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from isotop._geology.canyon.grid import HIGHEST, LOWEST, SIZE
+from isotop._base.units import SIZE
+from isotop._geology.canyon.grid import HIGHEST, LOWEST
 from isotop._geology.canyon.terrain import Terrain
 from isotop._numeric.arrays import Array
 from isotop._record.usage import State

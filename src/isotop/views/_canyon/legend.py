@@ -1,7 +1,7 @@
 """The canyon's legend and colour key."""
 
 from isotop._base.text import duration
-from isotop._geology.canyon.ledger import QUANTUM_NS
+from isotop._base.units import QUANTUM_NS
 from isotop._record.usage import Gap
 from isotop._scene import KIND_COLOURS
 from isotop.model import Kind

@@ -5,7 +5,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from isotop._geology.canyon.ledger import QUANTUM_NS, Account, Ledger
+from isotop._base.units import QUANTUM_NS
+from isotop._geology.canyon.ledger import Account, Ledger
 from isotop._record.usage import OTHERS, PlotTotal, Usage
 from isotop.model import Kind, Plot
 

@@ -5,7 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from isotop._geology.canyon.grid import KINDS, SIZE
+from isotop._base.units import SIZE
+from isotop._geology.canyon.grid import KINDS
 from isotop._geology.canyon.terrain import RAIN_SIGMA, Terrain
 from isotop._numeric.arrays import Array
 from isotop.views._canyon.plots import Holding, PlotBook

@@ -4,11 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from isotop._base.check import Check
 from isotop._geology.river.checks import Retreat, expected_slopes
 from isotop._geology.river.gorge import Gorge
 from isotop._geology.river.layers import LAYERS, layer_at
 from isotop._geology.river.stream_power import OUTLET, Law, Profile
-from isotop._record.usage import Check
 from isotop._scene import Band, Card, Chart, Colour, Series
 from isotop.views._river.rock import COLOURS
 

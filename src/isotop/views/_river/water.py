@@ -5,7 +5,7 @@ import numpy as np
 from isotop._geology.river.course import NODES, course
 from isotop._geology.river.stream_power import Law, Profile
 from isotop._numeric.arrays import Array, ramp, uniform
-from isotop._scene import Trails
+from isotop._scene import SPAN, Trails
 
 _FOAM_NODES = 14
 _POINTS = 22
@@ -41,7 +41,7 @@ def glints(clock: float, white: Array) -> Trails:
     paths = path[nodes] + to_bank[nodes] * (1.5 * across[shown, None, None] - 0.75)
     colours = np.array((190, 232, 232, 90)) + rough[shown, None] * (65, 23, 23, 150)
     return Trails(
-        paths.clip(0, 255).astype(np.float32),
+        paths.clip(0, SPAN).astype(np.float32),
         np.full(len(paths), _POINTS, np.int64),
         (seconds.repeat(_GLINTS_A_SECOND) + delay)[shown],
         colours.astype(np.uint8),

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isotop._geology.canyon.grid import KINDS, LOWEST, SIZE
+from isotop._base.units import SIZE
+from isotop._geology.canyon.grid import KINDS, LOWEST
 from isotop._numeric.arrays import Array
 from isotop._scene import Place
 from isotop.views._canyon.landscape import Landscape

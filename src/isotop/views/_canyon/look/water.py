@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isotop._geology.canyon.grid import SIZE
+from isotop._base.units import SIZE
 from isotop._numeric.arrays import Array, uniform
 from isotop._numeric.jit import clamp, kernel
 from isotop._scene import BOTTOM, Trails
