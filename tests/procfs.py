@@ -16,6 +16,7 @@ PAGE = os.sysconf("SC_PAGE_SIZE")
 MIB = 1 << 20
 KERNEL_THREAD = 0x200000
 EXITING = 0x4
+FORKED = 0x40
 
 
 class FakeProcfs:
@@ -30,19 +31,20 @@ class FakeProcfs:
 
     def put(
         self, pid, name, *, cgroup="0::/", uid=0, parent=1, cpu=0.0, children=0.0, started=1.0,
-        memory=MIB, shared=0, state="S", flags=0, cmdline=b"",
+        memory=MIB, shared=0, state="S", flags=0, cmdline=b"", faults=0, tables=0,
     ):  # fmt: skip
         """Times are in seconds and sizes in bytes."""
         directory = self.root / str(pid)
         directory.mkdir(exist_ok=True)
-        fields = [state, parent, 0, 0, 0, -1, flags, 0, 0, 0, 0, round(cpu * TICKS), 0]
+        fields = [state, parent, 0, 0, 0, -1, flags, faults, 0, 0, 0, round(cpu * TICKS), 0]
         fields += [round(children * TICKS), 0, 20, 0, 1, 0, round(started * TICKS)]
         fields += [memory, memory // PAGE] + [0] * 28
         name = name if isinstance(name, bytes) else name.encode()
         rest = " ".join(map(str, fields)).encode()
         (directory / "stat").write_bytes(b"%d (%s) %s\n" % (pid, name, rest))
         (directory / "statm").write_text(f"0 {memory // PAGE} {shared // PAGE} 0 0 0 0\n")
-        (directory / "status").write_text(f"Name:\tx\nUid:\t{uid}\t{uid}\t{uid}\t{uid}\n")
+        status = f"Name:\tx\nUid:\t{uid}\t{uid}\t{uid}\t{uid}\nVmPTE:\t{tables >> 10} kB\n"
+        (directory / "status").write_text(status)
         (directory / "cgroup").write_text(cgroup + "\n")
         (directory / "cmdline").write_bytes(cmdline)
 

@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from procfs import EXITING, MIB, FakeProcfs, Watcher
+from procfs import EXITING, FORKED, MIB, PAGE, FakeProcfs, Watcher
 
 from isotop._base.errors import Failure
 from isotop.sources import _linux, _sharing, live
@@ -180,3 +180,33 @@ def test_workers_beyond_the_time_budget_take_after_one_that_was_read(proc, watch
     watcher.sample()
     assert next(clock) == 2
     assert watcher.memory("worker") == pytest.approx(270 * MIB, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("mib", "tables", "walked"), [(700, 0, True), (4096, 0, False), (100, 64 * MIB, False)]
+)
+def test_pss_is_not_read_where_the_walk_would_stall_the_process(proc, watcher, mib, tables, walked):
+    for pid in (7, 8):
+        proc.put(pid, "db", memory=mib * MIB, tables=tables)
+        rollup(proc, pid, rss=mib, pss=mib // 2, shared=mib)
+    watcher.sample()
+    assert watcher.memory("db") == (1 if walked else 2) * mib * MIB
+
+
+def test_a_slow_walk_spares_other_processes_of_that_size(proc, watcher, monkeypatch):
+    for pid in (7, 8, 9):
+        proc.put(pid, "db", memory=600 * MIB)
+        rollup(proc, pid, rss=600, pss=200, shared=600)
+    clock = iter(range(100))
+    monkeypatch.setattr(_sharing.time, "thread_time", lambda: next(clock) * 0.015)
+    watcher.sample()
+    assert next(clock) == 2
+
+
+def test_a_forked_worker_shares_what_it_has_not_faulted_in(proc, watcher):
+    proc.put(7, "web", memory=4096 * MIB)
+    for pid in (8, 9):
+        proc.put(pid, "web", parent=7, flags=FORKED, memory=4096 * MIB, faults=100 * MIB // PAGE)
+    proc.put(10, "web", parent=7, memory=1000 * MIB)
+    watcher.sample()
+    assert watcher.memory("web") == pytest.approx((4096 + 2 * 100 + 1000) * MIB, rel=0.001)

@@ -352,9 +352,52 @@ def test_a_sleeper_is_not_read_until_it_runs_or_loses_its_parent(python, monkeyp
     assert watcher.sample()[sleeper].memory_bytes > 60 * MIB
 
 
-def test_sampling_does_not_import_numba():
+@linux
+@both_sources
+def test_a_process_whose_main_thread_has_ended_keeps_its_memory(python, open_source):
+    child = python(
+        RENAME.format(b"headless")
+        + textwrap.dedent("""
+            import threading
+            def hold():
+                ballast = b"x" * (400 << 20)
+                print(flush=True)
+                input()
+            threading.Thread(target=hold).start()
+            ctypes.CDLL(None).pthread_exit(None)
+        """)
+    )
+    wait_for(lambda: state_of(child.pid) == psutil.STATUS_ZOMBIE)
+    found = Watcher(open_source()).sample()[child.pid]
+    assert found.memory_bytes == pytest.approx(400 * MIB, rel=0.05)
+    assert found.plot.name == "headless"
+
+
+@linux
+def test_large_forked_workers_are_estimated_without_walking_their_pages(python, monkeypatch):
+    master = python(
+        RENAME.format(b"large")
+        + textwrap.dedent("""
+            import os, sys
+            shared = b"x" * (800 << 20)
+            if os.fork() and os.fork():
+                print(flush=True)
+            sys.stdin.read()
+        """)
+    )
+    watcher, paths, read = TreeWatcher(master.pid), [], _linux.read
+    monkeypatch.setattr(_linux, "read", lambda path, limit: paths.append(path) or read(path, limit))
+    pids = list(watcher.sample())
+    assert len(pids) == 3
+    assert not {f"/proc/{pid}/smaps_rollup" for pid in pids} & set(paths)
+    pss = sum(psutil.Process(pid).memory_full_info().pss for pid in pids)
+    assert watcher.memory("large") == pytest.approx(pss, rel=0.1)
+
+
+@linux
+def test_sampling_imports_nothing_heavy():
     script = (
-        "import sys; from isotop.sources import live, _meter, _backfill; live().sample();"
-        "assert 'numba' not in sys.modules"
+        "import sys; from isotop.sources import live, _backfill; live().sample();"
+        "assert not {'numba', 'numpy', 'psutil', 'hashlib', 'subprocess'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, timeout=PATIENCE)

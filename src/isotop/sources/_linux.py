@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from isotop.model import Plot
 from isotop.sources._keys import NAME_BYTES, Identity, full_name, kind_of_user, telling_group
+from isotop.sources._readings import memory_used
 
 TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 TICK_NS = 1_000_000_000 // TICKS_PER_SECOND
@@ -14,7 +15,8 @@ KTHREADD = 2
 
 
 class Machine(NamedTuple):
-    busy_ns: int | None
+    #: One counter for each way of being busy; none if they cannot be read.
+    busy_ns: list[int]
     cores: int
     memory_total: int
     memory_used: int
@@ -50,6 +52,20 @@ def number_after(label: bytes, table: bytes) -> int | None:
     return None
 
 
+def live_thread(directory: str) -> tuple[str, list[bytes]] | None:
+    """The directory and stat fields of a thread that has outlived the main one.
+
+    Such a process looks like a zombie, with no memory, command line or cgroup of its own.
+    """
+    with suppress(OSError):
+        for thread in os.listdir(f"{directory}/task"):  # noqa: PTH208
+            stat = read_or_empty(f"{directory}/task/{thread}/stat")
+            fields = stat.rpartition(b")")[2].split(None, 22)
+            if len(fields) > 21 and fields[0] not in b"ZX":
+                return f"{directory}/task/{thread}", fields
+    return None
+
+
 def name_of(directory: str, short: bytes) -> str:
     if len(short) == NAME_BYTES:
         return text(full_name(short, read_or_empty(f"{directory}/cmdline")))
@@ -79,14 +95,21 @@ def boot_id(root: str) -> str:
 
 def machine(root: str) -> Machine:
     stat = read_or_empty(f"{root}/stat", 131_072)
-    busy = None
+    busy = []
     with suppress(ValueError):
-        user, nice, system, _idle, _iowait, *stolen = map(int, stat.split(None, 9)[1:9])
+        user, nice, system, _, _, irq, softirq, steal = map(int, stat.split(None, 9)[1:9])
         # Interrupts and steal count, since many kernels charge them to the running process.
-        busy = (user + nice + system + sum(stolen)) * TICK_NS
-    memory = read_or_empty(f"{root}/meminfo", 256)
-    total = number_after(b"MemTotal:", memory) or 0
-    available = number_after(b"MemAvailable:", memory)
-    used = 0 if available is None else max(0, total - available)
+        busy = [ticks * TICK_NS for ticks in (user, nice, system, irq, softirq, steal)]
+    memory = read_or_empty(f"{root}/meminfo")
+
+    def kib(row: bytes) -> int:
+        return max(0, number_after(row + b":", memory) or 0)
+
+    def reclaimable() -> int:
+        files = max(0, kib(b"Cached") - kib(b"Shmem"))
+        return kib(b"MemFree") + kib(b"Buffers") + files + kib(b"SReclaimable")
+
+    total = kib(b"MemTotal")
+    used = memory_used(total, kib(b"MemAvailable"), reclaimable)
     cores = stat.count(b"\ncpu") or os.cpu_count() or 1
     return Machine(busy, cores, total << 10, used << 10, number_after(b"processes ", stat))

@@ -11,7 +11,8 @@ from isotop.model import Process, Snapshot
 from isotop.sources import _linux, _mac
 from isotop.sources._clock import uptime_and_slept
 from isotop.sources._keys import NAME_BYTES, Identity, kernel_identity, mac_identity
-from isotop.sources._linux import KTHREADD, TICKS_PER_SECOND
+from isotop.sources._linux import KTHREADD, PAGE_BYTES, TICKS_PER_SECOND
+from isotop.sources._readings import BusyClock, ImpossibleReading, check_possible, memory_used
 
 #: On macOS psutil lets the last two escape for processes that are starting or ending.
 _UNREADABLE = (psutil.Error, OSError, SystemError, RuntimeError)
@@ -28,6 +29,7 @@ class PsutilSource:
     def __init__(self, mac_rules: bool = psutil.MACOS) -> None:
         self._mac_rules = mac_rules
         self._boot = _mac.boot_id() if psutil.MACOS else _linux.boot_id("/proc")
+        self._busy = BusyClock()
         own = psutil.Process().cpu_times()
         self._ns_per_second = 1e9 * _mac.cpu_scale(own.user + own.system, time.process_time())
         #: psutil's handles compare by PID and a start time that setting the clock does not move.
@@ -39,6 +41,12 @@ class PsutilSource:
         times, memory = psutil.cpu_times(), psutil.virtual_memory()
         booted = psutil.boot_time() if psutil.LINUX else wall - uptime
         pids = psutil.pids()
+        cores = psutil.cpu_count() or 1
+        busy_ns = [round(getattr(times, field, 0.0) * 1e9) for field in _BUSY_FIELDS]
+        caches = getattr(memory, "buffers", 0) + getattr(memory, "cached", 0)
+        reclaimable = memory.free + max(0, caches - getattr(memory, "shared", 0))
+        # psutil gives the free memory in place of a figure above the total.
+        available = 0 if memory.available == memory.free else memory.available
 
         processes = []
         unreadable = 0
@@ -49,10 +57,10 @@ class PsutilSource:
                 handle = psutil.Process(pid)
                 with handle.oneshot():
                     self._known[handle] = known.get(handle) or _Known(_started(handle, booted))
-                    processes.append(self._read(handle))
+                    processes.append(self._read(handle, uptime))
             except psutil.NoSuchProcess:
                 continue
-            except _UNREADABLE:
+            except (*_UNREADABLE, ImpossibleReading):
                 unreadable += 1
         return Snapshot(
             uptime,
@@ -60,10 +68,10 @@ class PsutilSource:
             tuple(processes),
             slept,
             self._boot,
-            busy_ns=round(sum(getattr(times, field, 0.0) for field in _BUSY_FIELDS) * 1e9),
-            cores=psutil.cpu_count() or 1,
+            busy_ns=self._busy.advance(busy_ns, uptime, cores),
+            cores=cores,
             memory_total=memory.total,
-            memory_used=memory.total - memory.available,
+            memory_used=memory_used(memory.total, available, lambda: reclaimable),
             unreadable=unreadable,
             hidden=1 not in pids,
         )
@@ -71,27 +79,34 @@ class PsutilSource:
     def close(self) -> None:
         self._known.clear()
 
-    def _read(self, handle: psutil.Process) -> Process:
+    def _read(self, handle: psutil.Process, uptime: float) -> Process:
         times, memory, name = handle.cpu_times(), handle.memory_info(), handle.name()
         started, known_name, identity = self._known[handle]
+        resident, status, directory = memory.rss, handle.status(), f"/proc/{handle.pid}"
+        running = status == psutil.STATUS_RUNNING
+        if status == psutil.STATUS_ZOMBIE and (thread := _linux.live_thread(directory)):
+            directory, fields = thread
+            resident, running = int(fields[21]) * PAGE_BYTES, fields[0] == b"R"
         # psutil completes long names from the command line, which a zombie no longer has.
         short_name = os.fsencode(name)[:NAME_BYTES]
         if identity is None or short_name != known_name:
-            identity = self._identify(handle, name, short_name, bool(memory.vms))
+            identity = self._identify(handle, directory, name, short_name, bool(memory.vms))
             self._known[handle] = _Known(started, short_name, identity)
-        return Process(
+        process = Process(
             handle.pid,
             *identity,
             self._ns(times.user + times.system),
-            memory.rss,
+            resident,
             started,
             handle.ppid(),
             self._ns(times.children_user + times.children_system),
-            handle.status() == psutil.STATUS_RUNNING,
+            running,
         )
+        check_possible(process, resident, uptime)
+        return process
 
     def _identify(
-        self, handle: psutil.Process, name: str, short_name: bytes, has_memory: bool
+        self, handle: psutil.Process, directory: str, name: str, short_name: bytes, has_memory: bool
     ) -> Identity:
         if self._mac_rules:
             executable = ""
@@ -104,7 +119,6 @@ class PsutilSource:
             and psutil.Process(KTHREADD).name() == "kthreadd"
         ):
             return kernel_identity(name)
-        directory = f"/proc/{handle.pid}"
         return _linux.identify(directory, _linux.name_of(directory, short_name))
 
     def _ns(self, seconds: float) -> int:
@@ -113,6 +127,8 @@ class PsutilSource:
 
 
 def _started(handle: psutil.Process, booted: float) -> float:
-    """Worked out once, as the answer shifts when the clock is set; never in the future."""
+    """Worked out once, as the answer shifts when the clock is set."""
     ticks = round((handle.create_time() - booted) * TICKS_PER_SECOND)
-    return max(0.0, min(ticks / TICKS_PER_SECOND, uptime_and_slept()[0]))
+    started = max(0.0, ticks / TICKS_PER_SECOND)
+    # macOS notes the wall time of a birth, which lies ahead once the clock has been set back.
+    return started if psutil.LINUX else min(started, uptime_and_slept()[0])

@@ -18,10 +18,14 @@ from isotop.sources import _linux
 from isotop.sources._clock import uptime_and_slept
 from isotop.sources._keys import Identity, kernel_identity
 from isotop.sources._linux import KTHREADD, PAGE_BYTES, TICK_NS, TICKS_PER_SECOND
+from isotop.sources._readings import BusyClock, ImpossibleReading, check_possible
 from isotop.sources._sharing import Footprint, SharedMemory
 
 _STAT_BYTES = 1024
+#: The stat fields that a dead main thread cannot tell: state, flags, virtual and resident size.
+_OF_A_THREAD = (0, 6, 20, 21)
 _PF_EXITING = 0x4
+_PF_FORKNOEXEC = 0x40
 _PF_KTHREAD = 0x200000
 #: A launcher may move a process to its own cgroup, or change its user, just after it starts.
 _SETTLING_SECONDS = 3.0
@@ -35,9 +39,11 @@ class _Watched:
     footprint: Footprint
     short_name: bytes
     stat: bytes
+    #: The id of its CPU clock, as Linux's clock_getcpuclockid gives it; Python has no such call.
+    clock: int
     #: Its identity is read again at each sample until this uptime is past; 0 once it is.
     settles_at: float = 0.0
-    #: Its CPU clock just before `stat` was read, where that can be asked.
+    #: Its CPU clock just before `stat` was read, where that can be asked and it has settled.
     ran_ns: int | None = None
 
 
@@ -54,7 +60,8 @@ class ProcfsSource:
         #: By directory name, oldest first. A parent must be read before its children, or it
         #: could be credited with a child that the same snapshot still shows.
         self._watched: dict[str, _Watched] = {}
-        self._sharing = SharedMemory(self._root)
+        self._sharing = SharedMemory()
+        self._busy = BusyClock()
         self._changed_plots: set[Plot] = set()
         self._uptime = 0.0
         self._reviewed = -math.inf
@@ -72,8 +79,8 @@ class ProcfsSource:
 
         lost = self._refresh_known(skip_sleepers=self._same_pids and not review)
         if review or lost or not (self._real and machine.forks and machine.forks == self._forks):
+            self._forks = machine.forks
             self._admit_newcomers()
-        self._forks = machine.forks
         self._apportion_memory(review)
         return Snapshot(
             self._uptime,
@@ -81,7 +88,7 @@ class ProcfsSource:
             tuple([watched.process for watched in self._watched.values()]),
             slept,
             self._boot,
-            machine.busy_ns,
+            self._busy.advance(machine.busy_ns, self._uptime, machine.cores),
             machine.cores,
             machine.memory_total,
             machine.memory_used,
@@ -105,32 +112,29 @@ class ProcfsSource:
     def _refresh_known(self, skip_sleepers: bool) -> bool:
         """Whether any was lost. One that fails here is forgotten, and tried as a newcomer."""
         lost = []
-        ended = set()  # their children have new parents, without having run
-        read_clock = time.clock_gettime_ns
+        ended: set[int] = set()  # their children have new parents, without having run
+        read_clock, has_clocks = time.clock_gettime_ns, self._same_pids
         for name, watched in self._watched.items():
-            process = watched.process
             try:
-                # Linux's clock_getcpuclockid, which Python does not offer.
-                ran_ns = read_clock(~process.pid << 3 | 2) if self._same_pids else None
+                ran_ns = read_clock(watched.clock) if has_clocks else None
             except OSError:
                 ran_ns = None
             if (
                 skip_sleepers
                 and ran_ns == watched.ran_ns is not None
-                and not watched.settles_at
-                and process.parent not in ended
+                and not (ended and watched.process.parent in ended)
             ):
                 continue
             try:
                 stat = _linux.read(f"{self._root}/{name}/stat", _STAT_BYTES)
                 if stat != watched.stat or watched.settles_at:
                     self._parse(name, stat, watched)
-                watched.ran_ns = ran_ns
+                watched.ran_ns = None if watched.settles_at else ran_ns
                 if b") Z " in stat:
-                    ended.add(process.pid)
-            except (OSError, ValueError, IndexError):
+                    ended.add(int(name))
+            except (OSError, ValueError, IndexError, OverflowError):
                 lost.append(name)
-                ended.add(process.pid)
+                ended.add(int(name))
         for name in lost:
             self._changed_plots.add(self._watched.pop(name).process.plot)
         return bool(lost)
@@ -148,8 +152,10 @@ class ProcfsSource:
                 self._watched[name] = watched = self._parse(name, stat, None)
             except (FileNotFoundError, ProcessLookupError):
                 continue
-            except (OSError, ValueError, IndexError):
+            except (OSError, ValueError, IndexError, OverflowError) as error:
                 self._unreadable += 1
+                if isinstance(error, ImpossibleReading):  # it may pass, so look again next time
+                    self._forks = None
                 continue
             newcomers.append((watched.process.started, watched.process.pid, name))
         for _, _, name in sorted(newcomers):  # PIDs wrap round, so their order is not enough
@@ -161,14 +167,19 @@ class ProcfsSource:
         short_name = stat[stat.index(b"(") + 1 : end]
         fields = stat[end + 2 :].split(None, 22)
         pid, parent = int(name), int(fields[1])
+        directory = f"{self._root}/{name}"
+        if fields[0] == b"Z" and fields[17] != b"1" and (thread := _linux.live_thread(directory)):
+            directory, its_fields = thread
+            for index in _OF_A_THREAD:
+                fields[index] = its_fields[index]
         started = int(fields[19]) / TICKS_PER_SECOND
-        resident = max(0, int(fields[21])) * PAGE_BYTES
+        resident = int(fields[21]) * PAGE_BYTES
         if watched is not None and watched.process.started != started:
             raise ValueError("the PID was reused")
 
         renamed = watched is None or watched.short_name != short_name
         if watched is None or renamed or watched.settles_at:
-            plot, kind = self._identify(name, short_name, fields, watched)
+            plot, kind = self._identify(pid, directory, short_name, fields, watched)
         else:
             plot, kind = watched.process.plot, watched.process.kind
         process = Process(
@@ -182,10 +193,11 @@ class ProcfsSource:
             (int(fields[13]) + int(fields[14])) * TICK_NS,
             fields[0] == b"R",
         )
+        check_possible(process, resident, self._uptime)
 
         settles_at = self._uptime + _SETTLING_SECONDS
         if watched is None:
-            watched = _Watched(process, Footprint(pid), short_name, stat)
+            watched = _Watched(process, Footprint(pid), short_name, stat, ~pid << 3 | 2)
             settles_at = started + _SETTLING_SECONDS
             self._changed_plots.add(plot)
         elif watched.process.plot != plot:
@@ -196,24 +208,31 @@ class ProcfsSource:
         if watched.settles_at <= self._uptime:
             watched.settles_at = 0.0
         watched.process, watched.short_name, watched.stat = process, short_name, stat
-        if watched.footprint.resident != resident:
-            watched.footprint.resident = resident
-            if watched.footprint.basis and watched.footprint.moved:
+        footprint = watched.footprint
+        footprint.directory, footprint.faults = directory, int(fields[7])
+        footprint.forked_from = parent if int(fields[6]) & _PF_FORKNOEXEC else None
+        if footprint.resident != resident:
+            footprint.resident = resident
+            if footprint.basis and footprint.moved:
                 self._changed_plots.add(plot)
         return watched
 
     def _identify(
-        self, name: str, short_name: bytes, fields: list[bytes], watched: _Watched | None
+        self,
+        pid: int,
+        directory: str,
+        short_name: bytes,
+        fields: list[bytes],
+        watched: _Watched | None,
     ) -> Identity:
         flags = int(fields[6])
         parent = self._watched.get(fields[1].decode())
         if flags & _PF_KTHREAD or (
             fields[20] == b"0"
-            and KTHREADD in (int(name), int(fields[1]))
+            and KTHREADD in (pid, int(fields[1]))
             and (parent.short_name if parent else short_name) == b"kthreadd"
         ):
             return kernel_identity(_linux.text(short_name))
-        directory = f"{self._root}/{name}"
         # A zombie has no command line to complete its name from.
         if watched is not None and watched.short_name == short_name:
             full_name = watched.process.plot.name

@@ -2,6 +2,7 @@
 
 PSS is exact, but the kernel walks every page to find it, and tells only a process's owner. So
 it is read only for plots with several members, within a time budget, and estimated in between.
+The process cannot map or unmap memory during the walk, so a large one is always estimated.
 """
 
 import time
@@ -14,6 +15,12 @@ _BUDGET_SHARE_OF_CORE = 0.0003
 _BUDGET_SECONDS = 0.04
 #: Half of the budget is kept for processes of this size whose PSS has changed.
 _LARGE_BYTES = 32 << 20
+#: The longest walk to allow. It is half of the promised 20 ms, since walks vary.
+_WALK_SECONDS = 0.01
+#: What can be walked in that time, until a slower walk shows otherwise.
+_WALKABLE_BYTES = 768 << 20
+#: Each entry of a page table takes this much, and is visited whether or not it maps a page.
+_ENTRY_BYTES = 8
 #: Copying on write ends sharing without changing any other counter.
 _REREAD_SECONDS = 120.0
 #: Estimates are rounded to this, so that one newcomer does not change every member of a crowd.
@@ -25,7 +32,11 @@ class Footprint:
     """The memory of one process."""
 
     pid: int
+    directory: str = ""
     resident: int = 0
+    #: Its parent, if it is still a copy of that, and its page faults since it was made.
+    forked_from: int | None = None
+    faults: int = 0
     #: The part of `resident` that other processes answer for.
     discount: int = 0
     #: Resident bytes that other processes map too, and `resident` when that was read.
@@ -42,8 +53,8 @@ class Footprint:
 
 
 class SharedMemory:
-    def __init__(self, root: str) -> None:
-        self._root = root
+    def __init__(self) -> None:
+        self._walkable = _WALKABLE_BYTES
         self._budget = _BUDGET_SECONDS
         self._uptime = 0.0
 
@@ -64,7 +75,9 @@ class SharedMemory:
                 reserve = _BUDGET_SECONDS / 2
             else:
                 continue
-            if self._budget > reserve and not member.denied:
+            if member.resident > self._walkable:
+                member.company = None
+            elif self._budget > reserve and not member.denied:
                 self._read_pss(member, company)
             if member.moved:
                 self._read_statm(member)
@@ -72,8 +85,17 @@ class SharedMemory:
 
     def _read_pss(self, member: Footprint, company: int) -> None:
         start = time.thread_time()
-        rollup = read_or_empty(f"{self._root}/{member.pid}/smaps_rollup")
-        self._budget -= time.thread_time() - start
+        tables = number_after(b"VmPTE:", read_or_empty(f"{member.directory}/status")) or 0
+        span = max(member.resident, (tables << 10) // _ENTRY_BYTES * PAGE_BYTES)
+        walkable = span <= self._walkable
+        rollup = read_or_empty(f"{member.directory}/smaps_rollup") if walkable else b""
+        seconds = time.thread_time() - start
+        self._budget -= seconds
+        if not walkable:
+            member.company = None
+            return
+        if seconds > _WALK_SECONDS:
+            self._walkable = max(_LARGE_BYTES, int(span * _WALK_SECONDS / seconds))
         rss, pss = number_after(b"Rss:", rollup), number_after(b"Pss:", rollup)
         if rss is None or pss is None:
             member.denied = True
@@ -86,16 +108,31 @@ class SharedMemory:
     def _read_statm(self, member: Footprint) -> None:
         """This knows of files and shared segments, but not of pages shared since a fork."""
         with suppress(ValueError, IndexError):
-            pages = int(read_or_empty(f"{self._root}/{member.pid}/statm").split()[2])
+            pages = int(read_or_empty(f"{member.directory}/statm").split()[2])
             member.shared = max(pages * PAGE_BYTES, min(member.shared, member.resident))
         member.basis = member.resident
+
+
+def _inherited(members: list[Footprint]) -> dict[int, int]:
+    """By PID, the bytes still shared since a fork: only a fault gives a copy its own page."""
+    resident = {member.pid: member.resident for member in members}
+    shared: dict[int, int] = {}
+    for member in members:
+        if member.forked_from in resident:
+            size = min(member.resident - member.faults * PAGE_BYTES, resident[member.forked_from])
+            for pid in (member.pid, member.forked_from):
+                shared[pid] = max(shared.get(pid, 0), size)
+    return shared
 
 
 def _estimate(members: list[Footprint]) -> None:
     """Where PSS is not known, count private pages in full and the largest shared set once."""
     known = max((member.shared for member in members if member.company is not None), default=0)
+    inherited = _inherited(members)
     shared = [
-        min(member.resident, max(member.shared, known) if member.company is None else member.shared)
+        min(member.resident, max(member.shared, known, inherited.get(member.pid, 0)))
+        if member.company is None
+        else min(member.resident, member.shared)
         for member in members
     ]
     repeated = 1 - max(shared) / sum(shared) if any(shared) else 0.0
