@@ -6,7 +6,7 @@ from procfs import KERNEL_THREAD, FakeProcfs, Watcher
 
 from isotop.model import Kind
 from isotop.sources import live
-from isotop.sources._keys import full_name, mac_identity
+from isotop.sources._identity.keys import full_name, mac_identity
 from isotop.sources._mac import cpu_scale
 
 USER = "/user.slice/user-1000.slice"

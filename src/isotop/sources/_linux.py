@@ -5,7 +5,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from isotop.model import Plot
-from isotop.sources._keys import NAME_BYTES, Identity, full_name, kind_of_user, telling_group
+from isotop.sources._identity.keys import (
+    NAME_BYTES,
+    Identity,
+    full_name,
+    kind_of_user,
+    telling_group,
+)
 from isotop.sources._readings import memory_used
 
 TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")

@@ -10,7 +10,7 @@ import psutil
 from isotop.model import Process, Snapshot
 from isotop.sources import _linux, _mac
 from isotop.sources._clock import uptime_and_slept
-from isotop.sources._keys import NAME_BYTES, Identity, kernel_identity, mac_identity
+from isotop.sources._identity.keys import NAME_BYTES, Identity, kernel_identity, mac_identity
 from isotop.sources._linux import KTHREADD, PAGE_BYTES, TICKS_PER_SECOND
 from isotop.sources._readings import BusyClock, ImpossibleReading, check_possible, memory_used
 

@@ -16,7 +16,7 @@ from isotop._base.text import printable
 from isotop.model import Kind, Plot, Process, Snapshot
 from isotop.sources import _linux
 from isotop.sources._clock import uptime_and_slept
-from isotop.sources._keys import Identity, kernel_identity
+from isotop.sources._identity.keys import Identity, kernel_identity
 from isotop.sources._linux import KTHREADD, PAGE_BYTES, TICK_NS, TICKS_PER_SECOND
 from isotop.sources._readings import BusyClock, ImpossibleReading, check_possible
 from isotop.sources._sharing import Footprint, SharedMemory

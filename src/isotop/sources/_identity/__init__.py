@@ -1,0 +1,1 @@
+"""Which plot a process belongs to. Saved land depends on these rules."""
