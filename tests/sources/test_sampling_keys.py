@@ -1,4 +1,6 @@
 import hashlib
+import random
+import string
 import uuid
 
 import pytest
@@ -34,6 +36,10 @@ FORMS = {
         APPS + "/kitty-{n}-{n}.scope",
         APPS + "/dbus-:1.{n}-org.kde.kwalletd6@{n}.service",
         APPS + "/run-p{n}-i{n}.scope",
+        APPS + "/app-org.kde.konsole-{n}.scope/tab({n}).scope",
+        APPS + "/app-ghostty-transient-{n}.scope/surfaces/{HEX12}.scope",
+        APPS + "/app-dbus\\x2d:1.{n}\\x2dorg.a11y.Registry.slice/dbus-:1.{n}-org.a11y@0.service",
+        APPS + "/app-gnome-lazydocker-{n}.scope",
     ],
     Kind.CONTAINER: [
         "/docker/{hex64}",
@@ -51,6 +57,12 @@ FORMS = {
         "/lxc.payload.web2",
         "/lxc/101",
         "/lxc/102",
+        "/docker/buildkit/{base36}",
+        "/system.slice/system.slice:docker:{base36}",
+        "/qemu.slice/100.scope",
+        "/qemu.slice/101.scope",
+        "/qemu.slice/10001.scope",
+        "/qemu.slice/10002.scope",
     ],
     Kind.SYSTEM: [
         "/system.slice/system-postgresql.slice/postgresql@14-main.service",
@@ -65,6 +77,9 @@ FORMS = {
         "/system.slice/systemd-coredump@{n}-{n}-0.service",
         "/system.slice/run-r{hex32}.service",
         "/system.slice/run-u{n}.scope",
+        "/system.slice/slurmstepd.scope/job_{n}/step_{n}/user/task_{n}",
+        "/system.slice/lxcfs.service",
+        "/system.slice/docker.service",
     ],
 }
 
@@ -86,6 +101,8 @@ def launch(form, number):
     digits = hashlib.sha256(str(number).encode()).hexdigest() if number else "1234567890" * 7
     made = str(uuid.UUID(digits[:32]))
     hexes = {f"hex{size}": digits[:size] for size in (8, 12, 32, 64)}
+    base36 = "".join(random.Random(number).choices(string.ascii_lowercase + string.digits, k=25))
+    hexes |= {"HEX12": digits[:12].upper(), "base36": base36}
     return form.format(n=7**number, uuid=made, uuid_=made.replace("-", "_"), **hexes)
 
 

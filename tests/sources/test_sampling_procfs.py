@@ -90,7 +90,7 @@ def test_the_cgroup_is_read_again_on_exec(proc, watcher):
 def test_a_zombie_that_cgroup_v1_has_forgotten_stays_with_its_parent(proc, watcher):
     proc.put(7, "make", cgroup=SERVICE)
     proc.put(8, "gcc", parent=7, state="Z", flags=EXITING, memory=0, cgroup="1:name=systemd:/")
-    assert watcher.sample()[8].plot == ("/system.slice/db.service", "gcc")
+    assert watcher.sample()[8].plot == ("/system.slice/db.service/job:make", "gcc")
 
 
 def test_hidepid_1_is_counted_and_lifting_it_brings_no_rain(proc, watcher, monkeypatch):

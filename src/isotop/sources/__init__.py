@@ -19,15 +19,18 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
-def live(procfs: Path | None = None) -> Source:
-    """This machine's processes, or those under `procfs`."""
+def live(procfs: Path | None = None, *, script_names: bool = True) -> Source:
+    """This machine's processes, or those under `procfs`.
+
+    Without `script_names`, interpreters are not told apart, and their arguments are not read.
+    """
     if procfs is not None or sys.platform == "linux":
         from isotop.sources._procfs import ProcfsSource
 
-        return ProcfsSource(procfs or Path("/proc"))
+        return ProcfsSource(procfs or Path("/proc"), script_names)
     from isotop.sources._portable import PsutilSource
 
-    return PsutilSource()
+    return PsutilSource(script_names=script_names)
 
 
 def __getattr__(name: str) -> "type[DemoSource]":

@@ -4,20 +4,16 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
-from isotop.model import Plot
-from isotop.sources._identity.keys import (
-    NAME_BYTES,
-    Identity,
-    full_name,
-    kind_of_user,
-    telling_group,
-)
 from isotop.sources._readings import memory_used
 
 TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 TICK_NS = 1_000_000_000 // TICKS_PER_SECOND
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 KTHREADD = 2
+#: Flags in a process's stat.
+PF_EXITING = 0x4
+PF_FORKNOEXEC = 0x40
+PF_KTHREAD = 0x200000
 
 
 class Machine(NamedTuple):
@@ -46,6 +42,19 @@ def read_or_empty(path: str, limit: int = 4096) -> bytes:
         return b""
 
 
+def read_whole(path: str, limit: int) -> bytes:
+    """For files that come a page at a time. Gives what could be read."""
+    data = b""
+    with suppress(OSError, ValueError):
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            while chunk := os.read(descriptor, limit - len(data)):
+                data += chunk
+        finally:
+            os.close(descriptor)
+    return data
+
+
 def text(data: bytes) -> str:
     """Always UTF-8, so that a plot does not move with the locale."""
     return data.decode("utf-8", "surrogateescape")
@@ -66,33 +75,10 @@ def live_thread(directory: str) -> tuple[str, list[bytes]] | None:
     with suppress(OSError):
         for thread in os.listdir(f"{directory}/task"):  # noqa: PTH208
             stat = read_or_empty(f"{directory}/task/{thread}/stat")
-            fields = stat.rpartition(b")")[2].split(None, 22)
-            if len(fields) > 21 and fields[0] not in b"ZX":
+            fields = stat.rpartition(b")")[2].split(None, 26)
+            if len(fields) > 25 and fields[0] not in b"ZX":
                 return f"{directory}/task/{thread}", fields
     return None
-
-
-def name_of(directory: str, short: bytes) -> str:
-    if len(short) == NAME_BYTES:
-        return text(full_name(short, read_or_empty(f"{directory}/cmdline")))
-    return text(short)
-
-
-def identify(
-    directory: str, name: str, inherited: Identity | None = None, exiting: bool = False
-) -> Identity:
-    """The plot and kind of a user process.
-
-    `inherited` serves if it has just gone, or is exiting, when cgroup v1 forgets where it was.
-    """
-    group = telling_group(text(read_or_empty(f"{directory}/cgroup", 16_384)))
-    if group is not None and group.kind is not None:
-        return Identity(Plot(group.path, name), group.kind)
-    uid = number_after(b"Uid:", read_or_empty(f"{directory}/status"))
-    if inherited is not None and group is None and (exiting or uid is None):
-        return Identity(Plot(inherited.plot.cgroup, name), inherited.kind)
-    kind = kind_of_user(uid or 0)
-    return Identity(Plot(group.path if group else f"/{kind}", name), kind)
 
 
 def boot_id(root: str) -> str:

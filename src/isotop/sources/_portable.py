@@ -2,15 +2,25 @@
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import psutil
 
 from isotop.model import Process, Snapshot
 from isotop.sources import _linux, _mac
 from isotop.sources._clock import uptime_and_slept
-from isotop.sources._identity.keys import NAME_BYTES, Identity, kernel_identity, mac_identity
+from isotop.sources._identity.identifier import (
+    SETTLING_SECONDS,
+    Home,
+    Identifier,
+    Program,
+    Standing,
+    in_kernel,
+)
+from isotop.sources._identity.keys import NAME_BYTES, mac_identity
 from isotop.sources._linux import KTHREADD, PAGE_BYTES, TICKS_PER_SECOND
 from isotop.sources._readings import BusyClock, ImpossibleReading, check_possible, memory_used
 
@@ -18,15 +28,16 @@ from isotop.sources._readings import BusyClock, ImpossibleReading, check_possibl
 _UNREADABLE = (psutil.Error, OSError, SystemError, RuntimeError)
 _BUSY_FIELDS = ("user", "nice", "system", "irq", "softirq", "steal")
 
+_Answer = TypeVar("_Answer")
+
 
 class _Known(NamedTuple):
     started: float
-    short_name: bytes | None = None
-    identity: Identity | None = None
+    standing: Standing | None = None
 
 
 class PsutilSource:
-    def __init__(self, mac_rules: bool = psutil.MACOS) -> None:
+    def __init__(self, mac_rules: bool = psutil.MACOS, script_names: bool = True) -> None:
         self._mac_rules = mac_rules
         self._boot = _mac.boot_id() if psutil.MACOS else _linux.boot_id("/proc")
         self._busy = BusyClock()
@@ -34,6 +45,9 @@ class PsutilSource:
         self._ns_per_second = 1e9 * _mac.cpu_scale(own.user + own.system, time.process_time())
         #: psutil's handles compare by PID and a start time that setting the clock does not move.
         self._known: dict[psutil.Process, _Known] = {}
+        self._standings: dict[int, Standing] = {}
+        self._alive: set[int] = set()
+        self._identifier = Identifier(Path("/proc"), script_names, lambda pid: pid in self._alive)
 
     def sample(self, elapsed: float = 0.0) -> Snapshot:
         uptime, slept = uptime_and_slept()
@@ -48,20 +62,27 @@ class PsutilSource:
         # psutil gives the free memory in place of a figure above the total.
         available = 0 if memory.available == memory.free else memory.available
 
-        processes = []
-        unreadable = 0
         known, self._known = self._known, {}
+        handles = []
+        unreadable = 0
         for pid in pids:
             try:
                 # A handle that was kept would go on describing a PID that has been reused.
                 handle = psutil.Process(pid)
+                self._known[handle] = known.get(handle) or _Known(_started(handle, booted))
+                handles.append(handle)
+            except _UNREADABLE as error:
+                unreadable += not isinstance(error, psutil.NoSuchProcess)
+
+        processes = []
+        self._alive, self._standings = set(pids), {}
+        # Oldest first, since a process takes its job from its parent.
+        for handle in sorted(handles, key=lambda handle: self._known[handle].started):
+            try:
                 with handle.oneshot():
-                    self._known[handle] = known.get(handle) or _Known(_started(handle, booted))
                     processes.append(self._read(handle, uptime))
-            except psutil.NoSuchProcess:
-                continue
-            except (*_UNREADABLE, ImpossibleReading):
-                unreadable += 1
+            except (*_UNREADABLE, ImpossibleReading) as error:
+                unreadable += not isinstance(error, psutil.NoSuchProcess)
         return Snapshot(
             uptime,
             wall,
@@ -81,7 +102,7 @@ class PsutilSource:
 
     def _read(self, handle: psutil.Process, uptime: float) -> Process:
         times, memory, name = handle.cpu_times(), handle.memory_info(), handle.name()
-        started, known_name, identity = self._known[handle]
+        started, standing = self._known[handle]
         resident, status, directory = memory.rss, handle.status(), f"/proc/{handle.pid}"
         running = status == psutil.STATUS_RUNNING
         if status == psutil.STATUS_ZOMBIE and (thread := _linux.live_thread(directory)):
@@ -89,12 +110,15 @@ class PsutilSource:
             resident, running = int(fields[21]) * PAGE_BYTES, fields[0] == b"R"
         # psutil completes long names from the command line, which a zombie no longer has.
         short_name = os.fsencode(name)[:NAME_BYTES]
-        if identity is None or short_name != known_name:
-            identity = self._identify(handle, directory, name, short_name, bool(memory.vms))
-            self._known[handle] = _Known(started, short_name, identity)
+        renamed = standing is None or short_name != standing.program.short_name[:NAME_BYTES]
+        if standing is None or renamed or (uptime < started + SETTLING_SECONDS and resident):
+            standing = self._identify(handle, directory, Program(short_name, name), uptime)
+            self._known[handle] = _Known(started, standing)
+        self._standings[handle.pid] = standing
         process = Process(
             handle.pid,
-            *identity,
+            standing.plot,
+            standing.home.kind,
             self._ns(times.user + times.system),
             resident,
             started,
@@ -106,24 +130,39 @@ class PsutilSource:
         return process
 
     def _identify(
-        self, handle: psutil.Process, directory: str, name: str, short_name: bytes, has_memory: bool
-    ) -> Identity:
+        self, handle: psutil.Process, directory: str, program: Program, uptime: float
+    ) -> Standing:
         if self._mac_rules:
-            executable = ""
-            with suppress(*_UNREADABLE):
-                executable = handle.exe()
-            return mac_identity(handle.pid, name, executable, handle.uids().real, os.getuid())
+            executable = _or_empty(handle.exe, "")
+            uid, name = handle.uids().real, program.name
+            plot, kind = mac_identity(handle.pid, name, executable, uid, os.getuid())
+            return self._identifier.on_mac(
+                handle.pid,
+                program,
+                Home(plot.cgroup, kind),
+                lambda: _or_empty(handle.cmdline, []),
+                lambda: _or_empty(handle.cwd, ""),
+            )
         if (
-            not has_memory
+            not handle.memory_info().vms
             and KTHREADD in (handle.pid, handle.ppid())
             and psutil.Process(KTHREADD).name() == "kthreadd"
         ):
-            return kernel_identity(name)
-        return _linux.identify(directory, _linux.name_of(directory, short_name))
+            return in_kernel(os.fsencode(program.name))
+        earlier, parent = self._known[handle].standing, self._standings.get(handle.ppid())
+        return self._identifier.on_linux(
+            handle.pid, directory, program.short_name, earlier, parent, uptime
+        )
 
     def _ns(self, seconds: float) -> int:
         # To the microsecond, so that float error cannot take a droplet from a whole tick.
         return int(round(seconds * self._ns_per_second, -3))
+
+
+def _or_empty(ask: Callable[[], _Answer], empty: _Answer) -> _Answer:
+    with suppress(*_UNREADABLE):
+        return ask()
+    return empty
 
 
 def _started(handle: psutil.Process, booted: float) -> float:

@@ -16,19 +16,23 @@ from isotop._base.text import printable
 from isotop.model import Kind, Plot, Process, Snapshot
 from isotop.sources import _linux
 from isotop.sources._clock import uptime_and_slept
-from isotop.sources._identity.keys import Identity, kernel_identity
-from isotop.sources._linux import KTHREADD, PAGE_BYTES, TICK_NS, TICKS_PER_SECOND
+from isotop.sources._identity.identifier import SETTLING_SECONDS, Identifier, Standing, in_kernel
+from isotop.sources._linux import (
+    KTHREADD,
+    PAGE_BYTES,
+    PF_EXITING,
+    PF_FORKNOEXEC,
+    PF_KTHREAD,
+    TICK_NS,
+    TICKS_PER_SECOND,
+)
 from isotop.sources._readings import BusyClock, ImpossibleReading, check_possible
 from isotop.sources._sharing import Footprint, SharedMemory
 
 _STAT_BYTES = 1024
-#: The stat fields that a dead main thread cannot tell: state, flags, virtual and resident size.
-_OF_A_THREAD = (0, 6, 20, 21)
-_PF_EXITING = 0x4
-_PF_FORKNOEXEC = 0x40
-_PF_KTHREAD = 0x200000
-#: A launcher may move a process to its own cgroup, or change its user, just after it starts.
-_SETTLING_SECONDS = 3.0
+#: The stat fields that a dead main thread cannot tell: state, flags, both sizes and the stack.
+_OF_A_THREAD = (0, 6, 20, 21, 25)
+_UNREADABLE = (OSError, ValueError, IndexError, OverflowError)
 #: Memory can be swapped out, or stop being shared, while a process sleeps.
 _REVIEW_SECONDS = 30.0
 
@@ -37,7 +41,9 @@ _REVIEW_SECONDS = 30.0
 class _Watched:
     process: Process
     footprint: Footprint
-    short_name: bytes
+    standing: Standing
+    #: Changes when it calls exec or renames itself.
+    image: tuple[bytes, int, bytes]
     stat: bytes
     #: The id of its CPU clock, as Linux's clock_getcpuclockid gives it; Python has no such call.
     clock: int
@@ -48,7 +54,7 @@ class _Watched:
 
 
 class ProcfsSource:
-    def __init__(self, root: Path = Path("/proc")) -> None:
+    def __init__(self, root: Path = Path("/proc"), script_names: bool = True) -> None:
         self._root = str(root)
         _check(root)
         # A copy has sizes, and keeps its own time. A host's procfs has other PIDs than ours.
@@ -60,6 +66,7 @@ class ProcfsSource:
         #: By directory name, oldest first. A parent must be read before its children, or it
         #: could be credited with a child that the same snapshot still shows.
         self._watched: dict[str, _Watched] = {}
+        self._identifier = Identifier(root, script_names, lambda pid: str(pid) in self._watched)
         self._sharing = SharedMemory()
         self._busy = BusyClock()
         self._changed_plots: set[Plot] = set()
@@ -128,11 +135,11 @@ class ProcfsSource:
             try:
                 stat = _linux.read(f"{self._root}/{name}/stat", _STAT_BYTES)
                 if stat != watched.stat or watched.settles_at:
-                    self._parse(name, stat, watched)
+                    self._take_in(name, stat, *_split(stat), watched)
                 watched.ran_ns = None if watched.settles_at else ran_ns
                 if b") Z " in stat:
                     ended.add(int(name))
-            except (OSError, ValueError, IndexError, OverflowError):
+            except _UNREADABLE:
                 lost.append(name)
                 ended.add(int(name))
         for name in lost:
@@ -146,42 +153,55 @@ class ProcfsSource:
             raise _unusable(self._root, cause_of(error)) from None
         self._unreadable, self._hidden = 0, "1" not in listed
         newcomers = []
-        for name in sorted(filter(str.isdecimal, listed - self._watched.keys()), key=int):
+        for name in filter(str.isdecimal, listed - self._watched.keys()):
             try:
                 stat = _linux.read(f"{self._root}/{name}/stat", _STAT_BYTES)
-                self._watched[name] = watched = self._parse(name, stat, None)
-            except (FileNotFoundError, ProcessLookupError):
-                continue
-            except (OSError, ValueError, IndexError, OverflowError) as error:
-                self._unreadable += 1
-                if isinstance(error, ImpossibleReading):  # it may pass, so look again next time
-                    self._forks = None
-                continue
-            newcomers.append((watched.process.started, watched.process.pid, name))
-        for _, _, name in sorted(newcomers):  # PIDs wrap round, so their order is not enough
-            self._watched[name] = self._watched.pop(name)
+                short_name, fields = _split(stat)
+                newcomers.append((int(fields[19]), int(name), name, stat, short_name, fields))
+            except _UNREADABLE as error:
+                self._count_unreadable(error)
+        # PIDs wrap round, so their order is not enough.
+        for _, _, name, stat, short_name, fields in sorted(newcomers):
+            try:
+                self._watched[name] = self._take_in(name, stat, short_name, fields, None)
+            except _UNREADABLE as error:
+                self._count_unreadable(error)
 
-    def _parse(self, name: str, stat: bytes, watched: _Watched | None) -> _Watched:
-        """Take in a stat line. Raises ValueError if it is another process's than `watched`."""
-        end = stat.rindex(b")")
-        short_name = stat[stat.index(b"(") + 1 : end]
-        fields = stat[end + 2 :].split(None, 22)
+    def _count_unreadable(self, error: Exception) -> None:
+        self._unreadable += not isinstance(error, FileNotFoundError | ProcessLookupError)
+        if isinstance(error, ImpossibleReading):  # it may pass, so look again next time
+            self._forks = None
+
+    def _take_in(
+        self,
+        name: str,
+        stat: bytes,
+        short_name: bytes,
+        fields: list[bytes],
+        watched: _Watched | None,
+    ) -> _Watched:
+        """Raises ValueError if the stat line is another process's than `watched`."""
         pid, parent = int(name), int(fields[1])
         directory = f"{self._root}/{name}"
         if fields[0] == b"Z" and fields[17] != b"1" and (thread := _linux.live_thread(directory)):
             directory, its_fields = thread
             for index in _OF_A_THREAD:
                 fields[index] = its_fields[index]
-        started = int(fields[19]) / TICKS_PER_SECOND
+        flags, started = int(fields[6]), int(fields[19]) / TICKS_PER_SECOND
         resident = int(fields[21]) * PAGE_BYTES
         if watched is not None and watched.process.started != started:
             raise ValueError("the PID was reused")
 
-        renamed = watched is None or watched.short_name != short_name
-        if watched is None or renamed or watched.settles_at:
-            plot, kind = self._identify(pid, directory, short_name, fields, watched)
+        # An exec that keeps the name, as from one script to the next, still moves the stack.
+        image = short_name, flags & PF_FORKNOEXEC, fields[25]
+        replaced = watched is None or (
+            watched.image != image and (watched.image[0] != short_name or not flags & PF_EXITING)
+        )
+        if watched is None or replaced or watched.settles_at:
+            standing = self._identify(pid, directory, short_name, fields, watched)
         else:
-            plot, kind = watched.process.plot, watched.process.kind
+            standing = watched.standing
+        plot, kind = standing.plot, standing.home.kind
         process = Process(
             pid,
             plot,
@@ -195,22 +215,23 @@ class ProcfsSource:
         )
         check_possible(process, resident, self._uptime)
 
-        settles_at = self._uptime + _SETTLING_SECONDS
+        settles_at = self._uptime + SETTLING_SECONDS
         if watched is None:
-            watched = _Watched(process, Footprint(pid), short_name, stat, ~pid << 3 | 2)
-            settles_at = started + _SETTLING_SECONDS
+            watched = _Watched(process, Footprint(pid), standing, image, stat, ~pid << 3 | 2)
+            settles_at = started + SETTLING_SECONDS
             self._changed_plots.add(plot)
         elif watched.process.plot != plot:
             self._changed_plots |= {plot, watched.process.plot}
             watched.footprint = Footprint(pid)
-        if renamed and kind != Kind.KERNEL:
+        if replaced and kind != Kind.KERNEL:
             watched.settles_at = settles_at
         if watched.settles_at <= self._uptime:
             watched.settles_at = 0.0
-        watched.process, watched.short_name, watched.stat = process, short_name, stat
+        watched.process, watched.standing = process, standing
+        watched.image, watched.stat = image, stat
         footprint = watched.footprint
         footprint.directory, footprint.faults = directory, int(fields[7])
-        footprint.forked_from = parent if int(fields[6]) & _PF_FORKNOEXEC else None
+        footprint.forked_from = parent if flags & PF_FORKNOEXEC else None
         if footprint.resident != resident:
             footprint.resident = resident
             if footprint.basis and footprint.moved:
@@ -224,25 +245,24 @@ class ProcfsSource:
         short_name: bytes,
         fields: list[bytes],
         watched: _Watched | None,
-    ) -> Identity:
+    ) -> Standing:
         flags = int(fields[6])
         parent = self._watched.get(fields[1].decode())
-        if flags & _PF_KTHREAD or (
+        if flags & PF_KTHREAD or (
             fields[20] == b"0"
             and KTHREADD in (pid, int(fields[1]))
-            and (parent.short_name if parent else short_name) == b"kthreadd"
+            and (parent.image[0] if parent else short_name) == b"kthreadd"
         ):
-            return kernel_identity(_linux.text(short_name))
-        # A zombie has no command line to complete its name from.
-        if watched is not None and watched.short_name == short_name:
-            full_name = watched.process.plot.name
-        elif parent is not None and parent.short_name == short_name and flags & _PF_EXITING:
-            full_name = parent.process.plot.name
-        else:
-            full_name = _linux.name_of(directory, short_name)
-        source = watched or parent
-        inherited = Identity(source.process.plot, source.process.kind) if source else None
-        return _linux.identify(directory, full_name, inherited, bool(flags & _PF_EXITING))
+            return in_kernel(short_name)
+        return self._identifier.on_linux(
+            pid,
+            directory,
+            short_name,
+            watched.standing if watched else None,
+            parent.standing if parent else None,
+            self._uptime,
+            flags,
+        )
 
     def _apportion_memory(self, review: bool) -> None:
         changed, self._changed_plots = self._changed_plots, set()
@@ -259,6 +279,12 @@ class ProcfsSource:
                 memory = max(0, member.footprint.resident - member.footprint.discount)
                 if memory != member.process.memory_bytes:
                     member.process = member.process._replace(memory_bytes=memory)
+
+
+def _split(stat: bytes) -> tuple[bytes, list[bytes]]:
+    """The name, which may hold anything, and the fields after it."""
+    end = stat.rindex(b")")
+    return stat[stat.index(b"(") + 1 : end], stat[end + 2 :].split(None, 26)
 
 
 def _resident(members: list[_Watched]) -> int:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from isotop.model import Kind, Plot
+from isotop.sources._identity.ids import UUID, without_random
 
 #: Linux cuts a process's name to this many bytes.
 NAME_BYTES = 15
@@ -13,24 +14,36 @@ _FIRST_LINUX_USER = 1000
 _NOBODY = 65534
 _FIRST_MAC_USER = 500
 
-_CONTAINER = re.compile(r"docker|containerd|libpod|machine\.slice|kubepods|lxc")
+#: A whole part of a path that a runtime made. Its daemon, and programs named after it, have none.
+_CONTAINER = re.compile(
+    r"[/:](?:docker|lxc|machine\.slice|qemu\.slice|libpod_parent|[0-9a-f]{64}"
+    r"|(?:docker|cri-containerd|crio|nerdctl)(?:-[0-9a-f]+)?\.scope|docker\.slice"
+    r"|(?:libpod[-.]|kubepods|lxc\.(?:payload|monitor)|lxc@|systemd-nspawn@)[^/]*)(?=[/:]|$)"
+)
+_CONTAINER_ID = re.compile(r"[0-9a-f]{64}")
+#: A quadlet's unit is its name.
+_QUADLET = ".service/libpod-payload-"
 _SYSTEMD_UNIT = re.compile(r"\.(slice|scope|service|mount|socket|swap)(/|$)")
+_BUILD_STEP = re.compile(r"(?:(?<=/buildkit/)|(?<=:docker:))[0-9a-z*]+$")
 _ELOGIND_SESSION = re.compile(r"^/c?\d+$")
-_DASH = r"(?:[-_]|\\x2d)"
 
 #: What changes with each launch or boot in one part of a cgroup path, and what replaces it.
 _CHANGING = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (rf"[0-9a-f]{{8}}(?:{_DASH}[0-9a-f]{{4}}){{3}}{_DASH}[0-9a-f]{{12}}", "*"),  # UUID
-        (r"(?<!po)[0-9a-f]{12,}", "*"),  # container, pod or invocation id
+        (f"(?i){UUID}", "*"),
+        (r"(?<!po)[0-9a-f]{12,}|[0-9A-F]{12,}", "*"),  # container, pod or invocation id
         (r"^run-(?:[ru]\d+|r\*|p\d+-i\d+)(?=\.)", "run-*"),  # systemd-run
         (r"^(kitty)-\d+-\d+(?=\.scope$)", r"\1-*"),  # PID and window
         (r"-(?:[0-9a-f]{8}|c?\d+)(?=\.scope$)", "-*"),  # random tag, login number or PID
         (r"^(app-.*@)[0-9a-f]+(?=\.service$)", r"\1*"),  # a desktop application's instance
         (r"^dbus-:[\d.]+-(.*)@\d+", r"dbus-*-\1@*"),  # bus name and serial
+        (r"(?<=dbus\\x2d):[\d.]+", "*"),  # the same, in a slice
+        (r"\(\d+\)", "(*)"),  # a tab's PID
+        (r"^(job|step|task)_\d+$", r"\1_*"),  # Slurm
         (r"@\d+-(?:.*:\d+|\d+(?:_\d+)?-\d+)(?=\.service$)", "@*"),  # a service per connection
         (r"^(machine-qemu\\x2d)\d+", r"\1*"),  # libvirt's domain number
+        (r"^(?!machine-)(.*?[^\d@])(?<!\\x)\d{4,}(?=\.scope$)", r"\1*"),  # a PID in any other scope
     )
 ]
 #: CPU numbers, work queues, interrupt numbers and PIDs in the names of kernel threads.
@@ -48,6 +61,8 @@ class Group(NamedTuple):
 
     path: str
     kind: Kind | None
+    #: The id that the path had, if it is a container's whose name must be looked up.
+    container: str = ""
 
 
 class Identity(NamedTuple):
@@ -60,11 +75,12 @@ def _stable_path(path: str) -> str:
     parts = [part for part in path.removesuffix(" (deleted)").split("/") if part not in ("", "..")]
     for pattern, replacement in _CHANGING:
         parts = [pattern.sub(replacement, part) for part in parts]
-    return _ELOGIND_SESSION.sub("/*", "/" + "/".join(parts))
+    path = "/" + "/".join(map(without_random, parts))
+    return _ELOGIND_SESSION.sub("/*", _BUILD_STEP.sub("*", path))
 
 
 def _kind_named_by(path: str) -> Kind | None:
-    if _CONTAINER.search(path):
+    if _CONTAINER.search(path.removesuffix(" (deleted)")):
         return Kind.CONTAINER
     if "user.slice" in path:
         return Kind.SESSION
@@ -72,11 +88,11 @@ def _kind_named_by(path: str) -> Kind | None:
 
 
 @lru_cache(maxsize=1024)
-def telling_group(cgroup_file: str) -> Group | None:
+def telling_group(cgroup_file: bytes) -> Group | None:
     """The line of /proc/PID/cgroup that says most, or None if none says anything."""
     managed: list[str] = []
     others: list[str] = []
-    for line in cgroup_file.split("\n"):
+    for line in cgroup_file.decode("utf-8", "surrogateescape").split("\n"):
         _, _, rest = line.partition(":")
         controllers, _, path = rest.partition(":")
         (managed if controllers == "" or controllers.startswith("name=") else others).append(path)
@@ -84,7 +100,8 @@ def telling_group(cgroup_file: str) -> Group | None:
     managed.reverse()
     for path in managed + others:
         if (kind := _kind_named_by(path)) is not None:
-            return Group(_stable_path(path), kind)
+            ids = [] if _QUADLET in path else _CONTAINER_ID.findall(path)
+            return Group(_stable_path(path), kind, ids[-1] if ids else "")
     # An unknown path under a resource controller is a quota, which many services may share.
     return next((Group(path, None) for path in map(_stable_path, managed) if path != "/"), None)
 
@@ -93,7 +110,6 @@ def kind_of_user(uid: int) -> Kind:
     return Kind.SESSION if uid >= _FIRST_LINUX_USER and uid != _NOBODY else Kind.SYSTEM
 
 
-@lru_cache(maxsize=1024)
 def kernel_identity(name: str) -> Identity:
     return Identity(Plot(f"/{Kind.KERNEL}", _CHANGING_IN_KERNEL.sub("", name)), Kind.KERNEL)
 

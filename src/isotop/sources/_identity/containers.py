@@ -1,0 +1,97 @@
+"""The names of containers whose cgroup holds only an id. It reads files, and asks no daemon."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+from isotop.sources import _linux
+from isotop.sources._identity.ids import UUID, without_random
+
+MONITOR = "conmon"
+#: What Docker and Podman call a container that was given no name, as in admiring_moser.
+MADE_UP_NAME = re.compile(r"[a-z]+_[a-z]+")
+
+#: A runtime makes a container's cgroup before its mounts.
+_STARTING_SECONDS = 3.0
+_REMEMBERED = 2048
+_LONGEST_FILE = 1 << 20
+_VALID_NAME = re.compile(r"[\w.:-]{1,200}", re.A)
+_DOCKER_ROOTS = ("var/lib/docker", "var/snap/docker/common/var-lib-docker")
+
+_POD = re.compile(rf"pod({UUID}|[0-9a-f]{{32}})")
+_POD_MOUNT = re.compile(r"/pods/[0-9a-f-]+/containers/([^/ ]+)/\w+ ")
+#: What a Deployment, DaemonSet, Job or CronJob adds to a pod's name. Its alphabet has no vowels.
+_GENERATED = re.compile(r"(?:-[b-df-hj-np-tv-z24-9]{6,10}|-\d{8,})?-[b-df-hj-np-tv-z24-9]{5}$")
+_HEX_ID = re.compile(rf"{UUID}|[0-9a-f]{{12,}}")
+
+
+class Containers:
+    def __init__(self, host: Path) -> None:
+        """`host` is the root of the file system that the processes were started from."""
+        self._host = host
+        #: By id: the name or nothing, and the uptime when it was first asked for.
+        self._names: dict[str, tuple[str, float]] = {}
+
+    def note_monitor(self, arguments: Sequence[str]) -> None:
+        """Podman and CRI-O tell conmon a container's name before they start it."""
+        values = dict(pairwise(arguments))
+        container = values.get("-c") or values.get("--cid")
+        if container and (name := values.get("-n") or values.get("--name")):
+            self._remember(container, _lasting(name), 0.0)
+
+    def name(self, container: str, cgroup_file: str, directory: str, uptime: float) -> str:
+        """`directory` is that of one of its processes. Gives nothing if no file tells."""
+        name, asked = self._names.get(container, ("", uptime))
+        if not name and uptime - asked <= _STARTING_SECONDS:
+            mounts = _linux.text(_linux.read_whole(f"{directory}/mountinfo", _LONGEST_FILE))
+            if pod := _POD.search(cgroup_file):
+                name = self._in_pod(container, pod[1].replace("_", "-"), mounts)
+            else:
+                name = self._in_docker(container, mounts)
+            name = _lasting(name)
+            self._remember(container, name, asked)
+        return name
+
+    def _remember(self, container: str, name: str, asked: float) -> None:
+        self._names[container] = name, asked
+        if len(self._names) > _REMEMBERED:
+            del self._names[next(iter(self._names))]
+
+    def _in_pod(self, container: str, uid: str, mounts: str) -> str:
+        for log in self._logs("containers"):
+            if found := re.fullmatch(rf"([^_]+)_([^_]+)_(.+)-{container}\.log", log):
+                return _workload(found[2], found[1], found[3])
+        name = mounted[1] if (mounted := _POD_MOUNT.search(mounts)) else ""
+        for log in self._logs("pods"):
+            if found := re.fullmatch(rf"([^_]+)_([^_]+)_{uid}", log):
+                return _workload(found[1], found[2], name)
+        return name
+
+    def _logs(self, folder: str) -> list[str]:
+        with suppress(OSError):
+            return os.listdir(self._host / "var/log" / folder)  # noqa: PTH208
+        return []
+
+    def _in_docker(self, container: str, mounts: str) -> str:
+        """Only root, or the owner of a rootless daemon, may read Docker's own record."""
+        mounted = re.findall(rf" /(\S+)/containers/{container}/hostname ", mounts)
+        rootless = os.path.expanduser("~/.local/share/docker").lstrip("/")  # noqa: PTH111
+        for root in (*mounted[:1], *_DOCKER_ROOTS, rootless):
+            record = f"{self._host}/{root}/containers/{container}/config.v2.json"
+            with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                return json.loads(_linux.read_whole(record, _LONGEST_FILE))["Name"].lstrip("/")
+        return ""
+
+
+def _workload(namespace: str, pod: str, container: str) -> str:
+    return ":".join(filter(None, (namespace, _GENERATED.sub("", pod), container)))
+
+
+def _lasting(name: str) -> str:
+    if found := re.fullmatch(r"k8s_([^_]+)_([^_]+)_([^_]+)_.*", name):
+        name = _workload(found[3], found[2], "" if found[1] == "POD" else found[1])
+    return without_random(_HEX_ID.sub("*", name)) if _VALID_NAME.fullmatch(name) else ""

@@ -1,0 +1,210 @@
+"""Puts together a user process's plot from its cgroup, container, job and script."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from isotop._names.tags import Tagged
+from isotop.model import Kind, Plot
+from isotop.sources import _linux
+from isotop.sources._identity import scripts
+from isotop.sources._identity.containers import MADE_UP_NAME, MONITOR, Containers
+from isotop.sources._identity.ids import FloodGuard
+from isotop.sources._identity.jobs import CRON, Job, job_of
+from isotop.sources._identity.keys import (
+    NAME_BYTES,
+    full_name,
+    kernel_identity,
+    kind_of_user,
+    telling_group,
+)
+
+#: A launcher may move a process to its own cgroup, or change its user, just after it starts.
+SETTLING_SECONDS = 3.0
+#: Java's class path comes before its class, and can be very long.
+_LONGEST_COMMAND = 131_072
+#: Users and guests come and go, but their numbers last.
+_LASTING = re.compile(r".*/(?:user-\d+\.slice|user@\d+\.service)|/(?:qemu\.slice|lxc)/[^/]+")
+
+
+class Program(NamedTuple):
+    short_name: bytes
+    name: str
+    script: str = ""
+    #: It was started by a #! line, so that `name` is its script's.
+    named_after_script: bool = False
+
+
+class Home(NamedTuple):
+    path: str
+    kind: Kind
+    container: str = ""
+    #: What /proc/PID/cgroup held, if that alone decided the rest.
+    settled_by: bytes | None = None
+
+
+class Standing(NamedTuple):
+    """A process's plot, with what its children and its next reading build on."""
+
+    plot: Plot
+    program: Program
+    home: Home
+    job: Job = Job()
+
+
+class Identifier:
+    """`earlier` is always how the same process stood before."""
+
+    def __init__(self, procfs: Path, script_names: bool, is_alive: Callable[[int], bool]) -> None:
+        self._script_names = script_names
+        self._containers = Containers(procfs.absolute().parent)
+        self._floods = FloodGuard(is_alive)
+
+    def on_linux(
+        self,
+        pid: int,
+        directory: str,
+        short_name: bytes,
+        earlier: Standing | None,
+        parent: Standing | None,
+        uptime: float,
+        flags: int = 0,
+    ) -> Standing:
+        kin = earlier or parent
+        program = self._program(directory, short_name, earlier, parent, flags)
+        home = self._home(pid, directory, kin and kin.home, flags, uptime)
+        if parent and (parent.job.passes_on == CRON or parent.home[:3] == home[:3]):
+            inherited = parent.job.passes_on
+        else:
+            inherited = ""
+        if not inherited and earlier and earlier.home[:3] == home[:3]:
+            inherited = earlier.job.serves  # it has outlived its parent
+        return self._standing(pid, program, home, inherited)
+
+    def on_mac(
+        self,
+        pid: int,
+        program: Program,
+        home: Home,
+        arguments: Callable[[], list[str]],
+        directory: Callable[[], str],
+    ) -> Standing:
+        if self._script_names and scripts.language_of(program.name):
+            program = program._replace(script=scripts.script_of(arguments(), directory))
+        return self._standing(pid, program, home, "")
+
+    def _standing(self, pid: int, program: Program, home: Home, inherited: str) -> Standing:
+        name, script = program.name, program.script
+        if script or program.named_after_script:
+            place = f"{home.path}/{home.container}/{inherited}/script"
+            script = script and self._floods.admit(place, script, pid)
+            if program.named_after_script:
+                name = self._floods.admit(place, name, pid, script if "*" in script else None)
+        job = job_of(script or name, inherited)
+        # A script says what it is, and so does anything in cron's own cgroup.
+        served = "" if script or (job.serves == CRON and CRON in home.path) else job.serves
+        return Standing(_plot(home.path, home.container, served, script, name), program, home, job)
+
+    def _program(
+        self,
+        directory: str,
+        short_name: bytes,
+        earlier: Standing | None,
+        parent: Standing | None,
+        flags: int,
+    ) -> Program:
+        plain, is_telling = _by_name_alone(short_name, self._script_names)
+        if is_telling:
+            return plain
+        before = earlier.program if earlier and earlier.program.short_name == short_name else None
+        elder = parent.program if parent and parent.program.short_name == short_name else None
+        if flags & _linux.PF_FORKNOEXEC and (copied := before or elder):
+            return copied
+        command = _linux.read_or_empty(f"{directory}/cmdline", _LONGEST_COMMAND)
+        if not command:  # a zombie has none
+            return before or elder or plain
+        name = plain.name
+        if len(short_name) == NAME_BYTES:
+            name = before.name if before else _linux.text(full_name(short_name, command))
+        # What follows the last NUL is empty, or an argument that was cut short.
+        arguments = _linux.text(command).split("\0")[:-1]
+        if name == MONITOR:
+            self._containers.note_monitor(arguments)
+        if not (self._script_names and arguments):
+            return Program(short_name, name)
+        if elder and scripts.is_python_worker(arguments):
+            return elder
+        return Program(short_name, name, *_script(name, arguments, directory))
+
+    def _home(self, pid: int, directory: str, kin: Home | None, flags: int, uptime: float) -> Home:
+        cgroup_file = _linux.read_or_empty(f"{directory}/cgroup", 16_384)
+        if kin and kin.settled_by == cgroup_file:
+            return kin
+        group = telling_group(cgroup_file)
+        path = self._without_floods(group.path, pid) if group else ""
+        if group is None or group.kind is None:
+            uid = _linux.number_after(b"Uid:", _linux.read_or_empty(f"{directory}/status"))
+            # It has just gone, or is exiting, when cgroup v1 forgets where it was.
+            if kin and not group and (flags & _linux.PF_EXITING or uid is None):
+                return kin
+            kind = kind_of_user(uid or 0)
+            return Home(path or f"/{kind}", kind)
+        if not group.container:
+            return Home(path, group.kind, "", cgroup_file)
+        name = self._containers.name(group.container, _linux.text(cgroup_file), directory, uptime)
+        if not name:
+            return Home(path, group.kind)
+        shape = "*" if MADE_UP_NAME.fullmatch(name) else None
+        name = self._floods.admit(f"{path}/container", name, pid, shape)
+        return Home(path, group.kind, "" if name == "*" else name, cgroup_file)
+
+    def _without_floods(self, path: str, pid: int) -> str:
+        kept = ""
+        for part in path.split("/")[1:]:
+            lasting = _LASTING.fullmatch(f"{kept}/{part}")
+            kept += "/" + (part if lasting else self._floods.admit(kept, part, pid))
+        return kept
+
+
+@lru_cache(maxsize=1024)
+def in_kernel(short_name: bytes) -> Standing:
+    plot, kind = kernel_identity(_linux.text(short_name))
+    return Standing(plot, Program(short_name, plot.name), Home(plot.cgroup, kind))
+
+
+@lru_cache(maxsize=1024)
+def _by_name_alone(short_name: bytes, script_names: bool) -> tuple[Program, bool]:
+    """A program, and whether its command line could add nothing to that."""
+    name = _linux.text(short_name)
+    may_run_a_script = script_names and scripts.may_run_a_script(name)
+    is_cut = len(short_name) == NAME_BYTES
+    return Program(short_name, name), not (is_cut or name == MONITOR or may_run_a_script)
+
+
+def _script(name: str, arguments: list[str], directory: str) -> tuple[str, bool]:
+    """A process's script, and whether it is named after that."""
+
+    def working_directory() -> str:
+        with suppress(OSError):
+            return _linux.text(bytes(Path(directory, "cwd").readlink()))
+        return ""
+
+    launched_as = arguments[0].rpartition("/")[2].partition(" ")[0]
+    if name.startswith(".") and launched_as.startswith(name[1:]):  # NixOS's .NAME-wrapped, cut
+        return launched_as, False
+    if scripts.language_of(name):
+        return scripts.script_of(arguments, working_directory), False
+    # The kernel puts the script after the interpreter and at most one option. A name that is not
+    # the script's is one that the program chose, and it stands.
+    if any(word.rpartition("/")[2].startswith(name) for word in arguments[1:3]):
+        script = scripts.script_of(arguments, working_directory)
+        return script, bool(script)
+    return "", False
+
+
+@lru_cache(maxsize=1024)
+def _plot(path: str, container: str, job: str, script: str, name: str) -> Plot:
+    return Plot(Tagged(path, container, job, "" if script == name else script).cgroup, name)
