@@ -6,12 +6,14 @@ Arguments hold secrets. Wherever it is in doubt which one is the script, none is
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from isotop._names.tags import INTERPRETER
 from isotop.sources._identity.ids import UUID, without_random
 
 _LONGEST = 64
+_LONGEST_PATH = 4096
 _EXTENSION = r"\.(?:py[cwz]?|[cm]?[jt]sx?|jar|war|java|rb|pl|php|phar|(?:ba|z|k|c|fi)?sh)"
 _PLAINLY_A_SCRIPT = re.compile(rf"[^\s;=(]*{_EXTENSION}")
 #: Not code or a sentence, whatever the options seemed to say.
@@ -98,6 +100,9 @@ _SYNTAXES = {
         plain="--login --no-config",
     ),
 }
+_OPTION_SETS = {
+    language: [set(options.split()) for options in syntax] for language, syntax in _SYNTAXES.items()
+}
 _JAVA_VALUED = {
     "-cp", "-classpath", "--class-path", "-p", "--module-path", "--upgrade-module-path",
     "--add-modules", "--add-opens", "--add-exports", "--add-reads", "--patch-module",
@@ -113,6 +118,7 @@ def may_run_a_script(name: str) -> bool:
     )
 
 
+@lru_cache(maxsize=256)
 def language_of(program: str) -> str | None:
     found = INTERPRETER.fullmatch(program.rpartition("/")[2].removeprefix("-"))
     return found.lastgroup if found else None
@@ -137,9 +143,33 @@ def script_of(arguments: Sequence[str], directory: Callable[[], str]) -> str:
     found = _java_target(words) if language == "java" else _target(language, words)
     if url := _URL.match(found):
         found, directory = url[1], str
-    if not found or _NO_FILE.match(found) or not _FILE_NAME.fullmatch(found.rpartition("/")[2]):
+    if len(found) > _LONGEST_PATH:
         return ""
-    name = _base_name(found, directory)[: 2 * _LONGEST]
+    name = _name_of(found)
+    if name is None:
+        name = _name_of_project(found if found[0] == "/" else posixpath.join(directory(), found))
+    return name
+
+
+@lru_cache(maxsize=256)
+def _name_of(path: str) -> str | None:
+    """None if its folder must name it."""
+    name = posixpath.basename(posixpath.normpath(path))
+    if not path or _NO_FILE.match(path) or not _FILE_NAME.fullmatch(name):
+        return ""
+    return None if name in (".", "..") or _ENTRY_POINT.fullmatch(name) else _lasting(name)
+
+
+def _name_of_project(path: str) -> str:
+    *folders, last = posixpath.normpath(path).split("/")
+    is_file = _ENTRY_POINT.fullmatch(last)
+    parts = reversed(folders if is_file else [*folders, last])
+    telling = (part for part in parts if part.strip(".") and part not in _INNER_FOLDERS)
+    return _lasting(next(telling, last if is_file else ""))
+
+
+def _lasting(name: str) -> str:
+    name = name[: 2 * _LONGEST]
     for pattern, replacement in _CHANGING:
         name = pattern.sub(replacement, name)
     return without_random(name)[:_LONGEST]
@@ -147,10 +177,7 @@ def script_of(arguments: Sequence[str], directory: Callable[[], str]) -> str:
 
 def _target(language: str, words: Iterator[str]) -> str:
     syntax = _SYNTAXES[language]
-    inline, valued, naming, plain, commands = (
-        options.split()
-        for options in (syntax.inline, syntax.valued, syntax.naming, syntax.plain, syntax.commands)
-    )
+    inline, valued, naming, _, plain, commands = _OPTION_SETS[language]
     is_shell = language == "shell"
     in_doubt, needs_command = False, bool(commands)
     for word in words:
@@ -205,14 +232,3 @@ def _java_target(words: Iterator[str]) -> str:
         elif not word.startswith("-"):  # an @file may hold the class, so its arguments follow
             return ""
     return ""
-
-
-def _base_name(path: str, directory: Callable[[], str]) -> str:
-    name = posixpath.basename(posixpath.normpath(path))
-    is_folder = name in (".", "..")
-    if not (is_folder or _ENTRY_POINT.fullmatch(name)):
-        return name
-    whole = posixpath.normpath(path if path.startswith("/") else posixpath.join(directory(), path))
-    folders = whole.split("/") if is_folder else whole.split("/")[:-1]
-    telling = (part for part in reversed(folders) if part.strip(".") and part not in _INNER_FOLDERS)
-    return next(telling, "" if is_folder else name)
