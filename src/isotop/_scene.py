@@ -27,6 +27,18 @@ KIND_COLOURS: tuple[Colour, ...] = (
 )
 
 
+class Aspect(NamedTuple):
+    """How a land is best seen."""
+
+    #: Degrees round the block to the home camera.
+    yaw: float = 45.0
+    #: The side of that camera on which the sun sets.
+    sun_on_right: bool = False
+
+
+HOME_ASPECT = Aspect()
+
+
 @dataclass(frozen=True, eq=False)
 class Relief:
     """Unlit land on a square grid of 255 x detail + 1 points, row = y.
@@ -42,6 +54,16 @@ class Relief:
     strata: Array
     #: float32, within +-8: added to z before the strata are looked up, for tilt and waviness.
     dip: Array
+    aspect: Aspect = HOME_ASPECT
+
+
+class Storm(NamedTuple):
+    """A cloud that rains on (x, y)."""
+
+    x: float
+    y: float
+    #: From 0 to 1.
+    strength: float
 
 
 class Trails(NamedTuple):
@@ -96,6 +118,16 @@ class Chart(NamedTuple):
     bands: tuple[Band, ...] = ()
 
 
+@dataclass(frozen=True, eq=False)
+class Spotlight:
+    """Land to pick out, as float32 grids of cells from 0 to 1. Identity is the revision."""
+
+    area: Array
+    #: Traced in a pale tint of `colour`.
+    line: Array
+    colour: Colour
+
+
 class Card(NamedTuple):
     """An answer to "what is that?". The title alone is shown on hover."""
 
@@ -103,6 +135,8 @@ class Card(NamedTuple):
     rows: tuple[tuple[str, str], ...] = ()
     colour: Colour = (255, 244, 228)
     charts: tuple[Chart, ...] = ()
+    #: The land that it is about.
+    spotlight: Spotlight | None = None
 
 
 class Timeline(NamedTuple):
@@ -138,3 +172,4 @@ class Scene:
     lively: bool = False
     #: Seconds until it is worth asking for the next scene.
     renewal: float = 1.0
+    storms: tuple[Storm, ...] = ()

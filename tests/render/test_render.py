@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,13 +10,14 @@ from scipy import ndimage
 
 from isotop import pictures
 from isotop._numeric.grids import blur, upsample
-from isotop._scene import BOTTOM, STRATA_ROWS, TOP, Relief, Trails
-from isotop.render._camera import Camera, projection
+from isotop._scene import BOTTOM, STRATA_ROWS, TOP, Aspect, Relief, Spotlight, Storm, Trails
+from isotop.render._camera import Camera, home_camera, projection
 from isotop.render._choice import open_renderer
 from isotop.render._frame import Frame, Sprite
 from isotop.render._picking import pick, visible
 from isotop.render._shading import blend, shade
 from isotop.render._sky import sky
+from isotop.render._spotlight import spotlit
 from isotop.sources import DemoSource
 from isotop.views.canyon import Canyon
 
@@ -29,13 +31,17 @@ CAMERAS = [
 
 
 def tower(height=40.0):
+    return shade(unlit_tower(height))
+
+
+def unlit_tower(height=40.0):
     """Grey level ground at z = 0 with a square tower: red rock below z = 20, green above."""
     heights = np.zeros((511, 511), np.float32)
     heights[200:300, 200:300] = height
     low = np.linspace(BOTTOM, TOP, STRATA_ROWS)[:, None] < 20
     strata = np.where(low, (200, 0, 0), (0, 200, 0)).astype(np.uint8)
     ground = np.tile(np.array([128, 128, 128, 0], np.uint8), (511, 511, 1))
-    return shade(Relief(heights, ground, strata, np.zeros_like(heights)))
+    return Relief(heights, ground, strata, np.zeros_like(heights))
 
 
 @pytest.fixture(scope="module")
@@ -120,6 +126,59 @@ def test_a_sprite_is_blended_and_clipped(cpu):
     assert np.abs(over - under).max() <= 0.51
 
 
+@pytest.mark.parametrize("yaw", [24, 45, 114, 156, 225, 246, 315, 336])
+@pytest.mark.parametrize("sun_on_right", [False, True])
+def test_shadows_fall_away_from_the_glow_in_the_sky_whichever_way_the_land_faces(
+    cpu, yaw, sun_on_right
+):
+    surface = shade(replace(unlit_tower(20), aspect=Aspect(yaw, sun_on_right)))
+    brightness = surface.paint[..., 4].astype(float)
+    y, x = np.nonzero((brightness < 0.7 * np.median(brightness)) & (surface.heights == 0))
+    column, _ = projection(Camera(yaw), *SIZE).to_screen(x.mean() / 2, y.mean() / 2, 0)
+    assert x.size > 100 * 100
+    assert (column - SIZE[0] / 2) * (-1 if sun_on_right else 1) > 40
+    left, right = cpu.pixels(Frame(surface, Camera(yaw), *SIZE))[SIZE[1] // 2, [0, -1], 0]
+    assert (right > left) == sun_on_right
+
+
+@pytest.mark.parametrize(("yaw", "corner"), [(45, np.s_[:60, :60]), (204, np.s_[-60:, -60:])])
+def test_the_home_camera_leaves_sky_above_a_tall_mesa_at_the_back(cpu, yaw, corner):
+    relief = replace(unlit_tower(), aspect=Aspect(yaw))
+    assert home_camera(relief, *SIZE) == Camera(yaw)
+    relief.heights[corner] = 72
+    picture = cpu.pixels(Frame(shade(relief), home_camera(relief, *SIZE), *SIZE))
+    rows = np.flatnonzero((picture != sky(*SIZE)).any(axis=(1, 2)))
+    assert 2 < rows[0] < 30
+    assert rows[-1] > 0.8 * SIZE[1]
+
+
+def test_a_spotlight_dims_all_but_its_area_and_traces_its_line():
+    area, line = np.zeros((2, 256, 256), np.float32)
+    area[200:, 200:], line[230, 200:] = 1, 1.5
+    plain = tower()
+    lit = spotlit(plain, Spotlight(area, line, (0, 0, 255)))
+    gain = lit.paint[..., 4:7] / np.maximum(plain.paint[..., 4:7], 1)
+    assert (gain[:150, :150] < 0.7).all()
+    assert (gain[420:440, 420:] >= 1).all()
+    assert lit.paint[460, 450, 6] > 220 > lit.paint[460, 450, 4]
+    assert (lit.paint[..., 3] == plain.paint[..., 3]).all()
+
+
+def test_a_storm_is_a_cloud_above_its_place_that_clears_from_close_by(cpu):
+    def changed(camera):
+        calm = Frame(tower(), camera, *SIZE)
+        before = cpu.pixels(calm).astype(int)
+        stormy = cpu.pixels(calm._replace(storms=(Storm(200, 200, 1.0),)))
+        return np.nonzero(np.abs(stormy - before).max(axis=2) > 20)
+
+    rows, columns = changed(Camera())
+    column, row = projection(Camera(), *SIZE).to_screen(200, 200, 0)
+    assert rows.size > 800
+    assert columns.mean() == pytest.approx(column, abs=4)
+    assert rows.max() < row
+    assert not changed(Camera(zoom=4, target=(200, 200, 20)))[0].size
+
+
 def test_a_fade_passes_through_the_mean():
     low, high = tower(10), tower(30)
     middle = blend(low, high, 0.5)
@@ -140,9 +199,10 @@ def test_opengl_and_the_cpu_agree_over_the_land_from_every_side(needs_gl, cpu, d
     scene = demo.scene(2)
     surface, gpu = shade(scene.relief), open_renderer("gpu")
     for camera in CAMERAS:
-        frame = Frame(surface, camera, *SIZE, scene.trails, scene.clock, fine=True)
+        storms = (Storm(100, 100, 1.0),)
+        frame = Frame(surface, camera, *SIZE, scene.trails, scene.clock, fine=True, storms=storms)
         expected = cpu.pixels(frame).astype(int)
-        land = (expected != sky(*SIZE)).any(2)
+        land = (expected != sky(*SIZE, surface.aspect.sun_on_right)).any(2)
         error = np.abs(gpu.pixels(frame) - expected)[..., :3]
         assert land.mean() > 0.1
         assert error.mean() < 2, camera

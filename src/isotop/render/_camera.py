@@ -1,10 +1,18 @@
 """An orthographic camera, and the projection it gives at a picture size."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from isotop._scene import SPAN, Point
+import numpy as np
+
+from isotop._scene import BOTTOM, SPAN, Point, Relief
+
+#: The z of the block's far corner, roughly.
+_SKYLINE = 44.0
+#: Cells of sky that are kept above the highest summit, in steps, so that the camera holds still.
+_HEADROOM, _HEADROOM_STEP = 5.0, 6.0
+_SMALLEST_ZOOM = 0.6
 
 
 @dataclass(frozen=True)
@@ -59,3 +67,31 @@ def projection(camera: Camera, width: int, height: int) -> Projection:
     )
     column, row = centred.to_screen(*camera.target)
     return centred._replace(origin_x=width / 2 - column, origin_y=height / 2 - row)
+
+
+def home_camera(
+    relief: Relief, width: int, height: int, rows: tuple[float, float] | None = None
+) -> Camera:
+    """It faces the land's best side, moved and drawn back to fit between two rows of pixels."""
+    usual = Camera(relief.aspect.yaw)
+    seen = projection(usual, width, height)
+    top, floor = rows or (0, height)
+    corners = [(x, y) for x in (0, SPAN) for y in (0, SPAN)]
+    high = min(seen.to_screen(x, y, _SKYLINE)[1] for x, y in corners)
+    low = max(seen.to_screen(x, y, BOTTOM)[1] for x, y in corners)
+    excess = (high - _summit_row(relief, seen)) / seen.scale + _HEADROOM
+    high -= max(math.ceil(excess / _HEADROOM_STEP), 0) * _HEADROOM_STEP * seen.scale
+    if top <= high and low <= floor:
+        return usual
+    zoom = min(max((floor - top) / (low - high), _SMALLEST_ZOOM), 1.0)
+    shift = (top + floor - height) / 2 - zoom * (high + low - height) / 2
+    x, y, z = usual.target
+    return replace(usual, zoom=zoom, target=(x, y, z + shift / zoom / seen.scale / seen.cos_pitch))
+
+
+def _summit_row(relief: Relief, seen: Projection) -> float:
+    detail = (len(relief.heights) - 1) // SPAN
+    y, x = np.ogrid[: SPAN + 1 : 3, : SPAN + 1 : 3]
+    towards = x * seen.sin_yaw + y * seen.cos_yaw
+    down = towards * seen.sin_pitch - relief.heights[:: 3 * detail, :: 3 * detail] * seen.cos_pitch
+    return seen.origin_y + float(down.min()) * seen.scale

@@ -11,6 +11,7 @@ from isotop._numeric.arrays import Array
 from isotop._numeric.jit import clamp, kernel
 from isotop._scene import SPAN
 from isotop.render._camera import Projection, projection
+from isotop.render._clouds import clouds
 from isotop.render._columns import TILE, draw_land, prepared_strata
 from isotop.render._frame import Frame
 from isotop.render._shading import LIGHT_RANGE, face_light, filtered_strata
@@ -43,7 +44,7 @@ class CpuRenderer:
             self._drawn = wanted
         np.copyto(self._picture, self._land)
         _draw_strokes(strokes(frame, view), stroke_radius(view), self._picture)
-        for sprite in frame.sprites:
+        for sprite in (*clouds(frame, view), *frame.sprites):
             pixels = np.require(sprite.pixels, np.uint8, ["C", "W"])
             _draw_sprite(pixels, int(sprite.x), int(sprite.y), self._picture)
         return self._picture
@@ -53,11 +54,11 @@ class CpuRenderer:
 
     def _draw_land(self, frame: Frame, view: Projection) -> None:
         surface = frame.surface
-        np.copyto(self._land, sky(frame.width, frame.height))
+        np.copyto(self._land, sky(frame.width, frame.height, surface.aspect.sun_on_right))
         strata = prepared_strata(filtered_strata(surface.strata, view.scale * view.cos_pitch))
         faces = np.zeros((2, 4), np.float32)
-        faces[0, :3] = face_light(math.copysign(1, view.sin_yaw), 0)
-        faces[1, :3] = face_light(0, math.copysign(1, view.cos_yaw))
+        faces[0, :3] = face_light(math.copysign(1, view.sin_yaw), 0, surface.aspect)
+        faces[1, :3] = face_light(0, math.copysign(1, view.cos_yaw), surface.aspect)
         faces *= 255 / LIGHT_RANGE
         spacing = SPAN / (len(surface.heights) - 1)
         samples = (3 if frame.width <= 2000 else 2) if frame.fine else 1

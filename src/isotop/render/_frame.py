@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from isotop._numeric.arrays import Array
-from isotop._scene import Trails
+from isotop._scene import HOME_ASPECT, Aspect, Storm, Trails
 from isotop.render._camera import Camera
 
 
@@ -17,6 +17,7 @@ class Surface:
     paint: Array
     #: float32 RGBA rock colours.
     strata: Array
+    aspect: Aspect = HOME_ASPECT
 
 
 class Sprite(NamedTuple):
@@ -41,6 +42,7 @@ class Frame(NamedTuple):
     sprites: tuple[Sprite, ...] = ()
     #: Spend longer on smooth edges, as for a still.
     fine: bool = False
+    storms: tuple[Storm, ...] = ()
 
 
 class Renderer(Protocol):

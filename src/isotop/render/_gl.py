@@ -9,6 +9,7 @@ from isotop._base.errors import Failure
 from isotop._numeric.arrays import Array
 from isotop._scene import STRATA_ROWS
 from isotop.render._camera import Projection, projection
+from isotop.render._clouds import clouds
 from isotop.render._frame import Frame, Surface
 from isotop.render._glsl import SHADERS
 from isotop.render._picking import towards_camera
@@ -73,8 +74,9 @@ class GlRenderer:
         view = projection(frame.camera, *size)
         multisampled, resolved = self._framebuffers(size)
         self._set(size=size)
-        backdrop = sky(*size)
-        self._keep_images([backdrop, *(sprite.pixels for sprite in frame.sprites)])
+        backdrop = sky(*size, frame.surface.aspect.sun_on_right)
+        sprites = (*clouds(frame, view), *frame.sprites)
+        self._keep_images([backdrop, *(sprite.pixels for sprite in sprites)])
 
         multisampled.use()
         multisampled.clear()
@@ -92,7 +94,7 @@ class GlRenderer:
             self._strokes.write(marks)
             self._set(margin=stroke_radius(view) + 0.5)
             self._arrays["stroke"].render(moderngl.TRIANGLE_STRIP, 4, instances=len(marks))
-        for sprite in frame.sprites:
+        for sprite in sprites:
             texture = self._images[id(sprite.pixels)][1]
             self._draw_image(texture, (int(sprite.x), int(sprite.y), *texture.size))
         return resolved
@@ -123,7 +125,7 @@ class GlRenderer:
             ((last * east, 0), (0, 1), (2 * east - 1, 0)),
             ((0, last * south), (1, 0), (0, 2 * south - 1)),
         ):
-            self._set(first=first, along=along, face=face_light(*normal))
+            self._set(first=first, along=along, face=face_light(*normal, surface.aspect))
             self._arrays["side"].render(moderngl.TRIANGLE_STRIP, 2 * last + 2)
 
     def _present(self, texture: Any, upside_down: bool) -> None:

@@ -8,7 +8,7 @@ from isotop._numeric import simd
 from isotop._numeric.arrays import Array, noise
 from isotop._numeric.grids import blur, upsample
 from isotop._numeric.jit import clamp, helper, kernel, smoothstep
-from isotop._scene import BOTTOM, SPAN, STRATA_ROWS, TOP, Relief
+from isotop._scene import BOTTOM, SPAN, STRATA_ROWS, TOP, Aspect, Relief
 from isotop.render._frame import Surface
 
 #: A byte of rock light at 255 multiplies the strata by this much.
@@ -19,10 +19,9 @@ PLINTH_TOP = -12.0
 
 _SUN_ELEVATION = math.radians(17)
 _SUN_RADIUS = math.radians(3.0)
-#: The sun stands beyond +y, and this far towards -x for each step in y.
-_SUN_LEAN = 0.62
-_SUN_X = -_SUN_LEAN / math.hypot(1, _SUN_LEAN) * math.cos(_SUN_ELEVATION)
-_SUN_Y = 1 / math.hypot(1, _SUN_LEAN) * math.cos(_SUN_ELEVATION)
+#: Degrees round the block from the home camera to the sun.
+_SUN_BEARING = 74.0
+_SKYLIGHT_BEARING = -57.5
 _SUN_Z = math.sin(_SUN_ELEVATION)
 # Linear light. Colours are stored as its square root, which is close to sRGB and far cheaper.
 _SUN = np.array([1.98, 1.52, 0.96, 0], np.float32)
@@ -37,9 +36,10 @@ def detail_for(pixels_per_cell: float, live: bool) -> int:
     return 2 if pixels_per_cell < 1.2 else 4 if pixels_per_cell < 6 else 6
 
 
-def face_light(normal_x: float, normal_y: float) -> tuple[float, float, float]:
+def face_light(normal_x: float, normal_y: float, aspect: Aspect) -> tuple[float, float, float]:
     """What multiplies the strata on an upright side face of the block."""
-    sun = max(normal_x * _SUN_X + normal_y * _SUN_Y, 0.0)
+    sun_x, sun_y = _towards(aspect, _SUN_BEARING, math.cos(_SUN_ELEVATION))
+    sun = max(normal_x * sun_x + normal_y * sun_y, 0.0)
     red, green, blue, _ = np.sqrt(_SUN * sun * 0.45 + _SKY * 0.95 + _BOUNCE * 0.7).tolist()
     return red, green, blue
 
@@ -47,11 +47,8 @@ def face_light(normal_x: float, normal_y: float) -> tuple[float, float, float]:
 def shade(relief: Relief) -> Surface:
     heights = np.ascontiguousarray(relief.heights, np.float32)
     detail = (len(heights) - 1) // SPAN
-    run = math.hypot(1, _SUN_LEAN) / detail
-    drops = [run * math.tan(_SUN_ELEVATION + side * _SUN_RADIUS) for side in (1, -1)]
-    umbra, penumbra = np.empty_like(heights), np.empty_like(heights)
-    _cast_shadow(heights, np.float32(drops[0]), umbra)
-    _cast_shadow(heights, np.float32(drops[1]), penumbra)
+    sun = _towards(relief.aspect, _SUN_BEARING, math.cos(_SUN_ELEVATION))
+    umbra, penumbra = _shadows(heights, *sun)
     cells = heights[::detail, ::detail]
     surroundings = upsample(0.5 * blur(cells, 3) + 0.5 * blur(cells, 12), detail)
     nearby = blur(heights, 0.7 * detail)
@@ -72,9 +69,10 @@ def shade(relief: Relief) -> Surface:
         surroundings,
         nearby,
         np.ascontiguousarray(grain),
+        (*sun, *_towards(relief.aspect, _SKYLIGHT_BEARING, 0.92)),
         paint,
     )
-    return Surface(heights, paint, strata)
+    return Surface(heights, paint, strata, relief.aspect)
 
 
 def blend(old: Surface, new: Surface, fraction: float) -> Surface:
@@ -84,7 +82,7 @@ def blend(old: Surface, new: Surface, fraction: float) -> Surface:
     share = np.float32(max(fraction, 0.0))
     heights, paint = np.empty_like(new.heights), np.empty_like(new.paint)
     _blend(old.heights, new.heights, old.paint, new.paint, share, heights, paint)
-    return Surface(heights, paint, old.strata + (new.strata - old.strata) * share)
+    return Surface(heights, paint, old.strata + (new.strata - old.strata) * share, new.aspect)
 
 
 def filtered_strata(strata: Array, pixels_per_cell: float) -> Array:
@@ -93,6 +91,28 @@ def filtered_strata(strata: Array, pixels_per_cell: float) -> Array:
     reach = max(round(rows_per_pixel * 0.45), 1)
     sums = np.cumsum(np.pad(strata, ((reach + 1, reach), (0, 0)), "edge"), 0, np.float64)
     return ((sums[2 * reach + 1 :] - sums[: -2 * reach - 1]) / (2 * reach + 1)).astype(np.float32)
+
+
+def _towards(aspect: Aspect, bearing: float, length: float) -> tuple[float, float]:
+    """The x and y of a direction, `bearing` degrees from the home camera to the sun's side."""
+    angle = math.radians(aspect.yaw + (bearing if aspect.sun_on_right else -bearing))
+    return math.sin(angle) * length, math.cos(angle) * length
+
+
+def _shadows(heights: Array, sun_x: float, sun_y: float) -> list[Array]:
+    """The heights below which the whole sun is hidden, and below which part of it is."""
+    # The grid is mirrored until the sun stands beyond +y, leaning towards -x.
+    axes, way = ((0, 1), 1) if abs(sun_y) >= abs(sun_x) else ((1, 0), -1)
+    flip = np.s_[:: way if sun_y > 0 else -way, :: way if sun_x < 0 else -way]
+    facing = np.ascontiguousarray(heights[flip].transpose(axes))
+    lean = min(abs(sun_x), abs(sun_y)) / max(abs(sun_x), abs(sun_y))
+    run = math.hypot(1, lean) * SPAN / (len(heights) - 1)
+    shadows = []
+    for elevation in (_SUN_ELEVATION + _SUN_RADIUS, _SUN_ELEVATION - _SUN_RADIUS):
+        shadow = np.empty_like(facing)
+        _cast_shadow(facing, np.float32(lean), np.float32(run * math.tan(elevation)), shadow)
+        shadows.append(np.ascontiguousarray(shadow.transpose(axes)[flip]))
+    return shadows
 
 
 def _add_plinth(strata: Array) -> None:
@@ -122,9 +142,9 @@ def _blend(
 
 
 @kernel
-def _cast_shadow(heights: Array, drop: np.float32, shadow: Array) -> None:
+def _cast_shadow(heights: Array, lean: np.float32, drop: np.float32, shadow: Array) -> None:
     """The height below which each point is shaded, carried row by row away from the sun."""
-    last, lean = len(heights) - 1, np.float32(_SUN_LEAN)
+    last = len(heights) - 1
     for x in range(last + 1):
         shadow[last, x] = BOTTOM
     for y in range(last - 1, -1, -1):
@@ -159,9 +179,12 @@ def _light(
     surroundings: Array,
     nearby: Array,
     grain: Array,
+    directions: tuple[float, float, float, float],
     paint: Array,
 ) -> None:
+    """`directions` holds x and y towards the sun, then towards the brightest sky."""
     count = len(heights)
+    sun_x, sun_y, glow_x, glow_y = directions
     detail = (count - 1) / SPAN
     sun, sky, bounce = simd.load(_SUN, 0, 4), simd.load(_SKY, 0, 4), simd.load(_BOUNCE, 0, 4)
     for y in range(count):
@@ -177,12 +200,12 @@ def _light(
             softness = penumbra[y, x] - umbra[y, x] + 0.3
             lit = smoothstep(0.0, 1.0, (z + 0.35 - umbra[y, x]) / softness)
             # Level ground is lit as if by a higher sun, as a photographer would expose for it.
-            facing = clamp((1.5 * _SUN_Z - east * _SUN_X - south * _SUN_Y) * up, 0.0, 1.0)
+            facing = clamp((1.5 * _SUN_Z - east * sun_x - south * sun_y) * up, 0.0, 1.0)
             facing *= 1.22 - 0.6 * facing
             depth = clamp(surroundings[y, x] - z, -1.5, 20.0)
             openness = 1.0 / (1.0 + 0.085 * depth)
             # The sky is brightest opposite the sun, which gives form to walls in shadow.
-            skyward = 0.62 + 0.38 * up - 0.42 * (east * 0.9 - south * 0.2) * up
+            skyward = 0.62 + 0.38 * up - 0.42 * (east * glow_x + south * glow_y) * up
             skyward += 1.7 * (1.0 - dry)  # water mirrors it
             light = sun * (facing * lit) + sky * (skyward * openness)
             light = simd.sqrt(light + bounce * ((1.15 - up) * (0.4 + 0.6 * openness)))

@@ -23,9 +23,10 @@ _DITHER = 64
 
 
 @lru_cache(maxsize=2)
-def sky(width: int, height: int) -> Array:
+def sky(width: int, height: int, sun_on_right: bool = False) -> Array:
     """uint8 RGBA. Callers share it and must not write to it."""
     down, across = np.mgrid[0:1:72j, 0:1:48j]
+    across = 1 - across if sun_on_right else across
     glow = np.exp(-np.square((across + 0.05) / 0.42) - np.square((down - 0.47) / 0.15))
     positions, colours = zip(*_STOPS, strict=True)
     # Noise of under one level hides the banding of so slow a gradient.

@@ -10,14 +10,13 @@ from PIL import Image
 
 from isotop._base.errors import Failure, cause_of
 from isotop._scene import Scene
-from isotop.render._camera import Camera, projection
+from isotop.render._camera import Camera, home_camera, projection
 from isotop.render._frame import Frame, Renderer, Surface
 from isotop.render._hud.fonts import lettering_for
 from isotop.render._hud.layout import Hud, Overlay
 from isotop.render._hud.sprites import sprites
 from isotop.render._shading import detail_for, shade
 
-_HOME = Camera()
 _SMALLEST_SCREENSHOT = 1600
 #: Three times as quick as the default, for a file a tenth larger.
 _COMPRESSION = zlib.Z_RLE
@@ -28,18 +27,29 @@ def still(
     renderer: Renderer,
     width: int,
     height: int,
-    camera: Camera = _HOME,
+    camera: Camera | None = None,
     legend: bool = True,
     surface: Surface | None = None,
     labels: bool | None = None,
 ) -> Image.Image:
     """An RGB picture. Labels come and go with the legend unless `labels` says otherwise."""
+    camera = camera or home_camera(scene.relief, width, height)
     surface = surface or shade(scene.relief)
     lettering = lettering_for(width, height)
     overlay = Overlay(legend, legend if labels is None else labels)
     layout = Hud().layout(scene, surface.heights, camera, lettering.metrics(width, height), overlay)
     words = sprites(layout, lettering)
-    frame = Frame(surface, camera, width, height, scene.trails, scene.clock, words, fine=True)
+    frame = Frame(
+        surface,
+        camera,
+        width,
+        height,
+        scene.trails,
+        scene.clock,
+        words,
+        fine=True,
+        storms=scene.storms,
+    )
     return Image.fromarray(renderer.pixels(frame)).convert("RGB")
 
 
@@ -55,7 +65,7 @@ def save_picture(
     height: int,
     legend: bool = True,
 ) -> None:
-    scene = scene_of(still_detail(_HOME, width, height))
+    scene = scene_of(still_detail(Camera(), width, height))
     picture = still(scene, renderer, width, height, legend=legend)
     try:
         picture.save(path, "PNG", compress_type=_COMPRESSION)

@@ -50,10 +50,13 @@ def export(
     detail = still_detail(Camera(), *size)
     last = len(film.walls) - 1
 
+    # One camera and one sun serve the whole film: those of its last land.
+    final = film.scene_at(film.walls[last], detail)
+
     @functools.lru_cache(maxsize=2)
     def lit(index: int) -> tuple[Scene, Surface]:
-        scene = film.scene_at(film.walls[index], detail)
-        return scene, shade(scene.relief)
+        scene = final if index == last else film.scene_at(film.walls[index], detail)
+        return scene, shade(dataclasses.replace(scene.relief, aspect=final.relief.aspect))
 
     def staged(place: float) -> tuple[Scene, Surface]:
         index = int(place)
@@ -64,6 +67,7 @@ def export(
         scene = dataclasses.replace(
             scene,
             trails=None,
+            storms=(),
             # Labels that jump from land to land cannot be read, so only the last has them.
             labels=scene.labels if index == last else (),
             legend=(),
@@ -72,7 +76,8 @@ def export(
         return scene, surface
 
     metrics = lettering_for(*size).metrics(*size)
-    camera = framing(Hud().clearing(staged(last)[0], metrics, Overlay(legend)), metrics)
+    clearing = Hud().clearing(staged(last)[0], metrics, Overlay(legend))
+    camera = framing(final.relief, clearing, metrics)
 
     def draw(place: float) -> Image.Image:
         scene, surface = staged(place)

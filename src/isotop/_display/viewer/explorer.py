@@ -9,7 +9,7 @@ from isotop._display.viewer.dialogs import Dialog, Help, Picker, Search
 from isotop._display.viewer.feed import Feed
 from isotop._display.viewer.rig import Rig
 from isotop._display.viewer.session_thread import SessionThread
-from isotop._scene import Card, Place
+from isotop._scene import Card, Place, Spotlight
 from isotop.render._hud.layout import PANEL, Overlay
 from isotop.render._picking import Hit, ground, pick
 
@@ -62,6 +62,11 @@ class Explorer:
         return Overlay(
             self._legend, self._labels, hint, self._marked, self._card, point, hover, menu, notice
         )
+
+    def spotlight(self) -> Spotlight | None:
+        """The land of what has been chosen, or else of what is under the pointer."""
+        cards = (self._card, self._hovered if self._pointer else None)
+        return next((card.spotlight for card in cards if card and card.spotlight), None)
 
     def notify(self, text: str) -> None:
         self._notice = (text, self._clock() + _NOTICE_SECONDS + len(text) / 40)

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from isotop._display.viewer.session_thread import SessionThread
 from isotop._numeric.arrays import Array
-from isotop._scene import Relief, Scene, Trails
+from isotop._scene import Relief, Scene, Spotlight, Trails
 from isotop.render._frame import Surface
 from isotop.render._shading import blend, shade
+from isotop.render._spotlight import spotlit
 from isotop.render._trails import active
 
 if TYPE_CHECKING:
@@ -43,6 +44,11 @@ class Feed:
         self._lit: tuple[Relief, Future[Surface]] | None = None
         self._delivery: _Delivery | None = None
         self._fade: _Fade | None = None
+        #: The latest surface as it was lit, and the part of it that is picked out.
+        self._plain: Surface | None = None
+        self._spotlight: Spotlight | None = None
+        #: The next surface to fade to, while it is being picked out, and that fade's seconds.
+        self._picking: tuple[Future[Surface], float] | None = None
         self._requested = self._arrived = -math.inf
         self._detail = 0
         self._asked = True
@@ -64,8 +70,8 @@ class Feed:
 
     @property
     def heights(self) -> Array:
-        assert self._fade
-        return self._fade.goal.heights
+        assert self._plain
+        return self._plain.heights
 
     def toggle_pause(self, now: float) -> None:
         self._paused_at = None if self.paused else now
@@ -109,17 +115,38 @@ class Feed:
             return False
         if not self._fade:
             self._fade = _Fade(surface, surface, now, _FADE_SECONDS)
-        elif surface is not self._fade.goal:
+        elif surface is not self._plain:
             # It lasts until the next scene is likely to come, so that the land never pauses.
             lasting = min(max(now - self._arrived, delivery.scene.renewal), _FADE_SECONDS)
             seconds = _ASKED_FADE_SECONDS if delivery.asked else lasting
-            self._fade = _Fade(self._fade.shown, surface, now, seconds)
+            self._fade_to(surface, now, seconds)
+        self._plain = surface
         self.scene, self._arrived = delivery.scene, now
         if self.paused:
             self._paused_at = now
         error = delivery.scene.clock - delivery.time - self._clock_offset
         self._clock_offset += error if delivery.asked or abs(error) > _CLOCK_JUMP else error / 20
         return True
+
+    def pick_out(self, spotlight: Spotlight | None, now: float) -> None:
+        """Light part of the land, or all of it again. Call it before every frame."""
+        if self._fade and self._picking and self._picking[0].done():
+            (goal, seconds), self._picking = self._picking, None
+            self._fade = _Fade(self._fade.shown, goal.result(), now, seconds)
+        if self._plain and not self._picking and spotlight is not self._spotlight:
+            self._spotlight = spotlight
+            self._fade_to(self._plain, now, _ASKED_FADE_SECONDS)
+
+    @property
+    def picking(self) -> bool:
+        return self._picking is not None
+
+    def _fade_to(self, surface: Surface, now: float, seconds: float) -> None:
+        assert self._fade
+        if self._spotlight:
+            self._picking = self._shader.submit(spotlit, surface, self._spotlight), seconds
+        else:
+            self._fade = _Fade(self._fade.shown, surface, now, seconds)
 
     def animated(self, now: float) -> bool:
         return bool(self._fade and not self._fade.over) or not (self.paused or not self._water(now))

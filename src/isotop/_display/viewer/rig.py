@@ -91,16 +91,16 @@ class Rig:
             self.orbit(0, self._oblique_pitch - _TOP_DOWN)
 
     def set_home(self, home: Camera, at_once: bool) -> None:
-        """Where reset() goes. A camera that has only been turned since then goes along."""
+        """Where reset() goes. A camera that is at home, or has only been turned, goes along."""
         old, self._home = self._home, home
         if home != old and (self.goal.zoom, self.goal.target) == (old.zoom, old.target):
             goal = replace(self.goal, zoom=home.zoom, target=home.target)
+            if (goal.yaw - old.yaw) % 360 == 0:
+                goal = replace(goal, yaw=self._nearest_turn(home.yaw))
             (self.jump if at_once and not self.moving else self._send)(goal)
 
     def reset(self) -> None:
-        home = self._home
-        whole_turns = 360 * round((self.goal.yaw - home.yaw) / 360)
-        self._send(replace(home, yaw=home.yaw + whole_turns), _BRISK * 2)
+        self._send(replace(self._home, yaw=self._nearest_turn(self._home.yaw)), _BRISK * 2)
 
     def fly_to(self, point: Point, turn: float = 0.0) -> None:
         """Go close to a point, and as high as it takes to see it past whatever stands before it."""
@@ -110,6 +110,9 @@ class Rig:
                 break
             goal = replace(goal, pitch=min(goal.pitch + 11, _TOP_DOWN))
         self._send(goal, _FLIGHT)
+
+    def _nearest_turn(self, yaw: float) -> float:
+        return yaw + 360 * round((self.goal.yaw - yaw) / 360)
 
     def _send(self, goal: Camera, ease: float = _BRISK) -> None:
         self.goal, self._ease = goal, ease

@@ -26,7 +26,7 @@ from isotop._display.viewer.feed import Feed
 from isotop._display.viewer.pace import Pacer
 from isotop._display.viewer.rig import Rig
 from isotop._display.viewer.session_thread import SessionThread
-from isotop._scene import Scene
+from isotop._scene import Scene, Storm
 from isotop.render._camera import Camera, projection
 from isotop.render._frame import Frame, Renderer
 from isotop.render._hud.layout import Hud, Overlay, framing
@@ -107,7 +107,7 @@ class Viewer:
     @property
     def waiting(self) -> bool:
         """A scene or an answer is on its way from the session."""
-        return bool(self._thread.waiting or self._feed.waiting)
+        return bool(self._thread.waiting or self._feed.waiting or self._feed.picking)
 
     def resize(self, metrics: Metrics) -> None:
         """Take a new size. Also draws afresh, so call it whenever the screen has been lost."""
@@ -167,10 +167,11 @@ class Viewer:
         scene = self._feed.scene
         if scene is None:
             return None
+        self._feed.pick_out(self._explorer.spotlight(), now)
         self._make_room(scene, arrived)
         self.rig.advance(now)
         animate = arrived or not unhurried or (affordable and not self._feed.waiting)
-        shot = self._compose(scene, self._frame(now, animate))
+        shot = self._compose(scene, self._frame(now, animate, scene.storms))
         if self._shot and shot.frame is self._shot.frame and shot.layout == self._shot.layout:
             return None
         self._pacer.drew(now)
@@ -187,7 +188,8 @@ class Viewer:
             if setting == before:
                 top, floor = max(top, old_top), min(floor, old_floor)
             self._clearing = setting, (top, floor)
-            self.rig.set_home(framing((top, floor), self._metrics), at_once=self._shot is None)
+            home = framing(scene.relief, (top, floor), self._metrics)
+            self.rig.set_home(home, at_once=self._shot is None)
 
     def _excuse_compiling(self) -> None:
         """Charged to the budget, it would freeze a new user's first minute."""
@@ -206,7 +208,7 @@ class Viewer:
         level = projection(Camera(zoom=self.rig.goal.zoom), *self._metrics.picture)
         return detail_for(level.scale, live=True)
 
-    def _frame(self, now: float, animate: bool) -> Frame:
+    def _frame(self, now: float, animate: bool, storms: tuple[Storm, ...]) -> Frame:
         last = self._shot.frame if self._shot else None
         if last and not animate:
             return last
@@ -219,10 +221,12 @@ class Viewer:
             last
             and surface is last.surface
             and trails is last.trails
-            and (camera, clock, fine) == (last.camera, last.clock, last.fine)
+            and (camera, clock, fine, storms) == (last.camera, last.clock, last.fine, last.storms)
         ):
             return last
-        return Frame(surface, camera, *self._metrics.picture, trails, clock, fine=fine)
+        return Frame(
+            surface, camera, *self._metrics.picture, trails, clock, fine=fine, storms=storms
+        )
 
     def _compose(self, scene: Scene, frame: Frame) -> Shot:
         overlay = self._explorer.overlay()

@@ -1,5 +1,6 @@
 """Words that are tied to the land: labels on leader lines, and the scale at a corner."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
@@ -21,6 +22,8 @@ _PAST_A_SPOT = 8.0
 _WIDEST_LABEL = 44
 #: Cells from the floor of a gorge to its rim, at most.
 _DEEPEST = 28
+#: A label is the same one while only this changes.
+_AMOUNT = re.compile(r" ~?[\d.,]+ \w+$")
 
 
 class Labeller:
@@ -60,7 +63,8 @@ class Labeller:
                 continue
             # A leader must not run over another, unless their very spots touch.
             in_the_way = [*obstacles, *(stem for stem in stems if not overlap(stem, spot))]
-            habit = [remembered[place.text]] if place.text in remembered else []
+            name = _AMOUNT.sub("", place.text)
+            habit = [remembered[name]] if name in remembered else []
             neighbours = [row for _, column, row, _ in spots if abs(column - x) < 4 * metrics.em]
             ranked = _best_first(block, x, y, neighbours, heights, projection, metrics)
             for position in chain(habit, ranked):
@@ -68,7 +72,7 @@ class Labeller:
                 stem, space = _around(x, y, end, metrics), _with_margin(placed, metrics)
                 free = clear_of(stem, in_the_way) and clear_of(space, [*obstacles, *stems])
                 if free and inside(placed, metrics):
-                    self._positions[place.text] = position
+                    self._positions[name] = position
                     leaders.append(Leader(x, y, end, place.colour))
                     plates.append(placed)
                     obstacles.append(placed)

@@ -1,12 +1,11 @@
 """Where everything over the land goes. Panels keep to the corners, which the block leaves free."""
 
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from isotop._numeric.arrays import Array
-from isotop._scene import BOTTOM, SPAN, Card, Place, Point, Scene
-from isotop.render._camera import Camera, Projection, projection
+from isotop._scene import Card, Place, Point, Relief, Scene
+from isotop.render._camera import Camera, Projection, home_camera, projection
 from isotop.render._hud import panels as _panels
 from isotop.render._hud.labels import Labeller, scale
 from isotop.render._hud.marks import Block, Layout, Metrics
@@ -23,9 +22,6 @@ _NARROWEST_CARD = 34
 _LEGEND = 72
 _NARROWEST_LEGEND = 62
 _ROOMY = 130
-#: The z of the block's far corner, roughly, and how far it may shrink to make room for panels.
-_SKYLINE = 44.0
-_SMALLEST_ZOOM = 0.6
 
 
 class Overlay(NamedTuple):
@@ -155,19 +151,10 @@ class Hud:
         return block._replace(x=x, y=y)
 
 
-def framing(clearing: tuple[int, int], metrics: Metrics) -> Camera:
-    """The usual camera, moved and drawn back as far as it takes to fit between these rows."""
-    usual = Camera()
-    seen = projection(usual, *metrics.picture)
+def framing(relief: Relief, clearing: tuple[int, int], metrics: Metrics) -> Camera:
+    """The home camera that keeps the land between these rows of the display."""
     top, floor = (metrics.to_picture(0, row)[1] for row in clearing)
-    high, low = seen.to_screen(0, 0, _SKYLINE)[1], seen.to_screen(SPAN, SPAN, BOTTOM)[1]
-    if top <= high and low <= floor:
-        return usual
-    zoom = min(max((floor - top) / (low - high), _SMALLEST_ZOOM), 1.0)
-    middle = metrics.picture[1] / 2
-    shift = (top + floor) / 2 - middle - zoom * ((high + low) / 2 - middle)
-    x, y, z = usual.target
-    return replace(usual, zoom=zoom, target=(x, y, z + shift / zoom / seen.scale / seen.cos_pitch))
+    return home_camera(relief, *metrics.picture, (top, floor))
 
 
 def _roomy(metrics: Metrics) -> bool:

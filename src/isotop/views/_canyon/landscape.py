@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from isotop._numeric.arrays import Array
+from isotop._scene import HOME_ASPECT, Aspect
 
 if TYPE_CHECKING:
     from isotop._geology.canyon.terrain import Terrain
@@ -24,6 +25,8 @@ class Landscape(NamedTuple):
     discharge: Array
     #: The flat index of the cell that each drains to; itself for none. Used only along rivers.
     receivers: Array
+    aspect: Aspect = HOME_ASPECT
+    rock_seed: int = 0
 
 
 def landscape_of(terrain: "Terrain") -> Landscape:

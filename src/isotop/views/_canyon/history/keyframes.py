@@ -1,6 +1,7 @@
 """The land and its labels, packed small enough to keep hundreds. Only for looking at."""
 
 import json
+import struct
 import zlib
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from isotop._base.units import SIZE
 from isotop._geology.canyon.grid import KINDS, LOWEST
 from isotop._numeric.arrays import Array
-from isotop._scene import Place
+from isotop._scene import HOME_ASPECT, Aspect, Place
 from isotop.views._canyon.landscape import Landscape
 
 _CELLS = SIZE * SIZE
@@ -20,6 +21,8 @@ _SEDIMENT_STEP = 1 / 500
 #: Discharge is stored as its logarithm, from this many cores up.
 _LEAST_FLOW = 1e-4
 _FLOW_STEPS_PER_DOUBLING = 10
+#: The aspect, with its yaw in whole degrees, and the rock's seed.
+_LOOK = struct.Struct("<H?I")
 
 
 class Past(NamedTuple):
@@ -43,6 +46,7 @@ def pack(landscape: Landscape, labels: tuple[Place, ...], squeeze: bool) -> byte
         _sparse(np.minimum(sediment + 0.5, 255).astype(np.uint8).transpose(2, 0, 1)),
         _sparse(flow),
         (landscape.receivers.ravel()[wet] - wet).astype("<i2").tobytes(),
+        _LOOK.pack(round(landscape.aspect.yaw), landscape.aspect.sun_on_right, landscape.rock_seed),
     ]
     body = b"".join(len(part).to_bytes(4) + part for part in parts)
     return zlib.compress(body, 4 if squeeze else 0)
@@ -56,11 +60,13 @@ def unpack(wall: float, packed: bytes) -> Past:
             end = 4 + int.from_bytes(body[:4])
             parts.append(body[4:end])
             body = body[end:]
-        places, height, lift, water, sediment, flow, turns = parts
+        places, height, lift, water, sediment, flow, turns, *look = parts
+        # Older keyframes end before it.
+        yaw, sun_on_right, rock_seed = _LOOK.unpack(*look) if look else (*HOME_ASPECT, 0)
         labels = tuple(
             Place(text, x, y, tuple(rgb), *rest) for text, x, y, rgb, *rest in json.loads(places)
         )
-    except (zlib.error, TypeError) as error:
+    except (zlib.error, struct.error, TypeError) as error:
         raise ValueError("not a keyframe") from error
     steps = _dense(flow, _CELLS).astype(np.float32)
     discharge = (steps > 0) * _LEAST_FLOW * np.exp2((steps - 1) / _FLOW_STEPS_PER_DOUBLING)
@@ -74,6 +80,8 @@ def unpack(wall: float, packed: bytes) -> Past:
         _unsmooth(water),
         discharge.astype(np.float32).reshape(SIZE, SIZE),
         receivers.clip(0, _CELLS - 1).reshape(SIZE, SIZE),
+        Aspect(float(yaw), sun_on_right),
+        rock_seed,
     )
     return Past(wall, landscape, labels)
 

@@ -6,7 +6,6 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from isotop._geology.canyon.base import base_land
 from isotop._geology.canyon.grid import HIGHEST, LOWEST
 from isotop._numeric import simd
 from isotop._numeric.arrays import Array, noise, ramp
@@ -14,7 +13,7 @@ from isotop._numeric.grids import bilinear, blur, upsample
 from isotop._numeric.jit import clamp, kernel, smoothstep
 from isotop._scene import BOTTOM, KIND_COLOURS, SPAN, TOP, Relief
 from isotop.views._canyon.landscape import Landscape
-from isotop.views._canyon.look.rock import decorative_strata, shown_height, soil_colours
+from isotop.views._canyon.look.rock import decorative_strata, scrub_of, shown_height, soil_colours
 from isotop.views._canyon.look.water import RIVER_CORES, channels, lake_levels
 
 __all__ = ["FAN_DEPTH", "RIVER_CORES", "paint", "shown_height"]
@@ -40,12 +39,14 @@ def paint(landscape: Landscape, detail: int, strata: Array | None = None) -> Rel
         *channels(landscape, detail),
         upsample(lake_levels(landscape), detail),
         _sediment_tint(landscape),
-        soil_colours(),
+        soil_colours(landscape.rock_seed),
+        scrub_of(landscape.rock_seed),
         patches,
         specks,
         ground,
     )
-    return Relief(heights, ground, decorative_strata() if strata is None else strata, _dip(detail))
+    strata = decorative_strata(landscape.rock_seed) if strata is None else strata
+    return Relief(heights, ground, strata, _dip(detail), landscape.aspect)
 
 
 @cache
@@ -84,7 +85,7 @@ def _sediment_tint(landscape: Landscape) -> Array:
     # The sheet floods' tracks, which fan out from each river mouth.
     streaks = np.clip((depth + 1e-4) / (blur(depth, 3) + 1e-4) - 1, -0.15, 0.15)
     cover = ramp(0.0, 1.0, depth / (1.3 * FAN_DEPTH)) * (1 + 1.5 * streaks)
-    cover *= 0.22 + 0.42 * base_land().open_floor
+    cover *= 0.22 + 0.42 * ramp(0.2, 0.15, landscape.height)
     return np.dstack([*(colours * cover), cover]).astype(np.float32)
 
 
@@ -124,6 +125,7 @@ def _colour(
     lake_level: Array,
     tint: Array,
     soils: Array,
+    woodland: float,
     patches: Array,
     specks: Array,
     ground: Array,
@@ -156,7 +158,9 @@ def _colour(
             sediment = west + (east - west) * (u - int(u))
             sediment = sediment * (1.0 + 0.07 * patch)
             soil = (soil * (1.0 - simd.lane(sediment, 3)) + sediment) * simd.rgba(1, 1, 1, 0)
-            bush = smoothstep(1.7, 2.6, specks[y, x] - 0.6 * patch)
+            bush = smoothstep(
+                1.7, 2.6, specks[y, x] - 0.6 * patch + woodland * smoothstep(24, 33, z)
+            )
             soil = soil + (scrub - soil) * (0.6 * bush * (1.0 - simd.lane(sediment, 3)))
 
             depth = lake_level[y, x] - z

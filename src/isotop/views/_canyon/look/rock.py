@@ -1,6 +1,6 @@
 """The canyon's decorative geology: a terrace curve, and the beds and soils that go with it."""
 
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +70,57 @@ _COLUMN = (
     _Formation(TOP, (232, 192, 146), (222, 176, 128), 1.2, 0.07),
 )
 
+#: The z of the floor, the lower wall, the upper wall, the plateau and the mesas.
+_ZONES = (5.0, 14.0, 27.0, 34.0, 52.0)
+
+
+class _Country(NamedTuple):
+    """Each zone's typical colours. The beds keep their contrasts, and take on these hues."""
+
+    rock: tuple[Colour, Colour, Colour, Colour, Colour]
+    soil: tuple[Colour, Colour, Colour, Colour, Colour]
+    #: From 0 for sparse scrub to 1 for juniper woodland.
+    scrub: float
+
+
+_COUNTRIES = (
+    _Country(  # Canyonlands, as _COLUMN has it
+        ((148, 82, 66), (164, 96, 76), (190, 120, 84), (184, 116, 80), (200, 120, 78)),
+        ((222, 192, 160), (188, 124, 94), (196, 122, 84), (206, 152, 102), (208, 144, 100)),
+        0.0,
+    ),
+    _Country(  # Bryce: salmon and cream under sage
+        ((170, 98, 78), (196, 110, 82), (212, 136, 102), (204, 152, 120), (212, 132, 96)),
+        ((226, 204, 184), (212, 146, 118), (218, 160, 130), (190, 168, 126), (208, 164, 126)),
+        0.75,
+    ),
+    _Country(  # Monument Valley: vermilion throughout
+        ((124, 62, 54), (150, 76, 58), (178, 98, 68), (170, 94, 66), (188, 98, 64)),
+        ((224, 186, 156), (174, 102, 78), (184, 106, 76), (194, 126, 92), (200, 126, 88)),
+        0.1,
+    ),
+    _Country(  # Zion: white sandstone over red
+        ((134, 66, 58), (168, 84, 64), (200, 138, 104), (204, 164, 126), (208, 156, 110)),
+        ((216, 184, 154), (182, 106, 80), (204, 150, 116), (212, 184, 146), (212, 178, 136)),
+        0.4,
+    ),
+    _Country(  # Painted Desert: mauve and rose clays
+        ((120, 80, 80), (150, 92, 88), (184, 112, 92), (176, 116, 98), (192, 112, 88)),
+        ((218, 200, 182), (168, 120, 110), (188, 124, 104), (192, 150, 128), (204, 146, 118)),
+        0.0,
+    ),
+    _Country(  # Grand Canyon: buff limestone over dark red, under juniper
+        ((104, 76, 72), (156, 80, 66), (184, 112, 82), (192, 146, 106), (198, 130, 88)),
+        ((206, 186, 158), (162, 112, 88), (184, 122, 90), (184, 152, 108), (198, 158, 114)),
+        1.0,
+    ),
+    _Country(  # Zabriskie Point: gold over chocolate
+        ((116, 70, 58), (148, 88, 66), (194, 130, 82), (194, 136, 88), (194, 120, 74)),
+        ((220, 204, 182), (170, 122, 86), (200, 142, 94), (212, 172, 120), (208, 156, 106)),
+        0.0,
+    ),
+)
+
 
 def shown_height(height: Array) -> Array:
     """Model height to z. It never falls, so higher land is always drawn higher."""
@@ -78,11 +129,15 @@ def shown_height(height: Array) -> Array:
     return np.mean([np.interp(height + shift, heights, levels) for shift in shifts], axis=0)
 
 
-@cache
-def decorative_strata() -> Array:
+def scrub_of(seed: int) -> float:
+    return _country(seed).scrub
+
+
+@lru_cache(maxsize=2)
+def decorative_strata(seed: int = 0) -> Array:
     z = np.linspace(BOTTOM, TOP, STRATA_ROWS)
     table = np.zeros((STRATA_ROWS, 3))
-    dice = iter(uniform(91, 2000).tolist())
+    dice = iter(uniform((91 + seed) % 2**32, 2000).tolist())
     foot = BOTTOM
     for formation in _COLUMN:
         while foot < formation.top:
@@ -99,14 +154,25 @@ def decorative_strata() -> Array:
             foot = top
     laminae = np.interp(z, np.linspace(BOTTOM, TOP, 520), uniform(92, 520) ** 3)
     table *= 1.02 - np.outer(laminae, (0.09, 0.13, 0.14))
+    table *= _recolouring(z, _country(seed).rock, _COUNTRIES[0].rock)
     return np.clip(table, 0, 255).astype(np.uint8)
 
 
-@cache
-def soil_colours() -> Array:
+@lru_cache(maxsize=2)
+def soil_colours(seed: int) -> Array:
     """float32 RGB and a zero, from BOTTOM to TOP."""
     tops = np.array([formation.top for formation in _COLUMN])
     middles = tops - np.minimum(np.diff(tops, prepend=BOTTOM) / 2, 4)
     z = np.linspace(BOTTOM, TOP, 1024)
     channels = [np.interp(z, middles, [f.soil[channel] for f in _COLUMN]) for channel in range(3)]
-    return np.stack([*channels, np.zeros_like(z)], 1).astype(np.float32)
+    colours = np.stack(channels, 1) * _recolouring(z, _country(seed).soil, _COUNTRIES[0].soil)
+    return np.column_stack([np.minimum(colours, 240), np.zeros_like(z)]).astype(np.float32)
+
+
+def _country(seed: int) -> _Country:
+    return _COUNTRIES[seed % len(_COUNTRIES)]
+
+
+def _recolouring(z: Array, wanted: tuple[Colour, ...], usual: tuple[Colour, ...]) -> Array:
+    """What multiplies red, green and blue at each height."""
+    return np.stack([np.interp(z, _ZONES, gains) for gains in np.divide(wanted, usual).T], 1)
