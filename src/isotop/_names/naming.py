@@ -60,6 +60,10 @@ class Naming:
         return given
 
 
+#: Without any rule.
+PLAIN = Naming()
+
+
 def _matches(rule: Rule, names: set[str]) -> bool:
     pattern = rule.match.casefold()
     return pattern in names or any(fnmatchcase(name, pattern) for name in names)

@@ -9,6 +9,7 @@ import numpy as np
 from isotop._base.text import printable, size
 from isotop._base.units import SIZE
 from isotop._geology.canyon.terrain import RAIN_SIGMA, Terrain
+from isotop._names.naming import PLAIN, Naming
 from isotop._scene import KIND_COLOURS, Card, Chart, Place, Point
 from isotop.model import Kind, Plot
 from isotop.views._canyon.labels import GORGE_DEPTH, cut, mesa_name, stands
@@ -54,6 +55,7 @@ class Inspector:
     book: PlotBook
     mesas: Mesas
     charts: Callable[[Plot], tuple[Chart, ...]]
+    naming: Naming = PLAIN
 
     def describe(self, point: Point, brief: bool) -> Card | None:
         x, y = cell_at(point)
@@ -66,7 +68,8 @@ class Inspector:
         if not on_mesa and (card := self._waterwork(x, y, brief)):
             return card
         if former:
-            title = f"{printable(former.plot.name)} mesa, sinking (was {size(former.former_bytes)})"
+            label = self.naming.label(former.plot)
+            title = f"{label} mesa, sinking (was {size(former.former_bytes)})"
             return self._plot(former, title, brief)
         if owner:
             return self._plot(owner, self._title(owner), brief)
@@ -79,14 +82,14 @@ class Inspector:
 
     def _title(self, holding: Holding) -> str:
         if stands(holding, self.terrain, self.mesas):
-            return mesa_name(holding)
-        return printable(holding.plot.name)
+            return mesa_name(holding, self.naming)
+        return self.naming.label(holding.plot)
 
     def _plot(self, holding: Holding, title: str, brief: bool) -> Card:
         colour = KIND_COLOURS[holding.kind]
         if brief:
             return Card(title, colour=colour)
-        return Card(title, _plot_rows(holding), colour, self.charts(holding.plot))
+        return Card(title, _plot_rows(holding, self.naming), colour, self.charts(holding.plot))
 
     def _waterwork(self, x: int, y: int, brief: bool) -> Card | None:
         terrain = self.terrain
@@ -110,22 +113,24 @@ class Inspector:
         if not shares:
             return Card(form, tuple(rows))
         main = shares[0][0]
-        card = self._plot(main, f"{printable(main.plot.name)} {form}", brief)
+        card = self._plot(main, f"{self.naming.label(main.plot)} {form}", brief)
         for rank, (holding, share) in enumerate(shares[:_MOST_SOURCES]):
             if share >= 0.02 or not rank:
                 rows.append(
-                    ("" if rank else "rain from", f"{share:.0%} {printable(holding.plot.name)}")
+                    ("" if rank else "rain from", f"{share:.0%} {self.naming.label(holding.plot)}")
                 )
         return card if brief else card._replace(rows=(*rows, *card.rows))
 
 
-def _plot_rows(holding: Holding) -> tuple[tuple[str, str], ...]:
+def _plot_rows(holding: Holding, naming: Naming) -> tuple[tuple[str, str], ...]:
     in_all = _cpu(holding.account.cpu_ns)
     if holding.estimated_ns:
         in_all += f" ({_cpu(holding.estimated_ns)} estimated)"
+    shown = naming.shown(holding.plot)
+    where = [("cgroup", printable(shown.cgroup or "/"))] if shown == holding.plot else []
     return (
-        ("name", printable(holding.plot.name)),
-        ("cgroup", printable(holding.plot.cgroup or "/")),
+        ("name", printable(shown.name)),
+        *where,
         ("kind", str(holding.kind)),
         ("processes", f"{holding.members:,}" if holding.members else "none now"),
         ("memory", size(holding.memory_bytes)),

@@ -10,6 +10,7 @@ import numpy as np
 from isotop._base.text import printable, size
 from isotop._base.units import SIZE
 from isotop._geology.canyon.terrain import Terrain
+from isotop._names.naming import PLAIN, Naming
 from isotop._numeric.arrays import Array
 from isotop._scene import KIND_COLOURS, Place
 from isotop.views._canyon.look.paint import FAN_DEPTH, RIVER_CORES
@@ -33,20 +34,24 @@ _MOST_FOUND = 50
 
 
 def labels(
-    terrain: Terrain, book: PlotBook, mesas: Mesas, earlier: Sequence[Place] = ()
+    terrain: Terrain,
+    book: PlotBook,
+    mesas: Mesas,
+    earlier: Sequence[Place] = (),
+    naming: Naming = PLAIN,
 ) -> tuple[Place, ...]:
     """The three largest plots' mesas, then the two rainiest plots' gorges and fans."""
     now_ms = terrain.books.model_ms
     largest = heapq.nlargest(3, book.live, key=lambda holding: holding.memory_bytes)
     raised = [
-        _place(holding, mesa_name(holding))
+        _place(holding, mesa_name(holding, naming))
         for holding in largest
         if stands(holding, terrain, mesas)
     ]
     carved: list[Place] = []
     watershed = Watershed(terrain, book)
     for holding in book.rainiest(2, now_ms):
-        carved += _water_marks(holding, terrain, watershed, carved, earlier)
+        carved += _water_marks(holding, terrain, watershed, carved, earlier, naming)
     return (*raised, *carved)
 
 
@@ -57,9 +62,9 @@ def stands(holding: Holding, terrain: Terrain, mesas: Mesas) -> bool:
     return bool(risen) and mesas.owner(x, y) is holding
 
 
-def mesa_name(holding: Holding) -> str:
+def mesa_name(holding: Holding, naming: Naming) -> str:
     form = "mesa" if holding.memory_bytes >= 2 * GIB else "butte"
-    return f"{printable(holding.plot.name)} {form} {size(holding.memory_bytes)}"
+    return f"{naming.label(holding.plot)} {form} {size(holding.memory_bytes)}"
 
 
 def cut(terrain: Terrain, where: tuple[int, int] | tuple[Array, Array]) -> Array:
@@ -67,22 +72,30 @@ def cut(terrain: Terrain, where: tuple[int, int] | tuple[Array, Array]) -> Array
     return np.asarray(terrain.base[where] + terrain.lift[where] - terrain.height[where])
 
 
-def find(query: str, book: PlotBook, landmarks: Sequence[Place], now_ms: int) -> list[Place]:
-    """Plots by name, cgroup or kind, then landmarks by their labels."""
+def find(
+    query: str, book: PlotBook, landmarks: Sequence[Place], now_ms: int, naming: Naming = PLAIN
+) -> list[Place]:
+    """Plots by label, name, cgroup or kind, then landmarks by their labels."""
     words = query.casefold().split()
     if not words:
         return []
     phrase, ranked = " ".join(words), []
     for holding in book.holdings.values():
-        name = printable(holding.plot.name).casefold()
-        everything = f"{name} {printable(holding.plot.cgroup).casefold()} {holding.kind}"
+        label = naming.label(holding.plot).casefold()
+        cgroup, name = (
+            printable(part).casefold() if part else "" for part in naming.shown(holding.plot)
+        )
+        everything = f"{label} {name} {cgroup} {holding.kind}"
         if all(word in everything for word in words):
-            closeness = (name == phrase) + name.startswith(phrase) + (phrase in name)
+            closeness = max(
+                (text == phrase) + text.startswith(phrase) + (phrase in text)
+                for text in (label, name)
+            )
             # A GiB of memory makes about as much of a landmark as ten minutes of CPU time.
             presence = holding.memory_bytes / GIB + holding.recent_rain(now_ms) / 600e9
             ranked.append((closeness, presence, holding))
     best = heapq.nlargest(_MOST_FOUND, ranked, key=lambda match: match[:2])
-    plots = [_place(holding, _found_name(holding)) for _, _, holding in best]
+    plots = [_place(holding, _found_name(holding, naming)) for _, _, holding in best]
     taken = {(place.x, place.y) for place in plots}
     return plots + [
         place
@@ -91,9 +104,9 @@ def find(query: str, book: PlotBook, landmarks: Sequence[Place], now_ms: int) ->
     ]
 
 
-def _found_name(holding: Holding) -> str:
+def _found_name(holding: Holding, naming: Naming) -> str:
     state = size(holding.memory_bytes) if holding.members else "(gone)"
-    return f"{printable(holding.plot.name)} {state}"
+    return f"{naming.label(holding.plot)} {state}"
 
 
 def _place(holding: Holding, text: str, cell: tuple[int, int] | None = None) -> Place:
@@ -107,9 +120,10 @@ def _water_marks(
     watershed: Watershed,
     taken: Sequence[Place],
     earlier: Sequence[Place],
+    naming: Naming,
 ) -> list[Place]:
     """Both are sought along the plot's streams, and only where its rain is the largest share."""
-    name, (plot_x, plot_y) = printable(holding.plot.name), holding.account.cell
+    name, (plot_x, plot_y) = naming.label(holding.plot), holding.account.cell
     streams = np.divmod(downstream(terrain.receivers, holding.account.cell), SIZE)
     y, x = streams
     depths = np.zeros((SIZE, SIZE))
