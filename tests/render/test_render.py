@@ -148,7 +148,7 @@ def test_the_home_camera_leaves_sky_above_a_tall_mesa_at_the_back(cpu, yaw, corn
     relief.heights[corner] = 72
     picture = cpu.pixels(Frame(shade(relief), home_camera(relief, *SIZE), *SIZE))
     rows = np.flatnonzero((picture != sky(*SIZE)).any(axis=(1, 2)))
-    assert 2 < rows[0] < 30
+    assert 20 < rows[0] < 45
     assert rows[-1] > 0.8 * SIZE[1]
 
 

@@ -52,12 +52,13 @@ def raindrops(scene):
 
 def test_the_labels_name_the_largest_and_the_rainiest_where_their_landforms_are(carved):
     labels = {label.text: (int(label.x), int(label.y)) for label in carved.scene(1).labels}
+    gorges = {BUILD: "cc1 gorge 0.30 cores", WORKER: "worker gorge 0.15 cores"}
     assert list(labels)[:2] == ["postgres mesa 3.1 GiB", "firefox butte 1.6 GiB"]
-    assert set(list(labels)[2:]) == {"cc1 gorge", "cc1 fan", "worker gorge", "worker fan"}
+    assert set(list(labels)[2:]) == {*gorges.values(), "cc1 fan", "worker fan"}
     assert labels["postgres mesa 3.1 GiB"] == DATABASE.cell
     land = carved.dump().arrays
     for plot, kind in ((BUILD, Kind.SESSION), (WORKER, Kind.CONTAINER)):
-        x, y = labels[f"{plot.name} gorge"]
+        x, y = labels[gorges[plot]]
         assert math.dist((x, y), plot.cell) <= 60
         assert land["height"][y, x] < land["base"][y, x] - 0.08
         x, y = labels[f"{plot.name} fan"]
@@ -209,6 +210,27 @@ def test_a_lakes_shares_are_those_of_drops_followed_downhill(carved):
     assert percent == pytest.approx(100 * arrived[main] / sum(arrived.values()), abs=3)
 
 
+def test_a_card_lights_its_plots_mesa_rain_river_and_fan_and_nobody_elses(carved):
+    land, labels = carved.dump().arrays, carved.scene(1).labels
+    for plot, other in ((BUILD, WORKER), (WORKER, BUILD)):
+        lit = inspect(carved, *plot.cell, brief=True).spotlight
+        for label in labels:
+            mine = label.text.startswith(plot.name)
+            assert (lit.area[int(label.y), int(label.x)] > 0.5) == mine, label.text
+        assert lit.area[plot.cell[1], plot.cell[0] - 22] > 0.9
+        assert lit.area[other.cell[::-1]] < 0.01
+        # A drop followed downhill from the plot meets the traced river, and keeps to it.
+        at, path = plot.cell[1] * 256 + plot.cell[0], []
+        while land["base"].ravel()[at] > 0.15:
+            path.append(lit.line.ravel()[at] > 0)
+            at = land["receivers"].ravel()[at]
+        assert path[-1]
+        assert path == sorted(path)
+    dry = inspect(carved, *DATABASE.cell).spotlight
+    assert not dry.line.any()
+    assert dry.area[land["lift"] > 0.95 * land["lift"].max()].min() > 0.9
+
+
 def test_a_mesa_keeps_its_name_while_it_sinks():
     machine, canyon = office(), Canyon()
     canyon.replay(machine.hours(6), 0)
@@ -234,7 +256,7 @@ def test_search_finds_any_plot_even_under_anothers_mesa_and_names_stay_text(carv
     assert card.title == "cron\\x1b[2J"
     assert (place.text + "".join(value for _, value in card.rows)).isprintable()
     assert carved.find("system")[0].text == "postgres 3.1 GiB"
-    assert [place.text for place in carved.find("cc1 gorge")] == ["cc1 gorge"]
+    assert [place.text for place in carved.find("cc1 gorge")] == ["cc1 gorge 0.30 cores"]
     assert carved.find("nothing like it") == carved.find("  ") == []
 
 

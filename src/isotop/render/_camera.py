@@ -10,9 +10,11 @@ from isotop._scene import BOTTOM, SPAN, Point, Relief
 
 #: The z of the block's far corner, roughly.
 _SKYLINE = 44.0
-#: Cells of sky that are kept above the highest summit, in steps, so that the camera holds still.
-_HEADROOM, _HEADROOM_STEP = 5.0, 6.0
+#: Sky is kept for a label above whatever stands higher, in steps, so that the camera holds still.
+_HEADROOM_CELLS, _HEADROOM_STEP = 19.0, 6.0
 _SMALLEST_ZOOM = 0.6
+#: As a share of the picture's height.
+_LOWEST_ROW = 0.975
 
 
 @dataclass(frozen=True)
@@ -76,10 +78,11 @@ def home_camera(
     usual = Camera(relief.aspect.yaw)
     seen = projection(usual, width, height)
     top, floor = rows or (0, height)
+    floor = min(floor, _LOWEST_ROW * height)
     corners = [(x, y) for x in (0, SPAN) for y in (0, SPAN)]
     high = min(seen.to_screen(x, y, _SKYLINE)[1] for x, y in corners)
     low = max(seen.to_screen(x, y, BOTTOM)[1] for x, y in corners)
-    excess = (high - _summit_row(relief, seen)) / seen.scale + _HEADROOM
+    excess = (high - _summit_row(relief, seen)) / seen.scale
     high -= max(math.ceil(excess / _HEADROOM_STEP), 0) * _HEADROOM_STEP * seen.scale
     if top <= high and low <= floor:
         return usual
@@ -93,5 +96,6 @@ def _summit_row(relief: Relief, seen: Projection) -> float:
     detail = (len(relief.heights) - 1) // SPAN
     y, x = np.ogrid[: SPAN + 1 : 3, : SPAN + 1 : 3]
     towards = x * seen.sin_yaw + y * seen.cos_yaw
-    down = towards * seen.sin_pitch - relief.heights[:: 3 * detail, :: 3 * detail] * seen.cos_pitch
+    z = relief.heights[:: 3 * detail, :: 3 * detail]
+    down = towards * seen.sin_pitch - z * seen.cos_pitch - _HEADROOM_CELLS * (z > _SKYLINE)
     return seen.origin_y + float(down.min()) * seen.scale

@@ -23,7 +23,7 @@ _WIDEST_LABEL = 44
 #: Cells from the floor of a gorge to its rim, at most.
 _DEEPEST = 28
 #: A label is the same one while only this changes.
-_AMOUNT = re.compile(r" ~?[\d.,]+ \w+$")
+_AMOUNT = re.compile(r" <?[\d.,]+ \w+$")
 
 
 class Labeller:

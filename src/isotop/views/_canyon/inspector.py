@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from isotop.views._canyon.landscape import Landscape
 from isotop.views._canyon.look.paint import FAN_DEPTH, RIVER_CORES
 from isotop.views._canyon.mesas import PLAIN_LIFT, Mesas
 from isotop.views._canyon.plots import Holding, PlotBook
+from isotop.views._canyon.territory import Territories
 from isotop.views._canyon.watershed import Watershed, around
 
 DECORATIVE_ROCK = Card(
@@ -56,6 +57,7 @@ class Inspector:
     mesas: Mesas
     charts: Callable[[Plot], tuple[Chart, ...]]
     naming: Naming = PLAIN
+    territories: Territories = field(default_factory=Territories)
 
     def describe(self, point: Point, brief: bool) -> Card | None:
         x, y = cell_at(point)
@@ -87,9 +89,12 @@ class Inspector:
 
     def _plot(self, holding: Holding, title: str, brief: bool) -> Card:
         colour = KIND_COLOURS[holding.kind]
+        land = self.territories.of(holding, self.terrain, self.book, self.mesas)
         if brief:
-            return Card(title, colour=colour)
-        return Card(title, _plot_rows(holding, self.naming), colour, self.charts(holding.plot))
+            return Card(title, colour=colour, spotlight=land)
+        return Card(
+            title, _plot_rows(holding, self.naming), colour, self.charts(holding.plot), land
+        )
 
     def _waterwork(self, x: int, y: int, brief: bool) -> Card | None:
         terrain = self.terrain

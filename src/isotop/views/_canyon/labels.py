@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
@@ -13,10 +13,12 @@ from isotop._geology.canyon.terrain import Terrain
 from isotop._names.naming import PLAIN, Naming
 from isotop._numeric.arrays import Array
 from isotop._scene import KIND_COLOURS, Place
-from isotop.views._canyon.look.paint import FAN_DEPTH, RIVER_CORES
+from isotop.model import Plot
+from isotop.views._canyon.landscape import aspect_of
+from isotop.views._canyon.look.paint import FAN_DEPTH, RIVER_CORES, shown_height
 from isotop.views._canyon.mesas import GIB, PLAIN_LIFT, Mesas
 from isotop.views._canyon.plots import Holding, PlotBook
-from isotop.views._canyon.watershed import Watershed, around, downstream, widened
+from isotop.views._canyon.watershed import Watershed, around, downstream, mean_cores, widened
 
 #: How far below the uncut land a gorge is plain to see.
 GORGE_DEPTH = 0.05
@@ -28,7 +30,12 @@ _LEAST_FAN_CELLS = 60
 _APART = 22
 #: A label stays where it is while its place is this nearly the best.
 _GOOD_ENOUGH = 0.75
-_TRIES = 4
+_TRIES = 6
+_GORGES, _MOST_TRIED = 2, 4
+#: A cut that its walls hide from the home camera counts this much.
+_HIDDEN_WORTH = 0.45
+_SIGHT_CELLS = np.arange(2, 70, 2)[:, None]
+_SIGHT_SLOPE = math.tan(math.radians(30))
 _RAINING_MS = 60_000
 _MOST_FOUND = 50
 
@@ -40,7 +47,10 @@ def labels(
     earlier: Sequence[Place] = (),
     naming: Naming = PLAIN,
 ) -> tuple[Place, ...]:
-    """The three largest plots' mesas, then the two rainiest plots' gorges and fans."""
+    """The three largest plots' mesas, then the two rainiest plots' gorges and fans.
+
+    Where one of the two has no gorge of its own, the next rainiest that has one is named too.
+    """
     now_ms = terrain.books.model_ms
     largest = heapq.nlargest(3, book.live, key=lambda holding: holding.memory_bytes)
     raised = [
@@ -50,9 +60,32 @@ def labels(
     ]
     carved: list[Place] = []
     watershed = Watershed(terrain, book)
-    for holding in book.rainiest(2, now_ms):
-        carved += _water_marks(holding, terrain, watershed, carved, earlier, naming)
+    for rank, holding in enumerate(book.rainiest(_MOST_TRIED, now_ms)):
+        if sum(place.sunken for place in carved) == _GORGES:
+            break
+        name, amount = naming.label(holding.plot), cores(mean_cores(holding, terrain, book))
+        marks = _water_marks(holding, name, amount, terrain, watershed, carved, earlier)
+        if rank < _GORGES and not marks and now_ms - holding.rained_ms < _RAINING_MS:
+            marks = [_place(holding, f"{name} rain")]
+        carved += marks if rank < _GORGES else [place for place in marks if place.sunken]
     return (*raised, *carved)
+
+
+def with_storms(
+    landmarks: Sequence[Place], stormy: Mapping[Plot, float], book: PlotBook, naming: Naming = PLAIN
+) -> tuple[Place, ...]:
+    """The plots that are busy right now come first, and need no label for their rain."""
+    busy = [(book.holdings[plot], load) for plot, load in stormy.items() if plot in book.holdings]
+    raining = {f"{naming.label(holding.plot)} rain" for holding, _ in busy}
+    return (
+        *(_place(row, f"{naming.label(row.plot)} storm {cores(load)}") for row, load in busy),
+        *(place for place in landmarks if place.text not in raining),
+    )
+
+
+def cores(load: float) -> str:
+    decimals = 0 if load >= 9.95 else 1 if load >= 0.995 else 2 if load >= 0.0095 else 3
+    return f"{load:,.{decimals}f} cores" if load >= 0.0005 else "<0.001 cores"
 
 
 def stands(holding: Holding, terrain: Terrain, mesas: Mesas) -> bool:
@@ -116,18 +149,21 @@ def _place(holding: Holding, text: str, cell: tuple[int, int] | None = None) -> 
 
 def _water_marks(
     holding: Holding,
+    name: str,
+    amount: str,
     terrain: Terrain,
     watershed: Watershed,
     taken: Sequence[Place],
     earlier: Sequence[Place],
-    naming: Naming,
 ) -> list[Place]:
     """Both are sought along the plot's streams, and only where its rain is the largest share."""
-    name, (plot_x, plot_y) = naming.label(holding.plot), holding.account.cell
+    plot_x, plot_y = holding.account.cell
     streams = np.divmod(downstream(terrain.receivers, holding.account.cell), SIZE)
     y, x = streams
     depths = np.zeros((SIZE, SIZE))
-    depths[streams] = cut(terrain, streams) * (np.hypot(x - plot_x, y - plot_y) <= _GORGE_REACH)
+    near = cut(terrain, streams) * (np.hypot(x - plot_x, y - plot_y) <= _GORGE_REACH)
+    hidden = np.maximum(near * _HIDDEN_WORTH, np.minimum(near, GORGE_DEPTH))
+    depths[streams] = np.where(_in_sight(terrain, x, y), near, hidden)
 
     banks = np.zeros((SIZE, SIZE), bool)
     for row, column in zip(y[::8].tolist(), x[::8].tolist(), strict=True):
@@ -140,19 +176,28 @@ def _water_marks(
         sediment[:] = 0
 
     marks: list[Place] = []
-    for form, scores, least, shares_at in (
-        ("gorge", depths, GORGE_DEPTH, watershed.through),
-        ("fan", sediment, FAN_DEPTH, watershed.of_fan),
+    for form, ending, scores, least, shares_at in (
+        ("gorge", f" {amount}", depths, GORGE_DEPTH, watershed.through),
+        ("fan", "", sediment, FAN_DEPTH, watershed.of_fan),
     ):
         text = f"{name} {form}"
-        before = next((place for place in earlier if place.text == text), None)
+        before = next((place for place in earlier if place.text.startswith(text)), None)
         for cell in islice(_best_cells(scores, least, [*taken, *marks], before), _TRIES):
             if any(main is holding for main, _ in shares_at(*cell)[:1]):
-                marks.append(_place(holding, text, cell)._replace(sunken=form == "gorge"))
+                marks.append(_place(holding, text + ending, cell)._replace(sunken=form == "gorge"))
                 break
-    if not marks and terrain.books.model_ms - holding.rained_ms < _RAINING_MS:
-        marks.append(_place(holding, f"{name} rain"))
     return marks
+
+
+def _in_sight(terrain: Terrain, x: Array, y: Array) -> Array:
+    """Which of some cells can be seen from the home camera."""
+    yaw = math.radians(aspect_of(terrain).yaw)
+    columns, rows = (
+        np.rint(start + _SIGHT_CELLS * step).astype(np.intp).clip(0, SIZE - 1)
+        for start, step in ((x, math.sin(yaw)), (y, math.cos(yaw)))
+    )
+    ray = shown_height(terrain.height[y, x]) + _SIGHT_CELLS * _SIGHT_SLOPE
+    return np.all(shown_height(terrain.height[rows, columns]) <= ray, axis=0)
 
 
 def _best_cells(

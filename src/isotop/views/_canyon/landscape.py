@@ -37,4 +37,9 @@ def landscape_of(terrain: "Terrain") -> Landscape:
         terrain.water.astype(np.float32),
         terrain.discharge.copy(),
         terrain.receivers.copy(),
+        aspect_of(terrain),
     )
+
+
+def aspect_of(terrain: "Terrain") -> Aspect:
+    return HOME_ASPECT

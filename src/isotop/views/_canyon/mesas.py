@@ -35,6 +35,12 @@ class Mesas:
         index = self._uplift.owner[y, x]
         return self._holdings[index] if index >= 0 else None
 
+    def footprint(self, holding: Holding) -> Array:
+        """The cells that a plot's memory dominates."""
+        if holding not in self._holdings:
+            return np.zeros(self._base.shape, bool)
+        return self._uplift.owner == self._holdings.index(holding)
+
     def former_owner(self, x: int, y: int, lift: float, now_ms: int) -> Holding | None:
         """The plot that raised a cell by `lift`, if today's memory cannot account for it."""
         if lift < 2 * self._uplift.lift[y, x] + PLAIN_LIFT:

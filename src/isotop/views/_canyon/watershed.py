@@ -7,7 +7,7 @@ import numpy as np
 
 from isotop._base.units import SIZE
 from isotop._geology.canyon.grid import KINDS
-from isotop._geology.canyon.terrain import RAIN_SIGMA, Terrain
+from isotop._geology.canyon.terrain import RAIN_SIGMA, STEP_SECONDS, Terrain
 from isotop._numeric.arrays import Array
 from isotop.views._canyon.plots import Holding, PlotBook
 
@@ -20,6 +20,14 @@ _MOST_SOURCES = 96
 _FAN_REACH = 24
 
 
+def mean_cores(holding: Holding, terrain: Terrain, book: PlotBook) -> float:
+    """A plot's load over the hours that the land remembers."""
+    books = terrain.books
+    whole = sum(other.recent_rain(books.model_ms) for other in book.holdings.values())
+    load = books.recent_rain / max(books.recent_seconds, STEP_SECONDS)
+    return load * holding.recent_rain(books.model_ms) / max(whole, 1.0)
+
+
 def downstream(receivers: Array, cell: tuple[int, int]) -> Array:
     """The flat indices of cells that the heart of a plot's rain runs over."""
     offsets = np.rint(np.linspace(-0.7, 0.7, 3) * RAIN_SIGMA).astype(np.intp)
@@ -30,6 +38,18 @@ def downstream(receivers: Array, cell: tuple[int, int]) -> Array:
             reached.add(at)
             at = below.item(at)
     return np.array(sorted(reached))
+
+
+def flow_from(receivers: Array, cell: tuple[int, int], ends: Array) -> Array:
+    """The share of a plot's rain that runs over each cell, until it reaches one of `ends`."""
+    below, nowhere = receivers.ravel(), SIZE * SIZE
+    gone = ends.ravel() | (below == np.arange(nowhere))
+    jump = np.append(np.where(gone, nowhere, below), nowhere)
+    flow = np.append(np.outer(_spread()[cell[1]], _spread()[cell[0]]), 0.0)
+    for _ in range(_DOUBLINGS):
+        flow += np.bincount(jump, flow, nowhere + 1)
+        jump = jump.take(jump)
+    return flow[:nowhere].reshape(SIZE, SIZE)
 
 
 def around(x: int, y: int, reach: int) -> tuple[slice, slice]:

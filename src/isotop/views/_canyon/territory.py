@@ -1,0 +1,76 @@
+"""A plot's own land: its mesa, the ground that it rains on, and its river down to its fan."""
+
+import numpy as np
+
+from isotop._base.units import SIZE
+from isotop._geology.canyon.terrain import RAIN_SIGMA, Terrain
+from isotop._numeric.arrays import Array, ramp
+from isotop._numeric.grids import blur
+from isotop._scene import KIND_COLOURS, Spotlight
+from isotop.model import Plot
+from isotop.views._canyon.look.paint import FAN_DEPTH
+from isotop.views._canyon.look.water import LEAST_LAKE_DEPTH
+from isotop.views._canyon.mesas import Mesas
+from isotop.views._canyon.plots import Holding, PlotBook
+from isotop.views._canyon.watershed import flow_from, mean_cores, widened
+
+#: Four fifths of a plot's rain lands within this many cells.
+_RAIN_CELLS = 1.8 * RAIN_SIGMA
+#: A stream is the plot's river once it carries this share of the plot's rain.
+_RIVER_SHARE = 0.06
+#: A plot with a lower mean load is dry.
+_LEAST_CORES = 1e-5
+_WALL_CELLS, _FAN_CELLS = 16, 30
+_FLOOR_HEIGHT = 0.15
+_PLAIN_CUT = 0.015
+_LEAST_PLOT_CELLS = 7.0
+_MOST_KNOWN = 4
+
+
+def territory(holding: Holding, terrain: Terrain, book: PlotBook, mesas: Mesas) -> Spotlight:
+    x, y = holding.account.cell
+    rows, columns = np.ogrid[:SIZE, :SIZE]
+    distance = np.hypot(columns - x, rows - y)
+    area = mesas.footprint(holding) | (distance < _LEAST_PLOT_CELLS)
+    line = np.zeros((SIZE, SIZE), np.float32)
+    if mean_cores(holding, terrain, book) >= _LEAST_CORES:
+        on_floor = terrain.base < _FLOOR_HEIGHT
+        lake = on_floor & (terrain.water > LEAST_LAKE_DEPTH)
+        flow = flow_from(terrain.receivers, (x, y), ends=lake)
+        river = (flow >= _RIVER_SHARE) & ~lake
+        cut = terrain.base + terrain.lift - terrain.height > _PLAIN_CUT
+        sediment = terrain.loose * terrain.mix[..., holding.kind] > FAN_DEPTH / 2
+        area |= (distance < _RAIN_CELLS) | widened(widened(river))
+        area |= _draining_to(river, terrain.receivers) & cut
+        area |= _spread(river & on_floor, sediment & on_floor & ~lake)
+        line = (river * (0.75 + 0.75 * ramp(_RIVER_SHARE, 0.6, flow))).astype(np.float32)
+    return Spotlight(np.clip(blur(area, 2), 0, 1), line, KIND_COLOURS[holding.kind])
+
+
+def _draining_to(river: Array, receivers: Array) -> Array:
+    """The walls above a river."""
+    below, reached = receivers.ravel(), river.ravel()
+    for _ in range(_WALL_CELLS):
+        reached = reached | reached.take(below)
+    return reached.reshape(SIZE, SIZE)
+
+
+def _spread(source: Array, over: Array) -> Array:
+    for _ in range(_FAN_CELLS):
+        source = source | (widened(source) & over)
+    return source
+
+
+class Territories:
+    """Hands out the same spotlight for a plot until told to forget, so that it is lit once."""
+
+    def __init__(self) -> None:
+        self._known: dict[Plot, Spotlight] = {}
+
+    def of(self, holding: Holding, terrain: Terrain, book: PlotBook, mesas: Mesas) -> Spotlight:
+        known = self._known.pop(holding.plot, None) or territory(holding, terrain, book, mesas)
+        self._known = dict([*self._known.items(), (holding.plot, known)][-_MOST_KNOWN:])
+        return known
+
+    def forget(self) -> None:
+        self._known = {}
