@@ -7,6 +7,7 @@ import signal
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -61,6 +62,25 @@ def sample_ms(source: Source, repeats: int = REPEATS) -> float:
     return 1000 * statistics.median(costs)
 
 
+def naming_ms() -> tuple[float, float]:
+    """A sample with and without script names, while four programs and a script start for each."""
+    samplers = [(live(script_names=wanted), list[float]()) for wanted in (True, False)]
+    with tempfile.NamedTemporaryFile("w", suffix=".sh") as script:
+        print("read line", file=script, flush=True)
+        for turn in range(4 * REPEATS):
+            commands = [["sh", script.name], *[["cat"]] * 4]
+            young = [subprocess.Popen(command, stdin=subprocess.PIPE) for command in commands]
+            for source, costs in samplers[:: 1 if turn % 2 else -1]:
+                time.sleep(PAUSE / 2)
+                start = time.thread_time()
+                source.sample()
+                costs.append(time.thread_time() - start)
+            for child in young:
+                child.communicate()
+    named, plain = (1000 * statistics.median(costs) for _, costs in samplers)
+    return named, plain
+
+
 def top_ms() -> float:
     """One refresh, without what top spends on starting."""
 
@@ -82,6 +102,7 @@ def rows() -> list[Row]:
         return []
     with crowd() as grow:
         few, small = grow(300), sample_ms(live())
+        named, plain = naming_ms()
         some, medium = grow(1000), sample_ms(live())
         top, portable = top_ms(), sample_ms(PsutilSource(), 5)
         many, large = grow(10_000), sample_ms(live())
@@ -94,6 +115,13 @@ def rows() -> list[Row]:
             "",
             "under the recorder's 5 ms a second",
             small < 5,
+        ),
+        Row(
+            "The same, while a script and four programs start",
+            f"{named:.2f} ms",
+            f"without script names {plain:.2f} ms",
+            "at most 10% more",
+            named <= 1.1 * plain,
         ),
         Row(
             f"One sample of {some:,} processes",
