@@ -72,6 +72,12 @@ def test_hiding_a_name_hides_every_plot_that_would_spell_it_whatever_its_label(p
     assert (naming.label(plot), naming.shown(plot)) == (HIDDEN, Plot("", HIDDEN))
 
 
+def test_a_hidden_name_is_hidden_also_where_linux_has_cut_it():
+    naming = Naming([Rule("job-applications.sh", HIDDEN)])
+    assert naming.label(Plot("/session", "job-application")) == HIDDEN
+    assert naming.label(Plot("/session", "job")) == "job"
+
+
 @pytest.mark.parametrize("word", ["app", "user", "service", "script", "vi"])
 def test_hiding_a_word_spares_plots_that_only_have_it_in_their_framework(word):
     plot = Plot(f"{APPS}/app-gvim@*.service/script:a.py", "python3")

@@ -88,6 +88,14 @@ def test_temporary_and_numbered_scripts_make_few_plots(proc, form, most, by_its_
     assert len(set(plots_of(proc, launches))) <= most + 20 * by_its_own_name
 
 
+def test_real_names_that_look_odd_are_not_taken_for_ids(proc):
+    names = "sshd httpd fstrim e2scrub fail2ban postgresql mysqld ldconfig k3s smbd php8.2 nfsd"
+    launches = [("x", {"cgroup": f"0::/system.slice/{name}.service"}) for name in names.split()]
+    assert [plot.cgroup for plot in plots_of(proc, launches)] == [
+        f"/system.slice/{name}.service" for name in names.split()
+    ]
+
+
 def test_numbered_services_that_stay_are_kept_apart_even_after_all_restart(proc):
     watcher = Watcher(live(proc.root))
     for first in (100, 200):

@@ -6,7 +6,6 @@ from isotop._names import tags
 from isotop.model import Plot
 
 _NIX_WRAPPED = re.compile(r"\.(.+?)-wrapped_*")
-_NAME_BYTES = 15
 _ESCAPES = re.compile(r"(?:\\x[0-9a-f]{2})+")
 _WORD = re.compile(r"[^\W\d_]{3,}")
 
@@ -61,7 +60,7 @@ def _program(name: str) -> str:
         return "node"
     if wrapped := _NIX_WRAPPED.fullmatch(name):
         return wrapped[1]
-    if name.startswith(".") and len(name) == _NAME_BYTES:  # the same, cut short
+    if name.startswith(".") and len(name) == tags.NAME_BYTES:  # the same, cut short
         start, _, rest = name[1:].rpartition("-")
         return start if start and "wrapped".startswith(rest) else name[1:]
     return name

@@ -66,7 +66,12 @@ PLAIN = Naming()
 
 def _matches(rule: Rule, names: set[str]) -> bool:
     pattern = rule.match.casefold()
-    return pattern in names or any(fnmatchcase(name, pattern) for name in names)
+    return any(
+        name == pattern
+        or fnmatchcase(name, pattern)
+        or (len(name) == tags.NAME_BYTES and pattern.startswith(name))  # Linux cut it
+        for name in names
+    )
 
 
 def _spelled_in(rule: Rule, words: str) -> bool:

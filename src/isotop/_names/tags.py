@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 _TAGGED = re.compile(r"(.*?)(?:/container:([^/]+))?(?:/job:([^/]+))?(?:/script:([^/]+))?", re.S)
 
+#: Linux cuts a process's name to this many bytes.
+NAME_BYTES = 15
 #: Programs whose own name says little, by the language whose options they take.
 INTERPRETER = re.compile(
     r"(?P<python>(?:[Pp]ython|pypy|platform-python)[\d.]*[tdw]?)"

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import psutil
 
+from isotop._names.tags import NAME_BYTES
 from isotop.model import Process, Snapshot
 from isotop.sources import _linux, _mac
 from isotop.sources._clock import uptime_and_slept
@@ -20,7 +21,7 @@ from isotop.sources._identity.identifier import (
     Standing,
     in_kernel,
 )
-from isotop.sources._identity.keys import NAME_BYTES, mac_identity
+from isotop.sources._identity.keys import mac_identity
 from isotop.sources._linux import KTHREADD, PAGE_BYTES, TICKS_PER_SECOND
 from isotop.sources._readings import BusyClock, ImpossibleReading, check_possible, memory_used
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from isotop._names.tags import Tagged
+from isotop._names.tags import NAME_BYTES, Tagged
 from isotop.model import Kind, Plot
 from isotop.sources import _linux
 from isotop.sources._identity import scripts
@@ -15,7 +15,6 @@ from isotop.sources._identity.containers import MADE_UP_NAME, MONITOR, Container
 from isotop.sources._identity.ids import FloodGuard
 from isotop.sources._identity.jobs import CRON, Job, job_of
 from isotop.sources._identity.keys import (
-    NAME_BYTES,
     full_name,
     kernel_identity,
     kind_of_user,

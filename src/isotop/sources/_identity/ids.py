@@ -11,6 +11,7 @@ UUID = r"[0-9a-f]{8}(?:(?:[-_]|\\x2d)[0-9a-f]{4}){3}(?:[-_]|\\x2d)[0-9a-f]{12}"
 _TOKEN = re.compile(r"\\x[0-9a-f]{2}|([0-9A-Za-z]+)")
 _UNLIKE_A_WORD = re.compile(r"\d|(?i:[b-df-hj-np-tv-xz]{4})|[a-z][A-Z].*[a-z][A-Z]|[a-z][A-Z]{2}")
 _STARS = re.compile(r"\*(?:[-_.:]?\*)+")
+_NUMBERS = re.compile(r"[-_.:\d]+")
 _SUFFIX = re.compile(r"(?:\.[a-z]{1,7}\d?)?$")
 
 #: Names of one shape that may have ended, or be in use at once, before newcomers share a plot.
@@ -34,11 +35,13 @@ def _is_random(token: str) -> bool:
     return switches >= (2 if len(token) >= 20 else 5)
 
 
-def _shape(name: str) -> str:
-    """With a star for each run that might be an id."""
+def _family(name: str) -> tuple[str, int]:
+    """The name with a star for each run that might be an id, and a length that its like share."""
     end = len(name) - len(_suffix(name))
     masked = _TOKEN.sub(lambda run: _masked(run[1]) if run[1] else run[0], name[:end])
-    return _STARS.sub("*", masked) + name[end:]
+    stem = _STARS.sub("*", masked)
+    # sshd and fail2ban might each be an id, but not of one kind.
+    return stem + name[end:], end if stem == "*" and not _NUMBERS.fullmatch(name[:end]) else 0
 
 
 def _masked(token: str) -> str:
@@ -55,7 +58,7 @@ def _suffix(name: str) -> str:
 
 
 class _Seen(NamedTuple):
-    shape: str
+    family: tuple[str, int]
     pid: int
     since: float
 
@@ -76,14 +79,15 @@ class FloodGuard:
         if known := seen.pop(name, None):
             seen[name] = known if self._is_alive(known.pid) else known._replace(pid=pid)
             return name
-        shape, now = shape or _shape(name), time.monotonic()
-        alike = [other for other in seen.values() if other.shape == shape]
+        family = (shape, 0) if shape else _family(name)
+        shape, now = family[0], time.monotonic()
+        alike = [other for other in seen.values() if other.family == family]
         if len(alike) >= _MOST_ALIKE or self._ended(alike) >= _MOST_ENDED:
             return shape
         recent = [other for other in seen.values() if now - other.since < _PASSING_SECONDS]
         if len(recent) >= _MOST_PASSING and self._ended(recent) >= _MOST_PASSING:
             return f"*{_suffix(name)}"
-        seen[name] = _Seen(shape, pid, now)
+        seen[name] = _Seen(family, pid, now)
         if len(seen) > _REMEMBERED:
             del seen[next(iter(seen))]
         return name

@@ -7,9 +7,6 @@ from typing import NamedTuple
 from isotop.model import Kind, Plot
 from isotop.sources._identity.ids import UUID, without_random
 
-#: Linux cuts a process's name to this many bytes.
-NAME_BYTES = 15
-
 _FIRST_LINUX_USER = 1000
 _NOBODY = 65534
 _FIRST_MAC_USER = 500
