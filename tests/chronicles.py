@@ -7,7 +7,12 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from isotop._record.usage import Rain, Tenancy, Usage
+from isotop._insight.history import History
+from isotop._record.chronicle.store import Chronicle
+from isotop._record.draft import Keyframe
+from isotop._record.location import Files
+from isotop._record.recorder import Recorder
+from isotop._record.usage import Moment, Rain, Tenancy, Usage
 from isotop.model import Kind, Plot
 from isotop.views._canyon.landscape import Landscape
 
@@ -21,22 +26,60 @@ def plot(name):
     return Plot("/test.slice", name)
 
 
+def sample(seconds, rain, tenants, **more):
+    """A Scribe gives it its time."""
+    return Usage(None, None, seconds, rain, tenants, **more)
+
+
 def usage(seconds, kind=Kind.SESSION, memory=1 << 20, **cpu_ns):
-    return Usage(
+    return sample(
         seconds,
         {plot(name): Rain(kind, ns) for name, ns in cpu_ns.items()},
         {plot(name): Tenancy(kind, memory, 1) for name in cpu_ns},
     )
 
 
-def save(chronicle):
-    state = chronicle.dump()
-    chronicle.commit(state)
-    return state
+class Scribe:
+    """Records samples at whatever times it is told, beside a land file or else in memory."""
+
+    def __init__(self, land=None):
+        self.recorder = Recorder(land and Files(land), "a test")
+        self.chronicle = self.recorder.chronicle
+        self.history = History(self.chronicle)
+        self._gaps = ()
+        self._age = 0
+
+    def note(self, wall, sample):
+        start = self.recorder.last or Moment("", 0.0, 0.0, wall - sample.seconds)
+        end = Moment("", start.uptime + sample.seconds, 0.0, wall)
+        gaps, self._gaps = self._gaps, ()
+        self._age += sample.seconds
+        return self.recorder.note(sample._replace(start=start, end=end, gaps=gaps))
+
+    def note_gap(self, gap):
+        """It comes with the next sample."""
+        self._gaps += (gap,)
+
+    def keep(self, wall, land):
+        self.chronicle.draft.keep(Keyframe(wall, land, self._age))
+
+    def save(self):
+        self.recorder.commit()
+
+    def close(self):
+        self.recorder.close()
+
+    def die(self):
+        """As if killed: the lock goes, and nothing more is written."""
+        self.recorder._lock.release()
 
 
-def cpu_by_name(chronicle, since=-math.inf, until=math.inf):
-    return {total.plot.name: total.cpu_ns for total in chronicle.excerpt(since, until).plots}
+def reader(land):
+    return History(Chronicle(Files(land)))
+
+
+def cpu_by_name(history, since=-math.inf, until=math.inf):
+    return {total.plot.name: total.cpu_ns for total in history.excerpt(since, until).plots}
 
 
 def level_land(height):

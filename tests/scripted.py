@@ -1,8 +1,14 @@
 """A machine whose every counter is known, and sessions that record it."""
 
 from isotop import views
+from isotop._commands import beginning
+from isotop._commands.report import ledger
+from isotop._record.chronicle.store import Chronicle
+from isotop._record.location import Files
+from isotop._record.meter import Meter
+from isotop._record.recorder import Recorder
 from isotop._session import Session
-from isotop._storage.autosave import Keeper
+from isotop._storage.autosave import Autosave
 from isotop.model import Kind, Plot, Process, Snapshot
 
 BUSY = Plot("/user.slice", "busy")
@@ -32,14 +38,42 @@ class Machine:
 
 
 def open_scripted(file, start=0.0, purpose="a test", interval=300.0, rate=1.0, reset=False):
-    keeper = Keeper(file, purpose, interval)
+    """In the order in which the command does it."""
+    recorder, meter = Recorder(Files(file), purpose, interval), Meter(1)
     if reset:
-        keeper.reset()
+        beginning.reset(recorder, lambda: None)
     machine, canyon = Machine(start), views.create("canyon", rate=rate)
-    keeper.adopt(canyon)
-    canyon.record(machine.sample())
-    keeper.settle()
-    return Session(machine, {"canyon": canyon}, "canyon", keeper=keeper)
+    recorder.note(meter.measure(machine.sample()))
+    autosave = Autosave(canyon, recorder)
+    session = Session(machine, {"canyon": canyon}, "canyon", autosave=autosave, meter=meter)
+    autosave.load()
+    autosave.tend(0)
+    return session
+
+
+def record(file, snapshots, close=True):
+    """As `isotop --record` does, with no land."""
+    recorder, meter = Recorder(Files(file), "a test"), Meter()
+    for snapshot in snapshots:
+        recorder.note(meter.measure(snapshot))
+        recorder.tend(snapshot.uptime)
+    if close:
+        recorder.close()
+    return recorder
+
+
+def caught_up(file, purpose=None, **options):
+    """The canyon as a new run finds it, and what keeps it."""
+    canyon, recorder = views.create("canyon", **options), Recorder(Files(file), purpose)
+    autosave = Autosave(canyon, recorder)
+    Session(Machine(), {"canyon": canyon}, "canyon", autosave=autosave)
+    autosave.load()
+    return canyon, autosave
+
+
+def saved_totals(file):
+    """What a plain --report prints."""
+    return ledger(Files(file), Chronicle(Files(file)))
 
 
 def run(session, start, end):

@@ -62,7 +62,7 @@ class Mesas:
         self.calls[method] += 1
         self.threads.add(threading.current_thread())
 
-    def record(self, snapshot):
+    def take(self, usage):
         self._called("record")
 
     def step(self):
@@ -70,7 +70,7 @@ class Mesas:
         if self.failure:
             raise self.failure
 
-    def replay(self, snapshots, seconds):
+    def catch_up(self, strides, count, seconds):
         pass
 
     def scene(self, detail=4):

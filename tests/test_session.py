@@ -12,8 +12,7 @@ def assert_same_land(one, other):
     assert one.totals() == other.totals()
     theirs = other.dump().arrays
     for name, array in one.dump().arrays.items():
-        if not name.startswith("history"):
-            np.testing.assert_array_equal(array, theirs[name], err_msg=name)
+        np.testing.assert_array_equal(array, theirs[name], err_msg=name)
 
 
 def test_the_land_is_the_same_at_5_and_60_frames_a_second():
@@ -35,7 +34,7 @@ def test_the_land_is_the_same_at_5_and_60_frames_a_second():
 def test_the_demo_is_the_same_at_any_frame_rate():
     lands = []
     for frames in (5, 60):
-        session = open_session(parse(["--demo", "--time=0", "--processes=20"]), ["canyon"], None)
+        session = open_session(parse(["--demo", "--time=0", "--processes=20"]), ["canyon"])
         for frame in range(frames + 1):
             session.advance(frame / frames)
         lands.append(session.view)
@@ -63,6 +62,18 @@ def test_a_stall_is_not_made_up_but_its_cpu_time_still_rains(tmp_path):
     assert machine.samples == samples + 1
     assert session.view.totals().model_seconds == pytest.approx(3)
     assert cpu_seconds(session.view.totals()) == 3603 * CORES
+    gap = (1.8e9 + 2, 1.8e9 + 3603, "not recording")
+    assert [*session.view.totals().gaps] == session.history.outline().gaps == [gap]
+
+
+def test_samples_that_cannot_keep_up_do_not_delay_a_stop():
+    machine = Machine()
+    session = Session(machine, {"river": views.create("river")}, "river", sample_ms=10)
+    session.advance(1.9)
+    assert machine.samples == 1
+    session.stopping.set()
+    session.advance(2.05)
+    assert machine.samples == 2
 
 
 def test_closing_takes_a_last_sample(tmp_path):

@@ -19,6 +19,8 @@ jobs:
     timeout-minutes: 40
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # a test runs the first release
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}

@@ -1,20 +1,25 @@
-"""The one loop that every display shares: sample, record, step, save."""
+"""The one loop that every display shares: sample, meter, record, step, save."""
 
 import dataclasses
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from isotop._insight.history import History
+from isotop._record.meter import Meter
+from isotop._record.recorder import Role
+from isotop._record.usage import Usage
 from isotop._scene import Scene
-from isotop._storage.autosave import Keeper
+from isotop._storage.autosave import Autosave
 from isotop.model import Snapshot
 from isotop.sources import Source
 from isotop.views._protocol import TICK_SECONDS, SavedView, View
 
 TICK_MS = round(TICK_SECONDS * 1000)
 #: A sample this late means that the process was stopped, or cannot keep up.
-_STALL_MS = 2000
+_STALL_MS, _STALL_SAMPLES = 2000, 20
 
 
 class Session:
@@ -30,15 +35,18 @@ class Session:
         views: Mapping[str, View],
         name: str,
         sample_ms: int = 1000,
-        keeper: Keeper | None = None,
+        autosave: Autosave | None = None,
         head_start: float = 0.0,
         stopping: threading.Event | None = None,
+        meter: Meter | None = None,
     ) -> None:
         self.name = name
         self.names = tuple(views)
         #: Set to ask whoever runs the session to stop.
         self.stopping = stopping or threading.Event()
-        self.keeper = keeper
+        self.autosave = autosave
+        self.history = History(autosave.recorder.chronicle if autosave else None)
+        self._meter = meter or Meter()
         self._source = source
         self._views = dict(views)
         self._saved = {key: view for key, view in views.items() if isinstance(view, SavedView)}
@@ -49,6 +57,8 @@ class Session:
         self._next_tick_ms = TICK_MS
         self._now_ms = 0
         self._skipped_ms = 0
+        for view in self._saved.values():
+            view.consult(self.history)
 
     @property
     def view(self) -> View:
@@ -58,21 +68,33 @@ class Session:
     def saved_view(self) -> SavedView | None:
         return next(iter(self._saved.values()), None)
 
-    def show(self, name: str, history: Iterable[Snapshot] = ()) -> None:
+    def show(self, name: str) -> None:
         if name in self._unseen:
             self._unseen.remove(name)
-            self._views[name].replay(history, self._head_start)
+            self._views[name].catch_up((), 0, self._head_start)
         self.name = name
 
     def scene(self, detail: int = 4) -> Scene:
         scene = self.view.scene(detail)
-        if self.keeper and self.name in self._saved and (notes := self.keeper.notes()):
+        if self.autosave and self.name in self._saved and (notes := self.autosave.notes()):
             return dataclasses.replace(scene, legend=scene.legend + notes)
         return scene
 
     def record(self, snapshot: Snapshot) -> None:
-        for view in self._views.values():
-            view.record(snapshot)
+        usage = self._measure(snapshot)
+        for view in self._saved.values():
+            view.take(usage)
+        if self.autosave and self.autosave.keyframes:
+            self.autosave.keyframes.after_sample(usage)
+
+    def replay(self, snapshots: Sequence[Snapshot]) -> None:
+        """Record what went before the start, in long strides."""
+        strides: Iterator[Usage] = map(self._measure, snapshots)
+        if self.autosave:
+            strides = self.autosave.with_keyframes(strides)
+        if view := self.saved_view:
+            view.catch_up(strides, len(snapshots), 0.0)
+        deque(strides, maxlen=0)
 
     def advance(self, elapsed: float) -> float:
         """Do what is due `elapsed` seconds after the start. Returns when more will be due.
@@ -81,7 +103,7 @@ class Session:
         """
         until_ms = math.floor(elapsed * 1000 + 1e-6) - self._skipped_ms
         late_ms = until_ms - self._next_sample_ms
-        if late_ms > _STALL_MS:
+        if late_ms > min(_STALL_MS, _STALL_SAMPLES * self._sample_ms):
             self._skipped_ms += late_ms
             until_ms -= late_ms
         self._work(until_ms)
@@ -109,11 +131,11 @@ class Session:
     def close(self) -> None:
         """Take a last sample and save, if this session is the one that saves."""
         try:
-            if self.keeper and self.keeper.may_write:
+            if self.autosave and self.autosave.recorder.role != Role.READER:
                 self._sample()
         finally:
-            if self.keeper:
-                self.keeper.close()
+            if self.autosave:
+                self.autosave.close()
             self._source.close()
 
     def _work(self, until_ms: int) -> None:
@@ -123,14 +145,26 @@ class Session:
             if due_ms == self._next_sample_ms:
                 self._next_sample_ms += self._sample_ms
                 self._sample()
-                if self.keeper:
-                    self.keeper.tend(due_ms / 1000)
+                if self.autosave:
+                    self.autosave.tend(due_ms / 1000)
+                if self.stopping.is_set():
+                    return
             else:
                 self._next_tick_ms += TICK_MS
                 for name, view in self._views.items():
                     if name == self.name or name in self._saved:
                         view.step()
         self._now_ms = max(self._now_ms, until_ms)
+
+    def _measure(self, snapshot: Snapshot) -> Usage:
+        """Meter a sample, and give it to the record and to every view that is not saved."""
+        usage = self._meter.measure(snapshot)
+        if self.autosave:
+            usage = self.autosave.recorder.note(usage)
+        for name, view in self._views.items():
+            if name not in self._saved:
+                view.take(usage)
+        return usage
 
     def _sample(self) -> None:
         self.record(self._source.sample(self._now_ms / 1000))

@@ -1,18 +1,18 @@
 """The `isotop` command."""
 
-import argparse
-import contextlib
 import gc
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from isotop import views
 from isotop._base import progress
 from isotop._base.errors import Failure, cause_of
 from isotop._commands import arguments
+from isotop._commands.options import Options
 
 __all__ = ["main"]
 
@@ -21,9 +21,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with these arguments (default: the process's). Returns its exit status."""
     verbose = False
     try:
-        args = arguments.parse(argv)
-        verbose = args.verbose
-        _dispatch(args)
+        options = arguments.parse(argv)
+        verbose = options.verbose
+        status = _dispatch(options)
         if sys.stdout:
             sys.stdout.flush()
     except SystemExit as finished:  # --help and --version
@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGPIPE
     except Exception as error:
         return _tell(error, verbose)
-    return 0
+    return status
 
 
 def _run() -> NoReturn:
@@ -56,47 +56,22 @@ def _run() -> NoReturn:
     sys.exit(status)
 
 
-def _dispatch(args: argparse.Namespace) -> None:
-    if args.list_views:
+def _dispatch(options: Options) -> int:
+    """Each command is imported only when it is run: the recorder must not load numpy."""
+    if options.list_views:
         print(*views.names(), sep="\n")
-    elif args.install_service or args.uninstall_service:
-        from isotop._commands import service
-
-        if args.install_service:
-            service.install(args)
-        else:
-            service.uninstall()
-    elif args.record:
-        from isotop._commands import record
-
-        record.run(args)
-    elif args.headless:
-        from isotop._commands import headless
-
-        headless.run(args)
+        return 0
+    if options.install_service or options.uninstall_service:
+        command = "service"
+    elif options.status:
+        command = "status"
+    elif options.record:
+        command = "record"
+    elif options.only_reports:
+        command = "report"
     else:
-        from isotop._commands.precompile import drawing_compiled_alongside
-
-        with drawing_compiled_alongside():
-            _watch(args)
-
-
-def _watch(args: argparse.Namespace) -> None:
-    from isotop._base.signals import stop_on_signals
-    from isotop._commands import history
-    from isotop._commands.startup import open_keeper, open_session
-    from isotop._display import launch
-
-    history.check_times(args)
-    launch.check(args)
-    session = open_session(args, args.views, open_keeper(args, "an isotop viewer"))
-    with stop_on_signals(session.stopping), contextlib.closing(session):
-        if args.at:
-            history.travel(args, session.view)
-        gc.freeze()  # a full collection would drop frames
-        launch.run(session, args)
-    if session.keeper and session.keeper.trouble:
-        progress.say(f"not saved: {session.keeper.trouble}")
+        command = "headless" if options.headless else "watch"
+    return import_module(f"isotop._commands.{command}").run(options) or 0
 
 
 def _tell(error: Exception, verbose: bool) -> int:

@@ -56,6 +56,10 @@ class Process(NamedTuple):
     running: bool = False
 
 
+class _Nominal(int):
+    """A number of cores that no real machine vouches for, and that therefore limits nothing."""
+
+
 @dataclass(frozen=True)
 class Snapshot:
     #: Seconds since boot, sleep included, read before the processes were listed.
@@ -69,7 +73,8 @@ class Snapshot:
     boot: str = ""
     #: Time that all cores together have been busy, where the platform tells.
     busy_ns: int | None = None
-    cores: int = 1
+    #: Where it is given, CPU time that so many cores could not have used is not believed.
+    cores: int = _Nominal(1)
     memory_total: int = 0
     memory_used: int = 0
     unreadable: int = 0

@@ -6,52 +6,27 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import psutil
 import pytest
-from helpers import ISOTOP, PATIENCE, wait_for
+import scripted
+from burners import Burner, stop
+from helpers import ISOTOP, wait_for
 
-from isotop._record.chronicle.file import path_beside
-from isotop._record.location import land_file
-from isotop._storage.autosave import Keeper
+from isotop._record.location import this_machine
+from isotop._record.recorder import Recorder
+from isotop._storage.save_file import SaveFile
 from isotop.cli import main
-from isotop.views._canyon.state import totals_of
 
 OFTEN = ("--sample-ms", "200", "--save-interval", "0.6")
-BURN = """
-import sys, time
-for line in sys.stdin:
-    while time.process_time() < float(line):
-        pass
-    print(flush=True)
-"""
-
-
-class Burner:
-    """A process with a name of its own, which uses CPU time only when asked."""
-
-    def __init__(self, spawn, directory):
-        if sys.platform != "linux":
-            pytest.skip("only Linux names a process after the link it was started by")
-        self.name = f"burner{os.getpid()}"
-        (directory / self.name).symlink_to(Path(sys.executable).resolve())
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        self._process = spawn([directory / self.name, "-S", "-c", BURN], **pipes)
-
-    def burn_to(self, seconds):
-        print(seconds, file=self._process.stdin, flush=True)
-        self._process.stdout.readline()
-
-    def seconds_in(self, totals):
-        """As measured. At its birth it may also be given a share of the tests' short commands."""
-        rows = (row for row in totals.plots if row.plot.name == self.name)
-        return sum(row.cpu_ns - row.estimated_ns for row in rows) / 1e9
 
 
 def saved_totals():
-    state = Keeper(land_file()).restore(totals_of)
-    return state and totals_of(state)
+    return scripted.saved_totals(this_machine().land)
+
+
+def saved_land():
+    return SaveFile(this_machine().land).restore(bool).arrays
 
 
 def wait_for_a_save():
@@ -60,12 +35,7 @@ def wait_for_a_save():
 
 
 def lock_holder():
-    return land_file().with_suffix(".lock").read_text()
-
-
-def stop(process, number=signal.SIGTERM):
-    process.send_signal(number)
-    assert process.wait(PATIENCE) == 0
+    return this_machine().lock.read_text()
 
 
 @pytest.fixture
@@ -100,7 +70,7 @@ def test_three_cpu_seconds_rain_300_droplets_and_are_there_after_a_relaunch(
     assert burner.seconds_in(saved_totals()) * 100 == pytest.approx(300, abs=5)
     assert plot["cpu_seconds"] * 100 == pytest.approx(300, abs=25)  # a sample is 20
     assert first["droplets"] + first["backlog"] >= 295
-    land = Keeper(land_file()).restore(totals_of).arrays["height"]
+    land = saved_land()["height"]
 
     viewer = window()
     burner.burn_to(3.5)
@@ -109,8 +79,8 @@ def test_three_cpu_seconds_rain_300_droplets_and_are_there_after_a_relaunch(
     assert burner.seconds_in(second) * 100 == pytest.approx(350, abs=5)
     assert second.model_seconds > first["model_seconds"]
     assert second.droplets > first["droplets"]
-    later = Keeper(land_file()).restore(totals_of).arrays["height"]
-    base = Keeper(land_file()).restore(totals_of).arrays["base"]
+    later = saved_land()["height"]
+    base = saved_land()["base"]
     carved = land != base
     assert carved.any()
     assert (later != base)[carved].mean() > 0.99
@@ -152,16 +122,16 @@ def test_a_recorder_and_two_viewers_count_each_cpu_second_once(window, spawn, is
     assert totals.gaps == ()
 
 
-def test_a_waiting_recorder_takes_over_saves_on_sigterm_and_never_loads_opengl(spawn, data_dir):
-    holder = Keeper(land_file(), "a test")
+def test_a_waiting_recorder_takes_over_saves_on_sigterm_and_loads_no_large_library(spawn, data_dir):
+    holder = Recorder(this_machine(), "a test")
     recorder = spawn([*ISOTOP, "--record", "--wait", "--sample-ms=100"], stderr=subprocess.PIPE)
     next(line for line in recorder.stderr if b"following a test" in line)
     holder.close()
     next(line for line in recorder.stderr if b"recording to" in line)
     if sys.platform == "linux":
         libraries = " ".join(each.path for each in psutil.Process(recorder.pid).memory_maps())
-        assert "llvmlite" in libraries
-        assert not any(name in libraries for name in ("libGL", "libEGL", "moderngl", "glcontext"))
+        assert "sqlite" in libraries
+        assert not any(name in libraries for name in ("libGL", "libEGL", "numpy", "llvmlite"))
     asked = time.time()
     stop(recorder)
     assert saved_totals().as_of > asked
@@ -172,9 +142,9 @@ def test_headless_runs_and_other_playlists_leave_the_saved_canyon_alone(data_dir
         return {each.name: each.read_bytes() for each in data_dir.iterdir()}
 
     assert main(["--record", "--duration", "0.3"]) == 0
-    before = files()
+    before, recorded = files(), saved_totals().model_seconds
     assert main(["--report", "--json", "--duration", "0.2"]) == 0
-    assert json.loads(capsys.readouterr().out)["model_seconds"] == pytest.approx(0.5)
+    assert json.loads(capsys.readouterr().out)["model_seconds"] == pytest.approx(recorded + 0.2)
     assert main(["--report", "--json", "--canyon-reset"]) == 0
     assert json.loads(capsys.readouterr().out)["model_seconds"] == 0
     assert main(["--heightmap", str(tmp_path / "a.png")]) == 0
@@ -193,10 +163,10 @@ def test_only_a_new_canyon_is_backfilled(capsys):
 
 
 def test_the_recorder_says_once_what_is_wrong_with_the_chronicle(capsys):
-    record, chronicle = ["--record", "--duration", "0.3", *OFTEN], path_beside(land_file())
+    record, chronicle = ["--record", "--duration", "0.3", *OFTEN], this_machine().chronicle
     chronicle.mkdir(parents=True)
     assert main(record) == 0
-    assert capsys.readouterr().err.count("history not kept") == 1
+    assert capsys.readouterr().err.count("history not filed") == 1
     chronicle.rmdir()
     chronicle.write_bytes(b"not a database" * 100)
     assert main(record) == 0
@@ -218,8 +188,88 @@ def test_it_starts_with_an_unwritable_home(isotop, tmp_path):
     assert "Traceback" not in result.stderr
 
 
-def test_a_child_compiles_every_kernel_that_the_recorder_needs(isotop, tmp_path):
-    fast = ("--canyon-rate", "10000", "--canyon-backfill", "--duration", "1", *OFTEN)
-    result = isotop("--record", *fast, env={"NUMBA_CACHE_DIR": str(tmp_path)})
-    assert result.returncode == 0
-    assert result.stderr.count("compiling") == 1, "each process that compiles says so once"
+def test_a_backfill_after_a_reset_is_in_the_ledger_but_repeats_no_recorded_hour(isotop):
+    def cpu_seconds(*span):
+        return json.loads(isotop("--report", "--json", *span).stdout)["cpu_seconds"]
+
+    backfill = ["--record", "--canyon-backfill", "--duration", "0"]
+    assert main(backfill) == 0
+    first, began = cpu_seconds("--since", "10y"), time.monotonic()
+    assert main([*backfill, "--canyon-reset"]) == 0
+    assert cpu_seconds() > 0.5 * time.process_time()
+    assert cpu_seconds("--since", "10y") - first <= (time.monotonic() - began) * os.cpu_count()
+    assert len(list(this_machine().land.parent.glob("*.bin.reset-*"))) == 1
+
+
+#: The command, with the recorder's first child started after a second.
+HURRIED = """
+import sys
+from isotop._commands import carve
+from isotop.cli import main
+carve.FIRST_CHECK_SECONDS = 1
+sys.exit(main(sys.argv[1:]))
+"""
+
+
+def test_it_records_with_numpy_and_numba_unimportable_and_others_see_it_at_once(
+    spawn, isotop, tmp_path
+):
+    for name in ("numpy", "numba"):
+        (tmp_path / f"{name}.py").write_text(f"raise ImportError('{name} is broken')")
+    broken = {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path[1:]])}
+    command = [sys.executable, "-c", HURRIED, "--record", "--sample-ms", 100]
+    recorder = spawn(command, broken, stderr=subprocess.PIPE)
+    failure = next(line for line in recorder.stderr if b"not carved" in line)
+    assert b"numpy is broken; recording goes on" in failure
+
+    burner = Burner(spawn, tmp_path)
+    burner.burn_to(0.5)
+    # It is saved only every five minutes, which is longer than this waits.
+    wait_for(lambda: burner.seconds_in(saved_totals()) >= 0.45, 60)
+    plots = json.loads(isotop("--report", "--json", "--since", "1h", env=broken).stdout)["plots"]
+    assert burner.name in [plot["name"] for plot in plots]
+    viewer, _ = scripted.caught_up(this_machine().land)
+    assert burner.seconds_in(viewer.totals()) == pytest.approx(0.5, abs=0.05)
+    assert viewer.history.charts(next(r.plot for r in viewer.totals().plots if r.cpu_ns))
+    stop(recorder)
+
+
+def test_the_recorders_child_saves_a_land_from_which_the_record_goes_on_exactly(spawn, isotop):
+    def by_plot(*span):
+        plots = json.loads(isotop("--report", "--json", *span).stdout)["plots"]
+        return {
+            (row["cgroup"], row["name"]): row["cpu_seconds"] for row in plots if row["cpu_seconds"]
+        }
+
+    scripted.record(this_machine().land, map(scripted.Machine().sample, range(0, 3601, 60)))
+    command = [sys.executable, "-c", HURRIED, "--record", *OFTEN]
+    recorder = spawn(command)
+    wait_for(this_machine().land.exists)
+    wait_for_a_save()
+    stop(recorder)
+    assert saved_land()["lift"].max() > 0.01
+    assert by_plot() == by_plot("--since", "10y")
+    assert len(scripted.caught_up(this_machine().land)[0].history.outline().keyframes) >= 10
+
+
+def test_the_status_says_who_is_recording_and_what_is_kept(spawn, isotop, data_dir):
+    result = isotop("--status", "--json")
+    assert (result.returncode, data_dir.exists()) == (3, False)
+    expected = {"recording": False, "pid": None, "last_sample": None, "history_since": None}
+    assert json.loads(result.stdout).items() >= {**expected, "bytes": 0}.items()
+
+    began = time.time()
+    recorder = spawn([*ISOTOP, "--record", *OFTEN])
+    wait_for_a_save()
+    result = isotop("--status", "--json")
+    status = json.loads(result.stdout)
+    assert (result.returncode, status["recording"], status["pid"]) == (0, True, recorder.pid)
+    assert began < status["history_since"] <= status["last_sample"] < time.time()
+    assert f"isotop --record (pid {recorder.pid}), since " in isotop("--status").stdout
+
+    recorder.kill()
+    recorder.wait()
+    result = isotop("--status", "--json")
+    status = json.loads(result.stdout)
+    assert (result.returncode, status["pid"], status["directory"]) == (3, None, str(data_dir))
+    assert status["bytes"] == sum(file.stat().st_size for file in data_dir.iterdir())

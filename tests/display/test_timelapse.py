@@ -5,12 +5,11 @@ import subprocess
 import numpy as np
 import pytest
 from PIL import Image, ImageSequence
+from scripted import caught_up, record
 
-from isotop import views
 from isotop._display.export.timelapse import evenly_spaced
-from isotop._record.location import land_file
+from isotop._record.location import this_machine
 from isotop._record.usage import Gap
-from isotop._storage.autosave import Keeper
 from isotop.cli import main
 from isotop.sources import DemoSource
 
@@ -19,13 +18,14 @@ TWO_HOURS = [*DEMO, "--time", "0", "--until", "4h", "--fps", "6"]
 
 
 def test_at_gives_the_saved_land_as_it_was(tmp_path):
-    keeper, canyon = Keeper(land_file(), "a test"), views.create("canyon")
-    keeper.adopt(canyon)
-    snapshots = list(DemoSource(processes=48, time=0).history())[:19]
-    canyon.replay(snapshots[:9], 0)
-    then = canyon.heightmap().astype(int)
-    canyon.replay(snapshots[9:], 0)
-    keeper.close()
+    land, snapshots = this_machine().land, list(DemoSource(processes=48, time=0).history())[:19]
+    heights = []
+    for part in (snapshots[:9], snapshots[8:]):
+        record(land, part)
+        canyon, autosave = caught_up(land, "a test")
+        heights.append(canyon.heightmap().astype(int))
+        autosave.close()
+    then = heights[0]
 
     at = ["--at", f"@{snapshots[8].wall + 100}", "--width", "160", "--renderer", "cpu"]
     files = ["--heightmap", str(tmp_path / "h.png"), "--output", str(tmp_path / "then.png")]

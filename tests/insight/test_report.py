@@ -11,17 +11,19 @@ from pathlib import Path
 import chronicles
 import numpy as np
 import pytest
-from chronicles import BERLIN, SECOND, START, unix, usage
+import scripted
+from chronicles import BERLIN, SECOND, START, Scribe, unix, usage
 from helpers import ISOTOP, wait_for
 
-from isotop import sources, views
+from isotop import sources
 from isotop._base import times
-from isotop._insight import report as _report
-from isotop._record.chronicle.file import path_beside
-from isotop._record.chronicle.store import Chronicle
-from isotop._record.location import land_file
+from isotop._commands import beginning, report_forms
+from isotop._insight.report import of_span
+from isotop._record.chronicle import thinning
+from isotop._record.location import this_machine
+from isotop._record.meter import Meter
+from isotop._record.recorder import Recorder
 from isotop._record.usage import Gap
-from isotop._storage.autosave import Keeper
 from isotop.cli import main
 from isotop.model import Kind, Plot, Process, Snapshot
 
@@ -39,12 +41,13 @@ sys.stdin.readline()
 
 
 def record(snapshots):
-    """Save them as this machine's canyon."""
-    keeper, canyon = Keeper(land_file(), "a test"), views.create("canyon", strata="history")
-    keeper.adopt(canyon)
-    for snapshot in snapshots:
-        canyon.record(snapshot)
-    keeper.close()
+    scripted.record(this_machine().land, snapshots)
+
+
+def carve():
+    """Save the land as well."""
+    canyon, autosave = scripted.caught_up(this_machine().land, "a test", strata="history")
+    autosave.close()
     return canyon
 
 
@@ -99,7 +102,7 @@ def test_two_real_processes_are_reported_in_their_own_minutes_and_lie_in_that_or
 
     # In place of waiting for a new minute, the whole run is moved so that one begins between them.
     shift, pids = START - samples[1].wall, {burner.pid for burner in burners.values()}
-    canyon = record(
+    record(
         dataclasses.replace(
             sample,
             wall=sample.wall + shift,
@@ -112,6 +115,7 @@ def test_two_real_processes_are_reported_in_their_own_minutes_and_lie_in_that_or
         rained = {row["name"]: row["cpu_seconds"] for row in plots}
         assert rained.pop(name) == pytest.approx(burnt[name], rel=0.03)
         assert sum(rained.values()) <= 0.02
+    canyon = carve()
     cards = [canyon.history.describe_band(z, brief=False) for z in np.arange(-11, 40, 2.0)]
     assert list(dict.fromkeys(card.rows[3][0] for card in cards)) == ["early", "late"]
 
@@ -135,19 +139,17 @@ def test_a_real_recorder_that_is_killed_leaves_a_chronicle_equal_to_its_ledger(s
 
 
 def test_a_follower_that_takes_over_adds_each_minute_to_the_chronicle_once(report):
-    keepers = [Keeper(land_file(), "a test", interval=180) for _ in range(2)]
-    canyons = [views.create("canyon") for _ in keepers]
-    for keeper, canyon in zip(keepers, canyons, strict=True):
-        keeper.adopt(canyon)
-    assert [keeper.role for keeper in keepers] == ["writer", "follower"]
+    recorders = [Recorder(this_machine(), "a test", 180) for _ in range(2)]
+    meters = [Meter(), Meter()]
+    assert [recorder.role for recorder in recorders] == ["writer", "follower"]
     for minute, snapshot in enumerate(working(minutes(START, 12))):
-        for keeper, canyon in zip(keepers, canyons, strict=True):
-            canyon.record(snapshot)
-            keeper.tend(60 * minute)
+        for recorder, meter in zip(recorders, meters, strict=True):
+            recorder.note(meter.measure(snapshot))
+            recorder.tend(60 * minute)
         if minute == 7:
-            del canyons[0]
-            keepers.pop(0).close()
-    keepers[0].close()
+            del meters[0]
+            recorders.pop(0).close()
+    recorders[0].close()
     history = report("--json", "--since", "2020-01-01")
     assert (history["cpu_seconds"], history["model_seconds"], history["gaps"]) == (12, 720, [])
 
@@ -158,27 +160,28 @@ def test_a_report_imports_no_numba_and_writes_nothing(isotop, data_dir):
     result = isotop("--report", "--since", "2h", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "sqlite3" in imported
-    assert not imported & {"numba", "PIL", "moderngl"}
+    assert not imported & {"numpy", "numba", "PIL", "moderngl"}
     assert result.stdout.splitlines()[3].split()[:4] == ["job", "session", "5.00", "100.0%"]
     assert {file: file.stat().st_mtime_ns for file in (data_dir, *data_dir.iterdir())} == before
 
 
 def test_a_damaged_chronicle_does_not_take_the_land_with_it(report, data_dir):
     record(working(minutes(START, 5)))
-    path_beside(land_file()).write_bytes(os.urandom(5000))
+    carve()
+    this_machine().chronicle.write_bytes(os.urandom(5000))
     assert "the chronicle is damaged" in report("--since", "2026-01-01")
-    canyon = record(working(minutes(START + 3600, 2)))
-    assert any("set aside" in phrase for phrase in canyon.history.legend())
+    recorder = scripted.record(this_machine().land, working(minutes(START + 3600, 2)))
+    assert "set aside" in recorder.chronicle.trouble
     assert report("--json")["cpu_seconds"] == 7
     assert len(list(data_dir.glob("chronicle-*.damaged-*"))) == 1
 
 
 def test_a_reset_is_an_unconformity_and_history_outlives_it(report):
     record(working(minutes(START, 5)))
-    keeper = Keeper(land_file(), "a test")
-    keeper.reset()
-    keeper.adopt(views.create("canyon"))
-    keeper.close()
+    recorder = Recorder(this_machine(), "a test")
+    beginning.reset(recorder, lambda: None)
+    recorder.note(Meter().measure(working(minutes(START, 5))[-1]))
+    recorder.close()
     history = report("--json", "--since", "2020-01-01")
     assert (report("--json")["cpu_seconds"], history["cpu_seconds"]) == (0, 5)
     assert [gap["reason"] for gap in history["gaps"]] == ["reset"]
@@ -201,17 +204,19 @@ def test_minutes_that_came_twice_are_both_counted_and_the_report_says_so(zone, r
     assert report("--json", "--since", "2026-06-01")["cpu_seconds"] == 20
 
 
-def test_a_span_finer_than_what_is_kept_says_so(zone):
-    chronicle = Chronicle()
+def test_a_span_finer_than_what_is_kept_says_so(zone, monkeypatch):
+    monkeypatch.setattr(thinning, "KEPT_PERIODS", (360, 120, 60))
+    scribe = Scribe()
     for minute in range(1, 601):
-        chronicle.note(START + 60 * minute, usage(60, job=SECOND))
-    result = _report.of_span(chronicle, times.Span(START + 4200, START + 4800), START + 9e4, 0)
+        scribe.note(START + 60 * minute, usage(60, job=SECOND))
+        scribe.recorder.tend(0)
+    result = of_span(scribe.history, times.Span(START + 4200, START + 4800), START + 9e4)
     assert (result.covered, result.cpu_ns) == ((START + 3600, START + 7200), 60 * SECOND)
     assert (
         "finer than what is kept: 2026-06-01 01:10 is kept by the hour, "
         "so the report starts at 2026-06-01 01:00"
-    ) in _report.as_table(result)
-    assert not _report.of_span(chronicle, result.covered, START + 9e4, 0).notes
+    ) in report_forms.as_table(result)
+    assert not of_span(scribe.history, result.covered, START + 9e4).notes
 
 
 @pytest.mark.parametrize(
@@ -224,12 +229,12 @@ def test_a_span_finer_than_what_is_kept_says_so(zone):
     ],
 )
 def test_a_span_with_nothing_in_it_says_why(zone, hours, why):
-    chronicle = Chronicle()
-    chronicle.note(START + 60, usage(60, job=1))
-    chronicle.note_gap(Gap(START + 60, START + 10800, "sleep"))
-    chronicle.note(START + 10860, usage(60, job=1))
+    scribe = Scribe()
+    scribe.note(START + 60, usage(60, job=1))
+    scribe.note_gap(Gap(START + 60, START + 10800, "sleep"))
+    scribe.note(START + 10860, usage(60, job=1))
     span = times.Span(*(START + 3600 * hour for hour in hours))
-    assert why in _report.as_table(_report.of_span(chronicle, span, START + 86400, 0))
+    assert why in report_forms.as_table(of_span(scribe.history, span, START + 86400))
 
 
 def test_with_nothing_recorded_every_form_is_still_well_formed(report):

@@ -81,7 +81,7 @@ from isotop.views.canyon import Canyon
 
 canyon = Canyon(demo=True)
 canyon.replay(DemoSource(processes=8, time=-30).history(), 0)
-precompile.rehearse_drawing()
+precompile.draw_a_little()
 _Cache.load_overload = lambda self, *_: print(self._py_func.__name__)
 pictures.draw(canyon, 800, 450, renderer="cpu")
 """

@@ -8,50 +8,40 @@ import sys
 import time
 
 import pytest
-from chronicles import SECOND, START, cpu_by_name, save, usage
+from chronicles import SECOND, START, Scribe, cpu_by_name, reader, usage
 from helpers import ROOT
 
-from isotop._record.chronicle.store import Chronicle
+from isotop._record.location import Files
 from isotop._record.usage import Gap
-from isotop._storage.save_file import Shelf
 from isotop.views._canyon.history.keyframes import unpack
 
 FIXTURES = ROOT / "tests/fixtures"
 
-#: Saves as a recorder does, as fast as it can. Its land is just the count of its samples.
+#: Records as fast as it can, and says how many samples it has put on disk.
 WRITER = """
 import sys
 from pathlib import Path
-from chronicles import START, usage
-from isotop._record.chronicle.store import Chronicle
-from isotop._storage.save_file import Shelf
+from chronicles import START, Scribe, cpu_by_name, usage
 
-land = Path(sys.argv[1])
-shelf, chronicle, count = Shelf(land), Chronicle(land), 0
-if state := shelf.read():
-    count = state.facts["count"]
-    chronicle.load(state)
-    chronicle.commit(state)
+scribe = Scribe(Path(sys.argv[1]))
+count = cpu_by_name(scribe.history).get("job", 0)
 while True:
     for _ in range(3):
         count += 1
-        chronicle.note(START + 25 * count, usage(25, job=1))
-    state = chronicle.dump()
-    state.facts["count"] = count
-    shelf.write(state)
-    chronicle.commit(state)
-    print(flush=True)
+        scribe.note(START + 125 * count, usage(125, job=1))
+    scribe.recorder.tend(count)
+    print(count, flush=True)
 """
 
 #: Dies with changed pages already in the file, which only the journal can undo.
 INTERRUPTED = """
 import os, signal, sys
 from pathlib import Path
-from isotop._record.chronicle.file import writing
+from isotop._record.chronicle.file import Database
 
-with writing(Path(sys.argv[1])) as db:
+with Database(Path(sys.argv[1])).writing() as db:
     db.execute("PRAGMA cache_size = 1")
-    db.execute("DELETE FROM periods")
+    db.execute("DELETE FROM headings")
     db.execute("INSERT INTO lands VALUES (99, zeroblob(1000000))")
     os.kill(os.getpid(), signal.SIGKILL)
 """
@@ -65,13 +55,22 @@ def land(tmp_path):
 @pytest.fixture
 def path(land):
     """A chronicle of an hour, in which `job` used 60 ns."""
-    chronicle = Chronicle(land)
+    scribe = Scribe(land)
     for minute in range(1, 61):
-        chronicle.note(START + 60 * minute, usage(60, job=1))
-    chronicle.note_gap(Gap(START + 3600, START + 3700, "sleep"))
-    chronicle.keep(START, bytes(3000))
-    save(chronicle)
-    return chronicle.path
+        if minute == 60:
+            scribe.note_gap(Gap(START + 3539, START + 3540, "sleep"))
+        scribe.note(START + 60 * minute, usage(60, job=1))
+    scribe.keep(START, bytes(3000))
+    scribe.close()
+    return Files(land).chronicle
+
+
+def add(land, **cpu_ns):
+    """One more run, which is left open."""
+    scribe = Scribe(land)
+    scribe.note(START + 4000, usage(1, **cpu_ns))
+    scribe.save()
+    return scribe
 
 
 def folder_of(path):
@@ -81,67 +80,61 @@ def folder_of(path):
 
 
 def start_writer(spawn, land):
-    command = [sys.executable, "-c", WRITER, land]
-    writer = spawn(command, cwd=ROOT / "tests", stdout=subprocess.PIPE)
-    assert writer.stdout.readline()
-    return writer
+    return spawn([sys.executable, "-c", WRITER, land], cwd=ROOT / "tests", stdout=subprocess.PIPE)
 
 
-def counts(land):
-    """In the land, and in the chronicle."""
-    state, reader = Shelf(land).read(), Chronicle(land)
-    reader.load(state)
-    counted = cpu_by_name(reader)["job"]
-    assert not reader.trouble
-    return state.facts["count"], counted
+def counted(land):
+    history = reader(land)
+    count = cpu_by_name(history)["job"]
+    assert not history.trouble
+    return count
 
 
-def test_after_a_kill_at_any_moment_the_chronicle_and_the_land_agree(land, spawn):
-    chance, before = random.Random(3), 0
+def test_after_a_kill_at_any_moment_all_that_was_put_on_disk_is_there_once(land, spawn):
+    chance = random.Random(3)
     for _ in range(16):
         writer = start_writer(spawn, land)
+        first = writer.stdout.readline()
         time.sleep(chance.uniform(0, 0.03))
         writer.kill()
+        told = int((first + writer.stdout.read()).split()[-1])
         writer.wait()
-        in_land, in_chronicle = counts(land)
-        assert in_land == in_chronicle > before
-        before = in_land
+        assert told <= counted(land) <= told + 3
 
 
 def test_reading_works_while_the_recorder_writes(land, spawn):
-    writer = start_writer(spawn, land)
-    seen = set()
-    while len(seen) < 15:
-        assert writer.stdout.readline()
-        before, counted = counts(land)
-        assert before <= counted <= Shelf(land).read().facts["count"]
-        assert counted % 3 == 0
-        seen.add(counted)
+    writer, seen = start_writer(spawn, land), [0]
+    while len(set(seen)) < 15:
+        told = int(writer.stdout.readline())
+        seen.append(counted(land))
+        assert seen[-1] >= max(told, seen[-2])
+        assert reader(land).excerpt(START, START + 125 * told).plots[0].cpu_ns == told
 
 
 def test_a_reader_sees_past_a_half_done_commit_and_writes_nothing(land, path):
     subprocess.run([sys.executable, "-c", INTERRUPTED, path], check=False)
     before = folder_of(path)
-    assert set(before) == {path.name, f"{path.name}-journal"}
+    assert set(before) == {path.name, f"{path.name}-journal", Files(land).lock.name}
     assert {stat.S_IMODE(file.stat().st_mode) for file in path.parent.iterdir()} == {0o600}
-    assert cpu_by_name(Chronicle(land)) == {"job": 60}
+    assert cpu_by_name(reader(land)) == {"job": 60}
     assert folder_of(path) == before
 
 
 def test_a_reader_with_no_chronicle_makes_none(land):
-    assert cpu_by_name(Chronicle(land)) == {}
+    assert cpu_by_name(reader(land)) == {}
     assert not list(land.parent.iterdir())
 
 
 def test_a_locked_chronicle_is_not_mistaken_for_a_damaged_one(land, path):
-    writer = Chronicle(land)
+    writer = Scribe(land)
     writer.note(START + 4000, usage(1, job=1))
     with contextlib.closing(sqlite3.connect(path)) as other:
         other.execute("BEGIN IMMEDIATE")
-        save(writer)
-    assert "locked" in writer.trouble
-    save(writer)
-    assert (writer.trouble, cpu_by_name(Chronicle(land))) == ("", {"job": 61})
+        writer.save()
+    assert "locked" in writer.chronicle.trouble
+    assert cpu_by_name(reader(land)) == {"job": 61}
+    writer.close()
+    assert (writer.chronicle.trouble, cpu_by_name(reader(land))) == ("", {"job": 61})
 
 
 @pytest.mark.parametrize(
@@ -157,22 +150,19 @@ def test_a_locked_chronicle_is_not_mistaken_for_a_damaged_one(land, path):
 def test_a_damaged_chronicle_is_set_aside_and_history_goes_on(land, path, damage):
     broken = damage(path.read_bytes())
     path.write_bytes(broken)
-    writer = Chronicle(land)
-    writer.note(START + 4000, usage(1, later=7))
-    save(writer)
+    writer = add(land, later=7)
     (aside,) = path.parent.glob("*.damaged-*")
     assert aside.read_bytes() == broken
-    assert aside.name in writer.trouble
-    assert cpu_by_name(Chronicle(land)) == {"later": 7}
+    assert aside.name in writer.chronicle.trouble
+    assert cpu_by_name(reader(land)) == {"later": 7}
 
 
 def test_a_follower_stops_complaining_once_the_writer_has_replaced_a_damaged_chronicle(land, path):
     path.write_bytes(b"not a database" * 100)
-    follower, writer = Chronicle(land), Chronicle(land)
+    follower = reader(land)
     follower.outline()
     assert "damaged" in follower.trouble
-    writer.note(START + 4000, usage(1, later=7))
-    save(writer)
+    add(land, later=7)
     assert (cpu_by_name(follower), follower.trouble) == ({"later": 7}, "")
 
 
@@ -183,40 +173,64 @@ def test_a_flipped_bit_never_crashes_a_reader_or_a_writer(land, path):
         broken = bytearray(whole)
         broken[chance.choice(used)] ^= 1 << chance.randrange(8)
         path.write_bytes(broken)
-        chronicle = Chronicle(land)
-        chronicle.outline()
-        chronicle.land(START)
-        assert sum(cpu_by_name(chronicle).values()) == 60 or chronicle.trouble
-        noticed += bool(chronicle.trouble)
-        chronicle.note(START + 4000, usage(1, later=7))
-        save(chronicle)
-        assert cpu_by_name(chronicle)["later"] == 7
+        history, troubles = reader(land), []
+        history.outline()
+        troubles.append(history.trouble)
+        history.land(START)
+        assert sum(cpu_by_name(history).values()) == 60 or history.trouble
+        noticed += bool(history.trouble or troubles[0])
+        add(land, later=7).close()
+        assert cpu_by_name(history)["later"] == 7
     assert noticed > 60
 
 
-def test_a_newer_chronicle_is_left_untouched_and_new_history_waits_in_the_land(land, path):
+def test_a_newer_chronicle_is_left_untouched_and_new_history_outlasts_many_restarts(land, path):
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        db.execute("PRAGMA user_version = 3")
+    before = folder_of(path)[path.name]
+    for run in range(12):
+        writer = Scribe(land)
+        for minute in range(40):
+            writer.note(START + 4000 + 300 * (40 * run + minute), usage(300, later=1))
+            writer.recorder.tend(300 * minute)
+        writer.close()
+        assert "newer isotop" in writer.chronicle.trouble
+    assert folder_of(path)[path.name] == before
+    assert cpu_by_name(reader(land)) == {"later": 480}
     with contextlib.closing(sqlite3.connect(path)) as db:
         db.execute("PRAGMA user_version = 2")
-    before, writer = folder_of(path), Chronicle(land)
-    writer.note(START + 4000, usage(1, later=7))
-    save(writer)
-    assert "newer isotop" in writer.trouble
-    assert folder_of(path) == before
-    reader = Chronicle(land)
-    reader.load(writer.dump())
-    assert cpu_by_name(reader) == {"later": 7}
+    Scribe(land).close()
+    assert not Files(land).tail.exists()
+    assert cpu_by_name(reader(land)) == {"job": 60, "later": 480}
+
+
+def test_a_tail_that_is_cut_or_damaged_anywhere_gives_what_came_before(land):
+    writer, tail = Scribe(land), Files(land).tail
+    sizes = []
+    for second in range(1, 21):
+        writer.note(START + 10 * second, usage(10, job=1))
+        writer.recorder.tend(10 * second)
+        sizes.append(tail.stat().st_size)
+    whole = tail.read_bytes()
+    for length in range(0, len(whole) + 1, 7):
+        complete = sum(size <= length for size in sizes)
+        for rest in (b"", bytes(500), b"\xff" * 9 + whole[length + 9 :]):
+            tail.write_bytes(whole[:length] + rest)
+            found = cpu_by_name(reader(land)).get("job", 0)
+            assert complete <= found <= (20 if rest[:1] == b"\xff" else complete + 1)
 
 
 def test_a_version_1_chronicle_can_be_read_and_added_to(land):
-    chronicle = Chronicle(land)
-    shutil.copy(FIXTURES / "chronicle-v1.sqlite", chronicle.path)
-    outline = chronicle.outline()
+    shutil.copy(FIXTURES / "chronicle-v1.sqlite", Files(land).chronicle)
+    history = reader(land)
+    outline = history.outline()
     assert {heading.level for heading in outline.headings} == {0, 1, 2}
     assert outline.gaps == [Gap(START + 259_200, START + 262_800, "sleep")]
-    past = unpack(START, chronicle.land(START))
+    past = unpack(START, history.land(START))
     assert past.landscape.height[40, 100] == pytest.approx(0.6, abs=1e-4)
     assert past.labels[0].text == "db mesa"
-    chronicle.note(START + 300_000, usage(1, db=SECOND))
-    save(chronicle)
-    assert cpu_by_name(Chronicle(land)) == {"db": 145 * SECOND, "caf\udce9": 144}
-    assert not chronicle.trouble
+    scribe = Scribe(land)
+    scribe.note(START + 300_000, usage(1, db=SECOND))
+    scribe.close()
+    assert cpu_by_name(history) == {"db": 145 * SECOND, "caf\udce9": 144}
+    assert not scribe.chronicle.trouble

@@ -160,6 +160,65 @@ def test_busy_time_that_no_process_accounts_for_is_unexplained():
     assert unexplained == pytest.approx(7 * SECOND, rel=0.01)
 
 
+def metered(*listings, busy=None):
+    """A live machine of two cores, whose listings are a second apart."""
+    meter = Meter()
+    return [
+        meter.measure(Snapshot(100 + n, n, tuple(each), busy_ns=busy and busy[n], cores=2))
+        for n, each in enumerate(listings)
+    ]
+
+
+def rained_ms(usages):
+    return sum(rain.cpu_ns for usage in usages for rain in usage.rain.values()) / MS
+
+
+@pytest.mark.parametrize(
+    ("readings", "used"),
+    [
+        ((7000, 0, 7002), 2),
+        ((7000, 0, 0, 0, 7002, 7003), 3),
+        ((7, 0, 0, 7.5), 0.5),
+        ((5, 90_000, 7, 8), 3),
+        ((5, 90_000, 90_001, 90_002), 2),
+        ((7000, 0, 1, 2), 2),
+    ],
+)
+def test_a_counter_that_falls_or_leaps_rains_only_what_was_used(readings, used):
+    usages = metered(*([process(1, "a", round(1000 * each))] for each in readings))
+    assert rained_ms(usages) == 1000 * used
+    assert [usage.machine.unreadable for usage in usages[:2]] == [0, 1]
+
+
+def test_a_childrens_counter_that_reads_zero_once_rains_nothing_again():
+    listings = ([process(1, "sh", children=ms)] for ms in (7_000_000, 0, 7_000_300))
+    assert rained_ms(metered(*listings)) == 300
+
+
+@pytest.mark.parametrize("step", [2**64 - 10**9, -8 * 10**15])
+def test_impossible_busy_time_neither_goes_unexplained_nor_costs_rain(step):
+    listings = [[process(1, "sh", children=1000 * n)] for n in range(6)]
+    usages = metered(*listings, busy=[10**17 + step * n for n in range(6)])
+    assert (rained_ms(usages), sum(usage.unexplained_ns for usage in usages)) == (5000, 0)
+
+
+@pytest.mark.parametrize("field", ["cpu_ns", "children_ns", "memory_bytes"])
+def test_an_impossible_reading_is_skipped_and_counted(field):
+    sound = [process(1, "a", 100 * n, memory=5) for n in range(3)]
+    usages = metered([sound[0]], [sound[1]._replace(**{field: 2**64 - 3})], [sound[2]])
+    assert rained_ms(usages) == 200
+    assert [usage.machine.unreadable for usage in usages] == [0, 1, 0]
+    assert {usage.tenants[plot("a")].memory_bytes for usage in usages} == {5}
+
+
+@pytest.mark.parametrize(("cores", "believed"), [({}, True), ({"cores": 1}, False)])
+def test_snapshots_that_leave_cores_alone_are_taken_at_their_word(cores, believed):
+    meter = Meter()
+    snapshots = [Snapshot(n, n, (process(1, "a", 64_000 * n),), **cores) for n in range(3)]
+    assert snapshots[0].cores == 1
+    assert rained_ms(map(meter.measure, snapshots)) == 128_000 * believed
+
+
 def test_parents_that_form_a_loop_do_not_hang_the_meter():
     loop = [process(1, "a", 5, parent=2), process(2, "b", 5, parent=1)]
     assert rains(loop, [process(3, "c", 1, 1, started=100, parent=3)]) == [{"c": 2}]

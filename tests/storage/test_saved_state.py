@@ -16,14 +16,16 @@ import numpy as np
 import pytest
 from helpers import PATIENCE, ROOT
 from killer import INTERVAL
-from scripted import CORES, cpu_seconds, open_scripted, run
+from scripted import CORES, cpu_seconds, open_scripted, run, saved_totals
 
 from isotop import views
 from isotop._base.errors import Failure
-from isotop._record import location
+from isotop._record import land_bytes, location
+from isotop._record.location import Files
+from isotop._record.lock import Lock
+from isotop._record.recorder import Recorder
 from isotop._record.usage import State
 from isotop._storage import format
-from isotop._storage.autosave import Keeper
 
 
 @pytest.fixture
@@ -34,9 +36,11 @@ def file(tmp_path):
 @pytest.fixture
 def saved(file):
     """A canyon of 4 seconds, whose previous save holds 3."""
-    session = open_scripted(file, interval=3)
-    run(session, 0, 4)
-    session.close()
+    for start, seconds in ((0, 3), (3, 1)):
+        session = open_scripted(file, start)
+        session.autosave._next_save = 1e9
+        run(session, 0, seconds)
+        session.close()
     return file
 
 
@@ -70,7 +74,7 @@ DAMAGE = {
     "truncated": lambda data: data[: len(data) // 2],
     "bit flipped": lambda data: flip(data, len(data) // 2),
     "version bit flipped": lambda data: flip(data, 8, 1),
-    "another grid": lambda data: format.encode(decode(data), grid=128),
+    "another grid": lambda data: land_bytes.encode(*land_bytes.decode(io.BytesIO(data)), grid=128),
     "sound file of nonsense": lambda data: format.encode(State({}, {})),
 }
 
@@ -80,40 +84,45 @@ def test_saved_files_are_private(saved):
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_file_is_set_aside_and_the_previous_save_is_used(saved, damage):
+def test_a_damaged_file_is_set_aside_and_the_previous_save_is_caught_up(saved, damage):
     damaged = DAMAGE[damage](saved.read_bytes())
     saved.write_bytes(damaged)
-    reader = open_scripted(saved, 3, purpose=None)
-    assert (seconds_in(reader), saved.read_bytes()) == (3, damaged)
+    reader = open_scripted(saved, 4, purpose=None)
+    assert (seconds_in(reader), saved.read_bytes()) == (4, damaged)
 
-    session = open_scripted(saved, 3)
-    assert seconds_in(session) == 3
+    session = open_scripted(saved, 4)
+    assert seconds_in(session) == 4
     assert "previous save used" in legend(session)
     session.close()
     assert [each.read_bytes() for each in saved.parent.glob("*.bin.damaged-*")] == [damaged]
-    assert open_scripted(saved, 3).keeper.notes() == ()
+    assert open_scripted(saved, 4).autosave.notes() == ()
 
 
-def test_with_no_good_save_it_starts_fresh_and_keeps_both(saved):
+@pytest.mark.parametrize(
+    ("recorded", "outcome"), [(4, "carved again from the record"), (0, "fresh start")]
+)
+def test_with_no_good_save_it_is_carved_again_and_both_are_kept(saved, recorded, outcome):
     saved.write_bytes(b"one")
     saved.with_suffix(".bin.previous").write_bytes(b"other")
-    session = open_scripted(saved)
-    assert seconds_in(session) == 0
-    assert "fresh start: the saved canyon is cut short" in legend(session)
+    if not recorded:
+        Files(saved).chronicle.unlink()
+    session = open_scripted(saved, 4)
+    assert seconds_in(session) == recorded
+    assert f"{outcome}: the saved canyon is cut short" in legend(session)
     session.close()
     kept = {each.read_bytes() for each in saved.parent.glob("*.bin*.damaged-*")}
     assert kept == {b"one", b"other"}
 
 
 def test_a_newer_format_is_left_untouched_and_unlocked(saved):
-    saved.write_bytes(format.encode(decode(saved.read_bytes()), version=2))
-    before = {each: each.read_bytes() for each in saved.parent.glob("*.bin*")}
+    saved.write_bytes(land_bytes.encode({}, {}, version=3))
+    before = {each: each.read_bytes() for each in saved.parent.glob("c*.[bs]*")}
     session = open_scripted(saved, interval=1)
     run(session, 0, 2)
-    assert "not saved: the saved canyon has the newer format 2" in legend(session)
-    assert Keeper(saved, "a newer isotop").role == "writer"
+    assert "not saved: the saved canyon has the newer format 3" in legend(session)
+    assert Lock(Files(saved).lock).held_since() is None
     session.close()
-    assert {each: each.read_bytes() for each in saved.parent.glob("*.bin*")} == before
+    assert {each: each.read_bytes() for each in saved.parent.glob("c*.[bs]*")} == before
 
 
 @pytest.mark.parametrize("make", [os.mkfifo, os.mkdir])
@@ -138,13 +147,13 @@ def no_room_for_files():
 
 
 def test_a_save_that_runs_out_of_room_loses_nothing_and_is_tried_again(saved):
-    session = open_scripted(saved, 4, interval=1)
+    session = open_scripted(saved, 4, interval=1, rate=2)
     before = saved.read_bytes()
     with no_room_for_files():
         run(session, 0, 1)
     assert "not saved: file too large" in legend(session)
     assert saved.read_bytes() == before
-    assert not saved.with_suffix(".bin.new").exists()
+    assert not list(saved.parent.glob("*.new*"))
     run(session, 1, 2)
     assert "not saved" not in legend(session)
     assert seconds_in(open_scripted(saved, 6, purpose=None)) == 6
@@ -168,16 +177,15 @@ def test_a_read_only_directory_is_reported_and_tried_again(file, monkeypatch):
     monkeypatch.chdir(file.parent)
     nearby = file.relative_to(file.parent)
     with read_only(file.parent):
-        keeper = Keeper(nearby, "a test")
-    canyon = views.create("canyon")
-    keeper.adopt(canyon)
-    keeper.settle()
-    assert keeper.notes() == ("not saved: cannot write to .: permission denied",)
+        session = open_scripted(nearby)
+        run(session, 0, 2)
+    assert session.autosave.notes() == ("not saved: cannot write to .: permission denied",)
     assert not file.exists()
-    keeper.tend(1)
-    assert keeper.notes() == ()
+    run(session, 2, 3)
+    assert session.autosave.notes() == ()
     assert file.exists()
-    keeper.close()
+    session.close()
+    assert cpu_seconds(saved_totals(file)) == 3 * CORES
 
 
 def test_a_reset_keeps_a_dated_copy_and_leaves_an_unconformity(saved):
@@ -193,7 +201,7 @@ def test_a_reset_keeps_a_dated_copy_and_leaves_an_unconformity(saved):
 
 
 def test_a_reset_says_who_holds_the_lock(saved):
-    holder = Keeper(saved, "the recorder")
+    holder = Recorder(Files(saved), "the recorder")
     with pytest.raises(Failure, match=rf"the recorder \(pid {os.getpid()}\)"):
         open_scripted(saved, reset=True)
     assert saved.exists()
@@ -203,22 +211,22 @@ def test_a_reset_says_who_holds_the_lock(saved):
 @pytest.mark.parametrize("killed", [False, True])
 def test_followers_count_each_second_once_across_a_takeover(file, killed):
     writer = open_scripted(file, interval=4)
-    run(writer, 0, 2)
-    first, second = (open_scripted(file, 2, interval=4) for _ in range(2))
+    run(writer, 0, 3)
+    first, second = (open_scripted(file, 3, interval=4) for _ in range(2))
     assert "following a test" in legend(first)
-    for now in range(3, 7):
+    for now in range(4, 8):
         writer.advance(now)
-        first.advance(now - 2)
-        second.advance(now - 2)
-    assert [seconds_in(each) for each in (writer, first, second)] == [6, 6, 6]
+        first.advance(now - 3)
+        second.advance(now - 3)
+    assert [seconds_in(each) for each in (writer, first, second)] == [7, 7, 7]
     if killed:
-        writer.keeper._lock.release()
+        writer.autosave.recorder._lock.release()
     else:
         writer.close()
-    for now in range(7, 10):
-        first.advance(now - 2)
-        second.advance(now - 2)
-    assert (first.keeper.role, second.keeper.role) == ("writer", "follower")
+    for now in range(8, 10):
+        first.advance(now - 3)
+        second.advance(now - 3)
+    assert (first.autosave.recorder.role, second.autosave.recorder.role) == ("writer", "follower")
     assert "following" not in legend(first)
     first.close()
     second.close()
@@ -238,40 +246,96 @@ def test_deleting_the_lock_file_does_not_make_two_writers(file, rival_is_quicker
         first.advance(now)
         second.advance(now - 2)
     follower, writer = (first, second) if rival_is_quicker else (second, first)
-    assert (follower.keeper.role, writer.keeper.role) == ("follower", "writer")
+    assert (follower.autosave.recorder.role, writer.autosave.recorder.role) == (
+        "follower",
+        "writer",
+    )
     writer.close()
     follower.close()
     last = open_scripted(file, 6, purpose=None)
     assert seconds_in(last) == 6
-    assert cpu_seconds(last.view.history.chronicle.excerpt(0, 2e9)) == 6 * CORES
+    assert cpu_seconds(last.history.excerpt(0, 2e9)) == 6 * CORES
 
 
-def test_200_kills_never_lose_more_than_one_save_interval(file):
+def test_200_kills_lose_no_more_than_one_save_interval_and_land_and_chronicle_agree(file):
     command = [sys.executable, ROOT / "tests/killer.py", file, "200"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=3 * PATIENCE)
     assert result.returncode == 0, result.stderr
     kills = [json.loads(line) for line in result.stdout.splitlines()]
     assert len(kills) == 200
-    assert sum(kill["in_save"] for kill in kills) >= 10
+    for moment in ("land", "chronicle"):
+        assert sum(kill["caught_writing"] == moment for kill in kills) >= 10
     assert kills[-1]["seconds"] > 10 * INTERVAL
     for kill in kills:
         assert kill["notes"] == []
         assert kill["lost"] <= INTERVAL
-        assert kill["cpu"] == kill["seconds"] * CORES
+        assert kill["ledger"] == kill["chronicle"] == kill["seconds"] * CORES
+    assert cpu_seconds(open_scripted(file, purpose=None).view.totals()) == kills[-1]["ledger"]
 
 
-def test_a_canyon_saved_in_format_1_still_opens_and_goes_on(tmp_path):
-    shutil.copytree(ROOT / "tests/fixtures/format-1", tmp_path, dirs_exist_ok=True)
+@pytest.mark.parametrize(("version", "age", "recent_rain"), [(1, 6000, 0), (2, 4802, 0.002)])
+def test_a_canyon_saved_in_each_format_still_opens_and_goes_on(tmp_path, version, age, recent_rain):
+    shutil.copytree(ROOT / f"tests/fixtures/format-{version}", tmp_path, dirs_exist_ok=True)
     file = tmp_path / "canyon-test.bin"
     heights = decode(file.read_bytes()).arrays["height"]
-    session = open_scripted(file, 10, rate=600)
-    assert session.keeper.notes() == ()
-    assert (seconds_in(session), session.view.totals().model_seconds) == (10, 6000)
-    np.testing.assert_array_equal(session.view.dump().arrays["height"], heights)
+    session = open_scripted(file, 10)
+    assert session.autosave.notes() == ()
+    assert (seconds_in(session), session.view.totals().model_seconds) == (10, age)
+    np.testing.assert_allclose(session.view.dump().arrays["height"], heights, 0, recent_rain)
     run(session, 0, 2)
     session.close()
     assert seconds_in(open_scripted(file, 12, purpose=None)) == 12
+    assert cpu_seconds(session.history.excerpt(0, 2e9)) == 12 * CORES
     assert not list(tmp_path.glob("*damaged*"))
+
+
+def test_a_faster_rate_keeps_the_land_before_as_a_dated_copy_and_says_so(saved):
+    for start in (4, 6):
+        session = open_scripted(saved, start, rate=600)
+        run(session, 0, 2)
+        (copy,) = saved.parent.glob("*.bin.before-rate-*")
+        assert (copy.name in legend(session)) == (start == 4)
+        session.close()
+    assert saved_totals(saved).model_seconds == 4 + 4 * 600
+    copy.replace(saved)
+    assert saved_totals(saved).model_seconds == 8
+
+
+def test_a_reset_can_be_undone_by_renaming_the_copy(saved):
+    session = open_scripted(saved, 4, reset=True)
+    run(session, 0, 2)
+    session.close()
+    assert cpu_seconds(saved_totals(saved)) == 2 * CORES
+    next(saved.parent.glob("*.bin.reset-*")).replace(saved)
+    assert cpu_seconds(saved_totals(saved)) == 6 * CORES
+
+
+@pytest.mark.parametrize("how", ["moved", "copied over"])
+@pytest.mark.parametrize("while_recording", [False, True])
+def test_a_backup_that_is_put_in_place_while_recording_is_used(tmp_path, how, while_recording):
+    file, backup = tmp_path / "data/canyon-test.bin", tmp_path / "backup"
+    session = open_scripted(file, interval=1)
+    run(session, 0, 20)
+    if while_recording:
+        shutil.copytree(file.parent, backup)
+    session.close()
+    if not while_recording:
+        shutil.copytree(file.parent, backup)
+    shutil.rmtree(file.parent)
+
+    session = open_scripted(file, 100, interval=1)
+    run(session, 0, 3)
+    if how == "moved":
+        file.parent.rename(tmp_path / "displaced")
+        backup.rename(file.parent)
+    else:
+        shutil.copytree(backup, file.parent, dirs_exist_ok=True)
+    run(session, 3, 6)
+    assert seconds_in(session) == 26
+    session.close()
+    totals, everything = saved_totals(file), session.history.excerpt(0, 2e9)
+    assert cpu_seconds(totals) == cpu_seconds(everything) == 26 * CORES
+    assert [*totals.gaps] == everything.gaps == [(1.8e9 + 20, 1.8e9 + 100, "not recording")]
 
 
 def test_the_format_is_as_the_manual_says():
@@ -362,7 +426,7 @@ def test_the_machine_id_is_hashed_and_may_be_missing(tmp_path):
     assert location.file_name(location.first_id(files)) == "canyon-bd9a370f169cddf7.bin"
     unknown = location.file_name(location.first_id(files[:3]))
     assert unknown == "canyon-unknown.bin"
-    assert Keeper(tmp_path / unknown).notes() == ("machine id unreadable",)
+    assert Recorder(Files(tmp_path / unknown)).notes() == ("machine id unreadable",)
 
 
 def test_a_macs_id_is_read_from_ioreg():

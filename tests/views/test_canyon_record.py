@@ -1,4 +1,4 @@
-"""The canyon as a record: its books, gaps, saves and followers."""
+"""The canyon as a record: its books, gaps and saves."""
 
 import json
 import subprocess
@@ -6,14 +6,11 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from machines import EPOCH, Machine, assert_same_state, cpu_ns, plot_at, watch
 
-from isotop._record import journal
 from isotop._record.usage import OTHERS, Gap, State
 from isotop.model import Kind, Plot
-from isotop.views._canyon.state import totals_of
+from isotop.views._canyon.state import read_facts, totals_after
 from isotop.views.canyon import Canyon
 
 DATABASE, BUILD = plot_at(70, 90, "postgres"), Plot("/user.slice", "cc1\udcff\x1b")
@@ -28,10 +25,8 @@ def machine():
     return machine
 
 
-def started(machine, role=None, state=None, **options):
+def started(machine, state=None, **options):
     canyon = Canyon(**options)
-    if role:
-        canyon.attach(None, role)
     if state:
         canyon.load(state)
     canyon.record(machine.sample())
@@ -93,7 +88,7 @@ def test_a_dump_is_a_copy_and_its_totals_need_no_numba(machine, tmp_path):
     state, totals = canyon.dump(), canyon.totals()
     height = state.arrays["height"].copy()
     watch([canyon], machine, 1, LOAD)
-    assert totals_of(through_json(state)) == totals
+    assert totals_after(*read_facts(through_json(state).facts), ()) == totals
     np.testing.assert_array_equal(state.arrays["height"], height)
     probe = "import sys, isotop.views._canyon.state; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", probe]).returncode == 0
@@ -104,7 +99,8 @@ def sound():
     machine = Machine()
     machine.start(DATABASE, 3)
     canyon = Canyon()
-    canyon.mark_reset(EPOCH)
+    canyon.record(machine.sample())
+    machine.epoch += 100
     canyon.replay(machine.hours(1, {DATABASE: 1}), 0)
     return canyon.dump()
 
@@ -206,58 +202,7 @@ def test_time_between_runs_is_a_gap_and_no_rain(machine, rebooted):
     machine.run(500, LOAD)
     if rebooted:
         machine.boot, machine.uptime, machine.epoch = "second", 1.0, EPOCH + 501
-    second = started(machine, "writer", first.dump())
+    second = started(machine, first.dump())
     watch([second], machine, 2)
     assert second.totals().gaps == (Gap(EPOCH + 2, EPOCH + 502, "not recording"),)
     assert cpu_ns(second) == cpu_ns(first)
-
-
-@given(st.integers(1, 9), st.integers(0, 4), st.integers(0, 4), st.booleans())
-def test_a_follower_that_takes_over_counts_each_cpu_second_once(tenths, saved, unsaved, lagging):
-    machine = Machine()
-    machine.start(BUILD)
-    writer = started(machine, "writer")
-    first_save = writer.dump()
-    follower = None
-    for second in range(saved + 1):
-        if not (lagging and second == saved and follower):
-            between = machine.run(tenths / 10, {BUILD: 1})
-            if follower:
-                follower.record(between)
-            else:
-                follower = started(machine, "follower", first_save)
-        writer.record(machine.run(1 - tenths / 10, {BUILD: 1}))
-    last_save = writer.dump()
-    for _ in range(unsaved):
-        follower.record(machine.run(1, {BUILD: 1}))
-    follower.load(last_save, catch_up=True)
-    follower.attach(None, "writer")
-    follower.record(machine.run(1, {BUILD: 1}))
-    assert cpu_ns(follower)[BUILD] == pytest.approx(machine.processes[BUILD].cpu_ns, abs=10)
-    assert follower.totals().gaps == ()
-
-
-@pytest.mark.parametrize("reloads", [False, True])
-def test_what_a_killed_writer_had_not_saved_becomes_a_gap_only_on_takeover(machine, reloads):
-    writer = started(machine, "writer")
-    state = writer.dump()
-    machine.run(100, LOAD)
-    follower = started(machine, "follower", state)
-    watch([follower], machine, 20, LOAD)
-    assert follower.totals().gaps == ()
-    if reloads:
-        follower.load(state, catch_up=True)
-    follower.attach(None, "writer")
-    totals = follower.totals()
-    assert totals.gaps == (Gap(EPOCH, EPOCH + 100, "not recording"),)
-    assert (cpu_ns(follower)[BUILD], totals.model_seconds) == (20 * 10**9, 20)
-
-
-def test_a_journal_that_overflows_leaves_a_gap(machine, monkeypatch):
-    monkeypatch.setattr(journal, "MOST_ROWS", 60)
-    canyon = started(machine, "writer")
-    state = canyon.dump()
-    watch([canyon], machine, 30, LOAD)
-    canyon.load(state, catch_up=True)
-    (gap,) = canyon.totals().gaps
-    assert 0 < cpu_ns(canyon)[BUILD] / 1e9 == 30 - (gap.end - gap.start)

@@ -3,10 +3,10 @@ import itertools
 import chronicles
 import numpy as np
 import pytest
-from chronicles import SECOND, START, cpu_by_name, level_land, plot, usage
+from chronicles import SECOND, START, Scribe, level_land, plot, usage
 
 from isotop._base.errors import Failure
-from isotop._record.usage import Gap, Rain, Usage
+from isotop._record.usage import Gap
 from isotop._scene import BOTTOM, STRATA_ROWS, TOP, Place
 from isotop.model import Kind
 from isotop.views._canyon.history.keyframes import pack, unpack
@@ -17,12 +17,26 @@ zone = chronicles.zone
 HEIGHTS = np.arange(-11, 62, 0.05)
 
 
+class Recorded(CanyonHistory):
+    """The view's side of history, with a record to show."""
+
+    def __init__(self):
+        super().__init__(dated=True)
+        self.scribe = Scribe()
+        self.note_gap = self.scribe.note_gap
+        self.consult(self.scribe.history)
+
+    def note(self, wall, sample):
+        self.keep_up(self.scribe.note(wall, sample))
+        self.scribe.recorder.tend(wall)
+
+    def keep(self, wall, land, labels):
+        self.scribe.keep(wall, pack(land, labels, False))
+
+
 @pytest.fixture
 def history(zone):
-    history = CanyonHistory()
-    history.attach(None, "writer")
-    history.dated = True
-    return history
+    return Recorded()
 
 
 def bands(history):
@@ -40,14 +54,6 @@ def keep_hours(history, hours):
     for hour in hours:
         history.note(START + 3600 * hour, usage(3600, job=SECOND))
         history.keep(START + 3600 * hour, level_land(hour / 10), (Place(f"hour {hour}", 1, 2),))
-
-
-def test_until_it_is_attached_history_takes_in_nothing():
-    history = CanyonHistory()
-    history.note(START, usage(1, job=1))
-    history.note_gap(Gap(START, START + 1, "sleep"))
-    assert not history.wants_keyframe(START)
-    assert not history.dump().facts["history"]
 
 
 def test_bands_lie_oldest_first_and_as_thick_as_their_cpu_time(history):
@@ -151,25 +157,6 @@ def test_travel_shows_the_last_land_kept_by_then(history):
         history.travel(START)
     history.travel(START + 5 * 3600)
     assert history.past is None
-
-
-def test_only_the_writer_commits_or_takes_keyframes(tmp_path):
-    for role in ("reader", "follower", "writer"):
-        history = CanyonHistory()
-        history.attach(tmp_path / "canyon-test.bin", role)
-        history.note(START, usage(1, job=1))
-        history.saved(history.dump())
-        assert history.wants_keyframe(START) == any(tmp_path.iterdir()) == (role == "writer")
-
-
-def test_a_backfill_adds_nothing_to_hours_that_were_recorded(tmp_path):
-    history = CanyonHistory()
-    history.attach(tmp_path / "canyon-test.bin", "writer")
-    history.note(START + 1200, usage(600, job=5))
-    history.saved(history.dump())
-    for step in (1, 2, 3):
-        history.note(START + 600 * step, Usage(600, {plot("job"): Rain(Kind.SESSION, 9, 9)}, {}))
-    assert cpu_by_name(history.chronicle) == {"job": 9 + 5 + 9}
 
 
 @pytest.mark.parametrize("squeeze", [False, True])

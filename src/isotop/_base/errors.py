@@ -11,6 +11,10 @@ class UsageError(Failure):
     exit_status = 2
 
 
+class Newer(Failure):
+    """A file is sound, but from a later isotop, and must be left as it is."""
+
+
 def cause_of(error: BaseException) -> str:
     """The first line of an error, without errno or class name."""
     if isinstance(error, OSError) and error.strerror:

@@ -3,9 +3,10 @@
 import contextlib
 import itertools
 import os
-import shutil
+import stat
 import time
 from pathlib import Path
+from typing import BinaryIO
 
 
 def beside(file: Path, suffix: str) -> Path:
@@ -19,11 +20,33 @@ def dated(file: Path, why: str) -> Path:
     return next(name for name in names if not name.exists())
 
 
-def replace(file: Path, data: bytes, keep_as: Path | None) -> None:
-    """Put `data` in the file, and what it held in `keep_as`. Only the lock's holder may."""
-    new, old = beside(file, "new"), beside(file, "old")
+def identity(file: Path) -> tuple[int, int, int] | None:
+    """It changes when the file is written or replaced."""
     try:
-        new.unlink(missing_ok=True)
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def open_regular(file: Path) -> BinaryIO:
+    """Open to read. Raises OSError for a pipe, which would otherwise hang."""
+    stream = open(file, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))  # noqa: SIM115
+    if not stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
+        stream.close()
+        raise OSError("it is not a regular file")
+    return stream
+
+
+def replace(file: Path, data: bytes, keep_as: Path | None = None) -> None:
+    """Put `data` in the file, and what it held in `keep_as`.
+
+    Of two that try at once, the first may fail, but the file is always whole.
+    """
+    new, old = beside(file, f"new-{os.getpid()}"), beside(file, "old")
+    try:
+        for abandoned in file.parent.glob(f"{file.name}.new*"):
+            abandoned.unlink(missing_ok=True)
         with os.fdopen(os.open(new, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as out:
             out.write(data)
             out.flush()
@@ -45,7 +68,8 @@ def _second_name(file: Path, name: Path) -> None:
     try:
         name.hardlink_to(file)
     except OSError:  # some file systems have no links
-        shutil.copy2(file, name)
+        name.touch(0o600)
+        name.write_bytes(file.read_bytes())
 
 
 def _sync_directory(directory: Path) -> None:

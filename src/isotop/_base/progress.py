@@ -1,8 +1,9 @@
 """What a wait is for, on stderr."""
 
 import contextlib
+import operator
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -34,11 +35,12 @@ def compiling(name: str) -> None:
     _status("compiling kernels, once after an install", name.strip("_").replace("_", " "))
 
 
-def track(what: str, items: Sequence[Item]) -> Iterator[Item]:
+def track(what: str, items: Iterable[Item], count: int | None = None) -> Iterator[Item]:
     """Yield the items under a progress bar; off a terminal, say it once."""
+    count = count or operator.length_hint(items)
     for done, item in enumerate(items):
-        filled = _BAR_WIDTH * done // len(items)
-        _status(what, f"[{'#' * filled:<{_BAR_WIDTH}}] {done}/{len(items)}")
+        filled = _BAR_WIDTH * done // count
+        _status(what, f"[{'#' * filled:<{_BAR_WIDTH}}] {done}/{count}")
         yield item
     clear()
 

@@ -9,20 +9,18 @@ from typing import NoReturn
 from isotop import __version__, views
 from isotop._base.errors import UsageError
 from isotop._base.units import DEMO_RATE
+from isotop._commands.options import HEADLESS, SAVED_VIEW, Options
 from isotop.views._river.flags import FLAGS as RIVER_FLAGS
 
-#: The view that is a record, and is saved.
-SAVED_VIEW = "canyon"
 _DEFAULT_TIME = 12.0
 #: The demo begins six hours in, so this much more completes its first day.
 _REST_OF_DEMO_DAY = 18 * 3600
 
-_HEADLESS = ("output", "heightmap", "report", "timelapse", "check", "benchmark")
 _SERVICE = ("install_service", "uninstall_service")
 _NEEDS_ONE_OF = {
     "processes": ("demo",),
     "demo_cores": ("demo",),
-    "json": ("report", "check", "benchmark"),
+    "json": ("report", "check", "benchmark", "status"),
     "csv": ("report",),
     "since": ("report", "timelapse"),
     "until": ("report", "timelapse"),
@@ -30,10 +28,11 @@ _NEEDS_ONE_OF = {
 }
 _EXCLUDES = {
     "json": ("csv",),
+    "status": (*HEADLESS, *_SERVICE, "demo", "record", "canyon_reset", "at"),
     "demo": ("procfs", "record", *_SERVICE),
-    "record": (*_HEADLESS, *_SERVICE, "at"),
-    "install_service": (*_HEADLESS, "uninstall_service", "canyon_reset", "duration", "at"),
-    "uninstall_service": (*_HEADLESS, "canyon_reset", "at"),
+    "record": (*HEADLESS, *_SERVICE, "at"),
+    "install_service": (*HEADLESS, "uninstall_service", "canyon_reset", "duration", "at"),
+    "uninstall_service": (*HEADLESS, "canyon_reset", "at"),
 }
 _NEEDS_SAVED_VIEW = ("record", "install_service", "report", "canyon_reset", "canyon_backfill")
 
@@ -50,7 +49,7 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message.removeprefix('argument ')}; see isotop --help")
 
 
-def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
+def parse(argv: Sequence[str] | None = None) -> Options:
     """Checked arguments, with every default filled in. Raises UsageError."""
     parser = build_parser()
     args, unknown = parser.parse_known_args(argv)
@@ -58,23 +57,12 @@ def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
         parser.error(_unknown_argument(unknown[0], args))
     _check_combinations(args)
     _choose_views(args)
-    args.headless = any(_given(args, name) for name in _HEADLESS)
     if args.time is None:
         whole_day = args.demo and args.timelapse and args.view == SAVED_VIEW
         rate = args.canyon_rate or DEMO_RATE
         args.time = _REST_OF_DEMO_DAY / rate if whole_day else _DEFAULT_TIME
     args.height = args.height or round(args.width * 9 / 16)
-    return args
-
-
-def view_options(args: argparse.Namespace, name: str) -> dict[str, object]:
-    """The flags given for a view, without its name: --river-m is `m`."""
-    flags = {
-        key.removeprefix(f"{name}_"): value
-        for key, value in vars(args).items()
-        if key.startswith(f"{name}_") and value is not None and not isinstance(value, bool)
-    }
-    return {"demo": args.demo, **flags}
+    return Options(**vars(args))
 
 
 def flag(name: str) -> str:
@@ -137,7 +125,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--report", "print CPU time and memory by plot")
     add("--check", "measure the view's science; exit 1 if a check fails")
     add("--benchmark N", "time N frames, camera turning and model running", _whole(1, 1_000_000))
-    add("--json", "print a report, checks or a benchmark as JSON")
+    add("--json", "print a report, the status, checks or a benchmark as JSON")
     add("--csv", "print a report as CSV")
 
     add = group("history (T is 2h, 3d, 14:00, yesterday or ISO 8601)")
@@ -147,11 +135,17 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = group("recording")
     add("--record", "record with no display")
+    add("--status", "say whether anything is recording, and what is kept; exit 3 if nothing is")
     add("--wait", "with --record: if another isotop is recording, take over when it ends")
     add("--install-service", "record in the background from every login")
     add("--uninstall-service", "stop that, and keep the canyon")
     add("--sample-ms N", "milliseconds between samples", _whole(10, 3_600_000), 1000)
-    add("--save-interval S", "seconds between saves", _number(0.1, 86_400), 300)
+    add(
+        "--save-interval S",
+        "seconds between syncs to disk",
+        _number(0.1, 86_400),
+        300,
+    )
     add("--procfs DIR", "read this in place of /proc", _path)
 
     add = group("demo")

@@ -8,22 +8,10 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from typing import cast
 
-from isotop import sources, views
+from isotop import views
 from isotop._base import progress
-from isotop._commands.arguments import SAVED_VIEW
-from isotop.views._protocol import SavedView
-
-#: Model seconds a second: enough for a few ticks to reach the slowest process.
-_RATE = 6000
-_TICKS = 3
-
-
-def compile_for_recording() -> None:
-    """The compiler never gives its memory back, so a recorder must not load it."""
-    with contextlib.suppress(OSError):
-        _start("recording", stderr=None).wait()
+from isotop._commands.options import SAVED_VIEW
 
 
 @contextlib.contextmanager
@@ -34,7 +22,7 @@ def drawing_compiled_alongside() -> Iterator[None]:
         @cache
         def start_once() -> None:
             with contextlib.suppress(OSError):
-                child = stack.enter_context(_start("drawing", stderr=subprocess.DEVNULL))
+                child = stack.enter_context(_start())
                 stack.callback(child.kill)
 
         if (os.cpu_count() or 1) > 1:
@@ -42,16 +30,7 @@ def drawing_compiled_alongside() -> Iterator[None]:
         yield
 
 
-def rehearse_recording() -> None:
-    source = sources.DemoSource(processes=16, rate=_RATE, time=0)
-    view = cast(SavedView, views.create(SAVED_VIEW, demo=True, rate=_RATE))
-    for tick in range(_TICKS):
-        view.record(source.sample(tick / 10))
-        view.step()
-    view.load(view.dump())
-
-
-def rehearse_drawing() -> None:
+def draw_a_little() -> None:
     import numpy as np
 
     from isotop._display.export.still import still
@@ -65,15 +44,14 @@ def rehearse_drawing() -> None:
         still(scene, renderer, 640, 360)
 
 
-def _start(part: str, stderr: int | None) -> "subprocess.Popen[bytes]":
-    command = [sys.executable, "-P", "-m", "isotop._commands.precompile", part]
-    quiet = subprocess.DEVNULL
+def _start() -> "subprocess.Popen[bytes]":
+    command, quiet = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
     return subprocess.Popen(
-        command, stdin=quiet, stdout=quiet, stderr=stderr, start_new_session=True
+        command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
     )
 
 
 if __name__ == "__main__":
     gc.disable()
-    {"recording": rehearse_recording, "drawing": rehearse_drawing}[sys.argv[1]]()
+    draw_a_little()
     gc.freeze()

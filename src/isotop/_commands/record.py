@@ -1,60 +1,102 @@
-"""--record: the session with no display."""
+"""--record: the record alone, with the standard library alone."""
 
-import argparse
 import contextlib
 import gc
 import math
 import threading
-from typing import TYPE_CHECKING
+import time
+from collections.abc import Callable
 
+from isotop import sources
 from isotop._base import progress
 from isotop._base.errors import Failure
 from isotop._base.signals import stop_on_signals
-from isotop._commands.arguments import SAVED_VIEW
-from isotop._commands.history import history_of
-from isotop._commands.precompile import compile_for_recording
-from isotop._commands.startup import open_keeper, open_session
+from isotop._commands import beginning, carve
+from isotop._commands.options import SAVED_VIEW, Options
+from isotop._record import loop
 from isotop._record.location import under_sudo
-from isotop._storage.autosave import Keeper
+from isotop._record.meter import Meter
+from isotop._record.recorder import Recorder, Role
 
-if TYPE_CHECKING:
-    from isotop._record.chronicle.store import Chronicle
+#: `--status` holds the lock for an instant, to see whether anyone else does.
+_SECOND_TRY_SECONDS = 0.05
 
 
-def run(args: argparse.Namespace) -> None:
+def run(options: Options) -> None:
     if under_sudo():
         raise Failure("nothing is saved under sudo, so there is nothing to record; run it without")
     stopping = threading.Event()
-    with stop_on_signals(stopping):
-        keeper = open_keeper(args, "isotop --record")
-        assert keeper, "the arguments allow --record only with a saved view"
-        if keeper.holder and not args.wait and not args.canyon_reset:
-            raise Failure(
-                f"{keeper.holder} holds the lock and is recording; stop it, or add --wait"
-            )
-        session = open_session(args, [SAVED_VIEW], keeper, stopping, compile_for_recording)
-        log = _Log(keeper, history_of(session.view).chronicle)
-        with contextlib.closing(session):
-            log.update()
-            gc.freeze()
-            session.run_for(math.inf if args.duration is None else args.duration, log.update)
+    duration = math.inf if options.duration is None else options.duration
+    with stop_on_signals(stopping), contextlib.closing(sources.live(options.procfs)) as source:
+        recorder = _open(options)
+        if options.canyon_rate in (None, 1):
+            _record(options, source, recorder, duration, stopping)
+        else:
+            _record_and_carve(options, recorder, duration, stopping)
+
+
+def _open(options: Options) -> Recorder:
+    recorder = beginning.open_recorder(options, "isotop --record")
+    if recorder.holder:
+        time.sleep(_SECOND_TRY_SECONDS)
+        recorder.keep_the_lead()
+    if recorder.holder and not options.wait and not options.canyon_reset:
+        raise Failure(f"{recorder.holder} holds the lock and is recording; stop it, or add --wait")
+    return recorder
+
+
+def _record(
+    options: Options,
+    source: sources.Source,
+    recorder: Recorder,
+    duration: float,
+    stopping: threading.Event,
+) -> None:
+    interval, log = options.sample_ms / 1000, _Log(recorder, recorder.notes)
+    meter = Meter(interval)
+    with contextlib.closing(recorder), contextlib.closing(carve.Carver(recorder)) as carver:
+        if options.canyon_reset:
+            beginning.reset(recorder, carve.in_a_child)
+        beginning.begin(options, recorder, meter, source.sample())
+        recorder.tend(0.0)
         log.update()
+        gc.freeze()
+        for elapsed in loop.record(source.sample, meter, recorder, interval, duration, stopping):
+            carver.tend(elapsed)
+            log.update()
+    log.update()
+
+
+def _record_and_carve(
+    options: Options, recorder: Recorder, duration: float, stopping: threading.Event
+) -> None:
+    """A land that runs faster than the clock cannot be carved from the record afterwards."""
+    from isotop._commands.startup import open_session
+
+    session = open_session(options, [SAVED_VIEW], recorder=recorder, stopping=stopping)
+    assert session.autosave
+    log = _Log(recorder, session.autosave.notes)
+    with contextlib.closing(session):
+        log.update()
+        gc.freeze()
+        session.run_for(duration, log.update)
+    log.update()
 
 
 class _Log:
     """Says each thing when it becomes true."""
 
-    def __init__(self, keeper: Keeper, chronicle: "Chronicle") -> None:
-        self._keeper = keeper
-        self._chronicle = chronicle
+    def __init__(self, recorder: Recorder, notes: Callable[[], tuple[str, ...]]) -> None:
+        assert recorder.files
+        self._recorder, self._notes = recorder, notes
+        self._recording = f"recording to {recorder.files.chronicle}"
         self._said: tuple[str, ...] = ()
 
     def update(self) -> None:
-        keeper = self._keeper
-        lines = keeper.notes()
-        if keeper.role == "writer" and not keeper.trouble:
-            lines += (f"recording to {keeper.file}",)
-        if trouble := self._chronicle.trouble:
+        recorder, lines = self._recorder, self._notes()
+        if recorder.role == Role.WRITER and not recorder.trouble:
+            lines += (self._recording,)
+        if trouble := recorder.chronicle.trouble:
             lines += (trouble,)
         for line in lines:
             if line not in self._said:

@@ -1,6 +1,5 @@
 """The recorder as a systemd user unit or a launchd agent. Neither needs root."""
 
-import argparse
 import contextlib
 import os
 import plistlib
@@ -13,7 +12,8 @@ from pathlib import Path
 
 from isotop._base.errors import Failure, cause_of
 from isotop._commands import arguments as _arguments
-from isotop._record.location import data_directory, land_file, under_sudo
+from isotop._commands.options import Options
+from isotop._record.location import data_directory, this_machine, under_sudo
 
 _RECORDER_FLAGS = ("sample_ms", "save_interval", "procfs", "canyon_rate", "canyon_backfill")
 _TIMEOUT_SECONDS = 120
@@ -109,16 +109,23 @@ class _Launchd:
         """launchd keeps nothing of an agent that has been booted out."""
 
 
-def install(args: argparse.Namespace, platform: str = sys.platform) -> None:
+def run(options: Options) -> None:
+    if options.install_service:
+        install(options)
+    else:
+        uninstall()
+
+
+def install(options: Options, platform: str = sys.platform) -> None:
     manager = _manager(platform)
-    command = _recorder_command(args)
+    command = _recorder_command(options)
     by_hand = f"start `{shlex.join(command)}` from your init system or crontab instead"
     if not shutil.which(manager.tool):
         raise Failure(f"there is no {manager.tool} here; {by_hand}")
-    if args.procfs:
+    if options.procfs:
         from isotop import sources
 
-        sources.live(args.procfs).close()
+        sources.live(options.procfs).close()
     # The service does not inherit the shell's variables, but must use the same canyon.
     environment = {}
     if os.environ.get("XDG_DATA_HOME"):
@@ -138,7 +145,7 @@ def install(args: argparse.Namespace, platform: str = sys.platform) -> None:
             manager.file.unlink()
         raise Failure(f"{failure}; try from a login session, or {by_hand}") from failure
     print(f"Wrote {manager.file} and started it.")
-    print(f"It records to {land_file()}")
+    print(f"It records to {this_machine().chronicle}")
     print(manager.advice)
     print("To remove it:\n  isotop --uninstall-service")
 
@@ -158,18 +165,24 @@ def uninstall(platform: str = sys.platform) -> None:
     print(f"The canyon and its history are still in {data_directory()}")
 
 
+def definition_file(platform: str = sys.platform) -> Path | None:
+    """The service's, if it is installed."""
+    file = (_Launchd() if platform == "darwin" else _Systemd()).file
+    return file if file.exists() else None
+
+
 def _manager(platform: str) -> _Systemd | _Launchd:
     if under_sudo():
         raise Failure("the service belongs to your own user and needs no root; run it without sudo")
     return _Launchd() if platform == "darwin" else _Systemd()
 
 
-def _recorder_command(args: argparse.Namespace) -> list[str]:
+def _recorder_command(options: Options) -> list[str]:
     # -P: a directory called isotop in the service's home must not stand in for the package.
     command = [sys.executable, "-P", "-m", "isotop", "--record", "--wait"]
     defaults = _arguments.parse([])
     for name in _RECORDER_FLAGS:
-        value = getattr(args, name)
+        value = getattr(options, name)
         if value != getattr(defaults, name):
             command.append(_arguments.flag(name))
             if value is not True:

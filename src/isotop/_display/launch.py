@@ -4,11 +4,11 @@ import os
 import signal
 import sys
 import threading
-from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from isotop._base import progress
 from isotop._base.errors import Failure, cause_of
+from isotop._display.options import DisplayOptions
 
 if TYPE_CHECKING:
     from isotop._display.window.pane import Pane
@@ -17,52 +17,52 @@ if TYPE_CHECKING:
 _HEADLESS = "write a picture with --output FILE.png, or record with --record"
 
 
-def check(args: Namespace) -> None:
+def check(options: DisplayOptions) -> None:
     """If there is plainly nowhere to draw, say so before any long work."""
-    if args.display == "terminal":
+    if options.display == "terminal":
         if not _has_terminal():
             raise Failure(f"there is no terminal to draw in (over SSH, use ssh -t); {_HEADLESS}")
     elif obstacle := _missing_desktop():
-        _check_fallback(args, obstacle)
+        _check_fallback(options, obstacle)
 
 
-def run(session: "Session", args: Namespace) -> None:
+def run(session: "Session", options: DisplayOptions) -> None:
     """Call check() first."""
-    pane = None if args.display == "terminal" or _missing_desktop() else _open_window(args)
-    if args.duration is not None:
-        timer = threading.Timer(min(args.duration, threading.TIMEOUT_MAX), session.stopping.set)
+    pane = None if options.display == "terminal" or _missing_desktop() else _open_window(options)
+    if options.duration is not None:
+        timer = threading.Timer(min(options.duration, threading.TIMEOUT_MAX), session.stopping.set)
         timer.daemon = True
         timer.start()
     if pane:
         from isotop._display.window import loop as _window
 
-        _window.run(pane, session, args)
+        _window.run(pane, session, options)
     else:
         from isotop._display.terminal import loop as _terminal
 
-        _terminal.run(session, args)
+        _terminal.run(session, options)
 
 
-def _open_window(args: Namespace) -> "Pane | None":
+def _open_window(options: DisplayOptions) -> "Pane | None":
     """None if the terminal should be used instead."""
     # On macOS, pyglet takes these over to end the process at once, which would skip the save.
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         from isotop._display.window.pane import Pane
 
-        return Pane(args.width, args.height)
+        return Pane(options.width, options.height)
     except Exception as error:  # pyglet and moderngl raise plain Exceptions
         obstacle = cause_of(error).rstrip(".")
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
-    _check_fallback(args, obstacle)
+    _check_fallback(options, obstacle)
     progress.say(f"cannot open a window ({obstacle}); using the terminal")
     return None
 
 
-def _check_fallback(args: Namespace, obstacle: str) -> None:
-    if args.display == "window":
+def _check_fallback(options: DisplayOptions, obstacle: str) -> None:
+    if options.display == "window":
         raise Failure(f"cannot open a window ({obstacle}); use --display terminal, {_HEADLESS}")
     if not _has_terminal():
         raise Failure(f"cannot open a window ({obstacle}) and there is no terminal; {_HEADLESS}")

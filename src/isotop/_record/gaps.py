@@ -1,27 +1,16 @@
-"""When samples were taken, and the unconformities between them."""
+"""The unconformities between samples, and how one run's samples join another's."""
 
-from typing import NamedTuple
+from isotop._record.usage import Gap, Moment, Rain, Traffic, Usage
 
-from isotop._record.usage import Gap
-from isotop.model import Snapshot
-
-REASONS = ("not recording", "sleep", "reset", "clock change")
-_SHORTEST_GAP = 1.0
+NOT_RECORDING, SLEEP, RESET, CLOCK_CHANGE = REASONS = (
+    "not recording",
+    "sleep",
+    "reset",
+    "clock change",
+)
+SHORTEST_GAP = 1.0
 #: The two clocks are not read at one instant, and time servers nudge one of them.
-_SMALLEST_CLOCK_CHANGE = 5.0
-
-
-class Moment(NamedTuple):
-    """A snapshot's clocks."""
-
-    boot: str
-    uptime: float
-    slept: float
-    wall: float
-
-
-def moment_of(snapshot: Snapshot) -> Moment:
-    return Moment(snapshot.boot, snapshot.uptime, snapshot.slept, snapshot.wall)
+SMALLEST_CLOCK_CHANGE = 5.0
 
 
 def gaps_between(before: Moment, after: Moment, watched: bool) -> list[Gap]:
@@ -32,8 +21,50 @@ def gaps_between(before: Moment, after: Moment, watched: bool) -> list[Gap]:
     expected = before.wall + elapsed
     missed = min(after.slept - before.slept, elapsed) if watched else elapsed
     gaps = []
-    if missed >= _SHORTEST_GAP:
-        gaps.append(Gap(expected - missed, expected, "sleep" if watched else "not recording"))
-    if abs(after.wall - expected) >= _SMALLEST_CLOCK_CHANGE:
-        gaps.append(Gap(expected, after.wall, "clock change"))
+    if missed >= SHORTEST_GAP:
+        gaps.append(Gap(expected - missed, expected, SLEEP if watched else NOT_RECORDING))
+    if abs(after.wall - expected) >= SMALLEST_CLOCK_CHANGE:
+        gaps.append(Gap(expected, after.wall, CLOCK_CHANGE))
     return gaps
+
+
+def precedes(one: Moment, other: Moment) -> bool:
+    """Whether it is certain. A copied procfs may repeat a boot's id and uptimes."""
+    return one.boot == other.boot and one.uptime < other.uptime and one.wall <= other.wall
+
+
+def after(last: Moment | None, usage: Usage) -> Usage:
+    """The part of a sample that comes after another run's last one."""
+    if last is None or not precedes(usage.start, last):
+        return usage
+    end = usage.end
+    share = 0.0
+    if last.boot != end.boot or last.uptime >= end.uptime:
+        end = last
+    elif usage.seconds:
+        awake = (end.uptime - end.slept) - (last.uptime - last.slept)
+        share = min(max(awake / usage.seconds, 0.0), 1.0)
+    return usage._replace(
+        start=last,
+        end=end,
+        seconds=usage.seconds * share,
+        rain={
+            plot: Rain(kind, round(cpu_ns * share), round(estimated_ns * share))
+            for plot, (kind, cpu_ns, estimated_ns) in usage.rain.items()
+        },
+        unexplained_ns=round(usage.unexplained_ns * share),
+        gaps=tuple(gaps_between(last, end, watched=True)),
+        disk={
+            plot: Traffic(kind, round(read * share), round(written * share))
+            for plot, (kind, read, written) in usage.disk.items()
+        },
+    )
+
+
+def joined_to(last: Moment | None, usage: Usage) -> Usage:
+    """The sample as the next in a record: it repeats nothing, and says what lies between."""
+    usage = after(last, usage)
+    if last is None or usage.start == last:
+        return usage
+    unseen = gaps_between(last, usage.start, watched=False)
+    return usage._replace(start=last, gaps=(*unseen, *usage.gaps))

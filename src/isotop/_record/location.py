@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 UNKNOWN_MACHINE = "canyon-unknown.bin"
 
@@ -15,8 +16,26 @@ _ID_FILES = (Path("/etc/machine-id"), Path("/var/lib/dbus/machine-id"))
 _IOREG = ("/usr/sbin/ioreg", "-rd1", "-c", "IOPlatformExpertDevice")
 
 
-def land_file() -> Path:
-    return data_directory() / file_name(machine_id())
+class Files(NamedTuple):
+    """One machine's."""
+
+    land: Path
+
+    @property
+    def lock(self) -> Path:
+        return self.land.with_suffix(".lock")
+
+    @property
+    def chronicle(self) -> Path:
+        return self.land.with_name(f"chronicle-{self.land.stem.removeprefix('canyon-')}.sqlite")
+
+    @property
+    def tail(self) -> Path:
+        return self.chronicle.with_suffix(".tail")
+
+
+def this_machine() -> Files:
+    return Files(data_directory() / file_name(machine_id()))
 
 
 def data_directory() -> Path:

@@ -5,6 +5,7 @@ import fcntl
 import os
 from pathlib import Path
 
+from isotop._base import files
 from isotop._base.text import printable
 
 
@@ -44,6 +45,19 @@ class Lock:
         with contextlib.suppress(OSError), self._file.open(errors="replace") as file:
             text = file.readline(80).strip()
         return printable(text or "another isotop")
+
+    def held_since(self) -> float | None:
+        """When whoever has it took it, or None if nobody has. This writes nothing."""
+        try:
+            with files.open_regular(self._file) as file:
+                since = os.fstat(file.fileno()).st_mtime
+                try:
+                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    return since
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        return None
 
     def release(self) -> None:
         # The file stays: removing it would let two processes lock different files of one name.

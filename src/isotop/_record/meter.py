@@ -1,89 +1,131 @@
 """Turns the cumulative counters of successive snapshots into rain and tenancies."""
 
+import math
+
+from isotop._record.doubt import LARGEST_READING, Counter, capacity_ns, is_possible, moment_of
+from isotop._record.gaps import NOT_RECORDING, gaps_between
 from isotop._record.recovery import Interval, Recovery
-from isotop._record.usage import Rain, Tenancy, Usage
+from isotop._record.usage import Gap, Machine, Moment, Rain, Tenancy, Usage
 from isotop.model import Plot, Process, Snapshot
 
 #: The machine's busy time is counted in ticks, and not read at the same instant as the processes.
 #: This much, per core, may be borrowed from the next sample or kept for it.
 _SLACK_NS = 50_000_000
+#: A sample this late means that the program was stopped.
+_STALL_SECONDS = 30.0
+
+Shares = list[tuple[Process, int]]
 
 
 class Meter:
-    def __init__(self) -> None:
-        self._previous: Snapshot | None = None
+    """`sample_seconds` is how far apart samples are meant to be, if they keep to a rhythm."""
+
+    def __init__(self, sample_seconds: float = math.inf) -> None:
+        self._longest_seconds = sample_seconds + _STALL_SECONDS
+        self._last: Moment | None = None
+        self._busy_ns: int | None = None
+        self._forget()
+
+    def _forget(self) -> None:
         self._known: dict[int, Process] = {}
         self._tenants: dict[Plot, Tenancy] = {}
         self._recovery = Recovery()
+        # A child's whole life reaches its parent's counter at once.
+        self._own, self._children = Counter(may_leap=False), Counter(may_leap=True)
         self._spare_ns = 0
 
     def measure(self, snapshot: Snapshot) -> Usage:
         """What happened since the last snapshot. The first of a run or of a boot is a baseline."""
-        previous, self._previous = self._previous, snapshot
-        if previous is None or previous.boot != snapshot.boot or previous.uptime > snapshot.uptime:
-            return self._baseline(snapshot)
+        end = moment_of(snapshot, self._last)
+        start, busy_before = self._last or end, self._busy_ns
+        baseline = self._last is None or start.boot != end.boot or start.uptime > end.uptime
+        self._last, self._busy_ns = end, snapshot.busy_ns
+        if baseline:
+            self._forget()
+        elapsed = 0.0 if baseline else end.uptime - start.uptime
+        seconds = min(max(elapsed - (end.slept - start.slept), 0.0), elapsed)
+        room_ns = capacity_ns(snapshot, seconds)
 
-        seconds = max(0.0, snapshot.uptime - previous.uptime - (snapshot.slept - previous.slept))
-        current = {process.pid: process for process in snapshot.processes}
-        interval = Interval(seconds, self._known, current)
-        self._known = current
-        measured = self._compare(interval, previous.uptime)
-        recovered = self._recovery.settle(interval)
-
-        unexplained = 0
-        if snapshot.busy_ns is not None and previous.busy_ns is not None:
-            unseen = max(0, snapshot.busy_ns - previous.busy_ns) - sum(ns for _, ns in measured)
-            recovered, unexplained = self._bound(recovered, unseen, _SLACK_NS * snapshot.cores)
+        interval = Interval(seconds, self._known, {each.pid: each for each in snapshot.processes})
+        self._known = interval.after
+        measured, doubted = self._compare(interval, None if baseline else start.uptime, room_ns)
+        measured = _within(measured, room_ns)
+        used_ns = sum(ns for _, ns in measured)
+        recovered, unexplained, busy_ns = self._recovery.settle(interval), 0, None
+        if not baseline and snapshot.busy_ns is not None and busy_before is not None:
+            busy_ns = snapshot.busy_ns - busy_before
+        if busy_ns is not None and 0 <= busy_ns <= min(room_ns, LARGEST_READING):
+            slack_ns = _SLACK_NS * max(snapshot.cores, 1)
+            recovered, unexplained = self._bound(recovered, busy_ns - used_ns, slack_ns)
+        else:
+            busy_ns = None
+        recovered = _within(recovered, room_ns - used_ns)
+        if busy_ns is None:
+            busy_ns = used_ns + sum(ns for _, ns in recovered)
 
         rain: dict[Plot, Rain] = {}
         _pour(rain, measured, snapshot.estimated)
         _pour(rain, recovered, estimated=True)
-        return Usage(seconds, rain, self._tenants.copy(), unexplained)
+        gaps = gaps_between(start, end, watched=True)
+        if seconds > self._longest_seconds and not snapshot.estimated:
+            gaps.append(Gap(max(end.wall - seconds, 0.0), end.wall, NOT_RECORDING))
+        machine = _machine(snapshot, doubted, busy_ns / seconds / 1e9 if seconds else 0.0)
+        tenants = self._tenants.copy()
+        return Usage(start, end, seconds, rain, tenants, unexplained, machine, tuple(gaps))
 
-    def _baseline(self, snapshot: Snapshot) -> Usage:
-        self._known = {process.pid: process for process in snapshot.processes}
-        self._tenants = {}
-        self._recovery = Recovery()
-        self._spare_ns = 0
-        for process in self._known.values():
-            self._house(process, process.memory_bytes, 1)
-        return Usage(0.0, {}, self._tenants.copy())
+    def _compare(
+        self, interval: Interval, since: float | None, room_ns: float
+    ) -> tuple[Shares, int]:
+        """Fill in the interval and update the tenancies.
 
-    def _compare(self, interval: Interval, since: float) -> list[tuple[Process, int]]:
-        """Fill in the interval, update the tenancies and return each process's own CPU time."""
-        before = interval.before
-        measured = []
-        for pid, process in interval.after.items():
-            old = before.get(pid)
-            if old is process:  # sources reuse the object of a process that has not changed
+        Returns each process's own CPU time, and how many readings were not believed.
+        """
+        before, after = interval.before, interval.after
+        measured, doubted = [], 0
+        # Sources reuse the object of a process that has not changed.
+        for process in [each for pid, each in after.items() if before.get(pid) is not each]:
+            pid, old = process.pid, before.get(process.pid)
+            if not is_possible(process):
+                doubted += 1
+                if old is None:
+                    del after[pid]
+                else:
+                    after[pid] = old
                 continue
-            own, children = process.cpu_ns, process.children_ns
             if old is not None and old.started == process.started:
-                own -= old.cpu_ns
-                children -= old.children_ns
-                if own > 0:
-                    interval.burned[pid] = own
-                if old.plot != process.plot:
-                    self._house(old, -old.memory_bytes, -1)
-                    self._house(process, process.memory_bytes, 1)
-                elif old.memory_bytes != process.memory_bytes:
-                    self._house(process, process.memory_bytes - old.memory_bytes, 0)
+                self._move(old, process)
             else:
                 if old is not None:
                     interval.gone[pid] = old
+                self._own.forget(pid)
+                self._children.forget(pid)
                 self._house(process, process.memory_bytes, 1)
-                if process.started < since:  # it was there before, but could not be read
+                if since is None or not process.started >= since:  # it was there, but unread
                     continue
                 interval.born[pid] = process
-            if own > 0:
+                old = process._replace(cpu_ns=0, children_ns=0)
+            own = self._own.growth(pid, old.cpu_ns, process.cpu_ns, room_ns)
+            doubted += own is None
+            if own:
                 measured.append((process, own))
-            if children > 0:
-                interval.reaped[pid] = children
-        for pid in sorted(before.keys() - interval.after.keys()):
+                if pid not in interval.born:
+                    interval.burned[pid] = own
+            if reaped := self._children.growth(pid, old.children_ns, process.children_ns, room_ns):
+                interval.reaped[pid] = reaped
+        for pid in sorted(before.keys() - after.keys()):
             interval.gone[pid] = before[pid]
+            self._own.forget(pid)
+            self._children.forget(pid)
         for old in interval.gone.values():
             self._house(old, -old.memory_bytes, -1)
-        return measured
+        return measured, doubted
+
+    def _move(self, old: Process, process: Process) -> None:
+        if old.plot != process.plot:
+            self._house(old, -old.memory_bytes, -1)
+            self._house(process, process.memory_bytes, 1)
+        elif old.memory_bytes != process.memory_bytes:
+            self._house(process, process.memory_bytes - old.memory_bytes, 0)
 
     def _house(self, process: Process, memory: int, members: int) -> None:
         kind, held, count = self._tenants.get(process.plot) or (process.kind, 0, 0)
@@ -92,22 +134,33 @@ class Meter:
         else:
             del self._tenants[process.plot]
 
-    def _bound(
-        self, recovered: list[tuple[Process, int]], unseen_ns: int, slack_ns: int
-    ) -> tuple[list[tuple[Process, int]], int]:
+    def _bound(self, recovered: Shares, unseen_ns: int, slack_ns: int) -> tuple[Shares, int]:
         """Cut recovered time down to what the machine did unseen; what is left is unexplained."""
         spare = self._spare_ns + unseen_ns
         allowed = max(0, spare + slack_ns)
-        claimed = sum(ns for _, ns in recovered)
-        if claimed > allowed:
-            recovered = [(process, ns * allowed // claimed) for process, ns in recovered]
-        spare -= min(claimed, allowed)
+        spare -= min(sum(ns for _, ns in recovered), allowed)
         kept = slack_ns + (max(0, unseen_ns) if self._recovery.awaits_credit else 0)
         self._spare_ns = max(-slack_ns, min(spare, kept))
-        return recovered, max(0, spare - kept)
+        return _within(recovered, allowed), max(0, spare - kept)
 
 
-def _pour(rain: dict[Plot, Rain], shares: list[tuple[Process, int]], estimated: bool) -> None:
+def _within(shares: Shares, most_ns: float) -> Shares:
+    claimed = sum(ns for _, ns in shares)
+    if claimed <= most_ns:
+        return shares
+    return [(process, ns * int(most_ns) // claimed) for process, ns in shares]
+
+
+def _machine(snapshot: Snapshot, doubted: int, busy_cores: float) -> Machine:
+    total, used, unreadable = (
+        int(reading) if 0 <= reading < LARGEST_READING else 0
+        for reading in (snapshot.memory_total, snapshot.memory_used, snapshot.unreadable)
+    )
+    busy = min(busy_cores / max(snapshot.cores, 1), 1.0)
+    return Machine(total, used, unreadable + doubted, bool(snapshot.hidden), busy)
+
+
+def _pour(rain: dict[Plot, Rain], shares: Shares, estimated: bool) -> None:
     for process, ns in shares:
         if ns:
             kind, total, inferred = rain.get(process.plot) or (process.kind, 0, 0)

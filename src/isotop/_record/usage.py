@@ -1,11 +1,34 @@
-"""Plain data that passes between the meter, the views and storage."""
+"""What the meter makes of snapshots, and what is added up from that."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from isotop._numeric.arrays import Array
 from isotop.model import Kind, Plot
+
+#: The start of the year 9000. Later times cannot be written as dates.
+LATEST_WALL = 221_845_392_000.0
+
+#: Where the least plots are folded, so that records stay bounded and totals stay whole.
+OTHERS = {kind: Plot(f"/{kind}", "(others)") for kind in Kind}
+
+
+class Moment(NamedTuple):
+    """A snapshot's clocks."""
+
+    boot: str
+    uptime: float
+    slept: float
+    wall: float
+
+
+class Gap(NamedTuple):
+    """An unconformity, in Unix time. A clock set back ends before it starts."""
+
+    start: float
+    end: float
+    #: One of gaps.REASONS.
+    reason: str
 
 
 class Rain(NamedTuple):
@@ -23,26 +46,51 @@ class Tenancy(NamedTuple):
     members: int
 
 
-@dataclass(frozen=True)
-class Usage:
-    """What happened between two snapshots."""
+class Traffic(NamedTuple):
+    """To and from storage."""
 
-    #: Waking seconds between them; 0 for a run's first.
+    kind: Kind
+    read_bytes: int
+    written_bytes: int
+
+
+class Machine(NamedTuple):
+    """The whole machine, as of one sample."""
+
+    memory_total: int = 0
+    memory_used: int = 0
+    #: Processes that could not be read, or whose readings were impossible.
+    unreadable: int = 0
+    hidden: bool = False
+    #: The share of all cores that was in use since the sample before.
+    busy: float = 0.0
+
+
+class Usage(NamedTuple):
+    """What happened between two moments."""
+
+    start: Moment
+    end: Moment
+    #: Waking seconds between them; 0 for a run's first sample.
     seconds: float
     #: Only plots that used CPU time. A plot may rain although its processes are gone.
     rain: Mapping[Plot, Rain]
+    #: As of the end.
     tenants: Mapping[Plot, Tenancy]
     #: Busy time that no process accounts for.
     unexplained_ns: int = 0
+    machine: Machine = Machine()
+    gaps: tuple[Gap, ...] = ()
+    #: Only plots whose traffic is known.
+    disk: Mapping[Plot, Traffic] = MappingProxyType({})
 
 
-class Gap(NamedTuple):
-    """An unconformity, in Unix time. A clock set back ends before it starts."""
+class Estimate(NamedTuple):
+    """Work that is thought to have gone before a canyon's first sample, evenly over `seconds`."""
 
-    start: float
-    end: float
-    #: "not recording", "sleep", "reset" or "clock change".
-    reason: str
+    seconds: float
+    rain: Mapping[Plot, Rain]
+    tenants: Mapping[Plot, Tenancy]
 
 
 class PlotTotal(NamedTuple):
@@ -69,13 +117,9 @@ class Totals(NamedTuple):
     plots: tuple[PlotTotal, ...]
 
 
-#: Where plots long gone are folded, so that records stay bounded and totals stay whole.
-OTHERS = {kind: Plot(f"/{kind}", "(others)") for kind in Kind}
-
-
 class State(NamedTuple):
     """A view as it is saved. The arrays are the state's own copies."""
 
     #: Anything that JSON can hold.
     facts: dict[str, Any]
-    arrays: dict[str, Array]
+    arrays: dict[str, Any]

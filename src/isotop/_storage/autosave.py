@@ -1,186 +1,127 @@
-"""Keeps a view on disk: as its one writer, as a follower of that writer, or only reading."""
+"""Keeps a view's land level with the record, and saves it if this is the record's writer."""
 
-import time
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from isotop._base.errors import Failure, cause_of
-from isotop._record.location import UNKNOWN_MACHINE
-from isotop._record.lock import Lock
-from isotop._record.usage import State
-from isotop._storage.save_file import Shelf, Untouchable
+from isotop._base.errors import cause_of
+from isotop._insight.arrears import arrears
+from isotop._record.recorder import Recorder, Role
+from isotop._record.usage import State, Usage
+from isotop._storage.keyframes import Keyframes
+from isotop._storage.save_file import SaveFile
 
 if TYPE_CHECKING:
     from isotop.views._protocol import SavedView
 
+#: Whatever is lost of the land is carved again from the record, so it is seldom worth megabytes.
+SAVE_SECONDS = 3600.0
 _RETRY_SECONDS = 30.0
 
 
-class Keeper:
-    """Making one takes the lock and reads the file, so both come before a run's first sample.
+class Autosave:
+    """`keeps_lands` is whether anyone may want to travel in time, which has its cost."""
 
-    `purpose` is what others are told holds the lock. Without one, nothing is ever written.
-    """
-
-    def __init__(self, file: Path, purpose: str | None = None, interval: float = 300.0) -> None:
-        self.file = file
-        self.role = "follower" if purpose else "reader"
-        #: Who has the lock, if someone else does.
-        self.holder: str | None = None
-        #: Why this run is not saved, other than that it follows.
+    def __init__(self, view: "SavedView", recorder: Recorder, keeps_lands: bool = True) -> None:
+        self.recorder = recorder
+        self.keyframes = Keyframes(view, recorder.chronicle) if keeps_lands else None
+        #: Why the land is not saved, although the record may be.
         self.trouble: str | None = None
-        #: Why the file can be neither used nor replaced.
-        self.refusal: str | None = None
-        #: Whether there was no canyon to go on from.
-        self.new = True
-        self._purpose = purpose or ""
-        self._interval = interval
-        self._next_save = interval
-        self._shelf = Shelf(file)
-        self._lock = Lock(file.with_suffix(".lock"))
-        self._view: SavedView | None = None
+        self._view = view
+        self._file = SaveFile(recorder.files.land) if recorder.files else None
         self._recovery: str | None = None
-        self._reset_at: float | None = None
-        if purpose:
-            self._try_lock()
-        self._found = self._read()
-
-    @property
-    def may_write(self) -> bool:
-        return self.role != "reader"
+        self._haste: str | None = None
+        self._before_haste: State | None = None
+        self._serial = 0
+        # The record does not know of a faster rate, so that land cannot be carved again.
+        self._interval = max(recorder.save_seconds, SAVE_SECONDS * (view.rate == 1))
+        self._next_save = 0.0
 
     def notes(self) -> tuple[str, ...]:
         """What the user should know, as phrases for the legend."""
-        reason = self.refusal or self.trouble
-        notes = (
-            reason and f"not saved: {reason}",
-            self.holder and f"following {self.holder}",
-            self._recovery,
-            self.file.name == UNKNOWN_MACHINE and "machine id unreadable",
+        reason = (self._file and self._file.refusal) or self.trouble
+        unsaved = f"land not saved: {reason}" if reason and not self.recorder.trouble else None
+        return (*self.recorder.notes(), *filter(None, (unsaved, self._recovery, self._haste)))
+
+    def load(self) -> None:
+        """The last save, and then all that has been recorded since."""
+        view, chronicle, file = self._view, self.recorder.chronicle, self._file
+        state = file.restore(view.load) if file else None
+        if state is None:
+            view.load(None)
+        (strides, self._serial), kept = chronicle.read(
+            lambda look: (arrears(look, view.place), look.keyframes())
         )
-        return tuple(note for note in notes if note)
+        if self.keyframes:
+            self.keyframes.reckon_with(kept)
+        view.catch_up(self.with_keyframes(iter(strides)), len(strides), 0.0)
 
-    def reset(self) -> Path | None:
-        """Start fresh. A writer keeps the old canyon under the name returned."""
-        kept = None
-        if self.may_write:
-            if self.holder:
-                raise Failure(f"cannot reset while {self.holder} holds the lock; stop it first")
-            try:
-                if self.role != "writer":
-                    raise OSError(self.trouble)
-                kept = self._shelf.put_aside()
-            except OSError as error:
-                cure = f"check that {self.file.parent} is writable"
-                raise Failure(f"cannot reset the canyon: {cause_of(error)}; {cure}") from error
-            self._reset_at = time.time()
-        self._found = self.refusal = self._shelf.damage = None
-        return kept
+        if file and file.damage:
+            recorded = any(usage.seconds for usage in strides)
+            outcome = "carved again from the record" if recorded else "fresh start"
+            outcome = "previous save used" if state else outcome
+            self._recovery = f"{outcome}: the saved canyon {file.damage}"
+        saved_rate = state.facts.get("rate", 1) if state else 1
+        if view.rate not in (1, saved_rate) and self._writes and view.totals().model_seconds:
+            self._before_haste = view.dump()
+        if state is None or (file and file.damage) or self._before_haste or len(strides) > 2:
+            self._next_save = 0.0
 
-    def restore(self, accept: Callable[[State], object]) -> State | None:
-        """The newest save for which `accept` raises no ValueError."""
-        state, self._found = self._shelf.offer(self._found, accept), None
-        if damage := self._shelf.damage:
-            state = self._shelf.fall_back(accept)
-            outcome = "previous save used" if state else "fresh start"
-            self._recovery = f"{outcome}: the saved canyon {damage}"
-        self.new = state is None
-        return state
-
-    def adopt(self, view: "SavedView") -> None:
-        """Load the view, and keep it from now on."""
-        self._view = view
-        self._stand_back_if_refused()
-        view.attach(None if self.refusal else self.file, self.role)
-        state = self.restore(view.load)
-        if state and self.role == "writer":
-            view.saved(state)
-        if self._reset_at:
-            view.mark_reset(self._reset_at)
-
-    def settle(self) -> None:
-        """Save at once if the file is missing or damaged, so that others find a sound one."""
-        if self.new or self._shelf.damage:
-            self._save(0.0)
+    def with_keyframes(self, strides: Iterator[Usage]) -> Iterator[Usage]:
+        """Each is kept once the view has asked for the next."""
+        for index, usage in enumerate(strides):
+            if self.keyframes and not index:
+                self.keyframes.before_strides(usage)
+            yield usage
+            if self.keyframes:
+                self.keyframes.after_stride(usage)
 
     def tend(self, elapsed: float) -> None:
-        """Save when it is time; or follow the writer, and take over if it has ended."""
-        self._renew_lock()
-        if self.role == "follower":
-            if self._follow():
-                self._save(elapsed)
-        elif elapsed >= self._next_save:
-            self._save(elapsed)
+        if self.recorder.tend(elapsed) or (self._replaced and self.recorder.role != Role.READER):
+            self.load()
+        if self._writes and elapsed >= self._next_save:
+            self._save_at_the_end()
+            self._next_save = elapsed + min(self._interval, _RETRY_SECONDS if self.trouble else 1e9)
 
     def close(self) -> None:
+        """A land that is not level with the record is left for the next run to catch up."""
         try:
-            self._renew_lock()
-            if self.role == "follower":
-                self._follow()
-            self._save(0.0)
+            if not self.recorder.keep_the_lead() and self._writes and not self._replaced:
+                self._save_at_the_end()
         finally:
-            self._lock.release()
-            self.role = "reader"
+            self.recorder.close()
 
-    def _try_lock(self) -> None:
-        self.holder = self.trouble = None
-        try:
-            if self._lock.acquire(self._purpose):
-                self.role = "writer"
+    def save_as_loaded(self) -> None:
+        """For the recorder's child, which writes on behalf of the lock's holder."""
+        place = self._view.place
+        if place and not self._replaced:
+            chronicle = self.recorder.chronicle
+            if chronicle.file((), (place, self._serial)):
+                self._write()
             else:
-                self.holder = self._lock.holder()
-        except OSError as error:
-            self.trouble = f"cannot write to {self.file.parent}: {cause_of(error)}"
+                self.trouble = chronicle.trouble
 
-    def _renew_lock(self) -> None:
-        """A writer whose lock file is deleted takes a new one, or follows whoever was quicker."""
-        if self.role != "writer" or self._lock.is_held():
+    @property
+    def _writes(self) -> bool:
+        return self.recorder.role == Role.WRITER
+
+    @property
+    def _replaced(self) -> bool:
+        return bool(self._file and self._file.changed())
+
+    def _save_at_the_end(self) -> None:
+        self.recorder.commit(bookmark=True)
+        self._write()
+
+    def _write(self) -> None:
+        if self._file is None or self._file.refusal:
             return
-        self._lock.release()
-        self.role = "follower"
-        self._try_lock()
-        if self._view and self.role == "follower":
-            self._view.attach(self.file, self.role)
-
-    def _read(self) -> State | None:
+        state, rate = self._view.dump(), self._view.rate
         try:
-            return self._shelf.read()
-        except Untouchable as error:
-            self.refusal = str(error)
-            return None
-
-    def _stand_back_if_refused(self) -> None:
-        if self.refusal:
-            self._lock.release()
-            self.role, self.holder = "reader", None
-
-    def _follow(self) -> bool:
-        """Returns whether this is the writer now."""
-        view = self._view
-        if view is None:
-            return False
-        # The lock comes first: once it is held, what is read is the old writer's last word.
-        self._try_lock()
-        if self.role == "writer" or self._shelf.changed():
-            state = self._shelf.offer(self._read(), lambda state: view.load(state, catch_up=True))
-            self._stand_back_if_refused()
-            if self.role != "follower":
-                view.attach(self.file, self.role)
-            if state and self.role == "writer":
-                view.saved(state)
-        return self.role == "writer"
-
-    def _save(self, elapsed: float) -> None:
-        if self.role != "writer" or self._view is None:
-            return
-        state = self._view.dump()
-        try:
-            self._shelf.write(state)
+            if self._before_haste:
+                copy = self._file.write_copy(self._before_haste, "before-rate")
+                self._haste = f"x{rate:g} ages the canyon for good; the land before is {copy.name}"
+                self._before_haste = None
+            self._file.write(state._replace(facts=state.facts | {"rate": rate}))
+            self.trouble = None
         except (OSError, ValueError) as error:
             self.trouble = cause_of(error)
-            self._next_save = elapsed + min(self._interval, _RETRY_SECONDS)
-        else:
-            self.trouble = None
-            self._next_save = elapsed + self._interval
-            self._view.saved(state)

@@ -1,12 +1,12 @@
 """What the session and the displays ask of a view. A view is used by one thread at a time."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from isotop._base.check import Check
+from isotop._insight.history import History
 from isotop._numeric.arrays import Array
-from isotop._record.usage import State, Totals
+from isotop._record.usage import Moment, State, Totals, Usage
 from isotop._scene import Card, Place, Point, Scene
 from isotop.model import Snapshot
 
@@ -14,14 +14,20 @@ TICK_SECONDS = 0.1
 
 
 class View(Protocol):
-    def record(self, snapshot: Snapshot) -> None:
+    def take(self, usage: Usage) -> None:
         """Take in a sample. Called on every sample, whether or not the view is shown."""
+
+    def catch_up(self, strides: Iterable[Usage], count: int, seconds: float) -> None:
+        """Take in `count` long samples at bounded cost, as if shown for `seconds`."""
+
+    def record(self, snapshot: Snapshot) -> None:
+        """`take`, for a program that has snapshots."""
+
+    def replay(self, snapshots: Iterable[Snapshot], seconds: float) -> None:
+        """`catch_up`, for a program that has snapshots."""
 
     def step(self) -> None:
         """Advance by TICK_SECONDS of wall time."""
-
-    def replay(self, snapshots: Iterable[Snapshot], seconds: float) -> None:
-        """Catch up at bounded cost: record snapshots far apart, as if shown for `seconds`."""
 
     def scene(self, detail: int = 4) -> Scene:
         """The picture, at `detail` points to a cell. Changes nothing in the model."""
@@ -46,21 +52,25 @@ class View(Protocol):
 class SavedView(View, Protocol):
     """A view that is a record: it is stepped even while hidden, and kept between runs."""
 
+    #: Model seconds a second.
+    rate: float
+
+    @property
+    def place(self) -> Moment | None:
+        """The last sample that it has taken in."""
+
     def dump(self) -> State: ...
 
-    def load(self, state: State, catch_up: bool = False) -> None:
-        """Go on from a save. Raises ValueError, and changes nothing, if the state is unsound.
-
-        With `catch_up`, whatever this view recorded after the save was made is applied again.
-        """
-
-    def attach(self, file: Path | None, role: str) -> None:
-        """Say where the view is saved (None: nowhere) and as "writer", "follower" or "reader"."""
-
-    def saved(self, state: State) -> None:
-        """Told to the writer once `state` is safely on disk, and after it loads one from there."""
-
-    def mark_reset(self, wall: float) -> None:
-        """Note on a new view that an older record was put aside at this Unix time."""
+    def load(self, state: State | None) -> None:
+        """Go on from a save, or from nothing. Raises ValueError, unchanged, if it is unsound."""
 
     def totals(self) -> Totals: ...
+
+    def consult(self, history: History) -> None:
+        """Show the past from this."""
+
+    def keyframe(self, squeeze: bool) -> bytes:
+        """The land as it is now, for `travel` to find in the history. `squeeze` is slower."""
+
+    def travel(self, wall: float) -> float:
+        """Show the last land kept at or before a Unix time, and return that land's own time."""

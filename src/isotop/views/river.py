@@ -1,6 +1,5 @@
 """One river saws through a plateau of layered rock, and checks itself as it goes."""
 
-from collections import deque
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
@@ -16,8 +15,9 @@ from isotop._geology.river.gorge import Gorge
 from isotop._geology.river.layers import LAYERS, PERIOD, layer_at
 from isotop._geology.river.stream_power import Law
 from isotop._numeric.arrays import Array
+from isotop._record.usage import Usage
 from isotop._scene import SPAN, Card, Place, Point, Relief, Scene
-from isotop.model import Snapshot
+from isotop.views._metered import Metered
 from isotop.views._protocol import TICK_SECONDS
 from isotop.views._river import cards
 from isotop.views._river.flags import FLAGS
@@ -46,7 +46,7 @@ class _Picture(NamedTuple):
     relief: Relief
 
 
-class River:
+class River(Metered):
     """The options are the --river-* flags. The demo needs no settings of its own."""
 
     def __init__(
@@ -63,20 +63,18 @@ class River:
             if not low <= value <= high:
                 raise UsageError(f"--river-{name} must be from {low:g} to {high:g}, not {value:g}")
         self._given, self._drop = Law(m, n, k, uplift), drop
-        self._last: Snapshot | None = None
         self._busy, self._memory = 0.25, 0.5
         self._ticks = self._dropped_at = 0
         self._datum = 0.0
         self._picture: _Picture | None = None
         self._insets: tuple[int, tuple[Card, ...]] = (-1, ())
 
-    def record(self, snapshot: Snapshot) -> None:
-        last, self._last = self._last, snapshot
-        if snapshot.memory_total > 0:
-            self._memory = min(max(snapshot.memory_used / snapshot.memory_total, 0.0), 1.0)
-        if last is not None and last.boot == snapshot.boot and snapshot.uptime > last.uptime:
-            capacity = (snapshot.uptime - last.uptime) * 1e9 * max(snapshot.cores, 1)
-            self._busy = min(max(_busy_ns(last, snapshot) / capacity, 0.0), 1.0)
+    def take(self, usage: Usage) -> None:
+        machine = usage.machine
+        if machine.memory_total > 0:
+            self._memory = min(machine.memory_used / machine.memory_total, 1.0)
+        if usage.seconds:
+            self._busy = machine.busy
 
     def step(self) -> None:
         law = self._law
@@ -84,10 +82,10 @@ class River:
         self._datum += _SETTLING * (self._gorge.base_level - self._datum)
         self._ticks += 1
 
-    def replay(self, snapshots: Iterable[Snapshot], seconds: float) -> None:
-        """Runs under the last snapshots' load, and skips whole passes of the layer sequence."""
-        for snapshot in deque(snapshots, maxlen=2):
-            self.record(snapshot)
+    def catch_up(self, strides: Iterable[Usage], count: int, seconds: float) -> None:
+        """Runs under the last stride's load, and skips whole passes of the layer sequence."""
+        for usage in strides:
+            self.take(usage)
         ticks = run = round(min(seconds, 1e15) / TICK_SECONDS)
         if ticks > _MEMORY_TICKS:
             rise = max(self._law.uplift * _TICK_YEARS, PERIOD / _LONGEST_CYCLE_TICKS)
@@ -212,12 +210,3 @@ class River:
 def _on_river(text: str, node: int) -> Place:
     x, y = course().path[node].clip(0, SPAN).tolist()
     return Place(text, x, y, cards.WATER, sunken=True)
-
-
-def _busy_ns(earlier: Snapshot, later: Snapshot) -> int:
-    if earlier.busy_ns is not None and later.busy_ns is not None:
-        return later.busy_ns - earlier.busy_ns
-    before = {(each.pid, each.started): each.cpu_ns for each in earlier.processes}
-    return sum(
-        each.cpu_ns - before.get((each.pid, each.started), each.cpu_ns) for each in later.processes
-    )

@@ -6,11 +6,11 @@ import os
 import signal
 import sys
 import time
-from argparse import Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from isotop._base import progress
+from isotop._display.options import DisplayOptions
 from isotop._display.terminal.canvas import Canvas, Look
 from isotop._display.terminal.input import REDRAW, SUSPEND, Parser, Reply
 from isotop._display.terminal.kitty import Kitty
@@ -27,13 +27,13 @@ if TYPE_CHECKING:
 _POLL_SECONDS = 0.1
 
 
-def run(session: "Session", args: Namespace) -> None:
-    with contextlib.closing(open_renderer(args.renderer)) as renderer, _stderr_held():
-        _Terminal(session, renderer, args).run()
+def run(session: "Session", options: DisplayOptions) -> None:
+    with contextlib.closing(open_renderer(options.renderer)) as renderer, _stderr_held():
+        _Terminal(session, renderer, options).run()
 
 
 class _Terminal:
-    def __init__(self, session: "Session", renderer: Renderer, args: Namespace) -> None:
+    def __init__(self, session: "Session", renderer: Renderer, options: DisplayOptions) -> None:
         self._stopping = session.stopping
         self._renderer = renderer
         self._tty = Tty()
@@ -41,7 +41,7 @@ class _Terminal:
         self._kitty = Kitty()
         self._link = Link(os.environ, self._kitty)
         self._canvas = Canvas(self._look(), renderer, self._kitty)
-        self._viewer = Viewer(session, renderer, self._canvas.metrics, args.fps, not args.no_legend)
+        self._viewer = Viewer(session, renderer, self._canvas.metrics, options.fps, options.legend)
         self._status = ""
         self._told_to_stop = self._continued = self._lost = False
 

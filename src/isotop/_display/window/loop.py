@@ -2,10 +2,10 @@
 
 import contextlib
 import os
-from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from isotop._base import progress
+from isotop._display.options import DisplayOptions
 from isotop._display.viewer.viewer import Shot, Viewer
 from isotop._display.window.desktop import X11, before_ending
 from isotop._display.window.pane import Pane
@@ -20,15 +20,15 @@ if TYPE_CHECKING:
     from isotop._session import Session
 
 
-def run(pane: Pane, session: "Session", args: Namespace) -> None:
+def run(pane: Pane, session: "Session", options: DisplayOptions) -> None:
     with contextlib.ExitStack() as stack:
         stack.callback(pane.close)
         screen = stack.enter_context(contextlib.closing(GlRenderer(pane.ctx)))
         renderer: Renderer = screen
         # Software OpenGL is several times slower than the CPU renderer.
-        if args.renderer == "cpu" or (args.renderer == "auto" and not is_hardware(pane.ctx)):
+        if options.renderer == "cpu" or (options.renderer == "auto" and not is_hardware(pane.ctx)):
             renderer = stack.enter_context(contextlib.closing(CpuRenderer()))
-        window = _Window(pane, screen, renderer, session, args)
+        window = _Window(pane, screen, renderer, session, options)
         with window.viewer:
             before_ending(lambda: _save_and_exit(window.viewer, session))
             while not (window.viewer.done or pane.closed):
@@ -42,12 +42,12 @@ class _Window:
         screen: GlRenderer,
         renderer: Renderer,
         session: "Session",
-        args: Namespace,
+        options: DisplayOptions,
     ) -> None:
         self._pane, self._screen, self._renderer = pane, screen, renderer
         metrics = self._lettering().metrics(*pane.size)
-        self.viewer = Viewer(session, renderer, metrics, args.fps, not args.no_legend)
-        self.viewer.fullscreen = args.fullscreen
+        self.viewer = Viewer(session, renderer, metrics, options.fps, options.legend)
+        self.viewer.fullscreen = options.fullscreen
 
     def turn(self) -> None:
         pane, viewer = self._pane, self.viewer

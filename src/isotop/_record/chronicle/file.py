@@ -5,34 +5,23 @@ It uses a rollback journal, not WAL, because readers of a WAL database create fi
 
 import contextlib
 import os
-import shutil
 import sqlite3
-import tempfile
+import struct
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 from isotop._base.errors import cause_of
 from isotop._base.files import dated
+from isotop._record.chronicle import format1, tables
+from isotop._record.measures import MEASURES
 
-VERSION = 1
+VERSION = 2
 APPLICATION_ID = int.from_bytes(b"isot")
 #: A writer kept waiting loses nothing: it tries again at the next save.
 _WRITER_PATIENCE_SECONDS = 2.0
 _READER_PATIENCE_SECONDS = 20.0
-_SCHEMA = (
-    "CREATE TABLE runs (run TEXT UNIQUE, serial INTEGER)",
-    "CREATE TABLE plots (id INTEGER PRIMARY KEY, cgroup BLOB, name BLOB, UNIQUE (cgroup, name))",
-    """CREATE TABLE periods (id INTEGER PRIMARY KEY, start REAL, end REAL, level INTEGER,
-        seconds REAL, unexplained_ns INTEGER, kernel_ns INTEGER, system_ns INTEGER,
-        session_ns INTEGER, container_ns INTEGER, checksum INTEGER)""",
-    "CREATE TABLE usage (id INTEGER PRIMARY KEY, packed BLOB)",
-    "CREATE TABLE gaps (start REAL, end REAL, reason TEXT, checksum INTEGER)",
-    "CREATE TABLE keyframes (id INTEGER PRIMARY KEY, wall REAL, size INTEGER, checksum INTEGER)",
-    "CREATE TABLE lands (id INTEGER PRIMARY KEY, packed BLOB)",
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {VERSION}",
-)
+_CACHE_KIB = 256
 _CIRCUMSTANCES = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_LOCKED,
@@ -54,77 +43,114 @@ class Damaged(Unavailable):
         super().__init__("the chronicle is damaged")
 
 
-def path_beside(land_file: Path) -> Path:
-    return land_file.with_name(f"chronicle-{land_file.stem.removeprefix('canyon-')}.sqlite")
+class Database:
+    """At a path, or in memory without one. Its transactions raise only Unavailable."""
 
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self._memory = None if path else _in_memory()
 
-@contextlib.contextmanager
-def writing(path: Path) -> Iterator[sqlite3.Connection]:
-    """One transaction, on a file that is made if need be."""
-    with _diagnosed():
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """One transaction, on a file that is made or migrated within it if need be."""
+        with _diagnosed(), contextlib.ExitStack() as stack:
+            db = self._memory or self._open_to_write(stack)
+            _version(db)
+            db.execute("BEGIN IMMEDIATE")
+            with db:
+                if (version := _version(db)) < VERSION:
+                    _upgrade(db, version)
+                yield db
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """One consistent look, which writes nothing. A missing chronicle is an empty one."""
+        with _diagnosed(), contextlib.ExitStack() as stack:
+            db = self._memory
+            if self.path and self.path.exists():
+                db = _open_to_read(self.path, stack)
+                version = _version(db)
+                if version == 1:
+                    for table in tables.NEW_TABLES:
+                        db.execute(f"CREATE TEMP TABLE {table}")
+                    format1.convert(db)
+                db = db if version else None
+            yield db or stack.enter_context(contextlib.closing(_in_memory()))
+
+    def set_aside(self) -> Path:
+        assert self.path
+        with _diagnosed():
+            aside = dated(self.path, "damaged")
+            for old, new in ((_journal(self.path), _journal(aside)), (self.path, aside)):
+                with contextlib.suppress(FileNotFoundError):
+                    old.rename(new)
+        return aside
+
+    def _open_to_write(self, stack: contextlib.ExitStack) -> sqlite3.Connection:
+        assert self.path
         # SQLite would follow the umask. It gives its journal the mode of this file.
         with contextlib.suppress(FileExistsError):
-            os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-        connection = sqlite3.connect(path, timeout=_WRITER_PATIENCE_SECONDS, isolation_level=None)
-        with contextlib.closing(connection):
-            _has_tables(connection)
-            connection.execute("BEGIN IMMEDIATE")
-            if not _has_tables(connection):
-                for statement in _SCHEMA:
-                    connection.execute(statement)
-            yield connection
-            connection.execute("COMMIT")
+            os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
+        return _connect(self.path, "rw", _WRITER_PATIENCE_SECONDS, stack)
 
 
-@contextlib.contextmanager
-def reading(path: Path | None) -> Iterator[sqlite3.Connection | None]:
-    """One consistent look, or None where there is no chronicle yet."""
-    with _diagnosed(), contextlib.ExitStack() as stack:
-        if path is None or not path.exists():
-            yield None
-            return
-        try:
-            connection = _begin_reading(path, "ro", stack)
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_ROLLBACK:
-                raise
-            # A writer died in mid-commit. Undoing that is a write, so it is done to a copy.
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="isotop-")))
-            with contextlib.suppress(FileNotFoundError):  # a new writer has just undone it
-                shutil.copy(_journal(path), folder)
-            connection = _begin_reading(Path(shutil.copy(path, folder)), "rw", stack)
-        yield connection if _has_tables(connection) else None
+def _in_memory() -> sqlite3.Connection:
+    db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+    _upgrade(db, 0)
+    return db
 
 
-def set_aside(path: Path) -> Path:
-    with _diagnosed():
-        aside = dated(path, "damaged")
-        for old, new in ((_journal(path), _journal(aside)), (path, aside)):
-            with contextlib.suppress(FileNotFoundError):
-                old.rename(new)
-    return aside
+def _upgrade(db: sqlite3.Connection, version: int) -> None:
+    for table in (*(() if version else tables.OLD_TABLES), *tables.NEW_TABLES):
+        db.execute(f"CREATE TABLE {table}")
+    db.executemany("INSERT INTO measures VALUES (NULL, ?, ?)", MEASURES)
+    if version == 1:
+        format1.convert(db)
+        db.execute("DROP TABLE periods")
+        db.execute("DROP TABLE gaps")
+    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    db.execute(f"PRAGMA user_version = {VERSION}")
 
 
-def _begin_reading(path: Path, mode: str, stack: contextlib.ExitStack) -> sqlite3.Connection:
+def _connect(
+    path: Path, mode: str, patience: float, stack: contextlib.ExitStack
+) -> sqlite3.Connection:
     address = f"{path.absolute().as_uri()}?mode={mode}"
-    connection = sqlite3.connect(
-        address, timeout=_READER_PATIENCE_SECONDS, isolation_level=None, uri=True
-    )
-    stack.callback(connection.close)
-    connection.execute("PRAGMA temp_store = MEMORY")
-    connection.execute("BEGIN")
-    connection.execute("PRAGMA user_version")
-    return connection
+    db = sqlite3.connect(address, timeout=patience, isolation_level=None, uri=True)
+    stack.callback(db.close)
+    db.execute("PRAGMA temp_store = MEMORY")
+    db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+    return db
 
 
-def _has_tables(connection: sqlite3.Connection) -> bool:
-    (application,) = connection.execute("PRAGMA application_id").fetchone()
-    (version,) = connection.execute("PRAGMA user_version").fetchone()
+def _open_to_read(path: Path, stack: contextlib.ExitStack) -> sqlite3.Connection:
+    try:
+        db = _connect(path, "ro", _READER_PATIENCE_SECONDS, stack)
+        db.execute("BEGIN")
+        db.execute("PRAGMA user_version")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_ROLLBACK:
+            raise
+        # A writer died in mid-commit. Undoing that is a write, so it is done to a copy.
+        import shutil
+        import tempfile
+
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="isotop-")))
+        with contextlib.suppress(FileNotFoundError):  # a new writer has just undone it
+            shutil.copy(_journal(path), folder)
+        db = _connect(Path(shutil.copy(path, folder)), "rw", _READER_PATIENCE_SECONDS, stack)
+    return db
+
+
+def _version(db: sqlite3.Connection) -> int:
+    """0 for a file with nothing in it yet."""
+    (application,) = db.execute("PRAGMA application_id").fetchone()
+    (version,) = db.execute("PRAGMA user_version").fetchone()
     if application == APPLICATION_ID and version > VERSION:
         raise Unavailable("the chronicle is from a newer isotop; upgrade to use it")
-    if (application, version) not in ((APPLICATION_ID, VERSION), (0, 0)):
+    if application != (APPLICATION_ID if version > 0 else 0) or version < 0:
         raise Damaged
-    return bool(version)
+    return version
 
 
 def _journal(path: Path) -> Path:
@@ -141,5 +167,5 @@ def _diagnosed() -> Iterator[None]:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in _CIRCUMSTANCES:
             raise Unavailable(cause_of(error)) from error
         raise Damaged from error
-    except (zlib.error, ValueError, TypeError, LookupError) as error:
+    except (zlib.error, struct.error, ValueError, TypeError, LookupError) as error:
         raise Damaged from error

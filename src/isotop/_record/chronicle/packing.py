@@ -4,51 +4,46 @@ SQLite checks the shape of its pages but not what they hold, so values carry che
 """
 
 import itertools
+import struct
 import zlib
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from isotop._numeric.arrays import Array
-from isotop._record.chronicle.file import Damaged
-from isotop._record.chronicle.periods import COLUMNS
-
-_ROW_BYTES = 8 * (1 + len(COLUMNS))
+from isotop._record.measures import LARGEST, MEASURES, Row
 
 
-def pack_rows(ids: Array, table: Array) -> bytes:
-    """Rows in id order, turned into planes of bytes. Most planes are all zero and are left out."""
-    order = ids.argsort()
-    rows = np.column_stack([np.diff(ids[order], prepend=0), table[order]])
-    planes = np.ascontiguousarray(rows, "<i8").view(np.uint8).reshape(-1, _ROW_BYTES).T
-    used = planes.any(axis=1)
-    return wrapped(np.packbits(used).tobytes() + zlib.compress(planes[used].tobytes()))
+def pack_rows(rows: Mapping[int, Row]) -> bytes:
+    """Rows in id order, as columns cut into planes of bytes. Planes of zeros are left out."""
+    ids = sorted(rows)
+    steps = [later - earlier for earlier, later in itertools.pairwise([0, *ids])]
+    mask, planes = bytearray(1 + len(MEASURES)), []
+    for index, column in enumerate([steps, *zip(*(rows[each] for each in ids), strict=True)]):
+        if max(column, default=0) > LARGEST:
+            column = [min(value, LARGEST) for value in column]
+        raw = struct.pack(f"<{len(ids)}Q", *column)
+        for byte in range(8):
+            if (plane := raw[byte::8]).strip(b"\0"):
+                mask[index] |= 0x80 >> byte
+                planes.append(plane)
+    return wrapped(bytes(mask) + zlib.compress(b"".join(planes)))
 
 
-def unpack_rows(*periods: bytes) -> tuple[Array, Array]:
-    """The ids and rows of each in turn. Many at once are much quicker than one at a time."""
-    parts = [_planes(packed) for packed in periods]
-    counts = [planes.shape[1] for _, planes in parts]
-    starts = [0, *itertools.accumulate(counts)]
-    raw = np.zeros((starts[-1], _ROW_BYTES), np.uint8)
-    for (used, planes), start, count in zip(parts, starts, counts, strict=False):
-        raw[start : start + count].T[used] = planes
-    rows = raw.view("<i8")
-    ids = np.concatenate(([0], rows[:, 0].cumsum()))
-    return ids[1:] - ids[starts[:-1]].repeat(counts), rows[:, 1:]
-
-
-def _planes(packed: bytes) -> tuple[Array, Array]:
+def unpack_rows(packed: bytes, width: int) -> tuple[list[int], list[Sequence[int]]]:
+    """The ids, and a column for each measure, of rows that were packed with `width` measures."""
     body = unwrapped(packed)
-    used = _set_bits(body[: _ROW_BYTES // 8])
-    planes = np.frombuffer(zlib.decompress(body[_ROW_BYTES // 8 :]), np.uint8)
-    return used, planes.reshape(len(used), len(planes) // max(len(used), 1))
-
-
-@lru_cache(maxsize=64)
-def _set_bits(mask: bytes) -> Array:
-    return np.flatnonzero(np.unpackbits(np.frombuffer(mask, np.uint8)))
+    mask, planes = body[: 1 + width], zlib.decompress(body[1 + width :])
+    count = len(planes) // max(int.from_bytes(mask).bit_count(), 1)
+    columns: list[Sequence[int]] = [bytes(count)] * (1 + len(MEASURES))
+    offset = 0
+    for index, used in enumerate(mask[: len(columns)]):
+        if used:
+            raw = bytearray(8 * count)
+            for byte in range(8):
+                if used & 0x80 >> byte:
+                    raw[byte::8] = planes[offset : offset + count]
+                    offset += count
+            columns[index] = struct.unpack(f"<{count}Q", raw)
+    return list(itertools.accumulate(columns[0])), columns[1:]
 
 
 def summed(wall: float, *rest: Any) -> tuple[Any, ...]:
@@ -58,7 +53,7 @@ def summed(wall: float, *rest: Any) -> tuple[Any, ...]:
 
 def checked(row: tuple[Any, ...]) -> tuple[Any, ...]:
     if summed(*row[:-1]) != row:
-        raise Damaged
+        raise ValueError("a row fails its checksum")
     return row[:-1]
 
 
@@ -69,5 +64,5 @@ def wrapped(body: bytes) -> bytes:
 def unwrapped(packed: bytes) -> bytes:
     body = packed[4:]
     if zlib.crc32(body).to_bytes(4) != packed[:4]:
-        raise Damaged
+        raise ValueError("a value fails its checksum")
     return body

@@ -9,7 +9,7 @@ import numpy as np
 
 from isotop._base.units import DEMO_RATE
 from isotop._numeric.arrays import Array, uniform
-from isotop.model import Process, Snapshot
+from isotop.model import Process, Snapshot, _Nominal
 from isotop.sources._demo.cast import cast
 
 _HEAD_START = 6 * 3600
@@ -97,7 +97,7 @@ class DemoSource:
             wall=_BOOTED.timestamp() + seconds,
             processes=processes,
             boot="demo",
-            cores=max(2, int(self._cores * 2)),
+            cores=_Nominal(max(2, int(self._cores * 2))),
             memory_total=max(16 << 30, used),
             memory_used=used,
         )

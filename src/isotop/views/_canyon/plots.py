@@ -72,7 +72,6 @@ class PlotBook:
                 holding = self._holding(plot, kind)
                 self.ledger.credit(holding.account, cpu_ns)
                 holding.estimated_ns += min(max(estimated_ns, 0), cpu_ns)
-                holding.run_ns += cpu_ns
                 holding.recent_ns = holding.recent_rain(now_ms) + cpu_ns
                 holding.rained_ms = now_ms
 
@@ -87,6 +86,11 @@ class PlotBook:
         self.live = live
         if len(self.holdings) - len(live) > MOST_GONE + _FOLD_EVERY:
             self._fold()
+
+    def credit_run(self, usage: Usage) -> None:
+        """Count a sample that has been entered as this program's own, and not as catching up."""
+        for plot in usage.rain.keys() & self.holdings.keys():
+            self.holdings[plot].run_ns += usage.rain[plot].cpu_ns
 
     def rainiest(self, count: int, now_ms: int) -> list[Holding]:
         rained = (holding for holding in self.holdings.values() if holding.recent_ns)

@@ -1,22 +1,21 @@
 """The canyon's books as saved facts, and back. Reading them needs no numba."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from isotop._geology.canyon.ledger import Account
-from isotop._record.gaps import REASONS, Moment
-from isotop._record.usage import Gap, State, Totals
-from isotop.model import Kind, Plot
+from isotop._record import sound
+from isotop._record.gaps import REASONS
+from isotop._record.sound import amount as amount
+from isotop._record.sound import count as count
+from isotop._record.usage import Gap, Moment, Totals, Usage
 from isotop.views._canyon.plots import Holding, PlotBook
 
 #: The chronicle keeps them all.
 MOST_GAPS = 256
-_LARGEST_COUNT = 1 << 80
 #: Droplet counts go into int64 arrays, summed and multiplied by a step's tracers.
 _MOST_DROPLETS = 1 << 50
-#: The year 9000. Later times cannot be written as dates.
-_LATEST_WALL = 2.2e11
 
 
 @dataclass
@@ -30,16 +29,27 @@ class Tally:
     unreadable: int = 0
     hidden: bool = False
     memory_total: int = 0
+    #: The land's place in the chronicle.
     last: Moment | None = None
     gaps: list[Gap] = field(default_factory=list)
 
-    def add_gap(self, gap: Gap) -> None:
-        self.gaps = [*self.gaps, gap][-MOST_GAPS:]
+    def enter(self, usage: Usage) -> None:
+        self.last, machine = usage.end, usage.machine
+        self.unexplained_ns += usage.unexplained_ns
+        self.unreadable, self.hidden = machine.unreadable, machine.hidden
+        self.memory_total = machine.memory_total
+        if usage.gaps:
+            self.gaps = [*self.gaps, *usage.gaps][-MOST_GAPS:]
 
 
-def totals_of(state: State) -> Totals:
-    """Raises ValueError if the state is unsound."""
-    return totals(*read_facts(state.facts))
+def totals_after(model_ms: int, tally: Tally, book: PlotBook, strides: Sequence[Usage]) -> Totals:
+    """What the ledger will be once the land has caught up, without carving it."""
+    for usage in strides:
+        tally.enter(usage)
+        book.enter(usage, model_ms)
+        model_ms += round(usage.seconds * 1000)
+    found = totals(model_ms, tally, book)
+    return found._replace(droplets=found.droplets + found.backlog, backlog=0) if strides else found
 
 
 def totals(model_ms: int, tally: Tally, book: PlotBook) -> Totals:
@@ -79,7 +89,7 @@ def read_facts(facts: dict[str, Any]) -> tuple[int, Tally, PlotBook]:
             count(facts["unreadable"]),
             bool(facts["hidden"]),
             count(facts["memory_total"]),
-            None if facts["last"] is None else _read_moment(*facts["last"]),
+            None if facts["last"] is None else sound.moment(facts["last"]),
             [_read_gap(*gap) for gap in facts["gaps"][-MOST_GAPS:]],
         )
         book = PlotBook(_read_holding(row, model_ms) for row in facts["plots"])
@@ -91,32 +101,10 @@ def read_facts(facts: dict[str, Any]) -> tuple[int, Tally, PlotBook]:
     return model_ms, tally, book
 
 
-def count(value: object, most: int = _LARGEST_COUNT) -> int:
-    if type(value) is not int or not 0 <= value <= most:
-        raise ValueError("it holds an impossible count")
-    return value
-
-
-def amount(value: object, most: float = _LARGEST_COUNT) -> float:
-    if not isinstance(value, int | float) or abs(value) > most or math.isnan(value):
-        raise ValueError("it holds an impossible amount")
-    return float(value)
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str):
-        raise ValueError("it holds a name that is not text")
-    return value
-
-
-def _read_moment(boot: object, uptime: object, slept: object, wall: object) -> Moment:
-    return Moment(_text(boot), amount(uptime), amount(slept), amount(wall, _LATEST_WALL))
-
-
 def _read_gap(start: object, end: object, reason: object) -> Gap:
     if reason not in REASONS:
         raise ValueError("it holds a gap with no known reason")
-    return Gap(amount(start, _LATEST_WALL), amount(end, _LATEST_WALL), _text(reason))
+    return Gap(sound.wall(start), sound.wall(end), sound.text(reason))
 
 
 def _write_holding(holding: Holding) -> list[object]:
@@ -138,8 +126,8 @@ def _write_holding(holding: Holding) -> list[object]:
 
 def _read_holding(row: list[object], model_ms: int) -> Holding:
     cgroup, name, kind, cpu_ns, released, estimated_ns, memory_bytes, members = row[:8]
-    plot = Plot(_text(cgroup), _text(name))
-    account = Account(plot.seed, plot.cell, Kind(count(kind)), count(cpu_ns), count(released))
+    plot = sound.plot(cgroup, name)
+    account = Account(plot.seed, plot.cell, sound.kind(kind), count(cpu_ns), count(released))
     if account.backlog < 0:
         raise ValueError("a plot has rained more than its CPU time")
     return Holding(

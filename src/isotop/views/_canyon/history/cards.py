@@ -6,9 +6,8 @@ import numpy as np
 
 from isotop._base import times
 from isotop._base.text import duration, printable, size
+from isotop._insight.history import Outline, Stint
 from isotop._numeric.arrays import Array
-from isotop._record.chronicle.store import Outline
-from isotop._record.chronicle.tables import Stint
 from isotop._record.usage import Gap, PlotTotal
 from isotop._scene import Card, Chart, Colour, Series, Timeline
 from isotop.model import Kind

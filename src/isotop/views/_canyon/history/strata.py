@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isotop._numeric.arrays import Array, uniform
-from isotop._record.chronicle.tables import Heading
+from isotop._record.periods import Heading
 from isotop._record.usage import Gap
 from isotop._scene import BOTTOM, STRATA_ROWS, TOP
 

@@ -1,25 +1,22 @@
-"""The canyon's memory: it feeds the chronicle, and shows it as dated strata and past lands."""
+"""The canyon's past, as it is shown: dated strata, kept lands and charts."""
 
 import bisect
 import math
-from pathlib import Path
 
 import numpy as np
 
 from isotop._base import times
 from isotop._base.errors import Failure
+from isotop._insight.history import History, Outline
 from isotop._numeric.arrays import Array
-from isotop._record.chronicle.store import Chronicle, Outline
-from isotop._record.usage import Gap, PlotTotal, State, Usage
-from isotop._scene import Card, Chart, Place, Timeline
+from isotop._record.gaps import CLOCK_CHANGE
+from isotop._record.usage import PlotTotal, Usage
+from isotop._scene import Card, Chart, Timeline
 from isotop.model import Plot
 from isotop.views._canyon.history import cards
-from isotop.views._canyon.history.keyframes import Past, pack, unpack
+from isotop.views._canyon.history.keyframes import Past, unpack
 from isotop.views._canyon.history.strata import Column
-from isotop.views._canyon.landscape import Landscape
 
-#: A run's first keyframes come sooner, so that a short one leaves some too.
-_KEYFRAME_SECONDS = (60.0, 600.0)
 #: What is drawn from the chronicle is read again after this much recording.
 _REFRESH_SECONDS = 15.0
 _CHART_REFRESH_SECONDS = 30
@@ -28,19 +25,14 @@ _USUAL_TOP = 62.0
 
 
 class CanyonHistory:
-    """Takes in nothing until it is attached."""
-
-    def __init__(self) -> None:
-        self.chronicle = Chronicle()
+    def __init__(self, dated: bool = False) -> None:
         #: Whether the strata tell history.
-        self.dated = False
+        self.dated = dated
         #: The land being shown, if it is not the present one.
         self.past: Past | None = None
-        self._role = ""
-        self._noted: float | None = None
-        self._first_keyframe = self._last_keyframe = math.nan
-        self._sample_seconds = 0.0
-        self._repeating = False
+        #: The time of the present land.
+        self.now: float | None = None
+        self._source = History()
         self._read_at = math.nan
         self._outline: Outline | None = None
         self._column: Column | None = None
@@ -50,58 +42,15 @@ class CanyonHistory:
         self._busiest: dict[tuple[float, float], list[PlotTotal]] = {}
         self._timeline: Timeline | None = None
 
-    def attach(self, file: Path | None, role: str) -> None:
-        self.chronicle.land_file, self._role = file, role
+    def consult(self, source: History) -> None:
+        self._source = source
         self._forget()
 
-    def note(self, wall_end: float, usage: Usage) -> None:
-        if not self._role:
-            return
-        self._noted, self._sample_seconds = wall_end, usage.seconds
-        # A backfill after a reset guesses at hours that the chronicle already holds.
-        self._repeating = (
-            usage.seconds > 60
-            and all(rain.estimated_ns == rain.cpu_ns for rain in usage.rain.values())
-            and self.chronicle.has_stored(wall_end - usage.seconds, wall_end)
-        )
-        if not self._repeating:
-            self.chronicle.note(wall_end, usage)
-        if not abs(wall_end - self._read_at) < _REFRESH_SECONDS:
-            self._read_at = wall_end
+    def keep_up(self, usage: Usage) -> None:
+        self.now = usage.end.wall
+        if usage.gaps or not abs(self.now - self._read_at) < _REFRESH_SECONDS:
+            self._read_at = self.now
             self._forget()
-
-    def note_gap(self, gap: Gap) -> None:
-        if self._role:
-            self.chronicle.note_gap(gap)
-            self._forget()
-
-    def wants_keyframe(self, wall: float) -> bool:
-        keeps = self._role == "writer" or (self._role and self.chronicle.land_file is None)
-        if not keeps or self._repeating:
-            return False
-        soonest, latest = _KEYFRAME_SECONDS
-        wait = min(max((wall - self._first_keyframe) / 4, soonest), latest)
-        # A replay takes long strides, and should not spend its time on keyframes.
-        wait = max(wait, 2 * min(self._sample_seconds, latest))
-        return not abs(wall - self._last_keyframe) < wait
-
-    def keep(self, wall: float, landscape: Landscape, labels: tuple[Place, ...]) -> None:
-        if not wall >= self._first_keyframe:
-            self._first_keyframe = wall
-        self._last_keyframe = wall
-        self.chronicle.keep(wall, pack(landscape, labels, self.chronicle.land_file is not None))
-        self._forget()
-
-    def dump(self) -> State:
-        return self.chronicle.dump()
-
-    def load(self, state: State) -> None:
-        self.chronicle.load(state)
-        self._forget()
-
-    def saved(self, state: State) -> None:
-        if self._role == "writer":
-            self.chronicle.commit(state)
 
     def act(self, action: str) -> str | None:
         if action == "strata":
@@ -114,25 +63,20 @@ class CanyonHistory:
             return self._step(back=action == "earlier")
         return None
 
-    @property
-    def now(self) -> float | None:
-        """The time of the present land: the last sample, or the end of the record."""
-        if self._noted is not None:
-            return self._noted
-        return max((heading.end for heading in self.outline().headings), default=None)
-
     def outline(self) -> Outline:
         if self._outline is None:
-            self._outline = self.chronicle.outline()
+            self._outline = self._source.outline()
         return self._outline
 
     def travel(self, wall: float) -> None:
         """Show the last land kept at or before a time."""
+        self._forget()
         outline, now = self.outline(), self.now
         if now is None or not outline.keyframes:
-            raise Failure(self.why_no_land())
+            raise Failure(self._source.why_no_land())
         # Land stands still in a gap, and a keyframe is taken as each ends.
-        ends = [gap.end for gap in outline.gaps if gap.start < wall < gap.end]
+        unseen = (gap for gap in outline.gaps if gap.reason != CLOCK_CHANGE)
+        ends = [gap.end for gap in unseen if gap.start < wall < gap.end]
         wall = max([wall, *ends])
         # Lands are kept from later than now only if the clock was set back.
         if wall >= now and not any(now < kept <= wall for kept in outline.keyframes):
@@ -145,13 +89,7 @@ class CanyonHistory:
                 f"{times.dated(outline.keyframes[0])}"
             )
         if not self._show(outline.keyframes[index - 1]):
-            raise Failure(
-                f"{self.chronicle.trouble or 'that land cannot be read'}; try another time"
-            )
-
-    def why_no_land(self) -> str:
-        cause = self.chronicle.trouble or "no history is kept yet"
-        return f"{cause}; leave isotop or `isotop --record` running to keep some"
+            raise Failure(f"{self._source.trouble or 'that land cannot be read'}; try another time")
 
     def strata(self) -> Array | None:
         return self._rock().table if self.dated else None
@@ -171,8 +109,8 @@ class CanyonHistory:
         phrases = ["strata = history" if self.dated else "strata decorative"]
         if self.past:
             phrases.append(f"the land as it was on {times.brief(self.past.wall)}")
-        if self.chronicle.trouble:
-            phrases.append(self.chronicle.trouble)
+        if self._source.trouble:
+            phrases.append(self._source.trouble)
         return tuple(phrases)
 
     def describe_band(self, z_with_dip: float, brief: bool) -> Card | None:
@@ -186,7 +124,7 @@ class CanyonHistory:
             return Card(cards.bed_title(bed), colour=colour)
         span = (bed.start, bed.end)
         if span not in self._busiest:
-            self._busiest = {span: self.chronicle.excerpt(*span).plots}
+            self._busiest = {span: self._source.excerpt(*span).plots}
         return cards.bed_card(bed, colour, self._busiest[span])
 
     def charts(self, plot: Plot) -> tuple[Chart, ...]:
@@ -195,7 +133,7 @@ class CanyonHistory:
             return ()
         key = (plot, now // _CHART_REFRESH_SECONDS)
         if key not in self._charts:
-            course = self.chronicle.course(plot, now - _CHARTED_SECONDS)
+            course = self._source.course(plot, now - _CHARTED_SECONDS)
             self._charts = {key: cards.plot_charts(course, now)}
         return self._charts[key]
 
@@ -238,7 +176,7 @@ class CanyonHistory:
         return past is not None
 
     def _land(self, wall: float) -> Past | None:
-        packed = self.chronicle.land(wall)
+        packed = self._source.land(wall)
         try:
             return None if packed is None else unpack(wall, packed)
         except ValueError:

@@ -1,0 +1,100 @@
+"""How a run joins this machine's record: the lock, a reset, a backfill and the first sample."""
+
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from isotop._base import files, progress
+from isotop._base.errors import Failure, Newer, cause_of
+from isotop._commands.options import Options
+from isotop._record import land_bytes
+from isotop._record.location import this_machine, under_sudo
+from isotop._record.meter import Meter
+from isotop._record.recorder import Recorder, Role
+from isotop._record.usage import Estimate, Rain, Usage
+from isotop.model import Plot, Snapshot
+
+
+def open_recorder(options: Options, purpose: str | None) -> Recorder:
+    """Without a purpose for the lock, the record is only read."""
+    sudo = purpose and under_sudo()
+    recorder = Recorder(this_machine(), None if sudo else purpose, options.save_interval)
+    if sudo:
+        recorder.trouble = "running under sudo"
+    if options.verbose and recorder.files:
+        progress.say(f"{recorder.role} of {recorder.files.land}")
+    return recorder
+
+
+def reset(recorder: Recorder, catch_up_land: Callable[[], None]) -> None:
+    """Put the canyon aside, caught up so that the copy is whole. The record goes on."""
+    assert recorder.files
+    land = recorder.files.land
+    recorder.must_lead("reset the canyon")
+    if recorder.last:
+        catch_up_land()
+    try:
+        if land.exists():
+            progress.say(f"the old canyon is kept as {_put_aside(land)}")
+    except OSError as error:
+        cure = f"check that {land.parent} is writable"
+        raise Failure(f"cannot reset the canyon: {cause_of(error)}; {cure}") from error
+    recorder.note_reset(time.time())
+
+
+def begin(options: Options, recorder: Recorder, meter: Meter, first: Snapshot) -> Usage:
+    """Note a run's first sample, and on a new canyon whatever is asked for before it."""
+    if options.canyon_backfill:
+        if options.canyon_reset or is_new(recorder):
+            from isotop.sources._backfill import backfill
+
+            _note_backfill(recorder, map(meter.measure, backfill(first)))
+        else:
+            progress.say("there is a canyon already, so nothing is backfilled; see --canyon-reset")
+    return recorder.note(meter.measure(first))
+
+
+def is_new(recorder: Recorder) -> bool:
+    """Whether there is no canyon to go on from."""
+    has_land = recorder.files and recorder.files.land.exists()
+    return not (recorder.holder or has_land or recorder.chronicle.read(lambda look: look.head))
+
+
+def _note_backfill(recorder: Recorder, samples: Iterable[Usage]) -> None:
+    """Hours that were recorded before a reset must not be counted again, but in the new ledger."""
+    recorded_until = recorder.last.wall if recorder.role == Role.WRITER and recorder.last else None
+    repeated: list[Usage] = []
+    for usage in samples:
+        if recorded_until is not None and usage.start.wall < recorded_until:
+            repeated.append(usage)
+            continue
+        _note_estimate(recorder, repeated)
+        recorder.note(usage)
+    _note_estimate(recorder, repeated)
+
+
+def _note_estimate(recorder: Recorder, samples: list[Usage]) -> None:
+    """Empties the list."""
+    if not samples:
+        return
+    rain: dict[Plot, Rain] = {}
+    for usage in samples:
+        for plot, (kind, cpu_ns, _) in usage.rain.items():
+            total = cpu_ns + (rain[plot].cpu_ns if plot in rain else 0)
+            rain[plot] = Rain(kind, total, total)
+    seconds = sum(usage.seconds for usage in samples)
+    recorder.note_estimate(samples[-1].end.wall, Estimate(seconds, rain, samples[-1].tenants))
+    samples.clear()
+
+
+def _put_aside(land: Path) -> Path:
+    """The save before it is kept too, unless this one is sound."""
+    kept, previous = files.dated(land, "reset"), files.beside(land, "previous")
+    try:
+        with files.open_regular(land) as stream:
+            land_bytes.decode(stream, lambda name: False)
+        previous.unlink(missing_ok=True)
+    except (Newer, OSError, ValueError):
+        if previous.exists():
+            previous.rename(files.beside(kept, "previous"))
+    return land.rename(kept)

@@ -1,0 +1,104 @@
+"""The recorder's child, which catches the land up and saves it, so that nobody waits long for that.
+
+The recorder works without it: whoever needs the land catches it up.
+"""
+
+import contextlib
+import gc
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+from isotop._base import progress
+from isotop._base.errors import cause_of
+from isotop._record.location import Files, this_machine
+from isotop._record.recorder import Recorder, Role
+
+#: Not at once, since a recorder starts at login, when the machine is busiest.
+FIRST_CHECK_SECONDS = 600.0
+#: No child starts sooner than this after the last.
+CHECK_SECONDS = 3600.0
+#: A land is some megabytes, and this much is caught up in a second or two.
+STALE_SECONDS = 12 * 3600.0
+
+
+class Carver:
+    """The recorder's end."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._child: int | None = None
+        self._next_check = FIRST_CHECK_SECONDS
+
+    def tend(self, elapsed: float) -> None:
+        if self._child and os.waitpid(self._child, os.WNOHANG)[0]:
+            self._child = None
+        if elapsed < self._next_check:
+            return
+        self._next_check = elapsed + CHECK_SECONDS
+        self.close()
+        recorder = self._recorder
+        if recorder.files and recorder.role == Role.WRITER and _is_stale(recorder.files.land):
+            recorder.commit()
+            self._child = _start()
+
+    def close(self) -> None:
+        """It can be killed at any moment."""
+        if self._child:
+            os.kill(self._child, signal.SIGKILL)
+            os.waitpid(self._child, 0)
+            self._child = None
+
+
+def in_a_child() -> None:
+    """Catch the land up with what is filed, and wait for that."""
+    if child := _start():
+        os.waitpid(child, 0)
+
+
+def carve(files: Files, parent: int) -> None:
+    from isotop._storage.autosave import Autosave
+    from isotop.views.canyon import Canyon
+
+    recorder = Recorder(files)
+    # The open minute will have grown by the time that the land goes on from it.
+    recorder.chronicle.reads_tail = False
+    autosave = Autosave(Canyon(), recorder)
+    with progress.diverted(lambda _: None):
+        autosave.load()
+    if os.getppid() == parent:  # else the lock may have passed to another
+        autosave.save_as_loaded()
+    for note in autosave.notes():
+        progress.say(note)
+
+
+def _is_stale(land: Path) -> bool:
+    with contextlib.suppress(OSError):
+        return abs(time.time() - land.stat().st_mtime) >= STALE_SECONDS
+    return True
+
+
+def _start() -> int | None:
+    try:
+        command = [sys.executable, "-P", "-m", __name__, str(os.getpid())]
+        return os.posix_spawn(sys.executable, command, {"OPENBLAS_NUM_THREADS": "1", **os.environ})
+    except OSError as error:
+        _tell_failure(error)
+        return None
+
+
+def _tell_failure(error: Exception) -> None:
+    progress.say(f"the land is not carved for now: {cause_of(error)}; recording goes on")
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.nice(10)
+    gc.disable()
+    try:
+        carve(this_machine(), int(sys.argv[1]))
+    except Exception as failure:
+        _tell_failure(failure)
+    gc.freeze()

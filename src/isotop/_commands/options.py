@@ -1,0 +1,104 @@
+"""The command line's options, checked, and with every default filled in."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from isotop._display.options import DisplayOptions
+
+#: The view that is a record, and is saved.
+SAVED_VIEW = "canyon"
+#: The flags that ask for output in place of a display.
+HEADLESS = ("output", "heightmap", "report", "timelapse", "check", "benchmark")
+
+
+class Options(NamedTuple):
+    """Each is named after its flag."""
+
+    verbose: bool
+    view: str
+    views: tuple[str, ...]
+    list_views: bool
+
+    display: str
+    renderer: str
+    fps: float | None
+    fullscreen: bool
+    no_legend: bool
+    duration: float | None
+
+    output: Path | None
+    width: int
+    height: int
+    heightmap: Path | None
+    timelapse: Path | None
+    report: bool
+    check: bool
+    benchmark: int | None
+    json: bool
+    csv: bool
+
+    since: str | None
+    until: str | None
+    at: str | None
+
+    record: bool
+    status: bool
+    wait: bool
+    install_service: bool
+    uninstall_service: bool
+    sample_ms: int
+    save_interval: float
+    procfs: Path | None
+
+    demo: bool
+    time: float
+    processes: int | None
+    demo_cores: float | None
+
+    canyon_rate: float | None
+    canyon_strata: str | None
+    canyon_backfill: bool
+    canyon_reset: bool
+
+    river_m: float | None
+    river_n: float | None
+    river_k: float | None
+    river_uplift: float | None
+    river_drop: float | None
+
+    @property
+    def headless(self) -> bool:
+        return any(getattr(self, name) for name in HEADLESS)
+
+    @property
+    def shows(self) -> bool:
+        """Whether a headless run needs the view itself, and not only the ledger."""
+        return any(getattr(self, name) for name in HEADLESS if name != "report")
+
+    @property
+    def only_reads(self) -> bool:
+        """Whether a headless run adds nothing to what is recorded."""
+        return self.headless and self.duration is None and not self.benchmark
+
+    @property
+    def only_reports(self) -> bool:
+        changes_land = self.demo or self.canyon_backfill or self.canyon_reset
+        return self.report and self.only_reads and not (self.shows or changes_land)
+
+    @property
+    def has_span(self) -> bool:
+        return any(text is not None for text in (self.since, self.until, self.at))
+
+    def for_display(self) -> DisplayOptions:
+        legend = not self.no_legend
+        look = (self.display, self.renderer, self.fps, self.fullscreen, legend)
+        return DisplayOptions(*look, self.width, self.height, self.duration)
+
+    def for_view(self, name: str) -> dict[str, object]:
+        """The flags given for a view, without its name: --river-m is `m`."""
+        flags = {
+            key.removeprefix(f"{name}_"): value
+            for key, value in self._asdict().items()
+            if key.startswith(f"{name}_") and value is not None and not isinstance(value, bool)
+        }
+        return {"demo": self.demo, **flags}

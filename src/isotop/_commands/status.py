@@ -1,0 +1,92 @@
+"""--status: whether anything is recording, and what is kept. It writes nothing."""
+
+import contextlib
+import json
+import re
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from isotop._base import times
+from isotop._base.text import duration, printable, size
+from isotop._commands import service
+from isotop._commands.options import Options
+from isotop._insight.history import History
+from isotop._record.chronicle.store import Chronicle
+from isotop._record.location import this_machine
+from isotop._record.lock import Lock
+
+_NOT_RECORDING = 3
+
+
+class _Status(NamedTuple):
+    """As its JSON has it."""
+
+    recording: bool
+    pid: int | None
+    recorder: str | None
+    recording_since: float | None
+    last_sample: float | None
+    history_since: float | None
+    bytes: int
+    directory: str
+    service: str | None
+    notes: list[str]
+
+
+def run(options: Options) -> int:
+    status = _find()
+    print(json.dumps(status._asdict(), indent=2) if options.json else _as_text(status, time.time()))
+    return 0 if status.recording else _NOT_RECORDING
+
+
+def _find() -> _Status:
+    files = this_machine()
+    lock, history = Lock(files.lock), History(Chronicle(files))
+    since = lock.held_since()
+    holder = None if since is None else lock.holder()
+    pid = re.search(r"\(pid (\d+)\)$", holder or "")
+    head, extent, definition = history.head(), history.extent(), service.definition_file()
+    return _Status(
+        recording=since is not None,
+        pid=int(pid[1]) if pid else None,
+        recorder=holder,
+        recording_since=since,
+        last_sample=head.last.wall if head else None,
+        history_since=extent.since if extent else None,
+        bytes=_bytes_in(files.land.parent),
+        directory=str(files.land.parent),
+        service=str(definition) if definition else None,
+        notes=[history.trouble] if history.trouble else [],
+    )
+
+
+def _bytes_in(directory: Path) -> int:
+    total = 0
+    for file in directory.glob("*"):
+        with contextlib.suppress(OSError):  # a save's temporary file may have gone
+            total += file.stat().st_size
+    return total
+
+
+def _as_text(status: _Status, now: float) -> str:
+    recording = "no; start `isotop --record`, or `isotop --install-service` for good"
+    if status.recording_since is not None:
+        recording = f"{status.recorder}, since {times.dated(status.recording_since // 1)}"
+    last = history = "none"
+    if status.last_sample is not None:
+        age = now - status.last_sample
+        ago = f"{duration(age)} ago" if age > -1 else f"{duration(-age)} ahead of the clock"
+        last = f"{times.dated(status.last_sample)}, {ago}"
+    if status.history_since is not None:
+        length = max((status.last_sample or 0) - status.history_since, 0)
+        history = f"since {times.dated(status.history_since)}, {duration(length)}"
+    rows = [
+        ("Recording", recording),
+        ("Last sample", last),
+        ("History", history),
+        ("Files", f"{size(status.bytes)} in {status.directory}"),
+        ("Service", f"installed as {status.service}" if status.service else "not installed"),
+        *(("Note", note) for note in status.notes),
+    ]
+    return "\n".join(f"{name + ':':<13}{printable(text)}" for name, text in rows)

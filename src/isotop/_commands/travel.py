@@ -1,0 +1,60 @@
+"""--at and --timelapse."""
+
+import bisect
+from typing import TYPE_CHECKING
+
+from isotop._base import progress, times
+from isotop._base.errors import Failure, UsageError
+from isotop._commands import moments
+from isotop._commands.options import Options
+from isotop._scene import Scene
+from isotop._session import Session
+
+if TYPE_CHECKING:
+    from isotop.render._frame import Renderer
+
+
+def go(options: Options, session: Session) -> None:
+    view, now = session.saved_view, moments.now(options)
+    assert view, "the arguments allow --at only with a saved view"
+    wall = times.moment("--at", options.at or "now", now)
+    if wall > max([now, *session.history.outline().keyframes]) + 60:
+        raise UsageError(f"--at {times.dated(wall)} is in the future; it is {times.dated(now)}")
+    shown = view.travel(wall)
+    if abs(wall - shown) > 60:
+        progress.say(f"showing the nearest land that is kept, from {times.dated(shown)}")
+
+
+def timelapse(options: Options, session: Session, renderer: "Renderer") -> None:
+    from isotop._display.export.timelapse import DEFAULT_FPS, Film, evenly_spaced, export
+    from isotop.views._canyon.history.cards import timeline
+
+    view, outline = session.saved_view, session.history.outline()
+    assert view, "the arguments allow --timelapse only with a saved view"
+    assert options.timelapse
+    if view.place is None or not outline.keyframes:
+        raise Failure(session.history.why_no_land())
+    kept = sorted({*outline.keyframes, view.place.wall})
+    walls = evenly_spaced(_within(moments.span(options), kept), outline.gaps)
+    filmed = outline._replace(keyframes=walls)
+
+    def scene_at(wall: float, detail: int) -> Scene:
+        view.travel(wall)
+        return view.scene(detail)
+
+    film = Film(walls, outline.gaps, scene_at, lambda wall: timeline(filmed, wall, walls[-1]))
+    size, fps = (options.width, options.height), options.fps or DEFAULT_FPS
+    export(film, renderer, options.timelapse, size, fps, not options.no_legend)
+    view.act("now")
+
+
+def _within(span: times.Span, kept: list[float]) -> list[float]:
+    """From the land as it stood when the span began."""
+    first = max(bisect.bisect_right(kept, span.since) - 1, 0)
+    walls = kept[first : bisect.bisect_right(kept, span.until)]
+    if len(walls) < 2:
+        raise Failure(
+            "a time-lapse needs two kept lands, and this span has fewer; those kept run from "
+            f"{times.dated(kept[0])} to {times.dated(kept[-1])}, so widen it or record longer"
+        )
+    return walls

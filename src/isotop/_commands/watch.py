@@ -1,0 +1,28 @@
+"""The live view, in a window or the terminal."""
+
+import contextlib
+import gc
+
+from isotop._base import progress
+from isotop._base.signals import stop_on_signals
+from isotop._commands import moments
+from isotop._commands.options import Options
+from isotop._commands.precompile import drawing_compiled_alongside
+from isotop._display import launch
+
+
+def run(options: Options) -> None:
+    moments.check(options)
+    launch.check(options.for_display())
+    from isotop._commands import startup, travel
+
+    with drawing_compiled_alongside():
+        session = startup.open_session(options, options.views, "an isotop viewer")
+        with stop_on_signals(session.stopping), contextlib.closing(session):
+            if options.at:
+                travel.go(options, session)
+            gc.freeze()  # a full collection would drop frames
+            launch.run(session, options.for_display())
+    for note in session.autosave.notes() if session.autosave else ():
+        if "not saved" in note:
+            progress.say(note)

@@ -1,0 +1,153 @@
+"""What has yet to carve a land: the record since its place, in a bounded number of strides."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from isotop._record import events
+from isotop._record.chronicle.look import Look
+from isotop._record.events import ESTIMATE, Event
+from isotop._record.gaps import RESET
+from isotop._record.measures import CPU, ESTIMATED, KIND, MEMORY
+from isotop._record.periods import Heading
+from isotop._record.usage import Estimate, Machine, Moment, Rain, Tenancy, Usage
+from isotop.model import Kind, Plot
+
+#: The land forgets in about a day, so strides are short only towards the end. These are recorded
+#: seconds from the end, and the longest stride within them.
+_STRIDE_SECONDS = ((2 * 3600, 600), (86_400, 1200))
+#: Before that, a stride is this share of its distance from the end, and at least an hour.
+_STRIDE_GROWTH = 1 / 30
+#: A land that is only a little behind still passes through about this many strides.
+_FEWEST_STRIDES = 12
+_ESTIMATE_STRIDES = 72
+
+
+class Arrears(NamedTuple):
+    strides: list[Usage]
+    #: That of the last period in them.
+    serial: int
+
+
+def arrears(look: Look, place: Moment | None, in_one: bool = False) -> Arrears:
+    """With no place, everything since the last reset. `in_one` is for the ledger alone."""
+    head = look.head
+    if head is None or place == head.last:
+        return Arrears([], look.serial)
+    share, happened = _unseen(look, place)
+    behind = sum(whole.seconds * share(whole) for whole in look.parts_of(None))
+    longest = (lambda ago: math.inf) if in_one else lambda ago: _longest_stride(ago, behind)
+    groups = _grouped(look, share, longest)
+    if not groups and not (place is None or head.last.wall > place.wall):
+        return Arrears([], look.serial)
+
+    strides: list[Usage] = []
+    for periods in groups or [[]]:
+        last = periods is groups[-1] if groups else True
+        mine = [event for event in happened if last or event.serial <= periods[-1].last]
+        happened = happened[len(mine) :]
+        for event in mine:
+            if event.kind == ESTIMATE:
+                strides += _spread(events.estimate_of(event), _at(event.end), head.machine)
+        stride = _stride(look, periods, share, head.machine) if periods else None
+        stride = stride or Usage(head.last, head.last, 0.0, {}, {}, 0, head.machine)
+        strides.append(stride._replace(gaps=tuple(event.gap for event in mine if event.gap)))
+    # The land is left holding up what is there now, and not the last stride's mean.
+    strides.append(Usage(head.last, head.last, 0.0, {}, head.tenants, 0, head.machine))
+    return Arrears(strides, look.serial)
+
+
+def _unseen(look: Look, place: Moment | None) -> tuple[Callable[[Heading], float], list[Event]]:
+    """How much of each period the land lacks, and the events."""
+    happened = look.events
+    if place is None:
+        first = max((n for n, event in enumerate(happened) if event.kind == RESET), default=None)
+        seen = 0 if first is None else happened[first].serial - 1
+        happened = happened[first:]
+    elif (bookmark := look.bookmarks().get(place)) is not None:
+        seen = bookmark
+    else:  # an old copy of the land, or another chronicle than its own
+
+        def by_time(heading: Heading) -> float:
+            later = heading.end - place.wall
+            return min(later / max(heading.end - heading.start, later), 1.0) if later > 0 else 0.0
+
+        later = (event for event in happened if max(event.start, event.end) > place.wall)
+        return by_time, sorted(later, key=lambda event: event.serial)
+
+    def by_serial(heading: Heading) -> float:
+        return min(max((heading.last - seen) / (heading.last - heading.first + 1), 0.0), 1.0)
+
+    later = (event for event in happened if event.serial > seen)
+    return by_serial, sorted(later, key=lambda event: event.serial)
+
+
+def _longest_stride(ago: float, behind: float) -> float:
+    usual = (longest for within, longest in _STRIDE_SECONDS if ago < within)
+    return min(next(usual, max(ago * _STRIDE_GROWTH, 3600)), behind / _FEWEST_STRIDES)
+
+
+def _grouped(
+    look: Look, share: Callable[[Heading], float], longest: Callable[[float], float]
+) -> list[list[Heading]]:
+    """The periods of each stride, in the order of recording. They are chosen from the end back."""
+
+    def in_order(whole: Heading | None) -> list[Heading]:
+        return sorted(filter(share, look.parts_of(whole)), key=lambda heading: heading.last)
+
+    groups: list[list[Heading]] = []
+    waiting, ago, room = in_order(None), 0.0, -1.0
+    while waiting:
+        heading = waiting.pop()
+        most = longest(ago) * 1.01  # minutes are not quite 60 seconds
+        if (heading.seconds > most or share(heading) < 1 or heading.folded) and (
+            look.parts_of(heading)
+        ):
+            waiting += in_order(heading)
+            continue
+        if heading.seconds > room:
+            groups.append([])
+            room = most
+        groups[-1].append(heading)
+        ago, room = ago + heading.seconds, room - heading.seconds
+    return [periods[::-1] for periods in reversed(groups)]
+
+
+def _stride(
+    look: Look, periods: Sequence[Heading], share: Callable[[Heading], float], machine: Machine
+) -> Usage:
+    """Rain adds up. Memory is the mean of the periods' peaks."""
+    seconds = sum(heading.seconds * share(heading) for heading in periods)
+    sums: dict[Plot, list[int]] = {}
+    for heading in periods:
+        part = share(heading)
+        weight = heading.seconds * part / seconds if seconds else 1 / len(periods)
+        for plot, row in look.rows(heading):
+            total = sums.get(plot) or sums.setdefault(plot, [row[KIND], 0, 0, 0])
+            total[CPU] += row[CPU] if part == 1 else int(row[CPU] * part)
+            total[ESTIMATED] += row[ESTIMATED] if part == 1 else int(row[ESTIMATED] * part)
+            total[MEMORY] += int(row[MEMORY] * weight)
+    kinds = tuple(Kind)
+    return Usage(
+        _at(periods[0].start),
+        _at(periods[-1].end),
+        seconds,
+        {plot: Rain(kinds[kind], cpu, guessed) for plot, (kind, cpu, guessed, _) in sums.items()},
+        {plot: Tenancy(kinds[kind], held, 1) for plot, (kind, _, _, held) in sums.items() if held},
+        sum(round(heading.unexplained_ns * share(heading)) for heading in periods),
+        machine,
+    )
+
+
+def _spread(estimate: Estimate, moment: Moment, machine: Machine) -> Iterator[Usage]:
+    count = min(math.ceil(estimate.seconds / 600), _ESTIMATE_STRIDES) or 1
+    for index in range(count):
+        rain = {
+            plot: Rain(kind, *(ns * (index + 1) // count - ns * index // count for ns in amounts))
+            for plot, (kind, *amounts) in estimate.rain.items()
+        }
+        yield Usage(moment, moment, estimate.seconds / count, rain, estimate.tenants, 0, machine)
+
+
+def _at(wall: float) -> Moment:
+    return Moment("", 0.0, 0.0, wall)

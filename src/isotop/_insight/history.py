@@ -1,0 +1,104 @@
+"""A machine's history, to be read and never written."""
+
+from typing import NamedTuple
+
+from isotop._base.times import Span
+from isotop._record.chronicle.look import Look
+from isotop._record.chronicle.store import Chronicle
+from isotop._record.chronicle.tables import Head
+from isotop._record.measures import CPU, ESTIMATED, KIND, MEMORY
+from isotop._record.periods import Heading
+from isotop._record.usage import Gap, PlotTotal
+from isotop.model import Kind, Plot
+
+
+class Outline(NamedTuple):
+    """Everything but the plots and the lands, each in time order."""
+
+    #: As finely as they are kept.
+    headings: list[Heading]
+    gaps: list[Gap]
+    keyframes: list[float]
+
+
+class Excerpt(NamedTuple):
+    """The whole periods that overlap a span."""
+
+    headings: list[Heading]
+    #: Busiest first, with their peak memory.
+    plots: list[PlotTotal]
+    #: All of them, and the last sample, as of the same look.
+    gaps: list[Gap]
+    head: Head | None
+
+
+class Stint(NamedTuple):
+    """One plot in one period."""
+
+    start: float
+    end: float
+    cpu_ns: int
+    memory_bytes: int
+
+
+class History:
+    """Without a chronicle it is empty."""
+
+    def __init__(self, chronicle: Chronicle | None = None) -> None:
+        self._chronicle = chronicle or Chronicle()
+
+    @property
+    def trouble(self) -> str:
+        """What the user should know about the last answer, or about the file."""
+        return self._chronicle.trouble
+
+    def head(self) -> Head | None:
+        return self._chronicle.read(lambda look: look.head)
+
+    def extent(self) -> Span | None:
+        wholes = self._chronicle.read(lambda look: look.parts_of(None))
+        return Span(min(wholes).start, max(each.end for each in wholes)) if wholes else None
+
+    def outline(self) -> Outline:
+        return self._chronicle.read(
+            lambda look: Outline(_finest(look, Span()), _gaps(look), look.keyframes())
+        )
+
+    def excerpt(self, since: float, until: float) -> Excerpt:
+        def answer(look: Look) -> Excerpt:
+            headings = look.cover(
+                lambda heading: heading.end > since and heading.start < until,
+                lambda heading: heading.start < since or heading.end > until or heading.folded,
+            )
+            plots = [
+                PlotTotal(plot, Kind(row[KIND]), row[CPU], row[ESTIMATED], row[MEMORY])
+                for plot, row in look.total(headings).items()
+            ]
+            plots.sort(key=lambda total: (-total.cpu_ns, -total.memory_bytes, total.plot))
+            return Excerpt(headings, plots, _gaps(look), look.head)
+
+        return self._chronicle.read(answer)
+
+    def course(self, plot: Plot, since: float) -> list[Stint]:
+        return self._chronicle.read(
+            lambda look: [
+                Stint(heading.start, heading.end, row[CPU], row[MEMORY])
+                for heading, row in look.course(plot, _finest(look, Span(since)))
+            ]
+        )
+
+    def land(self, wall: float) -> bytes | None:
+        """The keyframe taken at exactly this time, unless it has been thinned away."""
+        return self._chronicle.read(lambda look: look.land(wall))
+
+    def why_no_land(self) -> str:
+        cause = self.trouble or "no history is kept yet"
+        return f"{cause}; leave isotop or `isotop --record` running to keep some"
+
+
+def _finest(look: Look, span: Span) -> list[Heading]:
+    return look.cover(lambda each: each.end > span.since and each.start < span.until, bool)
+
+
+def _gaps(look: Look) -> list[Gap]:
+    return sorted({event.gap for event in look.events if event.gap})

@@ -1,0 +1,79 @@
+"""Files again what was recorded under a wrong clock, once the clock is put right.
+
+When the clock is set, one cannot tell which side of the step is wrong, so history is filed by what
+it says. That changes if the next step shows the stretch between them to have been impossible.
+"""
+
+from sqlite3 import Connection
+
+from isotop._record.chronicle import tables
+from isotop._record.chronicle.packing import summed
+from isotop._record.chronicle.tables import Stretch
+from isotop._record.events import Event
+from isotop._record.gaps import CLOCK_CHANGE, NOT_RECORDING, SHORTEST_GAP
+
+#: The start of 2020. A machine with no clock of its own begins long before.
+EARLIEST_WALL = 1_577_836_800.0
+#: A clock that is set by hand comes back to within this.
+_NEARLY_SECONDS = 60.0
+_FAR_AHEAD_SECONDS = 86_400.0
+#: A clock that has been left alone for this much recording is taken to be meant.
+_LONGEST_STRETCH_SECONDS = 2 * 86_400.0
+
+
+def in_doubt(db: Connection, serial: int, start: float, earliest: float) -> Stretch:
+    (keyframe,) = db.execute("SELECT coalesce(max(id), 0) FROM keyframes").fetchone()
+    return Stretch(serial, keyframe, start, earliest)
+
+
+def after_step(db: Connection, stretch: Stretch | None, step: Event) -> Stretch | None:
+    """File a step of the clock, or mend the stretch before it. Returns what is now in doubt."""
+    shift = step.end - step.start
+    if stretch and _was_wrong(stretch, shift) and _refile(db, stretch, shift):
+        stretch = stretch._replace(start=stretch.start + shift)
+        return stretch if stretch.start < stretch.earliest - _NEARLY_SECONDS else None
+    tables.add_event(db, step)
+    return in_doubt(db, step.serial, step.end, step.start)
+
+
+def _was_wrong(stretch: Stretch, shift: float) -> bool:
+    early = stretch.earliest - stretch.start
+    if early > _NEARLY_SECONDS:  # it began before what came before it
+        return shift > 0
+    if abs(early - shift) < min(_NEARLY_SECONDS, abs(shift) / 2):  # the clock has come back
+        return True
+    return early < shift < -_FAR_AHEAD_SECONDS  # it lies in what is now the future
+
+
+def _refile(db: Connection, stretch: Stretch, shift: float) -> bool:
+    headings = tables.headings(db)
+    touched = {heading.id: heading for heading in headings if heading.last >= stretch.serial}
+    sums = {heading.parent for heading in headings} & touched.keys()
+    finest = [heading for heading in touched.values() if heading.id not in sums]
+    if sum(heading.seconds for heading in finest) > _LONGEST_STRETCH_SECONDS:
+        return False
+    tables.remove_periods(db, (touched[number] for number in sums))  # they are summed up again
+    for heading in headings:
+        if heading.id not in sums and (heading.parent in sums or heading.id in touched):
+            moved = shift * (heading.first >= stretch.serial)
+            tables.put_heading(
+                db, heading._replace(start=heading.start + moved, end=heading.end + moved, parent=0)
+            )
+
+    for wall, size, number in tables.keyframes(db):
+        if number > stretch.keyframe and wall >= stretch.start:
+            update = "UPDATE keyframes SET wall = ?, size = ?, checksum = ? WHERE id = ?"
+            db.execute(update, (*summed(wall + shift, size), number))
+
+    events = [event for event in tables.events(db) if event.serial >= stretch.serial]
+    db.execute("DELETE FROM events WHERE serial >= ?", (stretch.serial,))
+    start = stretch.start + shift
+    if EARLIEST_WALL < stretch.earliest <= start - SHORTEST_GAP:
+        tables.add_event(db, Event(stretch.earliest, start, NOT_RECORDING, "", stretch.serial))
+    for event in events:
+        if event.serial == stretch.serial and event.kind in (CLOCK_CHANGE, NOT_RECORDING):
+            if event.kind == NOT_RECORDING and event.end <= stretch.earliest:  # before the step
+                tables.add_event(db, event)
+        else:
+            tables.add_event(db, event._replace(start=event.start + shift, end=event.end + shift))
+    return True

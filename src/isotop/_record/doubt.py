@@ -1,0 +1,77 @@
+"""Readings that cannot be true. Kernels, hypervisors and clocks all give them now and then."""
+
+import math
+from typing import NamedTuple
+
+from isotop._record.usage import LATEST_WALL, Moment
+from isotop.model import Process, Snapshot, _Nominal
+
+#: Over a century of CPU time, or 4 EiB. Counters that have wrapped below zero lie beyond it.
+LARGEST_READING = 1 << 62
+_LONGEST_UPTIME_SECONDS = 1e10
+#: Counters move in ticks, and the last process is read some time after the clock.
+_LEEWAY = 1.2
+_LEEWAY_SECONDS = 0.1
+
+
+def moment_of(snapshot: Snapshot, before: Moment | None) -> Moment:
+    """A clock that reads nonsense is taken to have stood still, or kept pace with the other."""
+    _, uptime, slept, wall = before or Moment("", 0.0, 0.0, 0.0)
+    expected = wall - uptime
+    if 0 <= snapshot.uptime < _LONGEST_UPTIME_SECONDS:
+        uptime = float(snapshot.uptime)
+    if 0 <= snapshot.slept < _LONGEST_UPTIME_SECONDS:
+        slept = float(snapshot.slept)
+    latest = LATEST_WALL - _LONGEST_UPTIME_SECONDS
+    wall = snapshot.wall if 0 <= snapshot.wall < latest else min(max(expected + uptime, 0), latest)
+    return Moment(snapshot.boot, uptime, slept, float(wall))
+
+
+def capacity_ns(snapshot: Snapshot, seconds: float) -> float:
+    """The most CPU time that can show up in a sample. Made-up ones are taken at their word."""
+    if isinstance(snapshot.cores, _Nominal) or snapshot.estimated:
+        return math.inf
+    return (seconds * _LEEWAY + _LEEWAY_SECONDS) * max(snapshot.cores, 1) * 1e9
+
+
+def is_possible(process: Process) -> bool:
+    return (
+        0 <= process.cpu_ns < LARGEST_READING
+        and 0 <= process.children_ns < LARGEST_READING
+        and 0 <= process.memory_bytes < LARGEST_READING
+    )
+
+
+class _Believed(NamedTuple):
+    value: int
+    #: The capacity of all the samples since it was read.
+    room_ns: float
+
+
+class Counter:
+    """One kind of CPU counter. It remembers the last sound reading of any that fell or leapt."""
+
+    def __init__(self, may_leap: bool) -> None:
+        self._may_leap = may_leap
+        self._doubted: dict[int, _Believed] = {}
+
+    def forget(self, pid: int) -> None:
+        self._doubted.pop(pid, None)
+
+    def growth(self, pid: int, before: int, now: int, room_ns: float) -> int | None:
+        """None if the reading is not believed."""
+        if room_ns == math.inf:
+            return max(now - before, 0)
+        if self._may_leap:
+            room_ns = math.inf
+        value, room_since_ns = self._doubted.pop(pid, (before, 0.0))
+        room_since_ns += room_ns
+        if 0 <= now - value <= room_since_ns:
+            return now - value
+        if not 0 <= now - before <= room_ns:
+            self._doubted[pid] = _Believed(value, room_since_ns)
+            return None
+        # It has moved to a new level and runs on soundly. One that fell may yet come back.
+        if now < value:
+            self._doubted[pid] = _Believed(value + now - before, room_since_ns)
+        return now - before

@@ -1,0 +1,40 @@
+"""Things that happen at a time, or for a while, and are not amounts."""
+
+import json
+from typing import NamedTuple
+
+from isotop._record import sound
+from isotop._record.gaps import REASONS
+from isotop._record.usage import Estimate, Gap, Rain
+
+ESTIMATE = "estimate"
+
+
+class Event(NamedTuple):
+    start: float
+    end: float
+    #: A gap's reason, or ESTIMATE. Readers pass over kinds that they do not know.
+    kind: str
+    #: JSON, where the kind has more to say.
+    detail: str = ""
+    #: The serial of the period that came next.
+    serial: int = 0
+
+    @property
+    def gap(self) -> Gap | None:
+        return Gap(self.start, self.end, self.kind) if self.kind in REASONS else None
+
+
+def of_estimate(wall: float, estimate: Estimate) -> Event:
+    rain = [[*plot, *amounts] for plot, amounts in estimate.rain.items()]
+    detail = {"seconds": estimate.seconds, "rain": rain, "tenants": sound.listed(estimate.tenants)}
+    return Event(wall, wall, ESTIMATE, json.dumps(detail))
+
+
+def estimate_of(event: Event) -> Estimate:
+    detail = json.loads(event.detail)
+    rain = {
+        sound.plot(cgroup, name): Rain(sound.kind(kind), sound.count(cpu), sound.count(estimated))
+        for cgroup, name, kind, cpu, estimated in detail["rain"]
+    }
+    return Estimate(sound.seconds(detail["seconds"]), rain, sound.tenants(detail["tenants"]))

@@ -1,0 +1,217 @@
+"""Keeps the record: as its one writer, as a follower ready to take over, or only in memory."""
+
+import contextlib
+import math
+from enum import StrEnum
+
+from isotop._base.errors import Failure, Newer, cause_of
+from isotop._record import events, tail
+from isotop._record.chronicle.store import Chronicle
+from isotop._record.draft import Draft
+from isotop._record.events import Event
+from isotop._record.gaps import CLOCK_CHANGE, RESET, joined_to
+from isotop._record.journal import Journal
+from isotop._record.location import UNKNOWN_MACHINE, Files
+from isotop._record.lock import Lock
+from isotop._record.usage import Estimate, Moment, Usage
+
+#: Others see a sample at most about this much later.
+TAIL_SECONDS = 2.5
+#: The tail keeps pages safe, so they are filed many at a time, which writes far less.
+PAGES_A_COMMIT = 15
+_RETRY_SECONDS = 30.0
+
+
+class Role(StrEnum):
+    READER = "reader"
+    FOLLOWER = "follower"
+    WRITER = "writer"
+
+
+class Recorder:
+    """Making one takes the lock, so it comes before a run's first sample.
+
+    `purpose` is what others are told holds the lock. Without one, nothing is ever written.
+    """
+
+    def __init__(
+        self, files: Files | None, purpose: str | None = None, save_seconds: float = 300.0
+    ) -> None:
+        self.files = files
+        self.chronicle = Chronicle(files)
+        self.role = Role.FOLLOWER if files and purpose else Role.READER
+        self.save_seconds = save_seconds
+        #: Who has the lock, if someone else does.
+        self.holder: str | None = None
+        #: Why this run is not saved, other than that it follows.
+        self.trouble: str | None = None
+        #: The last sample in the record that this one adds to.
+        self.last: Moment | None = None
+        self._purpose = purpose or ""
+        self._lock = Lock(files.lock) if files else None
+        self._journal = Journal()
+        self._tail: tail.Tail | None = None
+        self._events: list[Event] = []
+        self._clock_was_set = False
+        self._now = 0.0
+        self._next_update = self._next_save = self._next_commit = -math.inf
+        if self.role == Role.FOLLOWER:
+            self._try_to_lead()
+
+    def notes(self) -> tuple[str, ...]:
+        """What the user should know, as phrases for the legend."""
+        notes = (
+            self.trouble and f"not saved: {self.trouble}",
+            self.holder and f"following {self.holder}",
+            self.files and self.files.land.name == UNKNOWN_MACHINE and "machine id unreadable",
+        )
+        return tuple(note for note in notes if note)
+
+    def note(self, usage: Usage) -> Usage:
+        """Returns the sample as it joins the record, with any gap before it."""
+        if self.holder:
+            self._journal.add(usage)
+            return usage
+        usage = joined_to(self.last, usage)
+        self.chronicle.draft.note(usage, self._events)
+        self.last, self._events = usage.end, []
+        self._clock_was_set |= any(gap.reason == CLOCK_CHANGE for gap in usage.gaps)
+        return usage
+
+    def note_reset(self, wall: float) -> None:
+        self._events.append(Event(wall, wall, RESET))
+
+    def note_estimate(self, wall: float, estimate: Estimate) -> None:
+        self._events.append(events.of_estimate(wall, estimate))
+
+    def must_lead(self, to: str) -> None:
+        if self.holder:
+            raise Failure(f"cannot {to} while {self.holder} holds the lock; stop it first")
+        if self.role != Role.WRITER:
+            raise Failure(f"cannot {to}: {self.trouble}")
+
+    def tend(self, elapsed: float) -> bool:
+        """Do what is due. Returns whether the record has changed hands, or been replaced."""
+        self._now = elapsed
+        if self.keep_the_lead():
+            return True
+        draft = self.chronicle.draft
+        if self._clock_was_set:  # at once, so that nobody reads times that are known to be wrong
+            self.commit()
+        elif len(draft.pages) > PAGES_A_COMMIT and elapsed >= self._next_commit:
+            self._file()
+        elif self.role == Role.WRITER and elapsed >= min(self._next_update, self._next_save):
+            self._update_tail()
+        return False
+
+    def keep_the_lead(self) -> bool:
+        """Take over from a writer that has ended, or start afresh on files that were replaced."""
+        if self.role == Role.WRITER and self._lock:
+            if not self._lock.is_held():
+                self._stand_back(Role.FOLLOWER)
+            elif self._tail and not self._tail.is_intact():
+                self._lead()
+                return True
+        return self.role == Role.FOLLOWER and self._try_to_lead()
+
+    def commit(self, bookmark: bool = False) -> None:
+        """File everything so far. `bookmark` says that a land is about to be saved here."""
+        draft, self._clock_was_set = self.chronicle.draft, False
+        draft.close_page()
+        if bookmark and draft.pages:
+            draft.pages[-1].bookmarked = True
+        self._file(bookmark and not draft.pages)
+
+    def close(self) -> None:
+        try:
+            self.keep_the_lead()
+            self.commit()
+            if self.files and self.role == Role.WRITER and not self.chronicle.draft.pages:
+                with contextlib.suppress(OSError):
+                    self.files.tail.unlink()
+        finally:
+            self._stand_back(Role.READER)
+
+    def _file(self, bookmark_the_end: bool = False) -> None:
+        chronicle = self.chronicle
+        if not chronicle.owned:
+            return
+        place = None
+        if bookmark_the_end:
+            place = chronicle.read(lambda look: look.head and (look.head.last, look.serial))
+        filed = chronicle.file(chronicle.draft.closed, place)
+        self._next_commit = -math.inf if filed else self._now + _RETRY_SECONDS
+        if self.files:
+            self._update_tail(durably=True)
+
+    def _update_tail(self, durably: bool = False) -> None:
+        assert self.files
+        pages = self.chronicle.draft.pages
+        durably |= self._now >= self._next_save
+        self._next_update = self._now + TAIL_SECONDS
+        if durably:
+            self._next_save = self._now + self.save_seconds
+        try:
+            if self._tail and self._tail.follows(pages):
+                self._tail.update(pages, durably)
+            else:
+                self._drop_tail()
+                self._tail = tail.Tail(self.files.tail, pages)
+            self.trouble = None
+        except OSError as error:
+            self._drop_tail()
+            self.trouble = cause_of(error)
+            self._next_update = self._now + _RETRY_SECONDS
+
+    def _drop_tail(self) -> None:
+        if self._tail:
+            self._tail.close()
+        self._tail = None
+
+    def _try_to_lead(self) -> bool:
+        assert self._lock
+        assert self.files
+        self.holder = self.trouble = None
+        try:
+            if self._lock.acquire(self._purpose):
+                self._lead()
+                return True
+        except OSError as error:
+            self.trouble = f"cannot write to {self.files.land.parent}: {cause_of(error)}"
+            self._replay_journal()
+            return False
+        self.holder = self._lock.holder()
+        if self.last:
+            self.chronicle.draft, self.last = Draft(), None
+        return False
+
+    def _lead(self) -> None:
+        """With the lock held, what is on disk is the old writer's last word."""
+        assert self.files
+        chronicle, draft = self.chronicle, self.chronicle.draft
+        self._drop_tail()
+        try:
+            chronicle.left_in_land()
+            left = tail.read(self.files.tail)
+        except (Newer, OSError) as error:
+            self._stand_back(Role.READER)
+            self.trouble = cause_of(error)
+            return
+        self.role, chronicle.owned = Role.WRITER, True
+        held = {(page.run, page.number) for page in draft.pages}
+        draft.pages[:0] = [page for page in left if (page.run, page.number) not in held]
+        self.last = chronicle.read(lambda look: look.head and look.head.last)
+        self._replay_journal()
+        self.commit()
+        self._next_update = -math.inf  # so that a run's first sample shows at once
+
+    def _replay_journal(self) -> None:
+        journal, self._journal = self._journal, Journal()
+        for usage in journal.after(self.last):
+            self.note(usage)
+
+    def _stand_back(self, role: Role) -> None:
+        self._drop_tail()
+        if self._lock:
+            self._lock.release()
+        self.role, self.chronicle.owned = role, self.files is None

@@ -1,0 +1,69 @@
+"""Values out of stored JSON. Each raises ValueError or TypeError if it is not what it must be."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from isotop._record.usage import LATEST_WALL, Machine, Moment, Tenancy
+from isotop.model import Kind, Plot
+
+_LARGEST_COUNT = 1 << 80
+
+
+def count(value: object, most: int = _LARGEST_COUNT) -> int:
+    if type(value) is not int or not 0 <= value <= most:
+        raise ValueError("it holds an impossible count")
+    return value
+
+
+def amount(value: object, most: float = _LARGEST_COUNT) -> float:
+    if not (isinstance(value, int | float) and abs(value) <= most):
+        raise ValueError("it holds an impossible amount")
+    return float(value)
+
+
+def wall(value: object) -> float:
+    """A sample that ends in 1970 may start before."""
+    if amount(value, LATEST_WALL) < -2e10:
+        raise ValueError("it holds an impossible time")
+    return amount(value)
+
+
+def seconds(value: object) -> float:
+    return max(amount(value, 1e15), 0.0)
+
+
+def text(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError("it holds a name that is not text")
+    return value
+
+
+def plot(cgroup: object, name: object) -> Plot:
+    return Plot(text(cgroup), text(name))
+
+
+def kind(value: object) -> Kind:
+    return Kind(count(value))
+
+
+def moment(values: Any) -> Moment:
+    boot, uptime, slept, time = values
+    return Moment(text(boot), amount(uptime), amount(slept), wall(time))
+
+
+def machine(values: Any) -> Machine:
+    total, used, unreadable, hidden, busy = values
+    return Machine(count(total), count(used), count(unreadable), bool(hidden), amount(busy, 1))
+
+
+def tenancy(of_kind: object, memory_bytes: object, members: object) -> Tenancy:
+    return Tenancy(kind(of_kind), count(memory_bytes), count(members))
+
+
+def tenants(rows: Any) -> dict[Plot, Tenancy]:
+    return {plot(cgroup, name): tenancy(*rest) for cgroup, name, *rest in rows}
+
+
+def listed(held: Mapping[Plot, Tenancy]) -> list[list[object]]:
+    """What `tenants` reads."""
+    return [[*place, *tenant] for place, tenant in held.items()]

@@ -1,0 +1,41 @@
+"""Decides when a view's land is kept for time travel."""
+
+import bisect
+
+from isotop._record.chronicle.store import Chronicle
+from isotop._record.draft import Keyframe
+from isotop._record.usage import Usage
+from isotop.views._protocol import SavedView
+
+#: A run's first keyframes come sooner, so that a short one leaves some too.
+_SOONEST_SECONDS, _LATEST_SECONDS = 60.0, 600.0
+
+
+class Keyframes:
+    def __init__(self, view: SavedView, chronicle: Chronicle) -> None:
+        self._view, self._chronicle = view, chronicle
+        self._walls: list[float] = []
+        self._age = self._live_seconds = 0.0
+
+    def reckon_with(self, kept: list[float]) -> None:
+        """These are in the history already, and are not made again."""
+        self._walls = kept
+
+    def after_sample(self, usage: Usage) -> None:
+        self._live_seconds += usage.seconds
+        wait = min(max(self._live_seconds / 4, _SOONEST_SECONDS), _LATEST_SECONDS)
+        self._keep(usage.end.wall, usage.seconds, wait)
+
+    def before_strides(self, first: Usage) -> None:
+        self._keep(first.start.wall, 0.0, _SOONEST_SECONDS)
+
+    def after_stride(self, usage: Usage) -> None:
+        self._keep(usage.end.wall, usage.seconds, max(usage.seconds, _SOONEST_SECONDS) * 0.75)
+
+    def _keep(self, wall: float, seconds: float, apart: float) -> None:
+        self._age += seconds
+        index = bisect.bisect(self._walls, wall)
+        if all(abs(wall - near) >= apart for near in self._walls[max(index - 1, 0) : index + 1]):
+            self._walls.insert(index, wall)
+            land = self._view.keyframe(squeeze=self._chronicle.files is not None)
+            self._chronicle.draft.keep(Keyframe(wall, land, self._age))

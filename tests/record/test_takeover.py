@@ -1,0 +1,84 @@
+"""A follower that takes over from the writer."""
+
+import pytest
+from chronicles import reader
+from hypothesis import given
+from hypothesis import strategies as st
+from machines import EPOCH, Machine
+
+from isotop._record import journal
+from isotop._record.location import Files
+from isotop._record.meter import Meter
+from isotop._record.recorder import Recorder
+from isotop.model import Plot
+
+BUILD = Plot("/user.slice", "cc1")
+
+
+class Run:
+    def __init__(self, land, machine):
+        self.recorder, self._meter = Recorder(Files(land), "a test", 0.1), Meter()
+        self.note(machine.sample())
+
+    def note(self, snapshot):
+        self.recorder.note(self._meter.measure(snapshot))
+        self.recorder.tend(snapshot.uptime)
+
+    def kill(self):
+        self.recorder._lock.release()
+
+
+def machine():
+    machine = Machine()
+    machine.start(BUILD)
+    return machine
+
+
+def recorded(land):
+    _, plots, gaps, _ = reader(land).excerpt(0, 2e9)
+    return plots[0].cpu_ns, gaps
+
+
+@given(st.integers(1, 9), st.integers(0, 4), st.integers(0, 4), st.booleans())
+def test_each_cpu_second_is_counted_once(tmp_path_factory, tenths, saved, unsaved, lagging):
+    land, busy = tmp_path_factory.mktemp("data") / "canyon-test.bin", machine()
+    writer, follower = Run(land, busy), None
+    for second in range(saved + 1):
+        if not (lagging and second == saved and follower):
+            between = busy.run(tenths / 10, {BUILD: 1})
+            if follower:
+                follower.note(between)
+            else:
+                follower = Run(land, busy)
+        writer.note(busy.run(1 - tenths / 10, {BUILD: 1}))
+    for _ in range(unsaved):
+        follower.note(busy.run(1, {BUILD: 1}))
+    writer.kill()
+    follower.note(busy.run(1, {BUILD: 1}))
+    follower.recorder.close()
+    assert recorded(land) == (pytest.approx(busy.processes[BUILD].cpu_ns, abs=10), [])
+
+
+def test_what_neither_saw_becomes_a_gap_only_on_takeover(tmp_path):
+    land, busy = tmp_path / "canyon-test.bin", machine()
+    writer = Run(land, busy)
+    busy.run(100, {BUILD: 1})
+    follower = Run(land, busy)
+    for _ in range(20):
+        follower.note(busy.run(1, {BUILD: 1}))
+    assert recorded(land) == (0, [])
+    writer.kill()
+    follower.recorder.close()
+    assert recorded(land) == (20 * 10**9, [(EPOCH, EPOCH + 100, "not recording")])
+
+
+def test_a_journal_that_overflows_leaves_a_gap(tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "MOST_ROWS", 60)
+    land, busy = tmp_path / "canyon-test.bin", machine()
+    writer, follower = Run(land, busy), Run(land, busy)
+    for _ in range(30):
+        follower.note(busy.run(1, {BUILD: 1}))
+    writer.kill()
+    follower.recorder.close()
+    cpu_ns, (gap,) = recorded(land)
+    assert 0 < cpu_ns / 1e9 == 30 - (gap.end - gap.start)
