@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from isotop._insight.history import History
 from isotop._record.meter import Meter
@@ -89,7 +89,7 @@ class Session:
 
     def replay(self, snapshots: Sequence[Snapshot]) -> None:
         """Record what went before the start, in long strides."""
-        strides: Iterator[Usage] = map(self._measure, snapshots)
+        strides: Iterable[Usage] = map(self._measure, snapshots)
         if self.autosave:
             strides = self.autosave.with_keyframes(strides)
         if view := self.saved_view:

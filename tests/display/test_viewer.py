@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from PIL import Image
 from stage import KEY, MESAS, PLAIN, RADIUS, Stage, relief, steady_rain
 
-from isotop._base import progress
 from isotop._display.viewer.controls import ACTIONS, CONTROLS
 from isotop._display.viewer.events import Key, Pointer, Wheel
 from isotop._display.viewer.explorer import HOVER_SECONDS, TOUR_STOP_SECONDS
 from isotop._display.viewer.pace import ATTENTION, BUDGET, Pacer
+from isotop._numeric import compiling
 from isotop._scene import BOTTOM, SPAN, Place, Timeline
 from isotop.render._camera import Camera
 from isotop.render._hud.fonts import lettering_for
@@ -359,7 +359,7 @@ def test_one_dear_frame_does_not_stop_the_rain_and_is_paid_for_later(stage):
 def test_compiling_a_kernel_is_not_charged_to_the_budget(stage):
     stage.view.trails, stage.frame_cost = steady_rain(), 0.02
     stage.run(ATTENTION + 1)
-    progress.compiling("kernel")
+    compiling.begin("kernel")
     stage.cpu += 4
     stage.run(10)
     drawn = len(stage.shots)

@@ -7,8 +7,8 @@ import sys
 import psutil
 from helpers import PATIENCE, wait_for
 
-from isotop._base import progress
 from isotop._commands.precompile import drawing_compiled_alongside
+from isotop._numeric import compiling
 
 KERNEL = """
 from isotop._numeric.jit import kernel
@@ -66,8 +66,8 @@ def test_one_child_helps_with_a_first_run_and_does_not_outlive_it(monkeypatch):
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
     with drawing_compiled_alongside():
         assert helping() == []
-        progress.compiling("one")
-        progress.compiling("another")
+        compiling.begin("one")
+        compiling.begin("another")
         (child,) = wait_for(helping)
     assert not child.is_running()
 

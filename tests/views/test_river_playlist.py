@@ -8,6 +8,8 @@ import psutil
 import pytest
 from helpers import ISOTOP, PATIENCE, wait_for
 
+from isotop._record.location import this_machine
+
 CHEAPLY = ("--renderer", "cpu", "--fps", 2, "--width", 320, "--save-interval", 1)
 
 
@@ -43,8 +45,7 @@ def test_a_playlist_of_the_river_alone_leaves_the_canyon_untouched(xvfb, isotop,
     assert not data_dir.exists()
 
     assert isotop("--record", "--duration", 1).returncode == 0
-    (land,) = data_dir.glob("canyon-*.bin")
-    land.write_bytes(b"damaged, so that a reader would set it aside")
+    this_machine().land.write_bytes(b"damaged, so that a reader would set it aside")
     before = files_in(data_dir)
     done = isotop(*show_river, env={"DISPLAY": xvfb})
     assert done.returncode == 0, done.stderr

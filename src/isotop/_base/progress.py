@@ -12,7 +12,6 @@ _BAR_WIDTH = 24
 _said: set[str] = set()
 _line_open = False
 _listener: Callable[[str], None] | None = None
-_compile_actions: list[Callable[[], None]] = []
 
 
 def say(message: str) -> None:
@@ -20,27 +19,12 @@ def say(message: str) -> None:
     _write(f"isotop: {message}\n")
 
 
-@contextlib.contextmanager
-def on_compiling(action: Callable[[], None]) -> Iterator[None]:
-    _compile_actions.append(action)
-    try:
-        yield
-    finally:
-        _compile_actions.remove(action)
-
-
-def compiling(name: str) -> None:
-    for action in _compile_actions:
-        action()
-    _status("compiling kernels, once after an install", name.strip("_").replace("_", " "))
-
-
 def track(what: str, items: Iterable[Item], count: int | None = None) -> Iterator[Item]:
     """Yield the items under a progress bar; off a terminal, say it once."""
     count = count or operator.length_hint(items)
     for done, item in enumerate(items):
         filled = _BAR_WIDTH * done // count
-        _status(what, f"[{'#' * filled:<{_BAR_WIDTH}}] {done}/{count}")
+        status(what, f"[{'#' * filled:<{_BAR_WIDTH}}] {done}/{count}")
         yield item
     clear()
 
@@ -66,7 +50,7 @@ def diverted(listener: Callable[[str], None]) -> Iterator[None]:
         _listener = None
 
 
-def _status(what: str, detail: str) -> None:
+def status(what: str, detail: str) -> None:
     global _line_open
     if _listener:
         _listener(what)

@@ -10,8 +10,8 @@ from dataclasses import replace
 from functools import cache
 
 from isotop import views
-from isotop._base import progress
 from isotop._commands.options import SAVED_VIEW
+from isotop._numeric import compiling
 
 
 @contextlib.contextmanager
@@ -26,7 +26,7 @@ def drawing_compiled_alongside() -> Iterator[None]:
                 stack.callback(child.kill)
 
         if (os.cpu_count() or 1) > 1:
-            stack.enter_context(progress.on_compiling(start_once))
+            stack.enter_context(compiling.watched_by(start_once))
         yield
 
 

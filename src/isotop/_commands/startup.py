@@ -44,11 +44,12 @@ def open_session(
     )
     if autosave:
         autosave.load()
-        autosave.tend(0.0)
     for view in playlist.values():
         if view is not session.saved_view:
             view.take(baseline)
     session.show(shown)
+    if autosave:
+        autosave.tend(0.0)
     return session
 
 

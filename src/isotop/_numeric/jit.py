@@ -13,6 +13,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 
 from isotop._base import progress
+from isotop._numeric import compiling
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -100,7 +101,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             with contextlib.suppress(OSError):
                 self.flush()
         if found is None:
-            progress.compiling(self._py_func.__name__)
+            compiling.begin(self._py_func.__name__)
         return found
 
     def save_overload(self, signature: Any, data: Any) -> None:

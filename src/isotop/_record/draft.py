@@ -1,6 +1,5 @@
 """History on its way into the chronicle: a page for each minute, and lands to keep."""
 
-import itertools
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -73,7 +72,7 @@ class Draft:
         #: Oldest first. The last may still be open.
         self.pages: list[Page] = []
         self.keyframes: list[Keyframe] = []
-        self._numbers = itertools.count(1)
+        self._count = 0
         self._open: Page | None = None
         self._minute: float | None = None
         self._next_census = 0.0
@@ -93,7 +92,8 @@ class Draft:
         page = self._open
         if page is None or events or minute is None or minute != self._minute:
             self.close_page()
-            page = Page(self.run, next(self._numbers), usage.start, usage.end, start, end)
+            self._count += 1
+            page = Page(self.run, self._count, usage.start, usage.end, start, end)
             page.events = events
             self.pages.append(page)
             self._open, self._minute, self._next_census = page, minute, 0.0

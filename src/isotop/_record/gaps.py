@@ -62,8 +62,7 @@ def after(last: Moment | None, usage: Usage) -> Usage:
 
 
 def joined_to(last: Moment | None, usage: Usage) -> Usage:
-    """The sample as the next in a record: it repeats nothing, and says what lies between."""
-    usage = after(last, usage)
+    """The sample as the next after `last`, with the gaps that lie between."""
     if last is None or usage.start == last:
         return usage
     unseen = gaps_between(last, usage.start, watched=False)

@@ -9,7 +9,7 @@ from isotop._record import events, tail
 from isotop._record.chronicle.store import Chronicle
 from isotop._record.draft import Draft
 from isotop._record.events import Event
-from isotop._record.gaps import CLOCK_CHANGE, RESET, joined_to
+from isotop._record.gaps import CLOCK_CHANGE, RESET, after, joined_to
 from isotop._record.journal import Journal
 from isotop._record.location import UNKNOWN_MACHINE, Files
 from isotop._record.lock import Lock
@@ -72,7 +72,7 @@ class Recorder:
         if self.holder:
             self._journal.add(usage)
             return usage
-        usage = joined_to(self.last, usage)
+        usage = joined_to(self.last, after(self.last, usage))
         self.chronicle.draft.note(usage, self._events)
         self.last, self._events = usage.end, []
         self._clock_was_set |= any(gap.reason == CLOCK_CHANGE for gap in usage.gaps)

@@ -1,6 +1,6 @@
 """Keeps a view's land level with the record, and saves it if this is the record's writer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from isotop._base.errors import cause_of
@@ -53,7 +53,7 @@ class Autosave:
         )
         if self.keyframes:
             self.keyframes.reckon_with(kept)
-        view.catch_up(self.with_keyframes(iter(strides)), len(strides), 0.0)
+        view.catch_up(self.with_keyframes(strides), len(strides), 0.0)
 
         if file and file.damage:
             recorded = any(usage.seconds for usage in strides)
@@ -66,21 +66,17 @@ class Autosave:
         if state is None or (file and file.damage) or self._before_haste or len(strides) > 2:
             self._next_save = 0.0
 
-    def with_keyframes(self, strides: Iterator[Usage]) -> Iterator[Usage]:
-        """Each is kept once the view has asked for the next."""
-        for index, usage in enumerate(strides):
-            if self.keyframes and not index:
-                self.keyframes.before_strides(usage)
-            yield usage
-            if self.keyframes:
-                self.keyframes.after_stride(usage)
+    def with_keyframes(self, strides: Iterable[Usage]) -> Iterable[Usage]:
+        return self.keyframes.along(strides) if self.keyframes else strides
 
     def tend(self, elapsed: float) -> None:
         if self.recorder.tend(elapsed) or (self._replaced and self.recorder.role != Role.READER):
             self.load()
         if self._writes and elapsed >= self._next_save:
             self._save_at_the_end()
-            self._next_save = elapsed + min(self._interval, _RETRY_SECONDS if self.trouble else 1e9)
+            self._next_save = elapsed + (
+                min(self._interval, _RETRY_SECONDS) if self.trouble else self._interval
+            )
 
     def close(self) -> None:
         """A land that is not level with the record is left for the next run to catch up."""

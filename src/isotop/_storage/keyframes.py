@@ -1,6 +1,7 @@
 """Decides when a view's land is kept for time travel."""
 
 import bisect
+from collections.abc import Iterable, Iterator
 
 from isotop._record.chronicle.store import Chronicle
 from isotop._record.draft import Keyframe
@@ -26,11 +27,17 @@ class Keyframes:
         wait = min(max(self._live_seconds / 4, _SOONEST_SECONDS), _LATEST_SECONDS)
         self._keep(usage.end.wall, usage.seconds, wait)
 
-    def before_strides(self, first: Usage) -> None:
-        self._keep(first.start.wall, 0.0, _SOONEST_SECONDS)
-
-    def after_stride(self, usage: Usage) -> None:
-        self._keep(usage.end.wall, usage.seconds, max(usage.seconds, _SOONEST_SECONDS) * 0.75)
+    def along(self, strides: Iterable[Usage]) -> Iterator[Usage]:
+        """Pass strides to the view, keeping the land before the first and after each."""
+        begun = False
+        for usage in strides:
+            if usage.seconds and not begun:
+                begun = True
+                self._keep(usage.start.wall, 0.0, _SOONEST_SECONDS)
+            yield usage
+            if usage.seconds:
+                apart = max(usage.seconds, _SOONEST_SECONDS) * 0.75
+                self._keep(usage.end.wall, usage.seconds, apart)
 
     def _keep(self, wall: float, seconds: float, apart: float) -> None:
         self._age += seconds

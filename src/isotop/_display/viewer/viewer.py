@@ -16,7 +16,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from isotop._base import progress
 from isotop._base.errors import Failure
 from isotop._display.export.still import save_screenshot, screenshot_size, still, still_detail
 from isotop._display.viewer.controls import ACTIONS, CONTROLS, VIEW_ACTIONS
@@ -26,6 +25,7 @@ from isotop._display.viewer.feed import Feed
 from isotop._display.viewer.pace import Pacer
 from isotop._display.viewer.rig import Rig
 from isotop._display.viewer.session_thread import SessionThread
+from isotop._numeric import compiling
 from isotop._scene import Scene, Storm
 from isotop.render._camera import Camera, projection
 from isotop.render._frame import Frame, Renderer
@@ -87,7 +87,7 @@ class Viewer:
         self._pointer: Pointer | None = None
 
     def __enter__(self) -> Self:
-        self._exits.enter_context(progress.on_compiling(self._excuse_compiling))
+        self._exits.enter_context(compiling.watched_by(self._excuse_compiling))
         self._thread.start()
         return self
 

@@ -48,7 +48,7 @@ class Database:
 
     def __init__(self, path: Path | None) -> None:
         self.path = path
-        self._memory = None if path else _in_memory()
+        self._memory: sqlite3.Connection | None = None
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -87,7 +87,9 @@ class Database:
         return aside
 
     def _open_to_write(self, stack: contextlib.ExitStack) -> sqlite3.Connection:
-        assert self.path
+        if self.path is None:
+            self._memory = _in_memory()
+            return self._memory
         # SQLite would follow the umask. It gives its journal the mode of this file.
         with contextlib.suppress(FileExistsError):
             os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))

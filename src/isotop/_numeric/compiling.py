@@ -1,0 +1,23 @@
+"""Tells whoever cares that a kernel is about to be compiled, which takes seconds."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+from isotop._base import progress
+
+_watchers: list[Callable[[], None]] = []
+
+
+@contextlib.contextmanager
+def watched_by(watcher: Callable[[], None]) -> Iterator[None]:
+    _watchers.append(watcher)
+    try:
+        yield
+    finally:
+        _watchers.remove(watcher)
+
+
+def begin(name: str) -> None:
+    for watcher in _watchers:
+        watcher()
+    progress.status("compiling kernels, once after an install", name.strip("_").replace("_", " "))
