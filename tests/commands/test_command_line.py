@@ -188,8 +188,8 @@ def test_the_manual_lists_every_flag_and_no_other():
     rows = re.findall(
         r"^\| (`--.*?) \| ", (ROOT / "docs/command-line.md").read_text(), re.MULTILINE
     )
-    flags = {arguments.flag(name) for name in vars(arguments.build_parser().parse_args([]))}
-    assert set(re.findall(r"--[\w-]+", " ".join(rows))) == flags | {"--help", "--version"}
+    flags = set(re.findall(r"^  (--[\w-]+)", arguments.build_parser().format_help(), re.MULTILINE))
+    assert set(re.findall(r"--[\w-]+", " ".join(rows))) == flags | {"--help"}
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")

@@ -57,6 +57,16 @@ def test_a_systemd_unit_is_written_started_and_removed(home, capsys, data_dir):
     assert "No service is installed" in capsys.readouterr().out
 
 
+def test_the_service_reads_the_same_settings_and_copies_none_of_them(home, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "etc"))
+    monkeypatch.chdir(home)
+    (home / "mine.toml").write_text("sample-ms = 5000")
+    service.install(parse(["--install-service", "--config", "mine.toml"]), "linux")
+    unit = (home / "etc/systemd/user/isotop.service").read_text()
+    assert f"--record --wait --config {home}/mine.toml\n" in unit
+    assert f"Environment=XDG_CONFIG_HOME={home}/etc\n" in unit
+
+
 def test_awkward_paths_are_quoted_as_systemd_wants(home, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", '/my "data"/100%')
     monkeypatch.setattr(sys, "executable", "/my env/python")

@@ -6,6 +6,7 @@ import pytest
 from chronicles import SECOND, START, Scribe, level_land, plot, usage
 
 from isotop._base.errors import Failure
+from isotop._names.naming import HIDDEN, Naming, Rule
 from isotop._record.usage import Gap
 from isotop._scene import BOTTOM, STRATA_ROWS, TOP, Place
 from isotop.model import Kind
@@ -20,8 +21,8 @@ HEIGHTS = np.arange(-11, 62, 0.05)
 class Recorded(CanyonHistory):
     """The view's side of history, with a record to show."""
 
-    def __init__(self):
-        super().__init__(dated=True)
+    def __init__(self, rules=()):
+        super().__init__(dated=True, naming=Naming(rules))
         self.scribe = Scribe()
         self.note_gap = self.scribe.note_gap
         self.consult(self.scribe.history)
@@ -69,6 +70,16 @@ def test_bands_lie_oldest_first_and_as_thick_as_their_cpu_time(history):
     )
     assert [text for _, text in history.scale()] == ["00:00", "00:01", "00:02", "00:03"]
     assert [z for z, _ in history.scale()[:3]] == pytest.approx([f[1] for f in found], abs=0.06)
+
+
+def test_a_band_adds_up_what_the_settings_label_or_hide(zone):
+    history = Recorded([Rule("a*", "work"), Rule("vault", HIDDEN)])
+    history.note(START + 60, usage(60, api=2 * SECOND, auth=2 * SECOND, vault=3 * SECOND))
+    ((card, _, _),) = bands(history)
+    assert [(name, text.split()[0]) for name, text in card.rows[3:]] == [
+        ("work", "4.0"),
+        (HIDDEN, "3.0"),
+    ]
 
 
 def test_the_rock_tells_the_kinds_apart(history):

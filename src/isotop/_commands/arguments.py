@@ -9,7 +9,9 @@ from typing import NoReturn
 from isotop import __version__, views
 from isotop._base.errors import UsageError
 from isotop._base.units import DEMO_RATE
-from isotop._commands.options import HEADLESS, SAVED_VIEW, Options
+from isotop._commands import settings
+from isotop._commands.options import CHOICES, HEADLESS, SAVED_VIEW, Options
+from isotop._names.naming import Naming
 from isotop.views._river.flags import FLAGS as RIVER_FLAGS
 
 _DEFAULT_TIME = 12.0
@@ -34,6 +36,7 @@ _EXCLUDES = {
     "install_service": (*HEADLESS, "uninstall_service", "canyon_reset", "duration", "at"),
     "uninstall_service": (*HEADLESS, "canyon_reset", "at"),
 }
+_IGNORES_SETTINGS = ("demo", "list_views", "status", "uninstall_service")
 _NEEDS_SAVED_VIEW = ("record", "install_service", "report", "canyon_reset", "canyon_backfill")
 
 _EXAMPLES = """examples:
@@ -56,13 +59,17 @@ def parse(argv: Sequence[str] | None = None) -> Options:
     if unknown:
         parser.error(_unknown_argument(unknown[0], args))
     _check_combinations(args)
+    saved = _settings(parser, args)
+    if saved.defaults:
+        parser.set_defaults(**saved.defaults)
+        args = parser.parse_args(argv)
     _choose_views(args)
     if args.time is None:
         whole_day = args.demo and args.timelapse and args.view == SAVED_VIEW
         rate = args.canyon_rate or DEMO_RATE
         args.time = _REST_OF_DEMO_DAY / rate if whole_day else _DEFAULT_TIME
     args.height = args.height or round(args.width * 9 / 16)
-    return Options(**vars(args))
+    return Options(**vars(args), script_names=saved.script_names, naming=Naming(saved.rules))
 
 
 def flag(name: str) -> str:
@@ -80,6 +87,9 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"isotop {__version__}")
     parser.add_argument("--verbose", action="store_true", help="say more, and show tracebacks")
+    parser.add_argument(
+        "--config", metavar="FILE", type=_path, help="read this in place of isotop/config.toml"
+    )
 
     def group(title: str) -> Callable[..., None]:
         arguments = parser.add_argument_group(title)
@@ -88,7 +98,9 @@ def build_parser() -> argparse.ArgumentParser:
             name, _, metavar = usage.partition(" ")
             if default is not None:
                 meaning += f" (default {default})"
-            if not metavar and not kind:
+            if isinstance(kind, str):  # it undoes the switch of that name
+                arguments.add_argument(name, action="store_false", dest=kind, help=meaning)
+            elif not metavar and not kind:
                 arguments.add_argument(name, action="store_true", help=meaning)
             elif callable(kind):
                 arguments.add_argument(
@@ -105,11 +117,13 @@ def build_parser() -> argparse.ArgumentParser:
     add("--list-views", "print the views' names")
 
     add = group("display")
-    add("--display", "auto: a window if there is a desktop", ("auto", "window", "terminal"), "auto")
-    add("--renderer", "auto: hardware OpenGL, else the CPU", ("auto", "gpu", "cpu"), "auto")
+    add("--display", "auto: a window if there is a desktop", CHOICES["display"], "auto")
+    add("--renderer", "auto: hardware OpenGL, else the CPU", CHOICES["renderer"], "auto")
     add("--fps N", "most frames a second", _number(1, 1000))
     add("--fullscreen", "start in full screen")
+    add("--no-fullscreen", "start in a window, whatever the settings say", "fullscreen")
     add("--no-legend", "only the picture, as for a wallpaper")
+    add("--legend", "show the legend, whatever the settings say", "no_legend")
     add(
         "--duration S",
         "quit after S seconds; with an output, sample that long first",
@@ -160,7 +174,7 @@ def build_parser() -> argparse.ArgumentParser:
         f"model seconds a second (default 1; demo {DEMO_RATE:g})",
         _number(1, 10_000),
     )
-    add("--canyon-strata", "what the bands in the rock mean", ("decorative", "history"))
+    add("--canyon-strata", "what the bands in the rock mean", CHOICES["canyon-strata"])
     add("--canyon-backfill", "on a new canyon, estimate this boot from running processes")
     add("--canyon-reset", "start fresh, keeping the old canyon as a dated copy")
 
@@ -168,6 +182,19 @@ def build_parser() -> argparse.ArgumentParser:
     for name, (low, high, default, meaning) in RIVER_FLAGS.items():
         add(f"--river-{name} X", f"{meaning} (default {default:g})", _number(low, high))
     return parser
+
+
+def _settings(parser: argparse.ArgumentParser, args: argparse.Namespace) -> settings.Settings:
+    def convert(key: str, text: str) -> object:
+        try:
+            return getattr(parser.parse_args([f"--{key}={text}"]), key.replace("-", "_"))
+        except UsageError as error:
+            raise UsageError(str(error).removeprefix("--")) from None
+
+    ignored = any(getattr(args, name) for name in _IGNORES_SETTINGS)
+    # A file that was asked for by name is checked even then.
+    found = settings.load(args.config, convert) if args.config or not ignored else None
+    return found if found and not ignored else settings.Settings()
 
 
 def _number(low: float, high: float) -> Callable[[str], float]:

@@ -4,17 +4,25 @@ from pathlib import Path
 from typing import NamedTuple
 
 from isotop._display.options import DisplayOptions
+from isotop._names.naming import Naming
 
 #: The view that is a record, and is saved.
 SAVED_VIEW = "canyon"
 #: The flags that ask for output in place of a display.
 HEADLESS = ("output", "heightmap", "report", "timelapse", "check", "benchmark")
+#: What the flags that take one of a few words accept.
+CHOICES = {
+    "display": ("auto", "window", "terminal"),
+    "renderer": ("auto", "gpu", "cpu"),
+    "canyon-strata": ("decorative", "history"),
+}
 
 
 class Options(NamedTuple):
     """Each is named after its flag."""
 
     verbose: bool
+    config: Path | None
     view: str
     views: tuple[str, ...]
     list_views: bool
@@ -66,6 +74,10 @@ class Options(NamedTuple):
     river_uplift: float | None
     river_drop: float | None
 
+    #: These come only from the settings file.
+    script_names: bool
+    naming: Naming
+
     @property
     def headless(self) -> bool:
         return any(getattr(self, name) for name in HEADLESS)
@@ -101,4 +113,6 @@ class Options(NamedTuple):
             for key, value in self._asdict().items()
             if key.startswith(f"{name}_") and value is not None and not isinstance(value, bool)
         }
+        if name == SAVED_VIEW:
+            flags["naming"] = self.naming
         return {"demo": self.demo, **flags}

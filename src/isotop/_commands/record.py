@@ -27,7 +27,8 @@ def run(options: Options) -> None:
         raise Failure("nothing is saved under sudo, so there is nothing to record; run it without")
     stopping = threading.Event()
     duration = math.inf if options.duration is None else options.duration
-    with stop_on_signals(stopping), contextlib.closing(sources.live(options.procfs)) as source:
+    source = sources.live(options.procfs, script_names=options.script_names)
+    with stop_on_signals(stopping), contextlib.closing(source):
         recorder = _open(options)
         if options.canyon_rate in (None, 1):
             _record(options, source, recorder, duration, stopping)

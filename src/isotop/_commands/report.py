@@ -34,9 +34,11 @@ def tell(options: Options, history: History, whole: Callable[[], Totals]) -> Non
     if options.json or options.csv:
         for note in report.notes:
             progress.say(note)
-        print((report_forms.as_json if options.json else report_forms.as_csv)(report))
+        print(
+            (report_forms.as_json if options.json else report_forms.as_csv)(report, options.naming)
+        )
     else:
-        print(report_forms.as_table(report))
+        print(report_forms.as_table(report, options.naming))
 
 
 def ledger(files: Files, chronicle: Chronicle) -> Totals:

@@ -6,17 +6,18 @@ import json
 
 from isotop._base import times
 from isotop._base.text import columns, duration, printable, size
+from isotop._insight.named import Named, named
 from isotop._insight.report import Report, gap_line
-from isotop._record.usage import PlotTotal
+from isotop._names.naming import PLAIN, Naming
 
 _TABLE_PLOTS = 40
 _TABLE_GAPS = 8
-_WIDEST_NAME = 32
+_WIDEST_LABEL = 40
 _WIDEST_CGROUP = 48
-_CSV_HEADER = "name,cgroup,kind,cell_x,cell_y,cpu_seconds,estimated_cpu_seconds,memory_bytes"
+_CSV_HEADER = "name,cgroup,kind,cell_x,cell_y,cpu_seconds,estimated_cpu_seconds,memory_bytes,label"
 
 
-def as_json(report: Report) -> str:
+def as_json(report: Report, naming: Naming = PLAIN) -> str:
     totals = report.totals
     span = report.covered._asdict() if report.covered else {}
     return json.dumps(
@@ -33,6 +34,7 @@ def as_json(report: Report) -> str:
             "gaps": [gap._asdict() for gap in totals.gaps],
             "plots": [
                 {
+                    "label": label,
                     "name": _unicode(total.plot.name),
                     "cgroup": _unicode(total.plot.cgroup),
                     "kind": str(total.kind),
@@ -41,7 +43,7 @@ def as_json(report: Report) -> str:
                     "estimated_cpu_seconds": total.estimated_ns / 1e9,
                     "memory_bytes": total.memory_bytes,
                 }
-                for total in totals.plots
+                for label, total in named(totals.plots, naming)
             ],
         },
         indent=2,
@@ -55,7 +57,7 @@ def _unicode(text: str) -> str:
     return "".join(printable(char) if "\ud800" <= char <= "\udfff" else char for char in text)
 
 
-def as_csv(report: Report) -> str:
+def as_csv(report: Report, naming: Naming = PLAIN) -> str:
     sheet = io.StringIO()
     csv.writer(sheet, lineterminator="\n").writerows(
         (
@@ -66,8 +68,9 @@ def as_csv(report: Report) -> str:
             _decimal(total.cpu_ns),
             _decimal(total.estimated_ns),
             total.memory_bytes,
+            _inert(label),
         )
-        for total in report.totals.plots
+        for label, total in named(report.totals.plots, naming)
     )
     return f"{_CSV_HEADER}\n{sheet.getvalue()}".removesuffix("\n")
 
@@ -84,11 +87,11 @@ def _inert(text: str) -> str:
     )
 
 
-def as_table(report: Report) -> str:
+def as_table(report: Report, naming: Naming = PLAIN) -> str:
     totals = report.totals
     lines = [_headline(report), *(f"Note: {note}." for note in report.notes)]
     if totals.plots:
-        lines += ["", *_plot_lines(report)]
+        lines += ["", *_plot_lines(report, naming)]
     caveats = []
     if totals.unexplained_ns >= 5e7:
         caveats.append(f"{totals.unexplained_ns / 1e9:,.1f} more CPU-s had no known owner.")
@@ -114,13 +117,15 @@ def _headline(report: Report) -> str:
     return f"{age} of model time{as_of}: {cpu} = {totals.droplets:,} droplets{backlog}"
 
 
-def _plot_lines(report: Report) -> list[str]:
+def _plot_lines(report: Report, naming: Naming) -> list[str]:
     # Idle kernel threads, and programs that left no trace, would fill a quiet machine's table.
-    plots = [total for total in report.totals.plots if total.cpu_ns or total.memory_bytes]
+    plots = named(
+        (each for each in report.totals.plots if each.cpu_ns or each.memory_bytes), naming
+    )
     whole = max(report.cpu_ns, 1)
     memory = "PEAK MEMORY" if report.covered else "MEMORY"
     rows = [("NAME", "KIND", "CPU-S", "SHARE", "ESTIMATED", memory, "CGROUP")]
-    rows += [_cells(total, whole) for total in plots[:_TABLE_PLOTS]]
+    rows += [_cells(row, whole) for row in plots[:_TABLE_PLOTS]]
     widths = [max(map(columns, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:
@@ -131,17 +136,18 @@ def _plot_lines(report: Report) -> list[str]:
         ]
         lines.append("  ".join(cells).rstrip())
     if rest := plots[_TABLE_PLOTS:]:
-        cpu = sum(total.cpu_ns for total in rest) / 1e9
+        cpu = sum(total.cpu_ns for _, total in rest) / 1e9
         lines.append(
             f"and {len(rest):,} more with {cpu:,.1f} CPU-s; --csv and --json list them all"
         )
     return lines
 
 
-def _cells(total: PlotTotal, whole_ns: int) -> tuple[str, str, str, str, str, str, str]:
-    name, cgroup = printable(total.plot.name), printable(total.plot.cgroup or "-")
+def _cells(row: Named, whole_ns: int) -> tuple[str, str, str, str, str, str, str]:
+    label, total = row
+    cgroup = printable(total.plot.cgroup or "-")
     return (
-        name if len(name) <= _WIDEST_NAME else name[: _WIDEST_NAME - 3] + "...",
+        label if len(label) <= _WIDEST_LABEL else label[: _WIDEST_LABEL - 3] + "...",
         str(total.kind),
         f"{total.cpu_ns / 1e9:,.2f}",
         f"{total.cpu_ns / whole_ns:.1%}",

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from isotop._base.errors import Failure, cause_of
 from isotop._commands import arguments as _arguments
+from isotop._commands import settings
 from isotop._commands.options import Options
 from isotop._record.location import data_directory, this_machine, under_sudo
 
@@ -126,10 +127,12 @@ def install(options: Options, platform: str = sys.platform) -> None:
         from isotop import sources
 
         sources.live(options.procfs).close()
-    # The service does not inherit the shell's variables, but must use the same canyon.
+    # The service does not inherit the shell's variables, but must use the same canyon and settings.
     environment = {}
     if os.environ.get("XDG_DATA_HOME"):
         environment["XDG_DATA_HOME"] = str(data_directory().parent)
+    if os.environ.get("XDG_CONFIG_HOME"):
+        environment["XDG_CONFIG_HOME"] = str(settings.usual_file().parent.parent)
     was_installed = manager.file.exists()
     try:
         manager.file.parent.mkdir(parents=True, exist_ok=True)
@@ -180,7 +183,10 @@ def _manager(platform: str) -> _Systemd | _Launchd:
 def _recorder_command(options: Options) -> list[str]:
     # -P: a directory called isotop in the service's home must not stand in for the package.
     command = [sys.executable, "-P", "-m", "isotop", "--record", "--wait"]
-    defaults = _arguments.parse([])
+    config = ["--config", str(options.config.absolute())] if options.config else []
+    command += config
+    # What the settings give is left to them, so that a later edit reaches the service.
+    defaults = _arguments.parse(config)
     for name in _RECORDER_FLAGS:
         value = getattr(options, name)
         if value != getattr(defaults, name):

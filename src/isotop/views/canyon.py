@@ -11,6 +11,7 @@ from isotop._geology.canyon.grid import HIGHEST, LOWEST
 from isotop._geology.canyon.ledger import Shower
 from isotop._geology.canyon.terrain import STEP_SECONDS, Terrain
 from isotop._insight.history import History
+from isotop._names.naming import PLAIN, Naming
 from isotop._numeric.arrays import Array
 from isotop._record import gaps
 from isotop._record.usage import Moment, State, Totals, Usage
@@ -19,6 +20,7 @@ from isotop.model import Snapshot
 from isotop.views._canyon import labels, legend
 from isotop.views._canyon.checks import run_checks
 from isotop.views._canyon.history import keyframes
+from isotop.views._canyon.history.captions import Deferred
 from isotop.views._canyon.history.travel import CanyonHistory
 from isotop.views._canyon.inspector import DECORATIVE_ROCK, Inspector, describe_past, is_wall
 from isotop.views._canyon.land import read_land, write_land
@@ -44,10 +46,16 @@ class Canyon(Metered):
     """A machine's history as land. Model time runs `rate` times as fast as the wall clock."""
 
     def __init__(
-        self, rate: float | None = None, demo: bool = False, strata: str = "decorative"
+        self,
+        rate: float | None = None,
+        demo: bool = False,
+        strata: str = "decorative",
+        *,
+        naming: Naming = PLAIN,
     ) -> None:
         self.rate = rate or (DEMO_RATE if demo else 1.0)
-        self.history = CanyonHistory(dated=strata == "history")
+        self.history = CanyonHistory(strata == "history", naming)
+        self._naming = naming
         # The demo's CPU time already runs in model time.
         self._gain = 1.0 if demo else self.rate
         self._tick_ms = round(self.rate * TICK_SECONDS * 1000)
@@ -112,7 +120,7 @@ class Canyon(Metered):
             return band if history.dated else DECORATIVE_ROCK
         if history.past:
             return band or describe_past(history.past.labels, point)
-        inspector = Inspector(self._terrain, self._book, self._mesas, history.charts)
+        inspector = Inspector(self._terrain, self._book, self._mesas, history.charts, self._naming)
         card = inspector.describe(point, brief)
         if card and band:
             return band._replace(rows=(*band.rows, ("wall of", card.title)))
@@ -121,7 +129,7 @@ class Canyon(Metered):
     def find(self, query: str) -> list[Place]:
         self._picture()
         landmarks = self.history.past.labels if self.history.past else self._labels
-        return labels.find(query, self._book, landmarks, self._terrain.books.model_ms)
+        return labels.find(query, self._book, landmarks, self._terrain.books.model_ms, self._naming)
 
     def act(self, action: str) -> str | None:
         return self.history.act(action)
@@ -130,7 +138,7 @@ class Canyon(Metered):
         self.history.consult(history)
 
     def keyframe(self, squeeze: bool) -> bytes:
-        named = labels.labels(self._terrain, self._book, self._mesas)
+        named = labels.labels(self._terrain, self._book, self._mesas, (), Deferred())
         return keyframes.pack(landscape_of(self._terrain), named, squeeze)
 
     def travel(self, wall: float) -> float:
@@ -209,7 +217,9 @@ class Canyon(Metered):
             self._painted_step, self._painted_second = model_step, second
         if second >= self._labelled_second + _LABEL_SECONDS:
             self._labelled_second = second
-            self._labels = labels.labels(self._terrain, self._book, self._mesas, self._labels)
+            self._labels = labels.labels(
+                self._terrain, self._book, self._mesas, self._labels, self._naming
+            )
         return self._present
 
     def _legend(self) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ import numpy as np
 from isotop._base.text import printable, size
 from isotop._base.units import SIZE
 from isotop._geology.canyon.terrain import RAIN_SIGMA, Terrain
-from isotop._names.naming import PLAIN, Naming
+from isotop._names.naming import Naming
 from isotop._scene import KIND_COLOURS, Card, Chart, Place, Point
 from isotop.model import Kind, Plot
 from isotop.views._canyon.labels import GORGE_DEPTH, cut, mesa_name, stands
@@ -56,7 +56,7 @@ class Inspector:
     book: PlotBook
     mesas: Mesas
     charts: Callable[[Plot], tuple[Chart, ...]]
-    naming: Naming = PLAIN
+    naming: Naming
     territories: Territories = field(default_factory=Territories)
 
     def describe(self, point: Point, brief: bool) -> Card | None:

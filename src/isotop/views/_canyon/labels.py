@@ -10,7 +10,7 @@ import numpy as np
 from isotop._base.text import printable, size
 from isotop._base.units import SIZE
 from isotop._geology.canyon.terrain import Terrain
-from isotop._names.naming import PLAIN, Naming
+from isotop._names.naming import Naming
 from isotop._numeric.arrays import Array
 from isotop._scene import KIND_COLOURS, Place
 from isotop.model import Plot
@@ -44,8 +44,8 @@ def labels(
     terrain: Terrain,
     book: PlotBook,
     mesas: Mesas,
-    earlier: Sequence[Place] = (),
-    naming: Naming = PLAIN,
+    earlier: Sequence[Place],
+    naming: Naming,
 ) -> tuple[Place, ...]:
     """The three largest plots' mesas, then the two rainiest plots' gorges and fans.
 
@@ -72,7 +72,7 @@ def labels(
 
 
 def with_storms(
-    landmarks: Sequence[Place], stormy: Mapping[Plot, float], book: PlotBook, naming: Naming = PLAIN
+    landmarks: Sequence[Place], stormy: Mapping[Plot, float], book: PlotBook, naming: Naming
 ) -> tuple[Place, ...]:
     """The plots that are busy right now come first, and need no label for their rain."""
     busy = [(book.holdings[plot], load) for plot, load in stormy.items() if plot in book.holdings]
@@ -106,7 +106,7 @@ def cut(terrain: Terrain, where: tuple[int, int] | tuple[Array, Array]) -> Array
 
 
 def find(
-    query: str, book: PlotBook, landmarks: Sequence[Place], now_ms: int, naming: Naming = PLAIN
+    query: str, book: PlotBook, landmarks: Sequence[Place], now_ms: int, naming: Naming
 ) -> list[Place]:
     """Plots by label, name, cgroup or kind, then landmarks by their labels."""
     words = query.casefold().split()

@@ -7,8 +7,9 @@ import numpy as np
 from isotop._base import times
 from isotop._base.text import duration, printable, size
 from isotop._insight.history import Outline, Stint
+from isotop._insight.named import Named
 from isotop._numeric.arrays import Array
-from isotop._record.usage import Gap, PlotTotal
+from isotop._record.usage import Gap
 from isotop._scene import Card, Chart, Colour, Series, Timeline
 from isotop.model import Kind
 from isotop.views._canyon.history.strata import Bed
@@ -47,7 +48,7 @@ def bed_title(bed: Bed) -> str:
     return times.brief_span(bed.start, bed.end)
 
 
-def bed_card(bed: Bed, colour: Colour, plots: Sequence[PlotTotal]) -> Card:
+def bed_card(bed: Bed, colour: Colour, plots: Sequence[Named]) -> Card:
     total = max(sum(bed.cpu_by_kind), 1)
     shares = sorted(zip(bed.cpu_by_kind, Kind, strict=True), reverse=True)
     mix = ", ".join(f"{kind} {cpu / total:.0%}" for cpu, kind in shares if cpu >= total / 100)
@@ -56,11 +57,9 @@ def bed_card(bed: Bed, colour: Colour, plots: Sequence[PlotTotal]) -> Card:
         ("CPU", f"{_cpu(sum(bed.cpu_by_kind))}, a mean of {bed.cores:.2f} cores"),
         ("kinds", mix or "none"),
     ]
-    for total_of in plots[:_BUSIEST]:
+    for label, total_of in plots[:_BUSIEST]:
         if total_of.cpu_ns:
-            rows.append(
-                (printable(total_of.plot.name), f"{_cpu(total_of.cpu_ns)}, {total_of.kind}")
-            )
+            rows.append((label, f"{_cpu(total_of.cpu_ns)}, {total_of.kind}"))
     return Card(bed_title(bed), tuple(rows), colour)
 
 

@@ -8,12 +8,15 @@ import numpy as np
 from isotop._base import times
 from isotop._base.errors import Failure
 from isotop._insight.history import History, Outline
+from isotop._insight.named import Named, named
+from isotop._names.naming import PLAIN, Naming
 from isotop._numeric.arrays import Array
 from isotop._record.gaps import CLOCK_CHANGE
-from isotop._record.usage import PlotTotal, Usage
+from isotop._record.usage import Usage
 from isotop._scene import Card, Chart, Timeline
 from isotop.model import Plot
 from isotop.views._canyon.history import cards
+from isotop.views._canyon.history.captions import Captions
 from isotop.views._canyon.history.keyframes import Past, unpack
 from isotop.views._canyon.history.strata import Column
 
@@ -25,7 +28,7 @@ _USUAL_TOP = 62.0
 
 
 class CanyonHistory:
-    def __init__(self, dated: bool = False) -> None:
+    def __init__(self, dated: bool = False, naming: Naming = PLAIN) -> None:
         #: Whether the strata tell history.
         self.dated = dated
         #: The land being shown, if it is not the present one.
@@ -33,17 +36,20 @@ class CanyonHistory:
         #: The time of the present land.
         self.now: float | None = None
         self._source = History()
+        self._naming = naming
+        self._captions = Captions(naming, self._recorded_plots)
         self._read_at = math.nan
         self._outline: Outline | None = None
         self._column: Column | None = None
         self._top: tuple[float, float] = (math.nan, _USUAL_TOP)
         # An open card is asked for again and again, and may take a pass over every period.
         self._charts: dict[tuple[Plot, float], tuple[Chart, ...]] = {}
-        self._busiest: dict[tuple[float, float], list[PlotTotal]] = {}
+        self._busiest: dict[tuple[float, float], list[Named]] = {}
         self._timeline: Timeline | None = None
 
     def consult(self, source: History) -> None:
         self._source = source
+        self._captions = Captions(self._naming, self._recorded_plots)
         self._forget()
 
     def keep_up(self, usage: Usage) -> None:
@@ -124,7 +130,7 @@ class CanyonHistory:
             return Card(cards.bed_title(bed), colour=colour)
         span = (bed.start, bed.end)
         if span not in self._busiest:
-            self._busiest = {span: self._source.excerpt(*span).plots}
+            self._busiest = {span: named(self._source.excerpt(*span).plots, self._naming)}
         return cards.bed_card(bed, colour, self._busiest[span])
 
     def charts(self, plot: Plot) -> tuple[Chart, ...]:
@@ -177,7 +183,13 @@ class CanyonHistory:
 
     def _land(self, wall: float) -> Past | None:
         packed = self._source.land(wall)
+        if packed is None:
+            return None
         try:
-            return None if packed is None else unpack(wall, packed)
+            past = unpack(wall, packed)
+            return past._replace(labels=self._captions.shown(past.labels))
         except ValueError:
             return None
+
+    def _recorded_plots(self) -> list[Plot]:
+        return [total.plot for total in self._source.excerpt(-math.inf, math.inf).plots]
