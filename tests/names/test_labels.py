@@ -1,3 +1,5 @@
+from fnmatch import fnmatch
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -90,3 +92,13 @@ def test_the_first_label_whose_glob_matches_the_label_name_or_cgroup_is_given():
     assert [naming.label(Plot(*plot)) for plot in plots] == ["client", "client", "data"]
     assert naming.shown(Plot("/s", "acme-api")) == Plot("", "client")
     assert naming.shown(Plot("/s", "my-acme-api")) == Plot("/s", "my-acme-api")
+
+
+GLOBS = st.text("ab*?[]!", min_size=1, max_size=5)
+
+
+@given(st.lists(GLOBS, min_size=1, max_size=4), st.text("ab[", min_size=1, max_size=4))
+def test_rules_choose_as_fnmatch_would_one_by_one(globs, name):
+    naming = Naming(Rule(glob, f"rule {number}") for number, glob in enumerate(globs))
+    chosen = (number for number, glob in enumerate(globs) if fnmatch(name, glob) or name == glob)
+    assert naming.label(Plot("", name)) == next((f"rule {number}" for number in chosen), name)

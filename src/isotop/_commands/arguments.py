@@ -4,15 +4,16 @@ import argparse
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from isotop import __version__, views
 from isotop._base.errors import UsageError
 from isotop._base.units import DEMO_RATE
-from isotop._commands import settings
 from isotop._commands.options import CHOICES, HEADLESS, SAVED_VIEW, Options
-from isotop._names.naming import Naming
 from isotop.views._river.flags import FLAGS as RIVER_FLAGS
+
+if TYPE_CHECKING:
+    from isotop._commands.settings import Settings
 
 _DEFAULT_TIME = 12.0
 #: The demo begins six hours in, so this much more completes its first day.
@@ -69,7 +70,7 @@ def parse(argv: Sequence[str] | None = None) -> Options:
         rate = args.canyon_rate or DEMO_RATE
         args.time = _REST_OF_DEMO_DAY / rate if whole_day else _DEFAULT_TIME
     args.height = args.height or round(args.width * 9 / 16)
-    return Options(**vars(args), script_names=saved.script_names, naming=Naming(saved.rules))
+    return Options(**vars(args), script_names=saved.script_names, naming=saved.naming)
 
 
 def flag(name: str) -> str:
@@ -184,7 +185,9 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _settings(parser: argparse.ArgumentParser, args: argparse.Namespace) -> settings.Settings:
+def _settings(parser: argparse.ArgumentParser, args: argparse.Namespace) -> "Settings":
+    from isotop._commands import settings
+
     def convert(key: str, text: str) -> object:
         try:
             return getattr(parser.parse_args([f"--{key}={text}"]), key.replace("-", "_"))

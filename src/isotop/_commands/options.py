@@ -1,10 +1,12 @@
 """The command line's options, checked, and with every default filled in."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from isotop._display.options import DisplayOptions
-from isotop._names.naming import Naming
+
+if TYPE_CHECKING:
+    from isotop._names.naming import Naming
 
 #: The view that is a record, and is saved.
 SAVED_VIEW = "canyon"
@@ -76,7 +78,7 @@ class Options(NamedTuple):
 
     #: These come only from the settings file.
     script_names: bool
-    naming: Naming
+    naming: "Naming"
 
     @property
     def headless(self) -> bool:

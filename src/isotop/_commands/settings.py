@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from isotop._base.errors import UsageError, cause_of
 from isotop._commands.options import CHOICES
-from isotop._names.naming import HIDDEN, Rule
+from isotop._names.naming import HIDDEN, PLAIN, Naming, Rule
 
 _MOST_BYTES = 64 << 10
 _MOST_RULES = 500
@@ -28,7 +28,7 @@ class Settings(NamedTuple):
     #: By the name of the option.
     defaults: Mapping[str, object] = {}
     script_names: bool = True
-    rules: tuple[Rule, ...] = ()
+    naming: Naming = PLAIN
 
 
 def usual_file() -> Path:
@@ -99,7 +99,7 @@ def _settings(table: dict[str, Any], convert: Convert) -> Settings:
     defaults = {
         key.replace("-", "_"): _preference(key, value, convert) for key, value in values.items()
     }
-    return Settings(defaults, script_names, tuple(rules))
+    return Settings(defaults, script_names, Naming(rules))
 
 
 def _by_key(

@@ -1,6 +1,7 @@
 """A plot's label. It follows from the cgroup and name alone, so old history gains labels too."""
 
 import re
+from functools import lru_cache
 
 from isotop._names import tags
 from isotop.model import Plot
@@ -69,12 +70,18 @@ def _program(name: str) -> str:
 def _container(tagged: tags.Tagged) -> str:
     if tagged.container:  # Kubernetes has namespace:workload:container
         return "/".join(dict.fromkeys(tagged.container.removeprefix("default:").split(":")))
+    return _container_in(tagged.path)
+
+
+@lru_cache(maxsize=2048)
+def _container_in(path: str) -> str:
     for pattern, shown in _CONTAINERS:
-        if found := pattern.search(tagged.path):
+        if found := pattern.search(path):
             return shown.format(_unescaped(found[1]))
     return ""
 
 
+@lru_cache(maxsize=2048)
 def _application(path: str) -> str:
     for part in reversed(path.split("/")):
         if found := _APPLICATION.fullmatch(part):
@@ -85,6 +92,7 @@ def _application(path: str) -> str:
     return ""
 
 
+@lru_cache(maxsize=2048)
 def _service(path: str) -> str:
     for part in reversed(path.split("/")):
         if found := _SERVICE.fullmatch(part):

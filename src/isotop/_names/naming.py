@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -26,9 +26,37 @@ class Rule(NamedTuple):
     label: str
 
 
+class _Globs:
+    """Rules, tried all at once, since a report may name thousands of plots."""
+
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self.rules = list(rules)
+        globs = [rule.match.casefold() for rule in self.rules]
+        # A glob also matches itself, and what is left of it where Linux cuts names.
+        self._whole = re.compile(
+            "|".join(
+                f"(?:{translate(glob)}|{re.escape(glob)}|{re.escape(glob[: tags.NAME_BYTES])})\\Z()"
+                for glob in globs
+            )
+        )
+        self._word = re.compile(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, globs))})(?![^\W_])")
+
+    def first(self, names: set[str]) -> str | None:
+        """The label of the first rule that matches any of these."""
+        groups = [found.lastindex for name in names if (found := self._whole.match(name))]
+        number = min(filter(None, groups), default=0)
+        return self.rules[number - 1].label if number else None
+
+    def spelled_in(self, words: str) -> bool:
+        """Hiding keepassxc must also hide keepassxc-proxy, or the name would still be seen."""
+        return bool(self._word.search(words))
+
+
 class Naming:
     def __init__(self, rules: Iterable[Rule] = ()) -> None:
         self.rules = tuple(rules)
+        self._hiding = _Globs(rule for rule in self.rules if rule.label == HIDDEN)
+        self._labelling = _Globs(rule for rule in self.rules if rule.label != HIDDEN)
         self._named = lru_cache(_REMEMBERED_PLOTS)(self._name)
 
     def label(self, plot: Plot) -> str:
@@ -50,33 +78,14 @@ class Naming:
         _, *its_tags = tags.split(plot.cgroup)
         known_as = (label, *plot, labels.label(Plot("", plot.name)), labels.owner(plot), *its_tags)
         names = {printable(name).casefold() for name in known_as if name}
-        given = next((rule.label for rule in self.rules if _matches(rule, names)), None)
+        given = self._labelling.first(names)
+        if not self._hiding.rules:
+            return given
         words = _FRAMEWORK.sub("/", "\n".join(names)).replace("\\x2d", "-")
         if given:
             names.add(given.casefold())
-        for rule in self.rules:
-            if rule.label == HIDDEN and (_matches(rule, names) or _spelled_in(rule, words)):
-                return HIDDEN
-        return given
+        return HIDDEN if self._hiding.first(names) or self._hiding.spelled_in(words) else given
 
 
 #: Without any rule.
 PLAIN = Naming()
-
-
-def _matches(rule: Rule, names: set[str]) -> bool:
-    pattern = rule.match.casefold()
-    return any(
-        name == pattern
-        or fnmatchcase(name, pattern)
-        or (len(name) == tags.NAME_BYTES and pattern.startswith(name))  # Linux cut it
-        for name in names
-    )
-
-
-def _spelled_in(rule: Rule, words: str) -> bool:
-    """Hiding keepassxc must also hide keepassxc-proxy, or the name would still be seen."""
-    pattern = rule.match.casefold()
-    return pattern in words and bool(
-        re.search(rf"(?<![^\W_]){re.escape(pattern)}(?![^\W_])", words)
-    )

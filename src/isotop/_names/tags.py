@@ -3,8 +3,6 @@
 import re
 from typing import NamedTuple
 
-_TAGGED = re.compile(r"(.*?)(?:/container:([^/]+))?(?:/job:([^/]+))?(?:/script:([^/]+))?", re.S)
-
 #: Linux cuts a process's name to this many bytes.
 NAME_BYTES = 15
 #: Programs whose own name says little, by the language whose options they take.
@@ -32,6 +30,11 @@ class Tagged(NamedTuple):
 
 
 def split(cgroup: str) -> Tagged:
-    found = _TAGGED.fullmatch(cgroup)
-    assert found, "every part of the pattern is optional"
-    return Tagged(*found.groups(""))
+    values = []
+    for tag in reversed(Tagged._fields[1:]):
+        rest, _, last = cgroup.rpartition("/")
+        found, _, value = last.partition(":")
+        is_tagged = found == tag and value
+        values.append(value if is_tagged else "")
+        cgroup = rest if is_tagged else cgroup
+    return Tagged(cgroup, *reversed(values))
