@@ -13,13 +13,12 @@ from unittest import mock
 import numpy as np
 from _measure import Row, median_seconds
 
-from isotop._record.chronicle.store import Chronicle
-from isotop._record.location import land_file
-from isotop._record.usage import Rain, Tenancy, Usage
+from isotop._record.draft import Keyframe
+from isotop._record.location import Files, this_machine
+from isotop._record.recorder import Recorder
+from isotop._record.usage import Moment, Rain, Tenancy, Traffic, Usage
 from isotop.model import Kind, Plot
 from isotop.sources import DemoSource
-from isotop.views._canyon.history.keyframes import pack
-from isotop.views._canyon.history.travel import CanyonHistory
 from isotop.views.canyon import Canyon
 
 DAY = 86400
@@ -32,45 +31,50 @@ def rows() -> list[Row]:
         tempfile.TemporaryDirectory() as home,
         mock.patch.dict(os.environ, XDG_DATA_HOME=home),
     ):
-        land_file().parent.mkdir()
-        return [*year(land_file()), flood(Path(home, "canyon-flood.bin")), sample_cost()]
+        return [*year(this_machine()), flood(Files(Path(home, "canyon-flood.bin"))), sample_cost()]
 
 
-def year(land: Path) -> list[Row]:
-    """Every plot is busy in every period. Time that would be thinned anyway is fed by the hour."""
-    chronicle, keyframe, chance = Chronicle(land), demo_keyframe(), np.random.default_rng(1)
-    plots, fed_ns, largest = named(range(LIVE_PLOTS)), 0, 0
+def record_a_year(files: Files) -> tuple[int, int]:
+    """Every plot is busy in every period. Returns the CPU time, and the file's largest size."""
+    recorder, keyframe = Recorder(files, "a benchmark"), demo_keyframe()
+    plots, chance, fed_ns, largest = named(range(LIVE_PLOTS)), np.random.default_rng(1), 0, 0
+    # Time that would be thinned anyway is fed by the hour.
     for step, (wall, seconds) in enumerate(steps(days=365, by_the_minute=4)):
-        usage = busy(plots, seconds, chance)
+        usage = recorder.note(busy(plots, wall, seconds, chance))
         fed_ns += sum(rain.cpu_ns for rain in usage.rain.values())
-        chronicle.note(wall, usage)
         if step % 10 == 0:
-            chronicle.keep(wall, keyframe)
+            recorder.chronicle.draft.keep(Keyframe(wall, keyframe))
         if step % 100 == 0:
-            largest = max(largest, saved_size(chronicle))
-    largest = max(largest, saved_size(chronicle))
+            largest = max(largest, saved_size(recorder))
+    largest = max(largest, saved_size(recorder))
+    recorder.close()
+    return fed_ns, largest
 
+
+def year(files: Files) -> list[Row]:
+    fed_ns, largest = record_a_year(files)
     command = [sys.executable, "-m", "isotop", "--report", "--json", "--since", "2y"]
-    seconds = median_seconds(lambda: subprocess.check_output(command), 5)
+    ragged = [*command[:-1], "360d", "--until", "7h"]
+    seconds = median_seconds(lambda: subprocess.check_output(ragged), 5)
     reported = json.loads(subprocess.check_output(command))["cpu_seconds"]
     lost = abs(fed_ns / 1e9 - reported)
     work = f"Chronicle of a year, {LIVE_PLOTS} busy plots"
     return [
         Row(f"{work}: largest size", f"{largest / 1e6:.0f} MB", "", "100 MB", largest < 100e6),
         Row(f"{work}: CPU time lost", f"{lost:g} of {reported:,.0f} s", "", "none", lost == 0),
-        Row(f"{work}: `--report`, whole process", f"{seconds:.2f} s", "", "1 s", seconds < 1),
+        Row(f"{work}: `--report`, whole process", f"{seconds:.2f} s", "", "0.5 s", seconds < 0.5),
     ]
 
 
-def flood(land: Path) -> Row:
+def flood(files: Files) -> Row:
     """Thirty days by the minute, in which names come and go."""
-    chronicle, chance, sizes = Chronicle(land), np.random.default_rng(2), []
+    recorder, chance, sizes = Recorder(files, "a benchmark"), np.random.default_rng(2), []
     residents, minutes = named(range(30)), 30 * 1440
     for step, (wall, seconds) in enumerate(steps(days=30, by_the_minute=30)):
         visitors = range(30 + NAMES * step // minutes, 30 + NAMES * (step + 1) // minutes)
-        chronicle.note(wall, busy(residents + named(visitors), seconds, chance))
-        if (step + 1) % 240 == 0:
-            sizes.append(saved_size(chronicle) / 1e6)
+        recorder.note(busy(residents + named(visitors), wall, seconds, chance))
+        if (step + 1) % 120 == 0:
+            sizes.append(saved_size(recorder) / 1e6)
     ten, twenty, thirty = (sizes[len(sizes) * third // 3 - 1] for third in (1, 2, 3))
     return Row(
         f"Chronicle without keyframes after 10, 20 and 30 days with {NAMES:,} names",
@@ -82,15 +86,17 @@ def flood(land: Path) -> Row:
 
 
 def sample_cost() -> Row:
-    history = CanyonHistory()
-    history.attach(None, "writer")
-    crowd = busy(named(range(LIVE_PLOTS)), 1, np.random.default_rng(3))
-    usage = Usage(1, dict(list(crowd.rain.items())[:30]), crowd.tenants)
-    walls = iter(range(10**9, 10**10))
+    crowd = busy(named(range(LIVE_PLOTS)), 0, 1, np.random.default_rng(3))
+    rain, disk = (dict(list(each.items())[:30]) for each in (crowd.rain, crowd.disk))
+    samples = [
+        crowd._replace(start=moment(wall - 1), end=moment(wall), rain=rain, disk=disk)
+        for wall in range(10**9, 10**9 + 3600)
+    ]
 
     def hour() -> None:
-        for _ in range(3600):
-            history.note(next(walls), usage)
+        recorder = Recorder(None)
+        for usage in samples:
+            recorder.note(usage)
 
     micros = median_seconds(hour, 3, time.process_time) / 3600 * 1e6
     work = f"Noting one sample in the chronicle, {LIVE_PLOTS} plots, 30 busy"
@@ -108,32 +114,38 @@ def named(numbers: range) -> list[Plot]:
     return [Plot(f"/system.slice/service-{n % 500}.service", f"worker-{n}") for n in numbers]
 
 
-def busy(plots: list[Plot], seconds: int, chance: np.random.Generator) -> Usage:
+def moment(wall: float) -> Moment:
+    return Moment("boot", wall, 0.0, wall)
+
+
+def busy(plots: list[Plot], wall: float, seconds: int, chance: np.random.Generator) -> Usage:
+    """One plot in four uses the disk."""
     cpu_ns = (chance.exponential(0.01 * seconds, len(plots)) * 1e9).astype(int).tolist()
-    pages = chance.integers(1 << 8, 1 << 18, len(plots)).tolist()
+    pages, read, written = (chance.integers(1 << 8, 1 << 18, (3, len(plots))) * 4096).tolist()
     kinds = list(Kind) * (len(plots) // len(Kind) + 1)
     return Usage(
+        moment(wall - seconds),
+        moment(wall),
         seconds,
         {plot: Rain(kinds[n], cpu_ns[n]) for n, plot in enumerate(plots)},
-        {plot: Tenancy(kinds[n], pages[n] * 4096, 1) for n, plot in enumerate(plots)},
+        {plot: Tenancy(kinds[n], pages[n], 1) for n, plot in enumerate(plots)},
+        disk={
+            plot: Traffic(kinds[n], *(each[n] * (n % 4 == 0) for each in (read, written)))
+            for n, plot in enumerate(plots)
+        },
     )
 
 
-def saved_size(chronicle: Chronicle) -> int:
-    chronicle.commit(chronicle.dump())
-    assert chronicle.path
-    assert not chronicle.trouble
-    return chronicle.path.stat().st_size
+def saved_size(recorder: Recorder) -> int:
+    recorder.commit()
+    assert not recorder.chronicle.trouble
+    return recorder.files.chronicle.stat().st_size
 
 
 def demo_keyframe() -> bytes:
     canyon = Canyon(demo=True)
-    canyon.attach(None, "writer")
     canyon.replay(DemoSource(time=108).history(), 0)
-    canyon.act("earlier")
-    past = canyon.history.past
-    assert past
-    return pack(past.landscape, past.labels, squeeze=True)
+    return canyon.keyframe(squeeze=True)
 
 
 if __name__ == "__main__":

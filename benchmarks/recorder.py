@@ -1,143 +1,103 @@
-"""What the recorder costs, and whether its memory and its file level off."""
+"""What the recorder costs over an hour, beside atop's."""
 
 import contextlib
-import itertools
-import multiprocessing
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
-from _measure import Row
+from _measure import ISOTOP, Row
+from catching_up import record_the_demo
+
+from isotop._commands import carve
+from isotop._record.location import Files, this_machine
 
 PROCESSES = 300
-#: One usual interval between saves.
-WINDOW_SECONDS = 300
-DAYS = 30
-NAMES = 100_000
-SAMPLES_A_DAY = 144
-SAMPLES_A_SAVE = 18
+SECONDS = 3600
+DAY = 86_400
 MIB = 1 << 20
 
 
+class Cost(NamedTuple):
+    """Memory is the process's own. The rest takes in its children."""
+
+    peak_bytes: int
+    cpu_seconds: float
+    written_bytes: int
+    #: The part of that which its children wrote.
+    childrens_bytes: int
+
+
 def rows() -> list[Row]:
-    with tempfile.TemporaryDirectory() as directory, _crowd():
-        share, peak, opengl = _watch_recorder(Path(directory))
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh_process:
-        days = fresh_process.submit(_simulate_month).result()
-    (early_memory, early_size), (memory, size) = days[DAYS // 3 - 1], days[-1]
-    month = f"after {DAYS} simulated days and {NAMES:,} names"
+    """The hour is the dearest kind: in it, a child carves the most that one usually has to."""
+    if sys.platform != "linux":
+        return []
+    with tempfile.TemporaryDirectory(dir=Path.cwd()) as directory, _crowd():  # /tmp may be memory
+        files = Files(Path(directory, "isotop", this_machine().land.name))
+        record_the_demo(files, carve.STALE_SECONDS)
+        environment = {key: value for key, value in os.environ.items() if "SUDO_" not in key}
+        environment |= {"XDG_DATA_HOME": directory, "ATOPACCT": ""}
+        compile_kernels = [*ISOTOP, "--heightmap", f"{directory}/heights.png", "--at", "now"]
+        subprocess.run(compile_kernels, env=environment, check=True)
+        commands = [[*ISOTOP, "--record"]]
+        if shutil.which("atop"):
+            commands += [["atop", "-w", f"{directory}/atop{n}", str(n)] for n in (60, 600)]
+        ours, *atops = _watch(commands, environment)
+        assert files.land.exists(), "no child carved"
+
+    def daily(cost: Cost) -> float:
+        own = (cost.written_bytes - cost.childrens_bytes) * DAY / SECONDS
+        return own + cost.childrens_bytes * DAY / carve.STALE_SECONDS
+
+    figures = (
+        ("peak memory", lambda cost: cost.peak_bytes / MIB, "{:.1f} MiB", 30),
+        ("CPU, children included", lambda cost: cost.cpu_seconds / SECONDS, "{:.3%}", 0.003),
+        ("written in a day, children included", lambda cost: daily(cost) / 1e6, "{:.1f} MB", 50),
+    )
     return [
         Row(
-            f"Recorder CPU, {PROCESSES} processes",
-            f"{share:.2%} of a core",
-            "",
-            "under 0.5%",
-            share < 0.005,
-        ),
-        Row(
-            "Recorder peak memory, cold kernel cache",
-            f"{peak / MIB:.0f} MiB",
-            "",
-            "under 220 MiB",
-            peak < 220 * MIB,
-        ),
-        Row("Recorder's OpenGL libraries", ", ".join(opengl) or "none", "", "none", not opengl),
-        Row(
-            f"Memory {month}",
-            f"{memory / MIB:.0f} MiB",
-            f"day {DAYS // 3}: {early_memory / MIB:.0f} MiB",
-            "within 5%",
-            memory < 1.05 * early_memory,
-        ),
-        Row(
-            f"Canyon file {month}",
-            f"{size / MIB:.2f} MiB",
-            f"day {DAYS // 3}: {early_size / MIB:.2f} MiB",
-            "within 10%",
-            size < 1.1 * early_size,
-        ),
+            f"Recorder, {PROCESSES} processes: {work}",
+            form.format(figure(ours)),
+            "atop every 1 and 10 minutes: " + ", ".join(form.format(figure(it)) for it in atops),
+            f"under {form.format(most)}",
+            figure(ours) < most,
+        )
+        for work, figure, form, most in figures
     ]
 
 
 @contextlib.contextmanager
 def _crowd() -> Iterator[None]:
-    """Idle processes, enough to bring the machine up to PROCESSES."""
+    """Idle processes with names of their own, enough to bring the machine up to PROCESSES."""
     with contextlib.ExitStack() as stack:
-        for _ in range(PROCESSES - len(psutil.pids())):
-            child = stack.enter_context(subprocess.Popen(["sleep", "3600"]))
+        links = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        for number in range(PROCESSES - len(psutil.pids())):
+            link = links / f"idle{number}"
+            link.symlink_to(shutil.which("sleep"))
+            child = stack.enter_context(subprocess.Popen([link, str(2 * SECONDS)]))
             stack.callback(child.kill)
         yield
 
 
-def _watch_recorder(directory: Path) -> tuple[float, int, list[str]]:
-    env = {key: value for key, value in os.environ.items() if not key.startswith("SUDO_")}
-    env |= {"XDG_DATA_HOME": str(directory), "NUMBA_CACHE_DIR": str(directory / "kernels")}
-    command = [sys.executable, "-m", "isotop", "--record"]
-    with psutil.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as recorder:
-        try:
-            next(line for line in recorder.stderr if "recording to" in line)
-            time.sleep(5)
-            before, peak = sum(recorder.cpu_times()[:2]), 0
-            for _ in range(WINDOW_SECONDS):
-                time.sleep(1)
-                peak = max(peak, recorder.memory_info().rss)
-            share = (sum(recorder.cpu_times()[:2]) - before) / WINDOW_SECONDS
-            if sys.platform != "linux":
-                return share, peak, []
-            status = Path(f"/proc/{recorder.pid}/status").read_text()
-            peak = int(status.partition("VmHWM:")[2].split()[0]) * 1024
-            mapped = " ".join(each.path for each in recorder.memory_maps())
-            return share, peak, [name for name in ("libGL", "libEGL", "moderngl") if name in mapped]
-        finally:
-            recorder.terminate()
+def _watch(commands: list[list[str]], environment: dict[str, str]) -> list[Cost]:
+    with contextlib.ExitStack() as stack:
+        watched = [stack.enter_context(psutil.Popen(each, env=environment)) for each in commands]
+        for process in watched:
+            stack.callback(process.terminate)
+        time.sleep(SECONDS)
+        return [_cost(process) for process in watched]
 
 
-def _simulate_month() -> list[tuple[int, int]]:
-    """Resident memory and file size at the end of each day."""
-    from isotop import views
-    from isotop._storage.autosave import Keeper
-    from isotop.model import Kind, Plot, Process, Snapshot
+def _cost(process: psutil.Process) -> Cost:
+    def number(file: str, label: str) -> int:
+        return int(Path(f"/proc/{process.pid}/{file}").read_text().partition(label)[2].split()[0])
 
-    samples = DAYS * SAMPLES_A_DAY
-    apart = 86_400 // SAMPLES_A_DAY
-
-    def snapshot(index: int) -> Snapshot:
-        uptime = index * apart
-        steady = (
-            Process(
-                pid, Plot("/system.slice", f"daemon{pid}"), Kind.SYSTEM, uptime * 10**6, 40 * MIB
-            )
-            for pid in range(1, PROCESSES)
-        )
-        fleeting = (
-            Process(
-                1000 + n,
-                Plot("/user.slice", f"job{n}"),
-                Kind.SESSION,
-                4 * 10**9,
-                20 * MIB,
-                uptime - 9,
-            )
-            for n in range(NAMES * index // samples, NAMES * (index + 1) // samples)
-        )
-        return Snapshot(uptime, 1.8e9 + uptime, (*steady, *fleeting), boot="one", cores=8)
-
-    days = []
-    snapshots = map(snapshot, range(samples))
-    with tempfile.TemporaryDirectory() as directory:
-        keeper = Keeper(Path(directory, "canyon-month.bin"), "a benchmark", interval=1)
-        canyon = views.create("canyon")
-        keeper.adopt(canyon)
-        for save in range(1, samples // SAMPLES_A_SAVE + 1):
-            canyon.replay(list(itertools.islice(snapshots, SAMPLES_A_SAVE)), 0)
-            keeper.tend(save)
-            if save * SAMPLES_A_SAVE % SAMPLES_A_DAY == 0:
-                days.append((psutil.Process().memory_info().rss, keeper.file.stat().st_size))
-        keeper.close()
-    return days
+    written = number("io", "\nwrite_bytes:")
+    own = number(f"task/{process.pid}/io", "\nwrite_bytes:")
+    return Cost(number("status", "VmHWM:") << 10, sum(process.cpu_times()[:4]), written, written - own)

@@ -1,6 +1,7 @@
 """Measure every target beside its peer, for docs/performance.md.
 
-Name topics to run only those. `soak` takes twenty minutes, so it runs only when named.
+Name topics to run only those. `recorder` takes an hour and `soak` twenty minutes, so they run only
+when named.
 """
 
 import compileall
@@ -9,12 +10,13 @@ import sys
 
 import isotop
 
-TOPICS = ("kernels", "sampling", "drawing", "startup", "idle", "recorder", "river", "history")
+TOPICS = ("kernels", "sampling", "drawing", "startup", "idle", "river", "history", "catching_up")
+LONG_TOPICS = ("recorder", "soak")
 
 
 def main(topics: list[str]) -> int:
-    if unknown := set(topics) - {*TOPICS, "soak"}:
-        sys.exit(f"no topic {min(unknown)}; choose from {', '.join(TOPICS)}, soak")
+    if unknown := set(topics) - {*TOPICS, *LONG_TOPICS}:
+        sys.exit(f"no topic {min(unknown)}; choose from {', '.join(TOPICS + LONG_TOPICS)}")
     compileall.compile_dir(isotop.__path__[0], quiet=1)  # as an install does
     print("| Topic | Work | Measured | Peer or baseline | Target | Met |\n" + "|---" * 6 + "|")
     missed = 0
