@@ -100,4 +100,6 @@ def _cost(process: psutil.Process) -> Cost:
 
     written = number("io", "\nwrite_bytes:")
     own = number(f"task/{process.pid}/io", "\nwrite_bytes:")
-    return Cost(number("status", "VmHWM:") << 10, sum(process.cpu_times()[:4]), written, written - own)
+    return Cost(
+        number("status", "VmHWM:") << 10, sum(process.cpu_times()[:4]), written, written - own
+    )

@@ -1,6 +1,7 @@
 """What a source reports: plain frozen data with cumulative integer counters."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -82,3 +83,8 @@ class Snapshot:
     hidden: bool = False
     #: The counters are inferred, as in a backfill.
     estimated: bool = False
+    #: By PID, bytes read from and written to storage, those of waited-for children included.
+    #: A process that is left out is unknown.
+    disk: Mapping[int, tuple[int, int]] = field(default_factory=dict, hash=False)
+    #: Processes that the kernel has killed for want of memory since boot, where it tells.
+    oom_kills: int | None = None

@@ -1,5 +1,6 @@
 """History on its way into the chronicle: a page for each minute, and lands to keep."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,8 @@ from isotop._record.periods import DAY, HOUR, MINUTE, MONTH, Heading, slot_start
 from isotop._record.usage import Machine, Moment, Tenancy, Usage
 from isotop.model import Plot
 
+#: The kind of event that an out-of-memory kill is.
+OOM = "oom"
 #: Beyond this many, a page's least plots are folded into OTHERS.
 PLOTS_ON_A_PAGE = 512
 #: Pages pile up only where they cannot be filed. Then the older ones are merged.
@@ -89,6 +92,10 @@ class Draft:
             minute = (start + end) // 120 * 60
             start, end = max(start, minute), min(end, minute + 60)
         events = [*(Event(*gap) for gap in usage.gaps), *events]
+        if usage.kill:
+            victim = usage.kill.plot._asdict() if usage.kill.plot else {}
+            detail = json.dumps({"count": usage.kill.victims, **victim})
+            events.append(Event(usage.end.wall, usage.end.wall, OOM, detail))
         page = self._open
         if page is None or events or minute is None or minute != self._minute:
             self.close_page()
@@ -145,6 +152,8 @@ def _tally(rows: Rows, usage: Usage, census: bool) -> None:
         row[CPU] += cpu_ns
         row[ESTIMATED] += estimated_ns
     for plot, (kind, read, written) in usage.disk.items():
+        if not (read or written or census):
+            continue
         row = rows.get(plot) or rows.setdefault(plot, measures.new_row(kind))
         row[READ] += read
         row[WRITTEN] += written

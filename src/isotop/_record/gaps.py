@@ -54,6 +54,7 @@ def after(last: Moment | None, usage: Usage) -> Usage:
         },
         unexplained_ns=round(usage.unexplained_ns * share),
         gaps=tuple(gaps_between(last, end, watched=True)),
+        kill=usage.kill if share >= 0.5 else None,
         disk={
             plot: Traffic(kind, round(read * share), round(written * share))
             for plot, (kind, read, written) in usage.disk.items()

@@ -1,10 +1,11 @@
 """What a follower has seen lately, so that it can go on where the writer stops."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from isotop._record.gaps import precedes
-from isotop._record.usage import Moment, Usage
+from isotop._record.usage import Moment, Tenancy, Usage
+from isotop.model import Plot
 
 #: A writer of format 1 may be a whole save interval behind. What overflows becomes a gap.
 MOST_ROWS = 20_000
@@ -14,10 +15,13 @@ class Journal:
     def __init__(self) -> None:
         self._samples: deque[Usage] = deque()
         self._rows = 0
+        self._tenants: Mapping[Plot, Tenancy] = {}
 
     def add(self, usage: Usage) -> None:
-        if self._samples:  # only the newest tenants are kept: they are most of a sample's size
-            self._samples[-1] = self._samples[-1]._replace(tenants={})
+        # Only the newest tenants are kept: they are most of a sample's size.
+        self._tenants = usage.tenants
+        disk = {plot: traffic for plot, traffic in usage.disk.items() if any(traffic[1:])}
+        usage = usage._replace(tenants={}, disk=disk, processes=())
         self._samples.append(usage)
         self._rows += _rows(usage)
         while self._rows > MOST_ROWS and len(self._samples) > 1:
@@ -28,7 +32,7 @@ class Journal:
         for usage in self._samples:
             covered = last and usage.end.boot == last.boot and usage.end.uptime <= last.uptime
             if not (last and covered and precedes(usage.start, last)):
-                yield usage._replace(tenants=self._samples[-1].tenants)
+                yield usage._replace(tenants=self._tenants)
 
 
 def _rows(usage: Usage) -> int:

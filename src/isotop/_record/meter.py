@@ -4,7 +4,9 @@ import math
 
 from isotop._record.doubt import LARGEST_READING, Counter, capacity_ns, is_possible, moment_of
 from isotop._record.gaps import NOT_RECORDING, gaps_between
+from isotop._record.kills import KillWatch
 from isotop._record.recovery import Interval, Recovery
+from isotop._record.traffic import TrafficMeter
 from isotop._record.usage import Gap, Machine, Moment, Rain, Tenancy, Usage
 from isotop.model import Plot, Process, Snapshot
 
@@ -32,6 +34,7 @@ class Meter:
         self._recovery = Recovery()
         # A child's whole life reaches its parent's counter at once.
         self._own, self._children = Counter(may_leap=False), Counter(may_leap=True)
+        self._traffic, self._kills = TrafficMeter(), KillWatch()
         self._spare_ns = 0
 
     def measure(self, snapshot: Snapshot) -> Usage:
@@ -69,9 +72,19 @@ class Meter:
         gaps = gaps_between(start, end, watched=True)
         if seconds > self._longest_seconds and not snapshot.estimated:
             gaps.append(Gap(max(end.wall - seconds, 0.0), end.wall, NOT_RECORDING))
-        machine = _machine(snapshot, doubted, busy_ns / seconds / 1e9 if seconds else 0.0)
-        tenants = self._tenants.copy()
-        return Usage(start, end, seconds, rain, tenants, unexplained, machine, tuple(gaps))
+        return Usage(
+            start,
+            end,
+            seconds,
+            rain,
+            self._tenants.copy(),
+            unexplained,
+            _machine(snapshot, doubted, busy_ns / seconds / 1e9 if seconds else 0.0),
+            tuple(gaps),
+            self._traffic.measure(interval, snapshot.disk),
+            self._kills.measure(interval, snapshot.oom_kills),
+            snapshot.processes,
+        )
 
     def _compare(
         self, interval: Interval, since: float | None, room_ns: float
@@ -93,6 +106,7 @@ class Meter:
                     after[pid] = old
                 continue
             if old is not None and old.started == process.started:
+                interval.moved |= old.plot != process.plot
                 self._move(old, process)
             else:
                 if old is not None:

@@ -12,7 +12,7 @@ from isotop.model import Plot, Process
 
 #: A child may be reaped just after its parent was read, so its debt waits for the credit. It
 #: cannot wait for ever, because a parent that ignores SIGCHLD is never credited.
-_DEBT_SAMPLES = 3
+DEBT_SAMPLES = 3
 _HALF_LIFE_SECONDS = 10.0
 _FORGOTTEN_WEIGHT = 0.01
 #: Parents are not all read at one instant, so reused PIDs could form a loop.
@@ -31,6 +31,8 @@ class Interval:
     after: dict[int, Process]
     born: dict[int, Process] = field(default_factory=dict)
     gone: dict[int, Process] = field(default_factory=dict)
+    #: Whether any process has changed its plot.
+    moved: bool = False
     #: CPU time used by processes that are in both snapshots.
     burned: dict[int, int] = field(default_factory=dict)
     #: Growth of children counters.
@@ -49,7 +51,7 @@ class _Debt:
     heir: int
     #: Its parent went too, so init or a subreaper may have been credited in place of the heir.
     orphan: bool
-    samples_left: int = _DEBT_SAMPLES
+    samples_left: int = DEBT_SAMPLES
 
 
 class Recovery:
@@ -138,7 +140,7 @@ class Recovery:
             collect(debt, debt.heir)
         for debt in self._debts:
             if debt.orphan and debt.owed_ns:
-                for ancestor in _ancestors(interval.after[debt.heir], interval.after):
+                for ancestor in ancestors(interval.after[debt.heir], interval.after):
                     owed = debt.owed_ns
                     collect(debt, ancestor.pid)
                     if debt.owed_ns < owed:
@@ -151,7 +153,7 @@ class Recovery:
         tails = [(debt.process, debt.tail_ns) for debt in estate if debt.tail_ns]
         longest = sum(tail for _, tail in tails)
         if longest >= ns:
-            return _split(ns, [(process, float(tail)) for process, tail in tails])
+            return split(ns, [(process, float(tail)) for process, tail in tails])
 
         likely: Sightings = {}
         for process in newborns:
@@ -162,10 +164,10 @@ class Recovery:
                 _note(likely, process, weight)
         for process, tail in tails:
             _note(likely, process, tail / ns)
-        return tails + _split(ns - longest, list(likely.values()) or [(heir, 1.0)])
+        return tails + split(ns - longest, list(likely.values()) or [(heir, 1.0)])
 
 
-def _ancestors(process: Process, tree: dict[int, Process]) -> Iterator[Process]:
+def ancestors(process: Process, tree: dict[int, Process]) -> Iterator[Process]:
     for _ in range(_DEEPEST_TREE):
         parent = tree.get(process.parent)
         if parent is None or parent is process:
@@ -179,7 +181,7 @@ def _line_to_survivor(
 ) -> list[Process]:
     """Ancestors up to the first that is not in `passing`, or nothing if there is none."""
     line = []
-    for ancestor in _ancestors(process, tree):
+    for ancestor in ancestors(process, tree):
         line.append(ancestor)
         if ancestor.pid not in passing:
             return line
@@ -200,7 +202,7 @@ def _note(sightings: Sightings, process: Process, weight: float) -> None:
     sightings[process.plot] = process, weight + sightings.get(process.plot, (process, 0.0))[1]
 
 
-def _split(ns: int, weights: list[tuple[Process, float]]) -> list[tuple[Process, int]]:
+def split(ns: int, weights: list[tuple[Process, float]]) -> list[tuple[Process, int]]:
     """Shares in proportion to the weights that add up to `ns` exactly."""
     total = sum(weight for _, weight in weights)
     shares = []

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from isotop.model import Kind, Plot
+from isotop.model import Kind, Plot, Process
 
 #: The start of the year 9000. Later times cannot be written as dates.
 LATEST_WALL = 221_845_392_000.0
@@ -54,6 +54,14 @@ class Traffic(NamedTuple):
     written_bytes: int
 
 
+class Kill(NamedTuple):
+    """For want of memory."""
+
+    victims: int
+    #: The largest, if it was seen to go.
+    plot: Plot | None
+
+
 class Machine(NamedTuple):
     """The whole machine, as of one sample."""
 
@@ -81,8 +89,11 @@ class Usage(NamedTuple):
     unexplained_ns: int = 0
     machine: Machine = Machine()
     gaps: tuple[Gap, ...] = ()
-    #: Only plots whose traffic is known.
+    #: Only plots whose traffic is known, even if it is none.
     disk: Mapping[Plot, Traffic] = MappingProxyType({})
+    kill: Kill | None = None
+    #: As of the end. They are not stored.
+    processes: tuple[Process, ...] = ()
 
 
 class Estimate(NamedTuple):

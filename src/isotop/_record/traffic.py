@@ -1,0 +1,122 @@
+"""Turns processes' disk counters into each plot's traffic, counted once.
+
+When a parent waits for a child, the child's counters are added to its own, with nothing to tell
+them apart. So what was already seen of a process that is gone is a debt against its ancestors.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from isotop._record.doubt import LARGEST_READING
+from isotop._record.recovery import DEBT_SAMPLES, Interval, ancestors, split
+from isotop._record.usage import Traffic
+from isotop.model import Plot, Process
+
+#: Bytes a second that no storage reaches.
+_FASTEST = 1 << 40
+
+
+@dataclass
+class _Debt:
+    process: Process
+    #: Bytes read and written.
+    owed: list[int]
+    #: Its traffic in the last sample that showed it.
+    pace: int
+    #: Its surviving ancestors that may be credited with it, nearest first.
+    heirs: list[int]
+    samples_left: int = DEBT_SAMPLES
+
+
+class TrafficMeter:
+    def __init__(self) -> None:
+        self._readings: Mapping[int, tuple[int, int]] = {}
+        #: The last sound reading of each process. A zombie's counters cannot be read.
+        self._seen: dict[int, tuple[int, int]] = {}
+        self._paces: dict[int, int] = {}
+        self._debts: list[_Debt] = []
+        self._readable: dict[Plot, Traffic] = {}
+
+    def measure(
+        self, interval: Interval, readings: Mapping[int, tuple[int, int]]
+    ) -> dict[Plot, Traffic]:
+        """Every plot that has a readable process or had traffic."""
+        if not (readings or self._seen):
+            return {}
+        for process in interval.gone.values():
+            self._bury(process, interval)
+        if interval.gone or interval.moved or readings.keys() != self._readings.keys():
+            known = (interval.after[pid] for pid in readings.keys() & interval.after.keys())
+            self._readable = {each.plot: Traffic(each.kind, 0, 0) for each in known}
+        changed = {pid for pid, _ in readings.items() - self._readings.items()}
+        growths = self._growths(
+            changed | interval.born.keys() & readings.keys(), interval, readings
+        )
+        self._readings, self._paces = readings, {pid: sum(each) for pid, each in growths.items()}
+
+        estates = self._collect_debts(growths, interval)
+        read, written, kinds = Counter[Plot](), Counter[Plot](), {}
+        for pid, growth in growths.items():
+            weights = _owners(interval.after[pid], estates.get(pid, []), interval)
+            for totals, amount in zip((read, written), growth, strict=True):
+                for process, share in split(amount, weights):
+                    totals[process.plot] += share
+                    kinds[process.plot] = process.kind
+        moved = {plot: Traffic(kind, read[plot], written[plot]) for plot, kind in kinds.items()}
+        return self._readable | moved
+
+    def _growths(
+        self, pids: set[int], interval: Interval, readings: Mapping[int, tuple[int, int]]
+    ) -> dict[int, list[int]]:
+        growths, most = {}, _FASTEST * (interval.seconds + 1)
+        for pid in sorted(pids & interval.after.keys()):
+            now = readings[pid]
+            if not all(0 <= each < LARGEST_READING for each in now):
+                continue
+            before = (0, 0) if pid in interval.born else self._seen.get(pid, now)
+            growth = [max(new - old, 0) for new, old in zip(now, before, strict=True)]
+            if max(growth) <= most:
+                self._seen[pid] = max(now[0], before[0]), max(now[1], before[1])
+                if any(growth):
+                    growths[pid] = growth
+        return growths
+
+    def _bury(self, process: Process, interval: Interval) -> None:
+        seen = self._seen.pop(process.pid, (0, 0))
+        line = list(ancestors(process, interval.before))
+        heirs = [each.pid for each in line if each.pid not in interval.gone]
+        if heirs and heirs[0] == process.parent:  # else it is an orphan, which any may adopt
+            del heirs[1:]
+        self._debts.append(_Debt(process, list(seen), self._paces.get(process.pid, 0), heirs))
+
+    def _collect_debts(
+        self, growths: dict[int, list[int]], interval: Interval
+    ) -> dict[int, list[_Debt]]:
+        """Take what was already seen out of the growths. Returns the departed, by their heir."""
+        estates: dict[int, list[_Debt]] = {}
+        for debt in sorted(self._debts, key=lambda debt: len(debt.heirs)):  # the surest first
+            if gone := [pid for pid in debt.heirs[:1] if pid in interval.gone]:
+                line = ancestors(interval.gone[gone[0]], interval.before)
+                debt.heirs = [each.pid for each in line if each.pid not in interval.gone]
+            for pid in debt.heirs:
+                if pid in growths and (pid == debt.heirs[0] or pid in interval.reaped):
+                    estates.setdefault(pid, []).append(debt)
+                    for way, owed in enumerate(debt.owed):
+                        paid = min(owed, growths[pid][way])
+                        growths[pid][way] -= paid
+                        debt.owed[way] -= paid
+            debt.samples_left -= 1
+        settled = {id(debt) for debts in estates.values() for debt in debts if not any(debt.owed)}
+        self._debts = [
+            debt for debt in self._debts if debt.samples_left and id(debt) not in settled
+        ]
+        return estates
+
+
+def _owners(heir: Process, estate: list[_Debt], interval: Interval) -> list[tuple[Process, float]]:
+    """What is left is the last of its children's, unless it has worked more than they."""
+    if estate and interval.burned.get(heir.pid, 0) <= interval.reaped.get(heir.pid, 0):
+        moving = [(debt.process, float(debt.pace)) for debt in estate if debt.pace]
+        return moving or [(debt.process, 1.0 + debt.process.cpu_ns) for debt in estate]
+    return [(heir, 1.0)]
