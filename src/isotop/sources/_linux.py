@@ -81,6 +81,17 @@ def live_thread(directory: str) -> tuple[str, list[bytes]] | None:
     return None
 
 
+def disk_bytes(directory: str) -> tuple[int, int] | None:
+    """Read from and written to storage, not pipes or caches. Only a process's owner is told."""
+    table = read_or_empty(f"{directory}/io")
+    read, written = number_after(b"read_bytes:", table), number_after(b"write_bytes:", table)
+    return None if read is None or written is None else (read, written)
+
+
+def oom_kills(root: str) -> int | None:
+    return number_after(b"oom_kill ", read_whole(f"{root}/vmstat", 65_536))
+
+
 def boot_id(root: str) -> str:
     return text(read_or_empty(f"{root}/sys/kernel/random/boot_id")).strip()
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 import psutil
 
 from isotop._names.tags import NAME_BYTES
-from isotop.model import Process, Snapshot
+from isotop.model import Kind, Process, Snapshot
 from isotop.sources import _linux, _mac
 from isotop.sources._clock import uptime_and_slept
 from isotop.sources._identity.identifier import (
@@ -75,13 +75,15 @@ class PsutilSource:
             except _UNREADABLE as error:
                 unreadable += not isinstance(error, psutil.NoSuchProcess)
 
-        processes = []
+        processes, disk = [], {}
         self._alive, self._standings = set(pids), {}
         # Oldest first, since a process takes its job from its parent.
         for handle in sorted(handles, key=lambda handle: self._known[handle].started):
             try:
                 with handle.oneshot():
                     processes.append(self._read(handle, uptime))
+                    if processes[-1].kind != Kind.KERNEL and (counters := _disk_bytes(handle)):
+                        disk[handle.pid] = counters
             except (*_UNREADABLE, ImpossibleReading) as error:
                 unreadable += not isinstance(error, psutil.NoSuchProcess)
         return Snapshot(
@@ -96,6 +98,8 @@ class PsutilSource:
             memory_used=memory_used(memory.total, available, lambda: reclaimable),
             unreadable=unreadable,
             hidden=1 not in pids,
+            disk=disk,
+            oom_kills=_linux.oom_kills("/proc"),
         )
 
     def close(self) -> None:
@@ -164,6 +168,12 @@ def _or_empty(ask: Callable[[], _Answer], empty: _Answer) -> _Answer:
     with suppress(*_UNREADABLE):
         return ask()
     return empty
+
+
+def _disk_bytes(handle: psutil.Process) -> tuple[int, int] | None:
+    """psutil has none on macOS."""
+    counters = hasattr(handle, "io_counters") and _or_empty(handle.io_counters, None)
+    return (counters.read_bytes, counters.write_bytes) if counters else None
 
 
 def _started(handle: psutil.Process, booted: float) -> float:

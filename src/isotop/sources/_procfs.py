@@ -70,6 +70,8 @@ class ProcfsSource:
         self._sharing = SharedMemory()
         self._busy = BusyClock()
         self._changed_plots: set[Plot] = set()
+        self._disk: dict[int, tuple[int, int]] = {}
+        self._oom_kills: int | None = None
         self._uptime = 0.0
         self._reviewed = -math.inf
         self._forks: int | None = None
@@ -85,6 +87,8 @@ class ProcfsSource:
             self._reviewed = self._uptime
 
         lost = self._refresh_known(skip_sleepers=self._same_pids and not review)
+        if review or lost or not self._real:
+            self._oom_kills = _linux.oom_kills(self._root)
         if review or lost or not (self._real and machine.forks and machine.forks == self._forks):
             self._forks = machine.forks
             self._admit_newcomers()
@@ -101,10 +105,13 @@ class ProcfsSource:
             machine.memory_used,
             self._unreadable,
             self._hidden,
+            disk=self._disk.copy(),
+            oom_kills=self._oom_kills,
         )
 
     def close(self) -> None:
         self._watched.clear()
+        self._disk.clear()
         self._forks = None
 
     def _clock(self) -> tuple[float, float]:
@@ -117,8 +124,8 @@ class ProcfsSource:
         return uptime_and_slept()
 
     def _refresh_known(self, skip_sleepers: bool) -> bool:
-        """Whether any was lost. One that fails here is forgotten, and tried as a newcomer."""
-        lost = []
+        """Whether any has just ended. One that fails here is forgotten, and tried as a newcomer."""
+        lost, died = [], False
         ended: set[int] = set()  # their children have new parents, without having run
         read_clock, has_clocks = time.clock_gettime_ns, self._same_pids
         for name, watched in self._watched.items():
@@ -134,17 +141,34 @@ class ProcfsSource:
                 continue
             try:
                 stat = _linux.read(f"{self._root}/{name}/stat", _STAT_BYTES)
-                if stat != watched.stat or watched.settles_at:
+                changed = stat != watched.stat
+                if changed or watched.settles_at:
                     self._take_in(name, stat, *_split(stat), watched)
+                # It can wait for the disk without using a tick, but not without running at all.
+                if changed or ran_ns is None or ran_ns != watched.ran_ns:
+                    self._read_disk(name, watched, again=not skip_sleepers)
                 watched.ran_ns = None if watched.settles_at else ran_ns
                 if b") Z " in stat:
                     ended.add(int(name))
+                    died |= changed
             except _UNREADABLE:
                 lost.append(name)
                 ended.add(int(name))
         for name in lost:
             self._changed_plots.add(self._watched.pop(name).process.plot)
-        return bool(lost)
+            self._disk.pop(int(name), None)
+        return died or bool(lost)
+
+    def _read_disk(self, name: str, watched: _Watched, again: bool) -> None:
+        """One that was denied is tried only `again`, or while it may still change its user."""
+        pid = watched.process.pid
+        if watched.process.kind != Kind.KERNEL and (
+            again or pid in self._disk or watched.settles_at
+        ):
+            if counters := _linux.disk_bytes(f"{self._root}/{name}"):
+                self._disk[pid] = counters
+            else:
+                self._disk.pop(pid, None)
 
     def _admit_newcomers(self) -> None:
         try:
@@ -164,6 +188,7 @@ class ProcfsSource:
         for _, _, name, stat, short_name, fields in sorted(newcomers):
             try:
                 self._watched[name] = self._take_in(name, stat, short_name, fields, None)
+                self._read_disk(name, self._watched[name], again=True)
             except _UNREADABLE as error:
                 self._count_unreadable(error)
 
