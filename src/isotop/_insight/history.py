@@ -1,10 +1,11 @@
 """A machine's history, to be read and never written."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from isotop._base.times import Span
 from isotop._record.chronicle.look import Look
-from isotop._record.chronicle.store import Chronicle
+from isotop._record.chronicle.store import Answer, Chronicle
 from isotop._record.chronicle.tables import Head
 from isotop._record.measures import CPU, ESTIMATED, KIND, MEMORY
 from isotop._record.periods import Heading
@@ -51,6 +52,10 @@ class History:
     def trouble(self) -> str:
         """What the user should know about the last answer, or about the file."""
         return self._chronicle.trouble
+
+    def read(self, question: Callable[[Look], Answer]) -> Answer:
+        """For a question that needs one consistent look at many periods."""
+        return self._chronicle.read(question)
 
     def head(self) -> Head | None:
         return self._chronicle.read(lambda look: look.head)

@@ -1,0 +1,44 @@
+"""What the rules find, before and after it is put into words."""
+
+from typing import NamedTuple
+
+from isotop.model import Plot
+
+BURST, GROWTH, DISK, NEW, ENDED, OOM = "burst", "growth", "disk", "new", "ended", "oom"
+UNITS = {
+    BURST: "cpu_seconds",
+    GROWTH: "bytes",
+    DISK: "bytes",
+    NEW: "bytes",
+    ENDED: "bytes",
+    OOM: "kills",
+}
+
+
+class Finding(NamedTuple):
+    kind: str
+    label: str
+    #: As recorded, so it goes through `Naming.shown` before it is exported. None if not known.
+    plot: Plot | None
+    #: Unix times.
+    start: float
+    end: float
+    amount: float
+    unit: str
+    text: str
+
+
+class Episode(NamedTuple):
+    kind: str
+    plot: Plot | None
+    start: float
+    end: float
+    amount: float
+    #: The sentence, with `{who}` and `{when}` still to be filled in.
+    wording: str
+    #: How much it matters, on one scale for every kind.
+    weight: float
+    #: Whether the plot's processes were gone right after it.
+    fatal: bool = False
+    #: Whether it is worth telling only if nothing else is told of the plot at that time.
+    minor: bool = False

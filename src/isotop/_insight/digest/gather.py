@@ -1,0 +1,79 @@
+"""Applies every rule, tells each thing once, and puts it into words."""
+
+import math
+from datetime import date, datetime
+
+from isotop._base import times
+from isotop._base.times import Span
+from isotop._insight.digest.finding import ENDED, GROWTH, NEW, OOM, UNITS, Episode, Finding
+from isotop._insight.digest.growth import growths
+from isotop._insight.digest.kills import kills
+from isotop._insight.digest.lives import lives
+from isotop._insight.digest.surges import surges
+from isotop._insight.digest.survey import surveys
+from isotop._insight.history import History
+from isotop._names.naming import Naming
+from isotop._record.chronicle.look import Look
+from isotop.model import Plot
+
+_UNKNOWN = "(unknown)"
+_NEAR_SECONDS = 120
+
+
+def findings(history: History, span: Span, naming: Naming) -> list[Finding]:
+    """Most important first. What reaches beyond the span is told whole."""
+
+    def gather(look: Look) -> tuple[list[Episode], float]:
+        found = list(kills(look.events, span))
+        for survey in surveys(look, span):
+            for rule in (surges, growths, lives):
+                found += (
+                    each
+                    for each in rule(survey, span)
+                    if each.end > span.since and each.start < span.until
+                )
+        return found, look.head.last.wall if look.head else 0.0
+
+    episodes, latest = history.read(gather)
+    last_day = date.fromtimestamp(max(span.until - 1, 0) if math.isfinite(span.until) else latest)
+    by_plot: dict[Plot | None, list[Episode]] = {}
+    for episode in episodes:
+        by_plot.setdefault(episode.plot, []).append(episode)
+    episodes.sort(key=lambda each: (each.kind != OOM, -each.weight, each.start))
+    return [
+        _in_words(episode, naming, last_day)
+        for episode in episodes
+        if not any(_tells_of(other, episode) for other in by_plot[episode.plot])
+    ]
+
+
+def _tells_of(other: Episode, episode: Episode) -> bool:
+    """Whether an arrival or an ending is only part of the same plot's other episode."""
+    near = other.start - _NEAR_SECONDS <= episode.end and episode.start <= other.end + _NEAR_SECONDS
+    if episode.minor and near and other is not episode:
+        return True
+    if episode.kind == NEW:
+        return other.kind == GROWTH and (near or other.fatal) and other.end >= episode.start
+    return episode.kind == ENDED and near and (other.kind == OOM or other.fatal)
+
+
+def _in_words(episode: Episode, naming: Naming, last_day: date) -> Finding:
+    kind, plot, start, end, amount, wording, _, fatal, _ = episode
+    label = naming.label(plot) if plot else _UNKNOWN
+    text = wording.format(who=label, when=_when(start, end, last_day)) + ", then ended" * fatal
+    return Finding(kind, label, plot, start, end, amount, UNITS[kind], f"{text}.")
+
+
+def _when(start: float, end: float, last_day: date) -> str:
+    """The day is left out if it is the span's last."""
+    start, end = start // 60 * 60, math.ceil(end / 60) * 60
+    first, last = datetime.fromtimestamp(start), datetime.fromtimestamp(end)
+    year = f" {first.year}" * (abs(last_day - first.date()).days > 300)
+    day = "" if first.date() == last_day else f"on {first:%a} {first.day} {first:%b}{year} "
+    if end - start <= 60:
+        return f"{day}at {first:%H:%M}"
+    if first.date() != date.fromtimestamp(end - 1):
+        return f"between {times.brief(start)} and {times.brief(end)}{year and f' {last.year}'}"
+    if f"{first:%H:%M}" == f"{last:%H:%M}" == "00:00":
+        return day.strip() or "in the course of the day"
+    return f"{day}between {first:%H:%M} and {last:%H:%M}"

@@ -1,0 +1,111 @@
+"""Memory that climbs well beyond what the plot holds at other times."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from isotop._base.text import size
+from isotop._base.times import Span
+from isotop._insight.digest.finding import GROWTH, Episode
+from isotop._insight.digest.habits import is_habit
+from isotop._insight.digest.runs import richest
+from isotop._insight.digest.survey import Course, Survey
+from isotop._record.usage import OTHERS
+
+#: The least rise, in bytes and as a multiple of where it began: if steady, and if not.
+_STEADY = (100 << 20, 1.5)
+_SUDDEN = (256 << 20, 2.0)
+_FEWEST_STEPS = 3
+#: No step of a steady climb is more than this share of it.
+_LARGEST_STEP = 0.6
+#: Comparable climbs that make it a habit: if the plot lives on, as a collected heap does, or not.
+_MOST_TEETH, _MOST_DEATHS = 2, 4
+
+
+def growths(survey: Survey, span: Span) -> Iterator[Episode]:
+    slots = survey.slots
+    for track in survey.tracks:
+        if track.peak_memory < _STEADY[0] or track.plot in OTHERS.values():
+            continue
+        course = track.course(slots)
+        memory = course.memory
+        if not _is_enough(min(memory), track.peak_memory, _STEADY):
+            continue
+        climbs = _climbs(memory)
+        for foot, top in climbs:
+            low, high = memory[foot], memory[top]
+            wanted = slots[top].end > span.since and slots[foot].start < span.until
+            if not (wanted and _is_enough(low, high, _STEADY)):
+                continue
+            others = (
+                (slots[its_foot].start, memory[other])
+                for its_foot, other in climbs
+                if other != top and memory[other] >= (low + high) / 2
+            )
+            most = _MOST_DEATHS if course.is_gone_after(top) else _MOST_TEETH
+            if not is_habit(Span(slots[foot].start, slots[top].end), high, others, most):
+                yield from _in_detail(survey, course, *_trimmed(memory, foot, top))
+
+
+def _climbs(memory: Sequence[int]) -> list[tuple[int, int]]:
+    """Each from its lowest slot to its highest. It is over once a third of it is given back."""
+    found, foot, top = [], 0, 0
+    low = high = memory[0]
+    for index, held in enumerate(memory):
+        if held > high:
+            top, high = index, held
+        elif held <= low or held < high - (high - low) / 3:
+            if high > low * 1.1:
+                found.append((foot, top))
+            foot = top = index
+            low = high = held
+    return [*found, (foot, top)] if top > foot else found
+
+
+def _trimmed(memory: Sequence[int], foot: int, top: int) -> tuple[int, int]:
+    """Without the level ground at either end."""
+    low, rise = memory[foot], memory[top] - memory[foot]
+    middle = sum(low + rise / 4 < held < low + rise * 3 / 4 for held in memory[foot:top])
+    toll = rise / 2 / (middle + 1) / 4
+    steps = _steps(memory, foot, top)
+    first, last = richest([step - toll for step in steps])
+    # It began and ended part of the way through a slot.
+    first -= first > 0 and steps[first - 1] > rise / 200
+    last += last + 1 < len(steps) and steps[last + 1] > rise / 200
+    return foot + first, foot + last + 1
+
+
+def _in_detail(survey: Survey, course: Course, foot: int, top: int) -> Iterator[Episode]:
+    close = survey.closely(course.plot, foot + 1, top)
+    rise = course.memory[top] - course.memory[foot]
+    for low, high in _climbs(close.memory):
+        if close.memory[high] - close.memory[low] >= rise * 0.8:
+            yield from _described(close, *_trimmed(close.memory, low, high))
+            return
+    # By the minute a collected heap is all teeth, and only the hours' peaks show its climb.
+    yield from _described(course, foot, top)
+
+
+def _described(course: Course, foot: int, top: int) -> Iterator[Episode]:
+    low, high = course.memory[foot], course.memory[top]
+    steps = _steps(course.memory, foot, top)
+    steady = len(steps) >= _FEWEST_STEPS and max(steps) <= (high - low) * _LARGEST_STEP
+    # A program that starts and takes its memory at once is an arrival.
+    if _is_enough(low, high, _STEADY) if steady else low and _is_enough(low, high, _SUDDEN):
+        verb = "grew" if steady else "rose"
+        deed = f"{verb} from {size(low)}" if low else "started and grew"
+        # Its last reading may be a little below its highest.
+        fatal = course.is_gone_after(top) or (
+            course.is_gone_after(top + 1) and course.slots[top + 1].seconds < 90
+        )
+        start, end = course.slots[foot + 1].start, course.slots[top].end
+        wording = f"{{who}} {deed} to {size(high)} {{when}}"
+        weight = (high - low) / (256 << 20) * (1 if steady else 0.5)
+        yield Episode(GROWTH, course.plot, start, end, high - low, wording, weight, fatal)
+
+
+def _steps(memory: Sequence[int], foot: int, top: int) -> list[int]:
+    return [later - earlier for earlier, later in itertools.pairwise(memory[foot : top + 1])]
+
+
+def _is_enough(low: int, high: int, least: tuple[int, float]) -> bool:
+    return high - low >= least[0] and high >= low * least[1]

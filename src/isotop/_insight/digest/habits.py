@@ -1,0 +1,26 @@
+"""What a plot does again and again is no news."""
+
+from collections.abc import Iterable
+
+from isotop._base.times import Span
+from isotop._insight.digest.survey import DAY_SECONDS
+
+_OTHER_DAYS = 2
+_SAME_HOUR_SECONDS = 3700
+
+
+def is_habit(span: Span, amount: float, others: Iterable[tuple[float, float]], most: int) -> bool:
+    """`others` are the starts and amounts of comparable occasions, and `most` are too many."""
+    days, when = set(), span.since
+    leeway = max(_SAME_HOUR_SECONDS, (span.until - when) / 3)
+    for count, (then, its_amount) in enumerate(others, 1):
+        day = round((then - when) / DAY_SECONDS)
+        if day:
+            days.add(day)
+        on_schedule = day in (-7, -1, 1, 7) and (
+            abs(then - when - day * DAY_SECONDS) <= leeway
+            and amount / 2 <= its_amount <= amount * 2
+        )
+        if count >= most or len(days) >= _OTHER_DAYS or on_schedule:
+            return True
+    return False

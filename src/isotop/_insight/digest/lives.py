@@ -1,0 +1,80 @@
+"""Notable arrivals and endings."""
+
+from collections.abc import Iterator
+
+from isotop._base.text import duration, size
+from isotop._base.times import Span
+from isotop._insight.digest.finding import ENDED, NEW, Episode
+from isotop._insight.digest.runs import runs
+from isotop._insight.digest.survey import DAY_SECONDS, Survey, Track
+from isotop._record.measures import MEMORY
+from isotop._record.usage import OTHERS
+from isotop.model import Kind
+
+_NOTABLE_BYTES = 256 << 20
+#: A service that has run for a day is missed even if it was small.
+_SERVICE_BYTES = 4 << 20
+_MOST_LIVES = 2
+
+
+def lives(survey: Survey, span: Span) -> Iterator[Episode]:
+    # Where the least plots were added up as others, a small one may only seem to be gone.
+    crowded = {i for each in survey.tracks if each.plot in OTHERS.values() for i in each.places}
+    for track in survey.tracks:
+        comes_or_goes = len(track.places) < len(survey.slots)
+        if (
+            comes_or_goes
+            and track.peak_memory >= _SERVICE_BYTES
+            and track.plot not in OTHERS.values()
+        ):
+            stays = runs(track.places)
+            yield from _arrival(survey, span, track, stays)
+            yield from _endings(survey, span, track, stays, crowded)
+
+
+def _arrival(
+    survey: Survey, span: Span, track: Track, stays: list[tuple[int, int]]
+) -> Iterator[Episode]:
+    first, last = stays[0]
+    slot, known = survey.slots[first], survey.ages[first] >= DAY_SECONDS
+    peak = max(track.columns[MEMORY][: last - first + 1])
+    wanted = first and slot.end > span.since and slot.start < span.until
+    if not (wanted and peak >= _NOTABLE_BYTES and (known or len(stays) == 1)):
+        return
+    close = survey.closely(track.plot, first, first)
+    born = next((i for i in range(len(close.slots)) if close.is_there(i)), 0)
+    if known or close.follows_on(born):
+        slot = close.slots[born]
+        news = "appeared" if known else "started"
+        held = "has held" if last + 1 == len(survey.slots) else "held"
+        wording = f"{{who}} {news} {{when}}, and {held} up to {size(peak)}"
+        weight = peak / (2 << 30)
+        yield Episode(NEW, track.plot, *slot[:2], peak, wording, weight, minor=not known)
+
+
+def _endings(
+    survey: Survey, span: Span, track: Track, stays: list[tuple[int, int]], crowded: set[int]
+) -> Iterator[Episode]:
+    if len(stays) > _MOST_LIVES:
+        return
+    for first, last in stays:
+        slot, lived = survey.slots[last], survey.ages[last + 1] - survey.ages[first]
+        if last + 1 == len(survey.slots) or slot.end <= span.since or slot.start >= span.until:
+            continue
+        held = track.columns[MEMORY][track.places.index(last)]
+        if lived >= DAY_SECONDS:
+            serves = track.kind in (Kind.SYSTEM, Kind.CONTAINER) and last + 1 not in crowded
+            notable = held >= (_SERVICE_BYTES if serves else _NOTABLE_BYTES)
+        else:
+            notable = first == 0 and len(stays) == 1 and held >= _NOTABLE_BYTES
+        if not notable:
+            continue
+        close = survey.closely(track.plot, last, last)
+        died = max((i for i in range(len(close.slots)) if close.is_there(i)), default=0)
+        if close.is_gone_after(died):
+            lived -= slot.end - close.slots[died].end
+            slot = close.slots[died]
+            age = f"{'at least ' * (first == 0)}{duration(max(lived, 0))}"
+            wording = f"{{who}} ended {{when}} after {age}, holding {size(held)}"
+            weight = 0.25 + held / (2 << 30)
+            yield Episode(ENDED, track.plot, slot.start, slot.end, held, wording, weight)

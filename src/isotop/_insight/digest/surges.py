@@ -1,0 +1,177 @@
+"""Bursts of CPU time and of disk traffic, against what is usual for the plot."""
+
+import itertools
+import math
+import operator
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from isotop._base.text import size
+from isotop._base.times import Span
+from isotop._insight.digest.finding import BURST, DISK, Episode
+from isotop._insight.digest.habits import is_habit
+from isotop._insight.digest.runs import richest, runs
+from isotop._insight.digest.survey import Course, Slot, Survey
+
+#: A surge is at least this share of the whole machine's day.
+_SHARE_OF_A_DAY = 1 / 500
+#: It is at least this many times the usual rate.
+_TIMES_USUAL = 2
+#: Another occasion is comparable if it is at least this share of it.
+_COMPARABLE = 1 / 3
+_MOST_OCCASIONS = 3
+
+
+class _Measure(NamedTuple):
+    of: Callable[[Course], Sequence[int]]
+    #: Above the usual: in all, and each second while it lasts.
+    least: float
+    least_rate: float
+    describe: Callable[[Course, int, int, float], Episode]
+
+
+def surges(survey: Survey, span: Span) -> Iterator[Episode]:
+    def least(floor: float, total: float) -> float:
+        return max(floor, total / survey.days * _SHARE_OF_A_DAY)
+
+    tracks = survey.tracks
+    cpu = _Measure(_cpu, least(20e9, sum(each.cpu_ns for each in tracks)), 0.15e9, _burst)
+    disk = _Measure(_traffic, least(128 << 20, sum(each.traffic for each in tracks)), 2e5, _disk)
+    for track in tracks:
+        if track.cpu_ns >= cpu.least or track.traffic >= disk.least:
+            course = track.course(survey.slots)
+            if track.cpu_ns >= cpu.least:
+                yield from _surges(survey, span, course, cpu, 0)
+            if track.traffic >= disk.least:
+                yield from _surges(survey, span, course, disk, survey.disk_known_from)
+
+
+def _surges(
+    survey: Survey, span: Span, course: Course, measure: _Measure, known_from: int
+) -> Iterator[Episode]:
+    slots, amounts = survey.slots[known_from:], measure.of(course)[known_from:]
+    seconds = [slot.seconds for slot in slots]
+    rates = list(map(operator.truediv, amounts, seconds))
+    if not rates:
+        return
+    usual, taken = sorted(rates)[len(rates) // 4], set[int]()
+    # A program that works by day has two usual rates, and a surge may stand out from either.
+    for _ in range(2):
+        busy = [
+            index
+            for index, rate in enumerate(rates)
+            if rate > _TIMES_USUAL * usual and (rate - usual) * seconds[index] > measure.least / 8
+        ]
+        if not busy:
+            return
+        excess = [amount - usual * each for amount, each in zip(amounts, seconds, strict=True)]
+        for first, last in _unusual(slots, excess, runs(busy), measure.least):
+            wanted = slots[last].end > span.since and slots[first].start < span.until
+            if wanted and taken.isdisjoint(range(first, last + 1)):
+                taken.update(range(first, last + 1))
+                close = survey.closely(course.plot, known_from + first, known_from + last)
+                typical = max(usual, statistics.median(rates[:first] + rates[last + 1 :] or [0]))
+                pieces = sorted(_pieces(close, measure, typical))
+                if len(pieces) >= _MOST_OCCASIONS:  # fits and starts of one thing
+                    pieces = [(pieces[0][0], pieces[-1][1])]
+                yield from (measure.describe(close, *piece, typical) for piece in pieces)
+        usual = statistics.median(rates[index] for index in busy)
+
+
+def _unusual(
+    slots: Sequence[Slot], excess: list[float], candidates: list[tuple[int, int]], least: float
+) -> Iterator[tuple[int, int]]:
+    sums = [0.0, *itertools.accumulate(excess)]
+    ranked = sorted(((sums[b + 1] - sums[a], a, b) for a, b in candidates), reverse=True)
+    commonplace = ranked[_MOST_OCCASIONS][0] if len(ranked) > _MOST_OCCASIONS else 0.0
+    for amount, first, last in ranked[:_MOST_OCCASIONS]:
+        if amount >= least and amount * _COMPARABLE > commonplace:
+            others = _as_much_elsewhere(sums, first, last, amount * _COMPARABLE)
+            times = ((slots[index].start, each) for index, each in others)
+            if not is_habit(
+                Span(slots[first].start, slots[last].end), amount, times, _MOST_OCCASIONS
+            ):
+                yield first, last
+
+
+def _as_much_elsewhere(
+    sums: list[float], first: int, last: int, enough: float
+) -> Iterator[tuple[int, float]]:
+    """Where other stretches of the same length begin, and their sums. They do not touch."""
+    length = last - first + 1
+    windows = zip(map(operator.sub, sums[length:], sums), itertools.count())
+    starts = [first]
+    for amount, start in sorted((each for each in windows if each[0] >= enough), reverse=True):
+        if all(abs(start - other) > length for other in starts):
+            starts.append(start)
+            yield start, amount
+
+
+def _pieces(course: Course, measure: _Measure, usual: float) -> Iterator[tuple[int, int]]:
+    amounts, seconds = measure.of(course), [slot.seconds for slot in course.slots]
+    excess = [amount - usual * each for amount, each in zip(amounts, seconds, strict=True)]
+    # What a slot must add to belong. A whole hour that is only partly busy adds little.
+    pace = max(more / max(each, 60) for more, each in zip(excess, seconds, strict=True))
+    toll = max(pace / 8, usual * (_TIMES_USUAL - 1) / 2)
+    gains = [more - toll * each for more, each in zip(excess, seconds, strict=True)]
+    least = measure.least
+    while True:
+        first, last = richest(gains)
+        core = sum(excess[first : last + 1])
+        if gains[first] <= 0:
+            return
+        # It began and ended part of the way through a slot.
+        frayed = [
+            0 <= index < len(gains)
+            and gains[index] > -math.inf
+            and excess[index] > max(usual * seconds[index], core / 200)
+            for index in (first - 1, last + 1)
+        ]
+        first, last = first - frayed[0], last + frayed[1]
+        total = sum(excess[first : last + 1])
+        if total < least:
+            return
+        gains[first : last + 1] = [-math.inf] * (last + 1 - first)
+        least = max(least, total * _COMPARABLE)
+        if total >= measure.least_rate * sum(seconds[first + 1 : last]):
+            yield first, last
+
+
+def _cpu(course: Course) -> Sequence[int]:
+    return course.cpu_ns
+
+
+def _traffic(course: Course) -> Sequence[int]:
+    return list(map(operator.add, course.read, course.written))
+
+
+def _burst(course: Course, first: int, last: int, usual: float) -> Episode:
+    slots = course.slots[first : last + 1]
+    used = sum(course.cpu_ns[first : last + 1]) / 1e9
+    expected = usual / 1e9 * sum(slot.seconds for slot in slots)
+    against = f", where {_cpu_time(expected)} is usual" if expected >= 1 else ""
+    wording = f"{{who}} used {_cpu_time(used)} of CPU time {{when}}{against}"
+    weight = (used - expected) / 600
+    return Episode(BURST, course.plot, slots[0].start, slots[-1].end, used, wording, weight)
+
+
+def _disk(course: Course, first: int, last: int, usual: float) -> Episode:
+    slots = course.slots[first : last + 1]
+    read, written = sum(course.read[first : last + 1]), sum(course.written[first : last + 1])
+    total, expected = read + written, usual * sum(slot.seconds for slot in slots)
+    deeds = [
+        f"{verb} {size(amount)}"
+        for verb, amount in (("read", read), ("wrote", written))
+        if amount >= total / 50
+    ]
+    against = f", where {size(expected)} is usual" if expected >= 1 << 20 else ""
+    wording = f"{{who}} {' and '.join(deeds)} on disk {{when}}{against}"
+    weight = (total - expected) / (2 << 30)
+    return Episode(DISK, course.plot, slots[0].start, slots[-1].end, total, wording, weight)
+
+
+def _cpu_time(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
