@@ -68,7 +68,7 @@ class SharedMemory:
 
         company = hash(frozenset(member.pid for member in members))
         for member in sorted(members, key=lambda member: -member.resident):
-            if member.moved or member.company != company:
+            if member.company != company or member.moved:
                 member.company = None
                 reserve = 0.0 if member.resident >= _LARGE_BYTES else _BUDGET_SECONDS / 2
             elif uptime - member.read_at > _REREAD_SECONDS:
@@ -115,9 +115,10 @@ class SharedMemory:
 
 def _inherited(members: list[Footprint]) -> dict[int, int]:
     """By PID, the bytes still shared since a fork: only a fault gives a copy its own page."""
-    resident = {member.pid: member.resident for member in members}
+    copies = [member for member in members if member.forked_from]
+    resident = {member.pid: member.resident for member in members} if copies else {}
     shared: dict[int, int] = {}
-    for member in members:
+    for member in copies:
         if member.forked_from in resident:
             size = min(member.resident - member.faults * PAGE_BYTES, resident[member.forked_from])
             for pid in (member.pid, member.forked_from):
@@ -129,12 +130,14 @@ def _estimate(members: list[Footprint]) -> None:
     """Where PSS is not known, count private pages in full and the largest shared set once."""
     known = max((member.shared for member in members if member.company is not None), default=0)
     inherited = _inherited(members)
-    shared = [
-        min(member.resident, max(member.shared, known, inherited.get(member.pid, 0)))
-        if member.company is None
-        else min(member.resident, member.shared)
-        for member in members
-    ]
+    shared = []
+    for member in members:  # a crowd is estimated at every arrival, and min and max are slow
+        size = member.shared
+        if member.company is None:
+            size = known if known > size else size
+            if member.pid in inherited:
+                size = max(size, inherited[member.pid])
+        shared.append(size if size < member.resident else member.resident)
     repeated = 1 - max(shared) / sum(shared) if any(shared) else 0.0
     for member, size in zip(members, shared, strict=True):
         if member.company is None:
