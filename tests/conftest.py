@@ -7,6 +7,8 @@ import pytest
 from helpers import ISOTOP, PATIENCE, wait_for
 from hypothesis import HealthCheck, settings
 
+from isotop._base.places import user_directory
+
 settings.register_profile(
     "isotop",
     deadline=None,
@@ -41,6 +43,8 @@ def _away_from_the_user(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in ("DISPLAY", "WAYLAND_DISPLAY", "SUDO_UID", "SUDO_USER"):
             patch.delenv(name, raising=False)
+        # Compiled kernels are shared with the user, also by tests that set HOME.
+        patch.setenv("XDG_CACHE_HOME", str(user_directory("cache").parent))
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         yield

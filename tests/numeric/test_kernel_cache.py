@@ -1,57 +1,124 @@
 """Compiling kernels, and keeping them."""
 
+import importlib.util
 import os
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import psutil
+import pytest
 from helpers import PATIENCE, wait_for
+from PIL import Image
+from renamed_numba import PRIVATE_NAMES
 
 from isotop._commands.precompile import drawing_compiled_alongside
-from isotop._numeric import compiling
+from isotop._numeric import compiling, fingerprint
 
 KERNEL = """
+import os, sys
+sys.path.insert(0, os.path.dirname(__file__))
+from constants import FACTOR
 from isotop._numeric.jit import kernel
 
 @kernel
-def double(value):
-    return 2 * value
+def scaled(value):
+    return FACTOR * value
 
-print(double(21))
+print(scaled(21), scaled(0.25))
 """
+RENAMED_NUMBA = Path(__file__).with_name("renamed_numba.py")
 
 
-def test_kernels_run_whatever_state_their_cache_is_in(tmp_path):
-    def compiles(**env):
-        env = {**os.environ, "NUMBA_CACHE_DIR": str(cache), **env}
-        result = subprocess.run([sys.executable, script], env=env, capture_output=True, text=True)
-        assert (result.returncode, result.stdout) == (0, "42\n"), result.stderr
-        return "compiling" in result.stderr
-
-    script, cache = tmp_path / "script.py", tmp_path / "cache"
-    script.write_text(KERNEL)
-    assert compiles()
-    for pattern in ("*.nbi", "*.nbc"):
-        (file,) = cache.rglob(pattern)
-        file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
-        assert compiles()
-    assert not compiles()
-    (tmp_path / "__pycache__").touch()
-    nowhere = str(script / "nowhere")
-    compiles(NUMBA_CACHE_DIR=nowhere, HOME=nowhere, XDG_CACHE_HOME=nowhere)
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    return tmp_path / "cache/isotop/kernels"
 
 
-def test_machine_code_is_never_taken_for_that_of_another_signature(tmp_path):
-    def output():
-        env = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
-        return subprocess.check_output([sys.executable, script], env=env, text=True).split()
+@pytest.fixture
+def start(tmp_path, cache):
+    """Runs a small kernel, checks its answers and gives what was said."""
+
+    def run(factor=2, **env):
+        (tmp_path / "constants.py").write_text(f"FACTOR = {factor}")
+        command = [sys.executable, "-B", *[RENAMED_NUMBA] * ("RENAMED" in env), script]
+        result = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
+        assert result.stdout == f"{21 * factor} {factor / 4}\n", result.stderr
+        assert not (tmp_path / "__pycache__").exists()
+        return result.stderr
 
     script = tmp_path / "script.py"
-    script.write_text(KERNEL + "print(double(0.25))")
-    assert output() == ["42", "0.5"]
-    whole, fractional = sorted(tmp_path.rglob("*.nbc"))
-    fractional.write_bytes(whole.read_bytes())  # as when two processes compile at once
-    assert output() == ["42", "0.5"]
+    script.write_text(KERNEL)
+    return run
+
+
+def test_kernels_are_kept_for_the_user_and_no_damaged_or_stale_one_is_run(start, cache):
+    cache.mkdir(parents=True)
+    (cache / "old").touch()
+    os.utime(cache / "old", (time.time() - 99 * 86400,) * 2)
+    assert "compiling kernels, once" in start()
+    assert not (cache / "old").exists()
+    assert start() == ""
+
+    # It still unpickles and links, so only the checksum can tell.
+    files = list(cache.glob("scaled-*"))
+    sound = [file.read_bytes() for file in files]
+    damaged = sound[0].replace(b"FACTOR * value", b"FACTOR + value")
+    assert damaged != sound[0]
+    files[0].write_bytes(damaged)
+    files[1].write_bytes(sound[1][: len(sound[1]) // 2])
+    assert "compiling" in start()
+    assert b"FACTOR + value" not in files[0].read_bytes()
+    assert files[1].stat().st_size > len(sound[1]) * 0.9
+
+    assert "compiling" in start(factor=3)
+
+
+def test_with_nowhere_to_keep_kernels_it_says_so(start, tmp_path):
+    said = start(XDG_CACHE_HOME=str(tmp_path / "script.py"))
+    assert "at every start" in said and "NUMBA_CACHE_DIR" in said and "once" not in said
+
+
+def test_a_fingerprint_follows_callees_and_constants_but_not_the_place(tmp_path):
+    def of_kernel(folder, **elsewhere):
+        file = tmp_path / folder / "module.py"
+        file.parent.mkdir()
+        file.write_text(
+            "from isotop._numeric.jit import helper\n"
+            "callee = helper(lambda x: x * GAIN)\n"
+            "def outer(x):\n    return (lambda: callee(x) + TABLE[0])()\n"
+        )
+        spec = importlib.util.spec_from_file_location("module", file)
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        vars(module).update({"GAIN": 2, "TABLE": (1, 2)} | elsewhere)
+        return fingerprint.of_function(module.outer)
+
+    assert of_kernel("a") == of_kernel("b")
+    assert len({of_kernel("c"), of_kernel("d", GAIN=3), of_kernel("e", TABLE=(1, 3))}) == 3
+
+
+@pytest.mark.parametrize("renamed", ["_rebuild", PRIVATE_NAMES], ids=["one", "all"])
+def test_numbas_own_cache_takes_over_when_its_insides_change(start, cache, renamed):
+    assert "compiling kernels, once" in start(RENAMED=renamed)
+    assert start(RENAMED=renamed) == ""
+    assert list(cache.rglob("*.nbc"))
+
+
+def test_the_demo_renders_from_the_cache_when_numbas_cache_classes_are_gone(tmp_path):
+    """.ci/renamed-numba does this with every name gone, which takes a minute to compile."""
+    demo = "isotop --demo --processes 8 --time 0 --width 160 --renderer cpu --output a.png"
+    command = [sys.executable, RENAMED_NUMBA, *demo.split()]
+    env = os.environ | {"RENAMED": "IndexDataCacheFile FunctionCache _load_overload _index_key"}
+    starts = (
+        subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, check=True)
+        for _ in range(2)
+    )
+    assert any(b"compiling" not in start.stderr for start in starts)
+    assert Image.open(tmp_path / "a.png").entropy() > 5
 
 
 def test_one_child_helps_with_a_first_run_and_does_not_outlive_it(monkeypatch):
@@ -75,14 +142,14 @@ def test_one_child_helps_with_a_first_run_and_does_not_outlive_it(monkeypatch):
 REHEARSED = """
 from isotop._commands import precompile
 from isotop import pictures
-from isotop._numeric.jit import _Cache
+from isotop._numeric.numba_private import _Cache
 from isotop.sources import DemoSource
 from isotop.views.canyon import Canyon
 
 canyon = Canyon(demo=True)
 canyon.replay(DemoSource(processes=8, time=-30).history(), 0)
 precompile.draw_a_little()
-_Cache.load_overload = lambda self, *_: print(self._py_func.__name__)
+_Cache.load_overload = lambda self, *_: print(self._compiled.__name__)
 pictures.draw(canyon, 800, 450, renderer="cpu")
 """
 

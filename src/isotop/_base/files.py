@@ -1,10 +1,13 @@
 """File operations that a kill or a power cut at any moment leaves either done or not done."""
 
 import contextlib
+import errno
+import fcntl
 import itertools
 import os
 import stat
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -50,7 +53,7 @@ def replace(file: Path, data: bytes, keep_as: Path | None = None) -> None:
         with os.fdopen(os.open(new, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as out:
             out.write(data)
             out.flush()
-            os.fsync(out.fileno())
+            sync(out.fileno())
         if keep_as and file.exists():
             old.unlink(missing_ok=True)
             _second_name(file, old)
@@ -61,6 +64,46 @@ def replace(file: Path, data: bytes, keep_as: Path | None = None) -> None:
             with contextlib.suppress(OSError):
                 leftover.unlink()
     _sync_directory(file.parent)
+
+
+@contextlib.contextmanager
+def replacing(file: Path, durably: bool = True) -> Iterator[Path]:
+    """Yields a hidden file to write. It takes the file's place only if the block ends well.
+
+    A link is followed and permissions are kept, as when a file is written in place.
+    """
+    file = Path(os.path.realpath(file))
+    if file.is_dir():
+        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
+    if file.exists() and not file.is_file():  # a pipe or a device has nothing to lose
+        yield file
+        return
+    if file.exists() and not os.access(file, os.W_OK):
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+    partial = file.with_name(f".isotop-{os.urandom(6).hex()}.partial")
+    descriptor = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+    try:
+        with contextlib.suppress(OSError):  # it may be new, or another's, or on FAT
+            old = file.stat()
+            os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
+            os.fchown(descriptor, old.st_uid, old.st_gid)
+        yield partial
+        if durably:  # some file systems report a full disk only now
+            sync(descriptor)
+        partial.replace(file)
+    finally:
+        os.close(descriptor)
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def sync(descriptor: int) -> None:
+    """Wait until it is on the disk. On macOS, fsync leaves it in the drive's cache."""
+    if command := getattr(fcntl, "F_FULLFSYNC", None):
+        with contextlib.suppress(OSError):  # network file systems refuse it
+            fcntl.fcntl(descriptor, command)
+            return
+    os.fsync(descriptor)
 
 
 def _second_name(file: Path, name: Path) -> None:
@@ -76,6 +119,6 @@ def _sync_directory(directory: Path) -> None:
     with contextlib.suppress(OSError):  # some file systems cannot
         descriptor = os.open(directory, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            sync(descriptor)
         finally:
             os.close(descriptor)

@@ -17,7 +17,9 @@ def watched_by(watcher: Callable[[], None]) -> Iterator[None]:
         _watchers.remove(watcher)
 
 
-def begin(name: str) -> None:
-    for watcher in _watchers:
+def begin(name: str, kept: bool = True) -> None:
+    """Unless the result is `kept`, no other process can help."""
+    for watcher in _watchers if kept else ():
         watcher()
-    progress.status("compiling kernels, once after an install", name.strip("_").replace("_", " "))
+    what = "compiling kernels, once after an install" if kept else "compiling kernels"
+    progress.status(what, name.strip("_").replace("_", " "))

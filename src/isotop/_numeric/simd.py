@@ -9,7 +9,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _INDEX = ir.IntType(32)
@@ -173,7 +172,7 @@ def sqrt(typing: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = arguments[0].type
         name = f"llvm.sqrt.v{lanes.count}f{lanes.element.bitwidth}"
-        root = cgutils.get_or_insert_function(
+        root = builder.module.globals.get(name) or ir.Function(
             builder.module, ir.FunctionType(vector, [vector]), name
         )
         return builder.call(root, arguments)
