@@ -76,7 +76,7 @@ def test_thinning_keeps_every_total(land, stored):
     headings, totals = scribe.history.outline().headings, scribe.history.excerpt(*EVER).plots
     assert {heading.level for heading in headings} == set(LEVELS)
     assert len(headings) < 700
-    assert {total.plot: total[2:] for total in totals} == {
+    assert {total.plot: total[2:5] for total in totals} == {
         each: (cpu[each], estimated[each], peak[each]) for each in cpu
     }
     assert sum(heading.seconds for heading in headings) == seconds

@@ -1,5 +1,6 @@
 """A machine's history, to be read and never written."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,7 +8,8 @@ from isotop._base.times import Span
 from isotop._record.chronicle.look import Look
 from isotop._record.chronicle.store import Answer, Chronicle
 from isotop._record.chronicle.tables import Head
-from isotop._record.measures import CPU, ESTIMATED, KIND, MEMORY
+from isotop._record.gaps import RESET
+from isotop._record.measures import CPU, DISK_KNOWN, ESTIMATED, KIND, MEMORY, READ, WRITTEN, Rows
 from isotop._record.periods import Heading
 from isotop._record.usage import Gap, PlotTotal
 from isotop.model import Kind, Plot
@@ -75,20 +77,31 @@ class History:
                 lambda heading: heading.end > since and heading.start < until,
                 lambda heading: heading.start < since or heading.end > until or heading.folded,
             )
-            plots = [
-                PlotTotal(plot, Kind(row[KIND]), row[CPU], row[ESTIMATED], row[MEMORY])
-                for plot, row in look.total(headings).items()
-            ]
-            plots.sort(key=lambda total: (-total.cpu_ns, -total.memory_bytes, total.plot))
-            return Excerpt(headings, plots, _gaps(look), look.head)
+            return Excerpt(headings, plot_totals(look.total(headings)), _gaps(look), look.head)
 
         return self._chronicle.read(answer)
 
-    def course(self, plot: Plot, since: float) -> list[Stint]:
+    def since_reset(self) -> list[PlotTotal]:
+        """What the present canyon has been carved from."""
+
+        def answer(look: Look) -> list[PlotTotal]:
+            first = max((event.serial for event in look.events if event.kind == RESET), default=0)
+            headings = look.cover(
+                lambda heading: heading.last >= first,
+                lambda heading: heading.first < first or heading.folded,
+            )
+            return plot_totals(look.total(headings))
+
+        return self._chronicle.read(answer)
+
+    def gaps(self) -> list[Gap]:
+        return self._chronicle.read(_gaps)
+
+    def course(self, plot: Plot, since: float, until: float = math.inf) -> list[Stint]:
         return self._chronicle.read(
             lambda look: [
                 Stint(heading.start, heading.end, row[CPU], row[MEMORY])
-                for heading, row in look.course(plot, _finest(look, Span(since)))
+                for heading, row in look.course(plot, _finest(look, Span(since, until)))
             ]
         )
 
@@ -99,6 +112,24 @@ class History:
     def why_no_land(self) -> str:
         cause = self.trouble or "no history is kept yet"
         return f"{cause}; leave isotop or `isotop --record` running to keep some"
+
+
+def plot_totals(rows: Rows) -> list[PlotTotal]:
+    """Busiest first."""
+    kinds = tuple(Kind)
+    totals = (
+        PlotTotal(
+            plot,
+            kinds[row[KIND]],
+            row[CPU],
+            row[ESTIMATED],
+            row[MEMORY],
+            row[READ] if row[DISK_KNOWN] else None,
+            row[WRITTEN] if row[DISK_KNOWN] else None,
+        )
+        for plot, row in rows.items()
+    )
+    return sorted(totals, key=lambda total: (-total.cpu_ns, -total.memory_bytes, total.plot))
 
 
 def _finest(look: Look, span: Span) -> list[Heading]:

@@ -19,13 +19,19 @@ def named(totals: Iterable[PlotTotal], naming: Naming) -> list[Named]:
     for total in totals:
         shown = naming.shown(total.plot)
         if shown in rows:
-            so_far = rows[shown].total
-            total = so_far._replace(
-                cpu_ns=so_far.cpu_ns + total.cpu_ns,
-                estimated_ns=so_far.estimated_ns + total.estimated_ns,
-                memory_bytes=so_far.memory_bytes + total.memory_bytes,
-            )
-            rows[shown] = rows[shown]._replace(total=total)
+            rows[shown] = rows[shown]._replace(total=added(rows[shown].total, total))
         else:
             rows[shown] = Named(naming.label(total.plot), total._replace(plot=shown))
     return sorted(rows.values(), key=lambda row: (-row.total.cpu_ns, -row.total.memory_bytes))
+
+
+def added(first: PlotTotal, other: PlotTotal) -> PlotTotal:
+    """Traffic is what is known of it, and unknown only if none of it is known."""
+    known = first.traffic is not None or other.traffic is not None
+    return first._replace(
+        cpu_ns=first.cpu_ns + other.cpu_ns,
+        estimated_ns=first.estimated_ns + other.estimated_ns,
+        memory_bytes=first.memory_bytes + other.memory_bytes,
+        read_bytes=(first.read_bytes or 0) + (other.read_bytes or 0) if known else None,
+        written_bytes=(first.written_bytes or 0) + (other.written_bytes or 0) if known else None,
+    )

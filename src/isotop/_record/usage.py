@@ -112,6 +112,13 @@ class PlotTotal(NamedTuple):
     cpu_ns: int
     estimated_ns: int
     memory_bytes: int
+    #: Both are None where they are not known.
+    read_bytes: int | None = None
+    written_bytes: int | None = None
+
+    @property
+    def traffic(self) -> int | None:
+        return None if self.read_bytes is None else self.read_bytes + (self.written_bytes or 0)
 
 
 class Totals(NamedTuple):

@@ -22,19 +22,18 @@ _NEAR_SECONDS = 120
 
 def findings(history: History, span: Span, naming: Naming) -> list[Finding]:
     """Most important first. What reaches beyond the span is told whole."""
+    return history.read(lambda look: findings_in(look, span, naming))
 
-    def gather(look: Look) -> tuple[list[Episode], float]:
-        found = list(kills(look.events, span))
-        for survey in surveys(look, span):
-            for rule in (surges, growths, lives):
-                found += (
-                    each
-                    for each in rule(survey, span)
-                    if each.end > span.since and each.start < span.until
-                )
-        return found, look.head.last.wall if look.head else 0.0
 
-    episodes, latest = history.read(gather)
+def findings_in(look: Look, span: Span, naming: Naming) -> list[Finding]:
+    episodes = list(kills(look.events, span))
+    for survey in surveys(look, span):
+        for rule in (surges, growths, lives):
+            found = rule(survey, span)
+            episodes += (
+                each for each in found if each.end > span.since and each.start < span.until
+            )
+    latest = look.head.last.wall if look.head else 0.0
     last_day = date.fromtimestamp(max(span.until - 1, 0) if math.isfinite(span.until) else latest)
     by_plot: dict[Plot | None, list[Episode]] = {}
     for episode in episodes:

@@ -50,23 +50,25 @@ def surges(survey: Survey, span: Span) -> Iterator[Episode]:
 def _surges(
     survey: Survey, span: Span, course: Course, measure: _Measure, known_from: int
 ) -> Iterator[Episode]:
-    slots, amounts = survey.slots[known_from:], measure.of(course)[known_from:]
-    seconds = [slot.seconds for slot in slots]
+    slots, seconds = survey.slots[known_from:], survey.seconds[known_from:]
+    amounts = measure.of(course)[known_from:]
     rates = list(map(operator.truediv, amounts, seconds))
     if not rates:
         return
     usual, taken = sorted(rates)[len(rates) // 4], set[int]()
     # A program that works by day has two usual rates, and a surge may stand out from either.
     for _ in range(2):
-        busy = [
-            index
-            for index, rate in enumerate(rates)
-            if rate > _TIMES_USUAL * usual and (rate - usual) * seconds[index] > measure.least / 8
-        ]
-        if not busy:
+        above = itertools.compress(itertools.count(), map((_TIMES_USUAL * usual).__lt__, rates))
+        busy = {
+            index: excess
+            for index in above
+            if (excess := amounts[index] - usual * seconds[index]) > measure.least / 8
+        }
+        if sum(busy.values()) < measure.least:
             return
-        excess = [amount - usual * each for amount, each in zip(amounts, seconds, strict=True)]
-        for first, last in _unusual(slots, excess, runs(busy), measure.least):
+        for amount, first, last in _outstanding(busy, measure.least):
+            if _is_habit(slots, amounts, usual, first, last, amount):
+                continue
             wanted = slots[last].end > span.since and slots[first].start < span.until
             if wanted and taken.isdisjoint(range(first, last + 1)):
                 taken.update(range(first, last + 1))
@@ -79,20 +81,28 @@ def _surges(
         usual = statistics.median(rates[index] for index in busy)
 
 
-def _unusual(
-    slots: Sequence[Slot], excess: list[float], candidates: list[tuple[int, int]], least: float
-) -> Iterator[tuple[int, int]]:
-    sums = [0.0, *itertools.accumulate(excess)]
-    ranked = sorted(((sums[b + 1] - sums[a], a, b) for a, b in candidates), reverse=True)
+def _outstanding(busy: dict[int, float], least: float) -> list[tuple[float, int, int]]:
+    """The excess, first slot and last slot of the few runs that dwarf all the others."""
+    sums = ((sum(map(busy.__getitem__, range(a, b + 1))), a, b) for a, b in runs(busy))
+    ranked = sorted(sums, reverse=True)
     commonplace = ranked[_MOST_OCCASIONS][0] if len(ranked) > _MOST_OCCASIONS else 0.0
-    for amount, first, last in ranked[:_MOST_OCCASIONS]:
-        if amount >= least and amount * _COMPARABLE > commonplace:
-            others = _as_much_elsewhere(sums, first, last, amount * _COMPARABLE)
-            times = ((slots[index].start, each) for index, each in others)
-            if not is_habit(
-                Span(slots[first].start, slots[last].end), amount, times, _MOST_OCCASIONS
-            ):
-                yield first, last
+    least = max(least, commonplace / _COMPARABLE)
+    return [run for run in ranked[:_MOST_OCCASIONS] if run[0] >= least]
+
+
+def _is_habit(
+    slots: Sequence[Slot],
+    amounts: Sequence[int],
+    usual: float,
+    first: int,
+    last: int,
+    excess: float,
+) -> bool:
+    each_slot = (amount - usual * slot.seconds for amount, slot in zip(amounts, slots, strict=True))
+    sums = [0.0, *itertools.accumulate(each_slot)]
+    others = _as_much_elsewhere(sums, first, last, excess * _COMPARABLE)
+    occasions = ((slots[index].start, amount) for index, amount in others)
+    return is_habit(Span(slots[first].start, slots[last].end), excess, occasions, _MOST_OCCASIONS)
 
 
 def _as_much_elsewhere(

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -58,9 +58,11 @@ class Course(NamedTuple):
 class Track:
     """One plot in the slots that name it, which under a flood of names are very few."""
 
-    def __init__(self, plot: Plot, places: list[int], rows: list[Sequence[int]]) -> None:
-        self.plot, self.places = plot, places
-        self.columns = list(zip(*rows, strict=True))
+    def __init__(self, plot: Plot, entries: list[int]) -> None:
+        """Each entry is a slot's index and then the plot's row in it, all laid end to end."""
+        width = 1 + len(MEASURES)
+        self.plot = plot
+        self.places, *self.columns = (entries[column::width] for column in range(width))
         self.kind: int = self.columns[KIND][-1]
         self.peak_memory: int = max(self.columns[MEMORY])
         self.cpu_ns: int = sum(self.columns[CPU])
@@ -84,16 +86,16 @@ class Survey:
 
     def __init__(self, look: Look, slots: list[Slot]) -> None:
         self._look, self.slots = look, slots
-        places: defaultdict[Plot, list[int]] = defaultdict(list)
-        rows: defaultdict[Plot, list[Sequence[int]]] = defaultdict(list)
+        entries: defaultdict[Plot, list[int]] = defaultdict(list)
         for place, slot in enumerate(slots):
-            first, *more = slot.periods
-            for plot, row in look.total(slot.periods).items() if more else look.rows(first):
-                places[plot].append(place)
-                rows[plot].append(row)
-        self.tracks = [Track(plot, places[plot], rows[plot]) for plot in places]
+            plots, columns = look.columns(slot.periods)
+            # A week has some 100,000 rows, too many for a loop in Python.
+            rows = zip(itertools.repeat(place), *columns, strict=False)
+            deque(map(list.extend, map(entries.__getitem__, plots), rows), maxlen=0)
+        self.tracks = list(itertools.starmap(Track, entries.items()))
+        self.seconds = [slot.seconds for slot in slots]
         #: Recorded seconds before each slot, and in all.
-        self.ages = [0.0, *itertools.accumulate(slot.seconds for slot in slots)]
+        self.ages = [0.0, *itertools.accumulate(self.seconds)]
         self.days = max(self.ages[-1] / DAY_SECONDS, 1.0)
         #: The first slot in which any disk traffic could be read.
         self.disk_known_from = min(
@@ -120,8 +122,10 @@ class Survey:
             slots += near or (minutes[-1:] if index < first else minutes[:1])
         periods = (period for slot in slots for period in slot.periods)
         found = {period.id: row for period, row in self._look.course(plot, periods)}
-        rows = [_sum(found.get(period.id, _ABSENT) for period in slot.periods) for slot in slots]
-        return Track(plot, list(range(len(slots))), rows).course(slots)
+        entries: list[int] = []
+        for place, slot in enumerate(slots):
+            entries += place, *_sum(found.get(period.id, _ABSENT) for period in slot.periods)
+        return Track(plot, entries).course(slots)
 
 
 def surveys(look: Look, span: Span) -> Iterator[Survey]:

@@ -1,6 +1,5 @@
 """One consistent look at the whole record: what is filed, and the pages that are not yet."""
 
-import bisect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from sqlite3 import Connection
@@ -94,6 +93,13 @@ class Look:
             measures.add(rows, self.rows(heading))
         return rows
 
+    def columns(self, periods: Sequence[Heading]) -> tuple[Iterable[Plot], list[Sequence[int]]]:
+        """Their total, as its plots and a column for each measure."""
+        if len(periods) == 1 and periods[0].id > 0:
+            return tables.named_columns(self._db, periods[0], self._names)
+        rows = self.total(periods)
+        return rows, list(zip(*rows.values(), strict=True)) or [()] * len(measures.MEASURES)
+
     def course(
         self, plot: Plot, periods: Iterable[Heading]
     ) -> Iterator[tuple[Heading, Sequence[int]]]:
@@ -103,11 +109,8 @@ class Look:
             if heading.id < 0:
                 if row := self._pages[~heading.id].rows.get(plot):
                     yield heading, row
-            elif number is not None:
-                ids, columns = tables.columns(self._db, heading)
-                index = bisect.bisect_left(ids, number)
-                if ids[index : index + 1] == [number]:
-                    yield heading, [column[index] for column in columns]
+            elif number is not None and (filed := tables.row_of(self._db, heading, number)):
+                yield heading, filed
 
     @cached_property
     def _headings(self) -> list[Heading]:

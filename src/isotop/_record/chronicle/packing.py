@@ -3,6 +3,7 @@
 SQLite checks the shape of its pages but not what they hold, so values carry checksums.
 """
 
+import bisect
 import itertools
 import struct
 import zlib
@@ -10,6 +11,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from isotop._record.measures import LARGEST, MEASURES, Row
+
+_BYTES_IN_USE = [[byte for byte in range(8) if used & 0x80 >> byte] for used in range(256)]
 
 
 def pack_rows(rows: Mapping[int, Row]) -> bytes:
@@ -30,20 +33,46 @@ def pack_rows(rows: Mapping[int, Row]) -> bytes:
 
 def unpack_rows(packed: bytes, width: int) -> tuple[list[int], list[Sequence[int]]]:
     """The ids, and a column for each measure, of rows that were packed with `width` measures."""
-    body = unwrapped(packed)
-    mask, planes = body[: 1 + width], zlib.decompress(body[1 + width :])
-    count = len(planes) // max(int.from_bytes(mask).bit_count(), 1)
+    mask, planes, count = _opened(packed, width)
     columns: list[Sequence[int]] = [bytes(count)] * (1 + len(MEASURES))
     offset = 0
     for index, used in enumerate(mask[: len(columns)]):
         if used:
-            raw = bytearray(8 * count)
-            for byte in range(8):
-                if used & 0x80 >> byte:
-                    raw[byte::8] = planes[offset : offset + count]
-                    offset += count
-            columns[index] = struct.unpack(f"<{count}Q", raw)
+            columns[index] = _column(planes, offset, count, used)
+            offset += count * used.bit_count()
     return list(itertools.accumulate(columns[0])), columns[1:]
+
+
+def unpack_row(packed: bytes, width: int, number: int) -> Row | None:
+    """The row with this id, several times as quickly as with all the others."""
+    mask, planes, count = _opened(packed, width)
+    ids = list(itertools.accumulate(_column(planes, 0, count, mask[0])))
+    index = bisect.bisect_left(ids, number)
+    if ids[index : index + 1] != [number]:
+        return None
+    values = iter(planes[index::count])
+    row = [0] * (1 + len(MEASURES))
+    for column, used in enumerate(mask[: len(row)]):
+        for byte in _BYTES_IN_USE[used]:
+            row[column] |= next(values) << 8 * byte
+    return row[1:]
+
+
+def _opened(packed: bytes, width: int) -> tuple[bytes, bytes, int]:
+    """Which planes each column has, the planes, and the number of rows."""
+    body = unwrapped(packed)
+    mask, planes = body[: 1 + width], zlib.decompress(body[1 + width :])
+    return mask, planes, len(planes) // max(int.from_bytes(mask).bit_count(), 1)
+
+
+def _column(planes: bytes, offset: int, count: int, used: int) -> Sequence[int]:
+    if used == 0x80:
+        return planes[offset : offset + count]
+    raw = bytearray(8 * count)
+    for byte in _BYTES_IN_USE[used]:
+        raw[byte::8] = planes[offset : offset + count]
+        offset += count
+    return struct.unpack(f"<{count}Q", raw)
 
 
 def summed(wall: float, *rest: Any) -> tuple[Any, ...]:

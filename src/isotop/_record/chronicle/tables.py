@@ -12,6 +12,7 @@ from isotop._record.chronicle.packing import (
     checked,
     pack_rows,
     summed,
+    unpack_row,
     unpack_rows,
     unwrapped,
     wrapped,
@@ -106,19 +107,29 @@ def remove_periods(db: Connection, periods: Iterable[Heading]) -> None:
 
 def columns(db: Connection, heading: Heading) -> tuple[list[int], list[Sequence[int]]]:
     """A period's plots by id, in order, and a column for each measure."""
-    query = "SELECT packed, measures FROM usage JOIN headings USING (id) WHERE id = ?"
-    return unpack_rows(*db.execute(query, (heading.id,)).fetchone())
+    return unpack_rows(*_packed(db, heading))
+
+
+def row_of(db: Connection, heading: Heading, number: int) -> Sequence[int] | None:
+    return unpack_row(*_packed(db, heading), number)
 
 
 def rows(
     db: Connection, heading: Heading, names: dict[int, Plot]
 ) -> Iterator[tuple[Plot, Sequence[int]]]:
+    plots, table = named_columns(db, heading, names)
+    return zip(plots, zip(*table, strict=True), strict=True)
+
+
+def named_columns(
+    db: Connection, heading: Heading, names: dict[int, Plot]
+) -> tuple[Iterable[Plot], list[Sequence[int]]]:
     """`names` remembers plots from call to call."""
     ids, table = columns(db, heading)
     for number in set(ids).difference(names):
         key = db.execute("SELECT cgroup, name FROM plots WHERE id = ?", (number,)).fetchone()
         names[number] = Plot(*(str(text, "utf-8", "surrogatepass") for text in key))
-    return zip(map(names.__getitem__, ids), zip(*table, strict=True), strict=True)
+    return map(names.__getitem__, ids), table
 
 
 def number_of(db: Connection, plot: Plot) -> int | None:
@@ -199,6 +210,11 @@ def verify(db: Connection) -> None:
         read(db)
     for (packed,) in db.execute("SELECT packed FROM usage UNION ALL SELECT packed FROM lands"):
         unwrapped(packed)
+
+
+def _packed(db: Connection, heading: Heading) -> tuple[bytes, int]:
+    query = "SELECT packed, measures FROM usage JOIN headings USING (id) WHERE id = ?"
+    return db.execute(query, (heading.id,)).fetchone()
 
 
 def _width(db: Connection, heading: Heading) -> Any:

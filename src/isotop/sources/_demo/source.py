@@ -9,8 +9,9 @@ import numpy as np
 
 from isotop._base.units import DEMO_RATE
 from isotop._numeric.arrays import Array, uniform
-from isotop.model import Process, Snapshot, _Nominal
+from isotop.model import Kind, Process, Snapshot, _Nominal
 from isotop.sources._demo.cast import cast
+from isotop.sources._demo.episodes import EPISODES, SLIGHT_TRAFFIC, SMALLEST_CAST, TRAFFIC
 
 _HEAD_START = 6 * 3600
 _STEP = 60
@@ -24,14 +25,17 @@ class DemoSource:
         self, processes: int = 192, cores: float = 0.45, rate: float = DEMO_RATE, time: float = 12.0
     ) -> None:
         self._rate, self._time, self._cores = rate, time, cores
-        self._cast = cast(processes)
+        episodes = EPISODES if processes >= SMALLEST_CAST else ()
+        self._cast = cast(processes) + [episode.role for episode in episodes]
         self._born, self._life, self._period, self._gib, share, self._swell = np.array(
             [(r.born, r.life, r.period, r.gib, r.share, r.swell) for r in self._cast], float
         ).T
         # Cores used while alive, such that the whole cast averages `cores`.
         self._pace = share / share.sum() * cores * self._period / self._life
-        self._wave = 2 * np.pi / (1500 + 5400 * uniform(51, processes))
-        self._phase = 2 * np.pi * uniform(52, processes)
+        self._pace[processes:] = [episode.load * cores for episode in episodes]
+        self._leak = np.array([0.0] * processes + [episode.leaked_gib for episode in episodes])
+        self._wave = 2 * np.pi / (1500 + 5400 * uniform(51, len(self._cast)))
+        self._phase = 2 * np.pi * uniform(52, len(self._cast))
         self._latest: Snapshot | None = None
 
     def sample(self, elapsed: float = 0.0) -> Snapshot:
@@ -81,7 +85,9 @@ class DemoSource:
     def _at(self, seconds: int) -> Snapshot:
         launch, age, alive, cpu_ns = self._counters(seconds)
         breathing = 1 + 0.06 * np.sin(0.3 * self._wave * age + self._phase)
-        memory = (self._gib * breathing * (1 - 0.4 * np.exp(-age / 600)) * 2**30).astype(np.int64)
+        leaked = self._leak * alive * age / self._life
+        gib = self._gib * breathing * (1 - 0.4 * np.exp(-age / 600)) + leaked
+        memory = (gib * 2**30).astype(np.int64)
         pids = (100 + np.arange(len(age)) + launch % 400 * 10_000).astype(np.int64)
         columns = (alive, pids, cpu_ns, memory, seconds - age)
         processes = tuple(
@@ -100,7 +106,19 @@ class DemoSource:
             cores=_Nominal(max(2, int(self._cores * 2))),
             memory_total=max(16 << 30, used),
             memory_used=used,
+            disk=_traffic(processes),
+            oom_kills=int(((self._leak > 0) & (launch >= 0) & ~alive).sum()),
         )
+
+
+def _traffic(processes: Sequence[Process]) -> dict[int, tuple[int, int]]:
+    traffic = {}
+    for process in processes:
+        if process.kind != Kind.KERNEL:
+            read, written = TRAFFIC.get(process.plot.name, SLIGHT_TRAFFIC)
+            mib = process.cpu_ns / 1e9 * 2**20
+            traffic[process.pid] = int(read * mib), int(written * mib)
+    return traffic
 
 
 class _History(Sequence[Snapshot]):
@@ -117,4 +135,8 @@ class _History(Sequence[Snapshot]):
         start = self._moments[max(index % len(self) - 1, 0)]
         snapshot = self._source._at(end)
         ended = self._source._ended_between(start, end)
-        return replace(snapshot, processes=snapshot.processes + ended)
+        return replace(
+            snapshot,
+            processes=snapshot.processes + ended,
+            disk={**snapshot.disk, **_traffic(ended)},
+        )
