@@ -58,6 +58,37 @@ def _in_berlin(zone):
         ("2026-12-24T14:00+05:30", "2026-12-24T09:30+01:00"),
         ("20261224T140000Z", "2026-12-24T15:00+01:00"),
         ("@1780272000", "2026-06-01T00:00+00:00"),
+        ("1780272000000", "2026-06-01T00:00+00:00"),
+        ("1,5h", "2026-12-25T14:00+01:00"),
+        ("0,125 d", "2026-12-25T12:30+01:00"),
+        ("1h,30m", "2026-12-25T14:00+01:00"),
+        ("-2h", "2026-12-25T13:30+01:00"),
+        ("now-2h", "2026-12-25T13:30+01:00"),
+        ("Thu 2026-12-24 14:00:00 UTC", "2026-12-24T15:00+01:00"),
+        ("Sun 2026-10-25 02:30:00 CEST", "2026-10-25T02:30+02:00"),
+        ("Sun 2026-10-25 02:30:00.25 CET", "2026-10-25T02:30:00.25+01:00"),
+        ("Thu Dec 24 14:00:00 UTC 2026", "2026-12-24T15:00+01:00"),
+        ("Thu Dec 24 02:00:00 PM CET 2026", "2026-12-24T14:00+01:00"),
+        ("Thu Dec 24 14:00:00 2026 -0500", "2026-12-24T20:00+01:00"),
+        ("Thu, 24 Dec 2026 14:00:00 GMT", "2026-12-24T15:00+01:00"),
+        ("15:00 UTC", "2026-12-24T16:00+01:00"),
+        ("202612241400", "2026-12-24T14:00+01:00"),
+        ("20261224140030", "2026-12-24T14:00:30+01:00"),
+        ("2026/12/24 14:00:00", "2026-12-24T14:00+01:00"),
+        ("24.12.2026", "2026-12-24T00:00+01:00"),
+        ("3.4.2026, 9:15", "2026-04-03T09:15+02:00"),
+        ("24.12.", "2026-12-24T00:00+01:00"),
+        ("24/12/2026", "2026-12-24T00:00+01:00"),
+        ("12/24/2026 2:00 PM", "2026-12-24T14:00+01:00"),
+        ("December 24th", "2026-12-24T00:00+01:00"),
+        ("24-Dec-2026", "2026-12-24T00:00+01:00"),
+        ("this morning", "2026-12-25T06:00+01:00"),
+        ("this morning at 9:30", "2026-12-25T09:30+01:00"),
+        ("this afternoon", "2026-12-25T12:00+01:00"),
+        ("last night", "2026-12-24T18:00+01:00"),
+        ("last night at 2am", "2026-12-25T02:00+01:00"),
+        ("11pm last night", "2026-12-24T23:00+01:00"),
+        ("tuesday evening", "2026-12-22T18:00+01:00"),
     ],
 )
 def test_times_are_read_as_people_type_them(typed, meant):
@@ -69,6 +100,11 @@ def test_times_are_read_as_people_type_them(typed, meant):
     [
         ("14", "ambiguous; give a unit"),
         (" ", "'' is not a time"),
+        ("Mon 24 Dec 2026", "2026-12-24 is a Thursday, not a Monday"),
+        ("Mon 2026-12-24 14:00:00 UTC", "is a Thursday, not a Monday"),
+        ("1,500s", "a comma may mark thousands"),
+        ("2026-12-24 14:00 IST", "zone that is not this machine's"),
+        ("9" * 5000, "too long"),
         ("03/04/2026", "day and month change places"),
         ("2026-10-25 02:30", r"came twice; write .*02:30:00\+02:00 or .*02:30:00\+01:00"),
         ("2026-03-29 02:30", "never happened here"),
@@ -92,6 +128,11 @@ def test_a_day_on_which_the_clocks_change_has_its_true_length(now, hours):
     for until in ("today", "yesterday"):
         span = times.span("yesterday", until, unix(now))
         assert span.until - span.since == hours * 3600
+
+
+def test_this_morning_has_begun_even_before_dawn():
+    now = unix("2026-12-25T04:00+01:00")
+    assert times.moment("--since", "this morning", now) == unix("2026-12-25T00:00+01:00")
 
 
 def test_hours_ago_are_real_hours_across_a_change_of_the_clocks():

@@ -1,6 +1,6 @@
 """Untrusted names and quantities as text for people."""
 
-import unicodedata
+from collections.abc import Iterable
 
 
 def printable(text: str) -> str:
@@ -21,12 +21,18 @@ def columns(text: str) -> int:
     """How many terminal cells printable text takes."""
     if text.isascii():
         return len(text)
-    return sum(
-        0
-        if unicodedata.category(char) in ("Mn", "Me")
-        else 1 + (unicodedata.east_asian_width(char) in "WF")
-        for char in text
-    )
+    import wcwidth  # slow to import, and seldom needed
+
+    return max(wcwidth.wcswidth(text), 0)
+
+
+def glyphs(text: str) -> Iterable[str]:
+    """What a reader sees as single characters, such as a letter with its accents."""
+    if text.isascii():
+        return text
+    import wcwidth
+
+    return wcwidth.iter_graphemes(text)
 
 
 def size(count: float) -> str:

@@ -2,9 +2,10 @@
 
 import math
 import re
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, timezone
 from typing import NamedTuple
 
+from isotop._base import calendar_words
 from isotop._base.errors import UsageError
 from isotop._base.text import printable
 
@@ -22,18 +23,8 @@ _UNITS = {
     )
     for name in names.split()
 }
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-)
-_NAMED_DATES = (
-    r"(?:(?P<weekday>[a-z]+) )?(?P<day>\d\d?) (?P<month>[a-z]+)(?: (?P<year>\d{4}))?",
-    r"(?:(?P<weekday>[a-z]+) )?(?P<month>[a-z]+) (?P<day>\d\d?)(?: (?P<year>\d{4}))?",
-)
 _AMOUNT = r"(\d+(?:\.\d+)?|\.\d+|an?(?= )) ?([a-z]+)"
-_CLOCK = r"(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d))?)? ?(?P<half>[ap])?(?(half)m)"
-_NAMED_CLOCKS = {"noon": "12:00", "midnight": "0:00"}
+_LONGEST_TEXT = 200
 _LAST_YEAR = 9998
 
 
@@ -52,7 +43,7 @@ def span(since: str | None, until: str | None, now: float, until_flag: str = "--
     if until is None:
         return Span(start)
     end = _moment(until_flag, until, now, after=start)
-    day = _day(_tidied(until), now)
+    day = calendar_words.day(_tidied(until), date.fromtimestamp(now))
     if day and end == start:  # the same day twice means all of it
         end = datetime.combine(day + timedelta(days=1), time()).timestamp()
     if end <= start:
@@ -87,6 +78,8 @@ def brief_span(start: float, end: float) -> str:
 
 
 def _moment(flag: str, text: str, now: float, after: float) -> float:
+    if len(text) > _LONGEST_TEXT:
+        raise UsageError(f"{flag} is too long to be a time; write it like {_EXAMPLES}")
     given = f"{flag} '{text.strip() and printable(text)}'"
     try:
         return _parse(_tidied(text), now, after)
@@ -97,7 +90,8 @@ def _moment(flag: str, text: str, now: float, after: float) -> float:
 
 
 def _tidied(text: str) -> str:
-    return " ".join(text.lower().replace("a.m.", "am").replace("p.m.", "pm").split())
+    text = text.lower().replace("a.m.", "am").replace("p.m.", "pm").replace("\N{MINUS SIGN}", "-")
+    return " ".join(text.split())
 
 
 def _parse(text: str, now: float, after: float) -> float:
@@ -105,96 +99,85 @@ def _parse(text: str, now: float, after: float) -> float:
         return now
     if re.fullmatch(r"@\d+(\.\d+)?|\d{9,11}(\.\d+)?", text):
         return _in_range(float(text.lstrip("@")))
-    if re.fullmatch(r"\d{1,7}(\.\d+)?", text):
+    if re.fullmatch(r"\d{13}", text):  # milliseconds, as in Grafana's addresses
+        return int(text) / 1000
+    if re.fullmatch(r"\d{12}(\d\d)?", text):  # as atop takes it
+        return _local(datetime.fromisoformat(f"{text[:8]}T{text[8:]}"))
+    if re.fullmatch(r"\d{1,7}([.,]\d+)?", text):
         clock = f" or a time of day, as in {text}:00" if text.isdigit() and int(text) < 24 else ""
         raise UsageError(f"is ambiguous; give a unit, as in {text}h,{clock or f' or {text}min'}")
-    if re.match(r"\d\d?[/.]\d\d?[/.]\d|\d\d?/\d", text):
-        raise UsageError("is ambiguous, as day and month change places; write it like 2026-12-24")
     if (seconds := _ago(text)) is not None:
         return max(now - seconds, 0.0)
-    if day := _day(text, now):
-        return _in_range(datetime.combine(day, time()).timestamp())
-    if clock_time := _clock(text):
-        return _latest(datetime.combine(date.fromtimestamp(now), clock_time), 1, now, after)
-    words = [word for word in text.replace(",", " ").split() if word != "at"]
-    for cut in range(1, min(len(words), 5)):
-        left, right = " ".join(words[:cut]), " ".join(words[cut:])
-        for day_text, clock_text in ((left, right), (right, left)):
-            if (day := _day(day_text, now)) and (clock_time := _clock(clock_text)):
-                stated = datetime.combine(day, clock_time)
-                return _latest(stated, 7, now, after) if _weekday(day_text) else _local(stated)
-    stated = datetime.fromisoformat(re.sub(r" ?(utc|gmt|z)$| (?=[+-]\d)", _zone, text).upper())
-    return _in_range(stated.timestamp()) if stated.tzinfo else _local(stated)
-
-
-def _zone(match: re.Match[str]) -> str:
-    return "z" if match[1] else ""
+    words, zone = _without_zone([word for word in text.replace(",", " ").split() if word != "at"])
+    if stated := _stated(words, datetime.fromtimestamp(now, zone), after):
+        return _placed(stated.replace(tzinfo=zone))
+    if re.match(r"\d\d?[-/.]\d\d?[-/.]\d|\d\d?/\d", text):
+        raise UsageError("is ambiguous, as day and month change places; write it like 2026-12-24")
+    if re.search(r":\d\d( [ap]m)? (?![ap]m)[a-z]{1,4}t$", " ".join(words)):
+        raise UsageError("has a zone that is not this machine's; give an offset, as in -0500")
+    stated = datetime.fromisoformat(" ".join(words).upper())
+    return _placed(stated.replace(tzinfo=zone) if zone and not stated.tzinfo else stated)
 
 
 def _ago(text: str) -> float | None:
-    text = text.removeprefix("-").removesuffix(" ago").replace(" and ", " ").replace(",", "")
+    text = re.sub(r"^(now ?)?- ?", "", text).removesuffix(" ago").replace(" and ", " ")
     text = re.sub(r"^last (?=[a-z])", "1 ", text).removeprefix("last ")
+    thousands = re.search(r"(?<!\b0),\d{3}(?!\d)", text)
+    text = re.sub(r"(?<![a-z]),(?=\d)", ".", text).replace(",", " ")
     amounts = re.findall(_AMOUNT, text)
     if not amounts or re.sub(_AMOUNT, "", text).strip():
         return None
     if any(unit not in _UNITS for _, unit in amounts):
         return None
+    if thousands:
+        raise UsageError("is ambiguous, as a comma may mark thousands; use a point, or no comma")
     return sum((1.0 if count[0] == "a" else float(count)) * _UNITS[unit] for count, unit in amounts)
 
 
-def _day(text: str, now: float) -> date | None:
-    today = date.fromtimestamp(now)
-    if text in ("today", "yesterday"):
-        return today - timedelta(days=text == "yesterday")
-    name = text.removeprefix("last ")
-    if weekday := _weekday(name):
-        days = (today.isoweekday() - weekday) % 7
-        return today - timedelta(days=days or 7 * (name != text))
-    if parts := re.fullmatch(r"(\d{4})[-/](\d\d?)[-/](\d\d?)", text):
-        return date(*map(int, parts.groups()))
-    return _named_date(text.replace(",", ""), today)
+def _without_zone(words: list[str]) -> tuple[list[str], timezone | None]:
+    """A zone comes last, or before the year as `date` prints it."""
+    for place in range(max(len(words) - 2, 1), len(words)):
+        if zone := calendar_words.zone(words[place]):
+            return words[:place] + words[place + 1 :], zone
+    return words, None
 
 
-def _named_date(text: str, today: date) -> date | None:
-    """As the picture prints them. With no year, it is the last such date that has come."""
-    for pattern in _NAMED_DATES:
-        found = re.fullmatch(pattern, text)
-        month = found and _place_in(_MONTHS, found["month"])
-        if found and month and (not found["weekday"] or _weekday(found["weekday"])):
-            day = int(found["day"])
-            latest = today.year - ((month, day) > (today.month, today.day))
-            return date(int(found["year"] or latest), month, day)
+def _stated(words: list[str], now: datetime, after: float) -> datetime | None:
+    """A day, a time of day, or both in any order."""
+    today, text = now.date(), " ".join(words)
+    if day := calendar_words.day(text, today):
+        return datetime.combine(day, time())
+    if clock := calendar_words.clock(text):
+        return _latest(datetime.combine(today, clock, now.tzinfo), 1, now, after)
+    if text in ("this morning", "this afternoon", "this evening", "tonight"):
+        clock = calendar_words.clock(text.removeprefix("this ").removeprefix("to")) or time()
+        too_early = text == "this morning" and now.time() < clock
+        return datetime.combine(today, time() if too_early else clock)
+    if text == "last night":
+        return _stated(["yesterday", "night"], now, after)
+    for start in range(len(words)):
+        for end in (start + 1, start + 2):
+            rest = " ".join(words[:start] + words[end:])
+            if not (clock := calendar_words.clock(" ".join(words[start:end]))):
+                continue
+            if rest == "last night":
+                rest = "today" if clock.hour < 12 else "yesterday"
+            if day := calendar_words.day(rest.replace("this morning", "today"), today):
+                stated = datetime.combine(day, clock, now.tzinfo)
+                return _latest(stated, 7, now, after) if calendar_words.weekday(rest) else stated
     return None
 
 
-def _weekday(text: str) -> int:
-    return _place_in(_WEEKDAYS, text)
-
-
-def _place_in(names: tuple[str, ...], text: str) -> int:
-    """Counted from 1, of the name that `text` is or is short for; else 0."""
-    places = (n for n, name in enumerate(names, 1) if len(text) >= 3 and name.startswith(text))
-    return next(places, 0)
-
-
-def _clock(text: str) -> time | None:
-    found = re.fullmatch(_CLOCK, _NAMED_CLOCKS.get(text, text))
-    if not found or not (found["minute"] or found["half"]):
-        return None
-    hour = int(found["hour"])
-    if found["half"]:
-        if not 1 <= hour <= 12:
-            raise ValueError(text)
-        hour = hour % 12 + 12 * (found["half"] == "p")
-    return time(hour, int(found["minute"] or 0), int(found["second"] or 0))
-
-
-def _latest(stated: datetime, days_apart: int, now: float, after: float) -> float:
+def _latest(stated: datetime, days_apart: int, now: datetime, after: float) -> datetime:
     """`stated` if it has passed, or if the one before would end a span before `after` begins it."""
     before = stated - timedelta(days=days_apart)
-    if stated.timestamp() <= now or before.timestamp() <= after < math.inf:
-        return _local(stated)
-    return _local(before)
+    if stated.timestamp() <= now.timestamp() or before.timestamp() <= after < math.inf:
+        return stated
+    return before
+
+
+def _placed(stated: datetime) -> float:
+    return _in_range(stated.timestamp()) if stated.tzinfo else _local(stated)
 
 
 def _local(naive: datetime) -> float:

@@ -1,6 +1,8 @@
 """Animations as .gif, .webp and .mp4. Frames are encoded as they are drawn."""
 
 import contextlib
+import errno
+import itertools
 import os
 import shutil
 import subprocess
@@ -9,14 +11,28 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from PIL import Image, features
+import numpy as np
+from PIL import GifImagePlugin, Image, features
 
-from isotop._base.errors import Failure, UsageError, cause_of
+from isotop._base.errors import Failure, UsageError
+from isotop._display.export.output import writing
+from isotop._numeric.arrays import Array
 from isotop._scene import KIND_COLOURS
 
 #: How long the last frame stays before the animation loops.
 _HOLD_SECONDS = 2.0
 _WEBP_QUALITY = 80
+#: Players stretch a frame of 10 ms or less to 100 ms, and a GIF counts in tens.
+_MOST_FPS = {".gif": 50.0, ".webp": 90.0}
+#: Untagged, a film is made with one matrix and played with another.
+_TO_BT709 = (
+    "scale=out_color_matrix=bt709:out_range=tv:flags=accurate_rnd,format=yuv420p,"
+    "setparams=colorspace=bt709:color_primaries=bt709:color_trc=iec61966-2-1:range=tv"
+)
+#: In a GIF, the index of a pixel that stays as it was.
+_UNCHANGED = 255
+_DITHER_LEVELS = 10
+_BAYER = np.array([[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]])
 
 
 class Reel(NamedTuple):
@@ -27,8 +43,13 @@ class Reel(NamedTuple):
     finale: Image.Image
 
     def milliseconds(self, step: int) -> list[int]:
-        each = max(round(1000 / self.fps / step), 2) * step
-        return [each] * (self.length - 1) + [round(_HOLD_SECONDS * 1000)]
+        """Of each frame, in whole steps, with no rounding error carried on."""
+        starts = [round(n * 1000 / self.fps / step) * step for n in range(self.length)]
+        return [b - a for a, b in itertools.pairwise(starts)] + [round(_HOLD_SECONDS * 1000)]
+
+
+def playable_fps(path: Path, fps: float) -> float:
+    return min(fps, _MOST_FPS.get(path.suffix.lower(), fps))
 
 
 def check_format(path: Path) -> None:
@@ -42,51 +63,47 @@ def check_format(path: Path) -> None:
 
 
 def write(path: Path, reel: Reel) -> None:
-    """A file of that name is replaced only by a finished animation."""
-    suffix = path.suffix.lower()
-    partial = path.absolute().with_name(f".isotop-{os.getpid()}{suffix}")
-    try:
-        _WRITERS[suffix](partial, reel)
-        partial.replace(path)
-    except OSError as error:
-        raise Failure(f"cannot write {path}: {cause_of(error)}; choose another file") from error
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
+    with writing(path) as partial:
+        _WRITERS[path.suffix.lower()](partial, reel)
 
 
 def _gif(path: Path, reel: Reel) -> None:
+    """Frame by frame, as Pillow's own writer would hold them all."""
     # One palette throughout, or the colours flicker.
-    palette = reel.finale.quantize(255 - len(KIND_COLOURS), Image.Quantize.MEDIANCUT, kmeans=2)
+    colours = _UNCHANGED - len(KIND_COLOURS)
+    palette = reel.finale.quantize(colours, Image.Quantize.MEDIANCUT, kmeans=2)
     key = [channel for colour in KIND_COLOURS for channel in colour]
-    palette.putpalette([*key, *(palette.getpalette() or ())][: 3 * 255])
-    frames = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in reel.frames)
-    next(frames).save(
-        path, save_all=True, append_images=frames, duration=reel.milliseconds(10), loop=0
-    )
+    palette.putpalette([*key, *(palette.getpalette() or ())][: 3 * _UNCHANGED])
+    shown = np.full(palette.size[::-1], _UNCHANGED, np.uint8)
+    with path.open("wb") as file:
+        file.writelines(GifImagePlugin.getheader(palette.copy(), info={"loop": 0})[0])
+        for frame, duration in zip(reel.frames, reel.milliseconds(10), strict=True):
+            indexes = _dithered(frame, palette)
+            changes = Image.fromarray(np.where(indexes == shown, _UNCHANGED, indexes))
+            timing = {"duration": duration, "transparency": _UNCHANGED, "disposal": 1}
+            file.writelines(GifImagePlugin.getdata(changes, (0, 0), **timing))
+            shown = indexes
+        file.write(b";")
 
 
-class _Unrolled(Image.Image):
-    """Pillow's WebP writer would list all frames first, but it reads those of one image in turn."""
-
-    def __init__(self, reel: Reel) -> None:
-        super().__init__()
-        self._mode, self._size, self.im = "RGB", reel.finale.size, reel.finale.im
-        self.n_frames = reel.length
-        self._frames = reel.frames
-
-    def seek(self, frame: int) -> None:
-        if drawn := next(self._frames, None):
-            self.im = drawn.im
+def _dithered(frame: Image.Image, palette: Image.Image) -> Array:
+    """A fixed pattern keeps the sky from banding. Error diffusion would crawl."""
+    pattern = np.rint(((_BAYER + 0.5) / _BAYER.size - 0.5) * _DITHER_LEVELS).astype(np.int16)
+    noise = pattern[np.arange(frame.height)[:, None] % 4, np.arange(frame.width) % 4, None]
+    noisy = Image.fromarray((np.asarray(frame) + noise).clip(0, 255).astype(np.uint8))
+    return np.asarray(noisy.quantize(palette=palette, dither=Image.Dither.NONE))
 
 
 def _webp(path: Path, reel: Reel) -> None:
-    durations = reel.milliseconds(1)
+    # Pillow's writer would list all frames first, but it seeks through those of one image in turn.
+    film = reel.finale.copy()
+    vars(film).update(n_frames=reel.length, seek=lambda _: film.paste(next(reel.frames, film)))
     # Whole frames cost more than differences, but wipe the ghosts that those leave behind.
-    _Unrolled(reel).save(
+    film.save(
         path,
+        "WEBP",
         save_all=True,
-        duration=durations,
+        duration=reel.milliseconds(1),
         loop=0,
         quality=_WEBP_QUALITY,
         kmin=7,
@@ -101,8 +118,8 @@ def _mp4(path: Path, reel: Reel) -> None:
         *("ffmpeg", "-v", "error", "-y", "-f", "rawvideo", "-pix_fmt", "rgb24"),
         *("-s", f"{width}x{height}", "-r", str(reel.fps), "-i", "-"),
         # Players want 4:2:0, which wants even sides.
-        *("-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2", "-pix_fmt", "yuv420p"),
-        *("-movflags", "+faststart", f"file:{path}"),
+        *("-vf", f"pad=ceil(iw/2)*2:ceil(ih/2)*2,{_TO_BT709}", "-pix_fmt", "yuv420p"),
+        *("-movflags", "+faststart", "-f", "mp4", f"file:{path}"),
     ]
     with tempfile.TemporaryFile() as log:
         with (
@@ -112,10 +129,15 @@ def _mp4(path: Path, reel: Reel) -> None:
             assert ffmpeg.stdin
             ffmpeg.stdin.writelines(frame.tobytes() for frame in reel.frames)
             ffmpeg.stdin.writelines([reel.finale.tobytes()] * round(_HOLD_SECONDS * reel.fps))
-        if ffmpeg.wait():
-            log.seek(0)
-            complaint = log.readline().decode(errors="replace").strip() or "no reason given"
-            raise Failure(f"ffmpeg failed: {complaint}; write a .webp or .gif instead")
+        log.seek(0)
+        said = log.read().decode(errors="replace").strip()
+    # Some versions exit with 0 when the end of the file could not be written.
+    for number in (errno.ENOSPC, errno.EDQUOT):
+        if os.strerror(number) in said:
+            raise OSError(number, os.strerror(number))
+    if ffmpeg.wait():
+        complaint = said.partition("\n")[0] or "no reason given"
+        raise Failure(f"ffmpeg failed: {complaint}; write a .webp or .gif instead")
 
 
 _WRITERS = {".gif": _gif, ".webp": _webp, ".mp4": _mp4}

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from PIL import Image
 
+from isotop._base import files
 from isotop._base.errors import Failure, cause_of
+from isotop._display.export.output import writing
 from isotop._scene import Scene
 from isotop.render._camera import Camera, home_camera, projection
 from isotop.render._frame import Frame, Renderer, Surface
@@ -67,10 +69,8 @@ def save_picture(
 ) -> None:
     scene = scene_of(still_detail(Camera(), width, height))
     picture = still(scene, renderer, width, height, legend=legend)
-    try:
-        picture.save(path, "PNG", compress_type=_COMPRESSION)
-    except OSError as error:
-        raise Failure(f"cannot write {path}: {cause_of(error)}; choose another --output") from error
+    with writing(path) as partial:
+        picture.save(partial, "PNG", compress_type=_COMPRESSION)
 
 
 def screenshot_size(width: int, height: int) -> tuple[int, int]:
@@ -85,7 +85,8 @@ def save_screenshot(picture: Image.Image) -> Path:
     names = (f"{stamp}.png" if n == 1 else f"{stamp}-{n}.png" for n in itertools.count(1))
     try:
         path = next(path for path in map(Path, names) if not path.exists()).absolute()
-        picture.save(path, "PNG", compress_type=_COMPRESSION)
+        with files.replacing(path) as partial:
+            picture.save(partial, "PNG", compress_type=_COMPRESSION)
     except OSError as error:
         cure = "start isotop in a directory that you can write to"
         raise Failure(f"cannot save the picture: {cause_of(error)}; {cure}") from error

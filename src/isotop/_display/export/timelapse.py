@@ -83,7 +83,7 @@ def export(
         scene, surface = staged(place)
         return still(scene, renderer, *size, camera, legend, surface)
 
-    ages = _ages(film.walls, film.gaps)
+    ages, fps = _ages(film.walls, film.gaps), animation.playable_fps(path, fps)
     length = max(round(min(last * _SECONDS_PER_LAND, _LONGEST_SECONDS) * fps), 1) + 1
     places = np.interp(np.linspace(0, ages[-1], length), ages, range(last + 1)).tolist()
     finale = draw(last)

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from isotop._base.text import columns as width_of
+from isotop._base.text import glyphs as glyphs_of
 from isotop._base.text import printable
 from isotop._numeric.arrays import Array
 from isotop._scene import Colour
@@ -23,11 +24,11 @@ class Cells:
     """Colours are packed as 0xRRGGBB."""
 
     def __init__(self, columns: int, rows: int) -> None:
-        # Room for a letter and two accents; any more are dropped.
-        self.glyphs: Array = np.full((rows, columns), " ", "U3")
+        # Room for a letter with accents, or a syllable in parts; any more are dropped.
+        self.glyphs: Array = np.full((rows, columns), " ", "U4")
         self.ink: Array = np.zeros((rows, columns), np.int32)
         self.paper: Array = np.full((rows, columns), CLEAR, np.int32)
-        self._wide: set[tuple[int, int]] = set()
+        self._wide: dict[tuple[int, int], int] = {}
 
     def fill(self, pixels: Array) -> None:
         """Show an RGB picture, two pixels to a cell."""
@@ -47,33 +48,29 @@ class Cells:
         if not 0 <= row < rows:
             return
         glyphs = self.glyphs[row]
-        last = None
-        for char in text if text.isprintable() else printable(text):
-            width = width_of(char)
-            if not width:
-                if last is not None:
-                    glyphs[last] += char
+        for glyph in glyphs_of(text if text.isprintable() else printable(text)):
+            if not (width := width_of(glyph)):
                 continue
-            last, end = None, column + width
+            end = column + width
             if column >= 0 and end <= columns:
                 glyphs[column:end] = _COVERED
-                glyphs[column] = char
+                glyphs[column] = glyph
                 self.ink[row, column:end] = colour[0] << 16 | colour[1] << 8 | colour[2]
                 self.paper[row, column:end] = CLEAR if paper is None else paper[row, column]
-                last = column
                 if width > 1:
-                    self._wide.add((row, column))
+                    self._wide[row, column] = width
             column = end
 
     def whole_glyphs(self) -> Array:
         """The glyphs, less any wide character that has lost one half to something on top."""
         glyphs = self.glyphs.copy()
         covered = glyphs == _COVERED
-        for row, column in self._wide:
+        for (row, column), width in self._wide.items():
             if width_of(glyphs[row, column]) < 2:
                 continue
-            if covered[row, column + 1]:
-                covered[row, column + 1] = False
+            rest = covered[row, column + 1 : column + width]
+            if rest.all():
+                rest[:] = False
             else:
                 glyphs[row, column] = " "
         glyphs[covered] = " "

@@ -1,0 +1,40 @@
+"""Files that the user asked for. None is replaced by anything but a whole one."""
+
+import contextlib
+import errno
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from isotop._base import files
+from isotop._base.errors import Failure, cause_of
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[Path]:
+    """Yields the file to write in its place."""
+    with _explained(path), files.replacing(path) as partial:
+        yield partial
+
+
+def check(path: Path) -> None:
+    """Fail before any long work. A program that watches the path sees nothing of this."""
+    with _explained(path):
+        if path.is_fifo():  # with no reader, writing would wait for ever
+            os.close(os.open(path, os.O_WRONLY | os.O_NONBLOCK))
+        with contextlib.suppress(_Rehearsed), files.replacing(path):
+            raise _Rehearsed
+
+
+class _Rehearsed(Exception):
+    pass
+
+
+@contextlib.contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        cure = "make room, or choose another path" if full else "choose another path"
+        raise Failure(f"cannot write {path}: {cause_of(error)}; {cure}") from error
