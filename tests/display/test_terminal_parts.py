@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from terminals import graphics_commands, images_in, segment_exists
 
+from isotop._base.text import columns
 from isotop._display.terminal.canvas import Canvas, Look
 from isotop._display.terminal.cells import Cells, Screen
 from isotop._display.terminal.hud import over_half_blocks
@@ -127,6 +128,14 @@ def test_wide_characters_keep_their_columns_when_covered_or_cut():
     cells.write(0, 0, "日本語e\u0301xx字", (9, 9, 9), None)
     cells.write(1, 0, "ab", (9, 9, 9), None)
     assert emulated(Screen(True).update(cells), 10, 1).display == [" ab 語éxx "]
+
+
+@pytest.mark.parametrize("glyph", ["\U0001f44d\U0001f3fd", "\u1112\u1161\u11ab", "\u2764\ufe0f"])
+def test_a_glyph_made_of_several_characters_is_sent_whole_in_two_columns(glyph):
+    assert columns(f"a{glyph}b") == 4
+    cells = Cells(5, 1)
+    cells.write(0, 0, f"a{glyph}b", (9, 9, 9), None)
+    assert f"a{glyph}\x1b[1;4Hb".encode() in Screen(True).update(cells)
 
 
 def test_a_panel_shows_its_words_and_chart_over_the_land():

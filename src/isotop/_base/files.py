@@ -72,12 +72,12 @@ def replacing(file: Path, durably: bool = True) -> Iterator[Path]:
 
     A link is followed and permissions are kept, as when a file is written in place.
     """
-    file = Path(os.path.realpath(file))
     if file.is_dir():
         raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
     if file.exists() and not file.is_file():  # a pipe or a device has nothing to lose
         yield file
         return
+    file = Path(os.path.realpath(file))
     if file.exists() and not os.access(file, os.W_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
     partial = file.with_name(f".isotop-{os.urandom(6).hex()}.partial")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from isotop._base import places
 from isotop._base.errors import UsageError, cause_of
 from isotop._commands.options import CHOICES
 from isotop._names.naming import HIDDEN, PLAIN, Naming, Rule
@@ -32,12 +33,7 @@ class Settings(NamedTuple):
 
 
 def usual_file() -> Path:
-    home = Path(os.environ.get("XDG_CONFIG_HOME", ""))
-    if home.is_absolute():
-        return home / "isotop/config.toml"
-    import platformdirs
-
-    return platformdirs.user_config_path("isotop") / "config.toml"
+    return places.user_directory("config") / "config.toml"
 
 
 def load(chosen: Path | None, convert: Convert) -> Settings:

@@ -57,7 +57,7 @@ class Tail:
             written = os.write(self._descriptor, data)
             self._size, data = self._size + written, data[written:]
         if durably:
-            os.fsync(self._descriptor)
+            files.sync(self._descriptor)
 
     def follows(self, pages: Sequence[Page]) -> bool:
         """Whether they are the pages written so far and any later, with none filed or merged."""

@@ -75,8 +75,10 @@ def _gif(path: Path, reel: Reel) -> None:
     key = [channel for colour in KIND_COLOURS for channel in colour]
     palette.putpalette([*key, *(palette.getpalette() or ())][: 3 * _UNCHANGED])
     shown = np.full(palette.size[::-1], _UNCHANGED, np.uint8)
+    table = palette.copy()
+    table.putpalette(bytes(palette.getpalette() or ()).ljust(3 * 256, b"\0"))
     with path.open("wb") as file:
-        file.writelines(GifImagePlugin.getheader(palette.copy(), info={"loop": 0})[0])
+        file.writelines(GifImagePlugin.getheader(table, info={"loop": 0})[0])
         for frame, duration in zip(reel.frames, reel.milliseconds(10), strict=True):
             indexes = _dithered(frame, palette)
             changes = Image.fromarray(np.where(indexes == shown, _UNCHANGED, indexes))
