@@ -1,5 +1,6 @@
 """The sources and the meter against real processes."""
 
+import math
 import os
 import select
 import shutil
@@ -401,3 +402,33 @@ def test_sampling_imports_nothing_heavy():
         "assert not {'numba', 'numpy', 'psutil', 'hashlib', 'subprocess'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, timeout=PATIENCE)
+
+
+def test_a_dormant_process_is_looked_at_again_when_it_works_or_is_waited_for(python, monkeypatch):
+    monkeypatch.setattr(_procfs, "_DORMANT_SECONDS", -1)
+    monkeypatch.setattr(_procfs, "_SWEEP_SECONDS", 1e9)
+    monkeypatch.setattr(_procfs, "SETTLING_SECONDS", 0)
+    worker = python(
+        """
+        import time
+        print(flush=True)
+        input()
+        while time.process_time() < 0.5: pass
+        print(flush=True)
+        input()
+        """
+    )
+    source = live()
+    for _ in range(3):
+        source._swept = -math.inf
+        source.sample()
+    assert str(worker.pid) not in source._restless
+    tell(worker)
+    (shown,) = (each for each in source.sample().processes if each.pid == worker.pid)
+    assert shown.cpu_ns >= 0.45e9
+
+    monkeypatch.setattr(_procfs, "_UNEXPLAINED_NS", 1e18)
+    source._restless = {str(os.getpid()): source._watched[str(os.getpid())]}
+    worker.kill()
+    worker.wait()
+    assert worker.pid not in [each.pid for each in source.sample().processes]

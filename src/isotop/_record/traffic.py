@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from isotop._record.doubt import LARGEST_READING
 from isotop._record.recovery import DEBT_SAMPLES, Interval, ancestors, split
 from isotop._record.usage import Traffic
-from isotop.model import Plot, Process
+from isotop.model import Kind, Plot, Process
 
 #: Bytes a second that no storage reaches.
 _FASTEST = 1 << 40
+_NONE = {kind: Traffic(kind, 0, 0) for kind in Kind}
 
 
 @dataclass
@@ -31,7 +32,7 @@ class _Debt:
 
 class TrafficMeter:
     def __init__(self) -> None:
-        self._readings: Mapping[int, tuple[int, int]] = {}
+        self._readings: dict[int, tuple[int, int]] = {}
         #: The last sound reading of each process. A zombie's counters cannot be read.
         self._seen: dict[int, tuple[int, int]] = {}
         self._paces: dict[int, int] = {}
@@ -42,18 +43,21 @@ class TrafficMeter:
         self, interval: Interval, readings: Mapping[int, tuple[int, int]]
     ) -> dict[Plot, Traffic]:
         """Every plot that has a readable process or had traffic."""
-        if not (readings or self._seen):
-            return {}
+        stirred = interval.born or interval.gone or interval.moved or self._debts
+        if not (readings or self._seen) or (readings == self._readings and not stirred):
+            self._paces = {}
+            return self._readable
         for process in interval.gone.values():
             self._bury(process, interval)
         if interval.gone or interval.moved or readings.keys() != self._readings.keys():
             known = (interval.after[pid] for pid in readings.keys() & interval.after.keys())
-            self._readable = {each.plot: Traffic(each.kind, 0, 0) for each in known}
-        changed = {pid for pid, _ in readings.items() - self._readings.items()}
+            self._readable = {each.plot: _NONE[each.kind] for each in known}
+        changed = {pid for pid, now in readings.items() if self._readings.get(pid) != now}
         growths = self._growths(
             changed | interval.born.keys() & readings.keys(), interval, readings
         )
-        self._readings, self._paces = readings, {pid: sum(each) for pid, each in growths.items()}
+        self._readings = dict(readings)
+        self._paces = {pid: sum(each) for pid, each in growths.items()}
 
         estates = self._collect_debts(growths, interval)
         read, written, kinds = Counter[Plot](), Counter[Plot](), {}

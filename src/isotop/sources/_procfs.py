@@ -1,12 +1,14 @@
 """The Linux source. It reads /proc directly, and works only on the processes that changed.
 
 Most processes sleep through a sample. Asking a process's CPU clock whether it has run costs a
-tenth of reading its stat file, so sleepers are read only now and then.
+tenth of reading its stat file, so sleepers are read only now and then. Even that adds up, so those
+that have long been asleep are asked only every few samples, or when something points to them.
 """
 
 import math
 import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +37,10 @@ _OF_A_THREAD = (0, 6, 20, 21, 25)
 _UNREADABLE = (OSError, ValueError, IndexError, OverflowError)
 #: Memory can be swapped out, or stop being shared, while a process sleeps.
 _REVIEW_SECONDS = 30.0
+#: A process that has not run for the first is asked at least once in the second.
+_DORMANT_SECONDS, _SWEEP_SECONDS = 10.0, 4.0
+#: This much busy time that the others do not account for has them all asked at once.
+_UNEXPLAINED_NS = 60_000_000
 
 
 @dataclass(slots=True)
@@ -51,6 +57,8 @@ class _Watched:
     settles_at: float = 0.0
     #: Its CPU clock just before `stat` was read, where that can be asked and it has settled.
     ran_ns: int | None = None
+    #: The uptime at which it was last seen to have run.
+    stirred_at: float = math.inf
 
 
 class ProcfsSource:
@@ -73,7 +81,9 @@ class ProcfsSource:
         self._disk: dict[int, tuple[int, int]] = {}
         self._oom_kills: int | None = None
         self._uptime = 0.0
-        self._reviewed = -math.inf
+        self._reviewed = self._swept = -math.inf
+        self._restless: dict[str, _Watched] = {}
+        self._busy_ns: int | None = None
         self._forks: int | None = None
         self._unreadable = 0
         self._hidden = False
@@ -86,7 +96,8 @@ class ProcfsSource:
         if review:
             self._reviewed = self._uptime
 
-        lost = self._refresh_known(skip_sleepers=self._same_pids and not review)
+        busy_ns = self._busy.advance(machine.busy_ns, self._uptime, machine.cores)
+        lost = self._refresh_known(busy_ns, review)
         if review or lost or not self._real:
             self._oom_kills = _linux.oom_kills(self._root)
         if review or lost or not (self._real and machine.forks and machine.forks == self._forks):
@@ -99,7 +110,7 @@ class ProcfsSource:
             tuple([watched.process for watched in self._watched.values()]),
             slept,
             self._boot,
-            self._busy.advance(machine.busy_ns, self._uptime, machine.cores),
+            busy_ns,
             machine.cores,
             machine.memory_total,
             machine.memory_used,
@@ -111,6 +122,7 @@ class ProcfsSource:
 
     def close(self) -> None:
         self._watched.clear()
+        self._restless.clear()
         self._disk.clear()
         self._forks = None
 
@@ -123,12 +135,55 @@ class ProcfsSource:
                 return self._uptime, 0.0
         return uptime_and_slept()
 
-    def _refresh_known(self, skip_sleepers: bool) -> bool:
-        """Whether any has just ended. One that fails here is forgotten, and tried as a newcomer."""
-        lost, died = [], False
-        ended: set[int] = set()  # their children have new parents, without having run
+    def _refresh_known(self, busy_ns: int | None, review: bool) -> bool:
+        """Whether any process has just ended."""
+        before_ns, self._busy_ns = self._busy_ns, busy_ns
+        skip_sleepers, ended = self._same_pids and not review, False
+        recent = abs(self._uptime - self._swept) < _SWEEP_SECONDS
+        if skip_sleepers and recent and busy_ns is not None and before_ns is not None:
+            ended, used_ns = self._refresh_restless()
+            if busy_ns - before_ns - used_ns < _UNEXPLAINED_NS:
+                return ended
+        ended |= bool(self._refresh(self._watched, skip_sleepers))
+        self._swept, since = self._uptime, self._uptime - _DORMANT_SECONDS
+        self._restless = {name: it for name, it in self._watched.items() if it.stirred_at > since}
+        return ended
+
+    def _refresh_restless(self) -> tuple[bool, int]:
+        """Whether any has just ended, and the CPU time that they have used.
+
+        A child's end and its parent's credit must show together, so their relatives are read too.
+        """
+        self._restless = {name: it for name, it in self._restless.items() if name in self._watched}
+        before = [(watched, watched.process) for watched in self._restless.values()]
+        ended = self._refresh(self._restless, skip_sleepers=True)
+        used_ns = sum(it.process.cpu_ns - old.cpu_ns for it, old in before)
+        parents = {old.pid for it, old in before if it.process.children_ns != old.children_ns}
+        if ended or parents:
+            parents.update(process.pid for process in ended)
+            ancestors = {process.parent for process in ended}
+            for watched in reversed(self._watched.values()):
+                if watched.process.pid in ancestors:
+                    ancestors.add(watched.process.parent)
+            orphaned = {process.pid for process in ended}
+            relatives = {
+                name: it
+                for name, it in self._watched.items()
+                if name in self._restless
+                or it.process.pid in ancestors
+                or it.process.parent in parents
+            }
+            ended += self._refresh(relatives, True, orphaned)
+        return bool(ended), used_ns
+
+    def _refresh(
+        self, processes: dict[str, _Watched], skip_sleepers: bool, gone: Iterable[int] = ()
+    ) -> list[Process]:
+        """Returns those that have just ended. One that fails is tried again as a newcomer."""
+        lost, died = [], []
+        ended = set(gone)  # their children have new parents, without having run
         read_clock, has_clocks = time.clock_gettime_ns, self._same_pids
-        for name, watched in self._watched.items():
+        for name, watched in processes.items():
             try:
                 ran_ns = read_clock(watched.clock) if has_clocks else None
             except OSError:
@@ -147,17 +202,19 @@ class ProcfsSource:
                 # It can wait for the disk without using a tick, but not without running at all.
                 if changed or ran_ns is None or ran_ns != watched.ran_ns:
                     self._read_disk(name, watched, again=not skip_sleepers)
+                    watched.stirred_at = self._uptime
                 watched.ran_ns = None if watched.settles_at else ran_ns
                 if b") Z " in stat:
                     ended.add(int(name))
-                    died |= changed
+                    died += [watched.process] * changed
             except _UNREADABLE:
                 lost.append(name)
                 ended.add(int(name))
         for name in lost:
-            self._changed_plots.add(self._watched.pop(name).process.plot)
+            died.append(self._watched.pop(name).process)
+            self._changed_plots.add(died[-1].plot)
             self._disk.pop(int(name), None)
-        return died or bool(lost)
+        return died
 
     def _read_disk(self, name: str, watched: _Watched, again: bool) -> None:
         """One that was denied is tried only `again`, or while it may still change its user."""
@@ -187,8 +244,9 @@ class ProcfsSource:
         # PIDs wrap round, so their order is not enough.
         for _, _, name, stat, short_name, fields in sorted(newcomers):
             try:
-                self._watched[name] = self._take_in(name, stat, short_name, fields, None)
-                self._read_disk(name, self._watched[name], again=True)
+                watched = self._take_in(name, stat, short_name, fields, None)
+                self._watched[name] = self._restless[name] = watched
+                self._read_disk(name, watched, again=True)
             except _UNREADABLE as error:
                 self._count_unreadable(error)
 
