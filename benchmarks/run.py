@@ -10,7 +10,17 @@ import sys
 
 import isotop
 
-TOPICS = ("kernels", "sampling", "drawing", "startup", "idle", "river", "history", "catching_up")
+TOPICS = (
+    "kernels",
+    "sampling",
+    "drawing",
+    "startup",
+    "idle",
+    "river",
+    "history",
+    "catching_up",
+    "digest",
+)
 LONG_TOPICS = ("recorder", "soak")
 
 

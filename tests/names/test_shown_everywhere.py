@@ -156,7 +156,7 @@ def test_reports_add_up_what_is_labelled_or_hidden_and_that_can_be_undone(isotop
     ]
     rows = list(csv.DictReader(io.StringIO(as_csv)))
     assert [row["label"] for row in rows[:3]] == [HIDDEN, f"'{CLIENT}", "train.py"]
-    assert list(rows[0])[-1] == "label"
+    assert list(rows[0])[7:9] == ["memory_bytes", "label"]
 
     undone = json.loads(isotop("--report", "--json", *span).stdout)["plots"]
     assert [row["label"] for row in undone[:3]] == ["keepassxc", "acme-api", "KeePassXC: bwrap"]

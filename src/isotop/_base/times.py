@@ -23,6 +23,8 @@ _UNITS = {
     )
     for name in names.split()
 }
+_LENGTHS = "10min, 1h, 1d or 1mo"
+_EVERY = {"hourly": "h", "daily": "d", "weekly": "w", "monthly": "mo", "yearly": "y"}
 _AMOUNT = r"(\d+(?:\.\d+)?|\.\d+|an?(?= )) ?([a-z]+)"
 _LONGEST_TEXT = 200
 _LAST_YEAR = 9998
@@ -33,13 +35,45 @@ class Span(NamedTuple):
     until: float = math.inf
 
 
+class Length(NamedTuple):
+    seconds: float
+    #: Not 0 if it is so many months of the calendar.
+    months: int = 0
+
+
+def length(flag: str, text: str) -> Length:
+    """Of a period: whole minutes, from one to a hundred years."""
+    if len(text) > _LONGEST_TEXT:
+        raise UsageError(f"{flag} is too long to be a length of time; write it like {_LENGTHS}")
+    tidied = _tidied(text)
+    tidied = _EVERY.get(tidied, tidied)
+    tidied = f"1 {tidied}" if tidied in _UNITS else tidied
+    given = f"{flag} '{text.strip() and printable(text)}'"
+    try:
+        seconds = None if re.search(r"-|last|ago", tidied) else _ago(tidied)
+    except UsageError as error:
+        raise UsageError(f"{given} {error}") from None
+    if seconds is None:
+        raise UsageError(f"{given} is not a length of time; write it like {_LENGTHS}")
+    if not 60 <= seconds <= 100 * _UNITS["y"] or round(seconds, 6) % 60:
+        raise UsageError(f"{given} must be a whole number of minutes, from 1min to 100y")
+    calendar = re.fullmatch(r"(\d+) ?(?:(mo|months?)|y|yrs?|years?)", tidied)
+    return Length(round(seconds), int(calendar[1]) * (1 if calendar[2] else 12) if calendar else 0)
+
+
 def moment(flag: str, text: str, now: float) -> float:
     """A day is its first moment, and a time of day is the last one that has passed."""
     return _moment(flag, text, now, after=math.inf)
 
 
-def span(since: str | None, until: str | None, now: float, until_flag: str = "--until") -> Span:
-    start = -math.inf if since is None else moment("--since", since, now)
+def span(
+    since: str | None,
+    until: str | None,
+    now: float,
+    until_flag: str = "--until",
+    since_flag: str = "--since",
+) -> Span:
+    start = -math.inf if since is None else moment(since_flag, since, now)
     if until is None:
         return Span(start)
     end = _moment(until_flag, until, now, after=start)
@@ -49,7 +83,7 @@ def span(since: str | None, until: str | None, now: float, until_flag: str = "--
     if end <= start:
         cure = "swap them" if end < start else "give two different times"
         raise UsageError(
-            f"the span is empty: --since is {dated(start)}, which is not before "
+            f"the span is empty: {since_flag} is {dated(start)}, which is not before "
             f"{until_flag}, {dated(end)}; {cure}"
         )
     return Span(start, end)

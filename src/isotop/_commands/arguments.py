@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 from isotop import __version__, views
 from isotop._base.errors import UsageError
 from isotop._base.units import DEMO_RATE
-from isotop._commands.options import CHOICES, HEADLESS, SAVED_VIEW, Options
+from isotop._commands.options import CHOICES, HEADLESS, REPORT_CHOICES, SAVED_VIEW, Options
 from isotop.views._river.flags import FLAGS as RIVER_FLAGS
 
 if TYPE_CHECKING:
@@ -23,14 +23,20 @@ _SERVICE = ("install_service", "uninstall_service")
 _NEEDS_ONE_OF = {
     "processes": ("demo",),
     "demo_cores": ("demo",),
-    "json": ("report", "check", "benchmark", "status"),
+    "json": ("report", "digest", "check", "benchmark", "status"),
     "csv": ("report",),
-    "since": ("report", "timelapse"),
-    "until": ("report", "timelapse"),
+    "since": ("report", "digest", "timelapse"),
+    "until": ("report", "digest", "timelapse"),
+    "sort": ("report",),
+    "top": ("report", "digest"),
+    "match": ("report", "digest"),
+    "by": ("report",),
+    "every": ("report",),
     "wait": ("record",),
 }
 _EXCLUDES = {
     "json": ("csv",),
+    "digest": ("csv",),
     "status": (*HEADLESS, *_SERVICE, "demo", "record", "canyon_reset", "at"),
     "demo": ("procfs", "record", *_SERVICE),
     "record": (*HEADLESS, *_SERVICE, "at"),
@@ -38,13 +44,21 @@ _EXCLUDES = {
     "uninstall_service": (*HEADLESS, "canyon_reset", "at"),
 }
 _IGNORES_SETTINGS = ("demo", "list_views", "status", "uninstall_service")
-_NEEDS_SAVED_VIEW = ("record", "install_service", "report", "canyon_reset", "canyon_backfill")
+_NEEDS_SAVED_VIEW = (
+    "record",
+    "install_service",
+    "report",
+    "digest",
+    "canyon_reset",
+    "canyon_backfill",
+)
 
 _EXAMPLES = """examples:
   isotop                              watch this machine's canyon (? lists the controls)
   isotop --demo --output canyon.png   a picture of a made-up machine
   isotop --install-service            keep recording with the window closed
   isotop --report --since yesterday   what used the CPU
+  isotop --digest                     what happened in the last 24 hours
 """
 
 
@@ -66,7 +80,7 @@ def parse(argv: Sequence[str] | None = None) -> Options:
         args = parser.parse_args(argv)
     _choose_views(args)
     if args.time is None:
-        whole_day = args.demo and args.timelapse and args.view == SAVED_VIEW
+        whole_day = args.demo and (args.timelapse or args.digest) and args.view == SAVED_VIEW
         rate = args.canyon_rate or DEMO_RATE
         args.time = _REST_OF_DEMO_DAY / rate if whole_day else _DEFAULT_TIME
     args.height = args.height or round(args.width * 9 / 16)
@@ -137,16 +151,24 @@ def build_parser() -> argparse.ArgumentParser:
     add("--height H", "its height (default 9/16 of the width)", _whole(90, 7680))
     add("--heightmap FILE.png", "write the model's heights as 16-bit grey", _path)
     add("--timelapse FILE", "write an animation: .gif, .webp, or .mp4 with ffmpeg", _path)
-    add("--report", "print CPU time and memory by plot")
+    add("--report", "print CPU time, memory and disk traffic by plot")
+    add("--digest", "say what was unusual (default: in the last 24 hours)")
     add("--check", "measure the view's science; exit 1 if a check fails")
     add("--benchmark N", "time N frames, camera turning and model running", _whole(1, 1_000_000))
-    add("--json", "print a report, the status, checks or a benchmark as JSON")
+    add("--json", "print a report, a digest, the status, checks or a benchmark as JSON")
     add("--csv", "print a report as CSV")
 
     add = group("history (T is 2h, 3d, 14:00, yesterday or ISO 8601)")
-    add("--since T", "start of a report or time-lapse", str)
+    add("--since T", "start of a report, digest or time-lapse", str)
     add("--until T", "its end", str)
     add("--at T", "show the land as it was", str)
+
+    add = group("reports")
+    add("--sort", "what to put first (default cpu)", REPORT_CHOICES["sort"])
+    add("--top N", "only the first N rows of each period, or sentences", _whole(1, 1_000_000))
+    add("--match TEXT", "only plots with this in their label, name or cgroup", _text)
+    add("--by", "add plots up by application or by kind", REPORT_CHOICES["by"])
+    add("--every T", "a row for each plot and period, as in 10min, 1h or 1d", _length)
 
     add = group("recording")
     add("--record", "record with no display")
@@ -227,6 +249,19 @@ def _whole(low: int, high: int) -> Callable[[str], int]:
     return convert
 
 
+def _text(text: str) -> str:
+    if not text:
+        raise argparse.ArgumentTypeError("give some text, not an empty string")
+    return text
+
+
+def _length(text: str) -> str:
+    from isotop._base import times
+
+    times.length("--every", text)
+    return text
+
+
 def _path(text: str) -> Path:
     try:
         if text:
@@ -251,7 +286,7 @@ def _playlist(text: str) -> tuple[str, ...]:
 def _unknown_argument(text: str, args: argparse.Namespace) -> str:
     import difflib
 
-    if not text.startswith("-") and (args.since or args.until or args.at):
+    if not text.startswith("-") and (args.since or args.until or args.at or args.every):
         return f'unknown argument {text!r}; put quotes round a time with spaces, as in "90 min"'
     flags = [flag(name) for name in vars(args)]
     close = difflib.get_close_matches(text.partition("=")[0], flags, n=1, cutoff=0.7)

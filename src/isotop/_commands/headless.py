@@ -31,7 +31,7 @@ def run(options: Options) -> None:
 
         check_format(options.timelapse)
     names = [options.view] if options.shows else []
-    if options.report and SAVED_VIEW not in names:
+    if options.asks and SAVED_VIEW not in names:
         names.append(SAVED_VIEW)
     with (
         _renderer(options) as renderer,
@@ -95,7 +95,7 @@ def _sample_first(options: Options, session: Session) -> None:
 
 
 def _produce(options: Options, session: Session, renderer: "Renderer | None") -> None:
-    if options.report and session.saved_view:
+    if options.asks and session.saved_view:
         report.tell(options, session.history, session.saved_view.totals)
     if options.timelapse and renderer:
         travel.timelapse(options, session, renderer)

@@ -11,13 +11,16 @@ if TYPE_CHECKING:
 #: The view that is a record, and is saved.
 SAVED_VIEW = "canyon"
 #: The flags that ask for output in place of a display.
-HEADLESS = ("output", "heightmap", "report", "timelapse", "check", "benchmark")
+HEADLESS = ("output", "heightmap", "report", "digest", "timelapse", "check", "benchmark")
+#: Those of them that only ask the record.
+QUESTIONS = ("report", "digest")
 #: What the flags that take one of a few words accept.
 CHOICES = {
     "display": ("auto", "window", "terminal"),
     "renderer": ("auto", "gpu", "cpu"),
     "canyon-strata": ("decorative", "history"),
 }
+REPORT_CHOICES = {"sort": ("cpu", "memory", "disk"), "by": ("plot", "app", "kind")}
 
 
 class Options(NamedTuple):
@@ -42,6 +45,7 @@ class Options(NamedTuple):
     heightmap: Path | None
     timelapse: Path | None
     report: bool
+    digest: bool
     check: bool
     benchmark: int | None
     json: bool
@@ -50,6 +54,12 @@ class Options(NamedTuple):
     since: str | None
     until: str | None
     at: str | None
+
+    sort: str | None
+    top: int | None
+    match: str | None
+    by: str | None
+    every: str | None
 
     record: bool
     status: bool
@@ -85,9 +95,13 @@ class Options(NamedTuple):
         return any(getattr(self, name) for name in HEADLESS)
 
     @property
+    def asks(self) -> bool:
+        return self.report or self.digest
+
+    @property
     def shows(self) -> bool:
         """Whether a headless run needs the view itself, and not only the ledger."""
-        return any(getattr(self, name) for name in HEADLESS if name != "report")
+        return any(getattr(self, name) for name in HEADLESS if name not in QUESTIONS)
 
     @property
     def only_reads(self) -> bool:
@@ -97,7 +111,7 @@ class Options(NamedTuple):
     @property
     def only_reports(self) -> bool:
         changes_land = self.demo or self.canyon_backfill or self.canyon_reset
-        return self.report and self.only_reads and not (self.shows or changes_land)
+        return self.asks and self.only_reads and not (self.shows or changes_land)
 
     @property
     def has_span(self) -> bool:

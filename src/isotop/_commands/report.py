@@ -1,14 +1,16 @@
-"""--report. Alone it loads no numba, and with a span no numpy either."""
+"""--report and --digest. Alone they load no numba, and with a span no numpy either."""
 
 from collections.abc import Callable
 
 from isotop import sources
-from isotop._base import progress
+from isotop._base import progress, times
 from isotop._base.errors import Failure
 from isotop._commands import moments, report_forms
 from isotop._commands.options import Options
 from isotop._insight.history import History
-from isotop._insight.report import Report, of_span
+from isotop._insight.report import of_canyon, of_span
+from isotop._insight.selection import Selection
+from isotop._insight.series import series
 from isotop._record.chronicle.store import Chronicle
 from isotop._record.location import Files, this_machine
 from isotop._record.usage import Totals
@@ -24,21 +26,38 @@ def run(options: Options) -> None:
 
 
 def tell(options: Options, history: History, whole: Callable[[], Totals]) -> None:
-    if options.has_span:
+    selection = Selection(
+        options.sort or "cpu", options.top, options.match, options.by or "plot", options.naming
+    )
+    if options.report:
+        _report(options, history, whole, selection)
+    if options.digest:
+        from isotop._commands import digest
+
+        digest.tell(options, history, selection)
+
+
+def _report(
+    options: Options, history: History, whole: Callable[[], Totals], selection: Selection
+) -> None:
+    if options.has_span or options.every:
         report = of_span(history, moments.span(options), moments.now(options))
     else:
-        totals = whole()
-        advice = "nothing is recorded yet; run isotop or `isotop --record`, or add --duration 10"
-        notes = (history.trouble, "" if totals.as_of else advice)
-        report = Report(totals, notes=tuple(filter(None, notes)))
+        report = of_canyon(history, whole())
+    periods = None
+    if options.every:
+        if not (options.json or options.csv or options.top):
+            selection = selection._replace(top=report_forms.TABLE_PLOTS_A_PERIOD)
+        every = times.length("--every", options.every)
+        periods, notes = series(history, moments.span(options), every, selection)
+        report = report._replace(notes=(*report.notes, *notes))
     if options.json or options.csv:
         for note in report.notes:
             progress.say(note)
-        print(
-            (report_forms.as_json if options.json else report_forms.as_csv)(report, options.naming)
-        )
+        form = report_forms.as_json if options.json else report_forms.as_csv
     else:
-        print(report_forms.as_table(report, options.naming))
+        form = report_forms.as_table
+    print(form(report, selection, periods))
 
 
 def ledger(files: Files, chronicle: Chronicle) -> Totals:

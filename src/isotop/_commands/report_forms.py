@@ -1,25 +1,44 @@
-"""A report as a table, JSON or CSV."""
+"""A report as a table, JSON or CSV. With periods, it is a series."""
 
 import csv
 import io
 import json
+import math
+from collections.abc import Iterator, Sequence
 
 from isotop._base import times
 from isotop._base.text import columns, duration, printable, size
-from isotop._insight.named import Named, named
+from isotop._insight.named import Named
+from isotop._insight.records import row_of
 from isotop._insight.report import Report, gap_line
-from isotop._names.naming import PLAIN, Naming
+from isotop._insight.selection import Selection
+from isotop._insight.series import Period
 
+TABLE_PLOTS_A_PERIOD = 5
 _TABLE_PLOTS = 40
 _TABLE_GAPS = 8
 _WIDEST_LABEL = 40
 _WIDEST_CGROUP = 48
-_CSV_HEADER = "name,cgroup,kind,cell_x,cell_y,cpu_seconds,estimated_cpu_seconds,memory_bytes,label"
+_CSV_HEADER = (
+    "name,cgroup,kind,cell_x,cell_y,cpu_seconds,estimated_cpu_seconds,memory_bytes,label,"
+    "read_bytes,written_bytes"
+)
+_ALL = Selection()
+_FLUSH_LEFT = ("FROM", "NAME", "KIND", "CGROUP")
 
 
-def as_json(report: Report, naming: Naming = PLAIN) -> str:
+def as_json(
+    report: Report, selection: Selection = _ALL, periods: list[Period] | None = None
+) -> str:
     totals = report.totals
     span = report.covered._asdict() if report.covered else {}
+    plots = [
+        row_of(named, selection.by != "plot", start, end)._asdict()
+        for named, start, end in _rows(report, selection, periods)
+    ]
+    if periods is None:
+        for plot in plots:
+            del plot["start"], plot["end"]
     return json.dumps(
         {
             "model_seconds": totals.model_seconds,
@@ -32,51 +51,45 @@ def as_json(report: Report, naming: Naming = PLAIN) -> str:
             **span,
             "notes": report.notes,
             "gaps": [gap._asdict() for gap in totals.gaps],
-            "plots": [
-                {
-                    "label": label,
-                    "name": _unicode(total.plot.name),
-                    "cgroup": _unicode(total.plot.cgroup),
-                    "kind": str(total.kind),
-                    "cell": total.plot.cell,
-                    "cpu_seconds": total.cpu_ns / 1e9,
-                    "estimated_cpu_seconds": total.estimated_ns / 1e9,
-                    "memory_bytes": total.memory_bytes,
-                }
-                for label, total in named(totals.plots, naming)
-            ],
+            "plots": plots,
         },
         indent=2,
     ).replace("\x7f", "\\u007f")
 
 
-def _unicode(text: str) -> str:
-    """Invalid bytes are spelled out, as strict JSON readers refuse lone surrogates."""
-    if text.isascii():
-        return text
-    return "".join(printable(char) if "\ud800" <= char <= "\udfff" else char for char in text)
+def _rows(
+    report: Report, selection: Selection, periods: list[Period] | None
+) -> Iterator[tuple[Named, float, float]]:
+    if periods is None:
+        rows = selection.rows(report.totals.plots)[: selection.top]
+        periods = [Period(-math.inf, math.inf, report.cpu_ns, rows)]
+    return ((row, period.start, period.end) for period in periods for row in period.rows)
 
 
-def as_csv(report: Report, naming: Naming = PLAIN) -> str:
+def as_csv(report: Report, selection: Selection = _ALL, periods: list[Period] | None = None) -> str:
     sheet = io.StringIO()
     csv.writer(sheet, lineterminator="\n").writerows(
         (
             _inert(total.plot.name),
             _inert(total.plot.cgroup) if total.plot.cgroup else "",
             total.kind.name.lower(),
-            *total.plot.cell,
-            _decimal(total.cpu_ns),
-            _decimal(total.estimated_ns),
+            *(total.plot.cell if selection.by == "plot" else ("", "")),
+            _decimal(total.cpu_ns / 1e9),
+            _decimal(total.estimated_ns / 1e9),
             total.memory_bytes,
             _inert(label),
+            total.read_bytes,
+            total.written_bytes,
+            *(() if periods is None else map(_decimal, span)),
         )
-        for label, total in named(report.totals.plots, naming)
+        for (label, total), *span in _rows(report, selection, periods)
     )
-    return f"{_CSV_HEADER}\n{sheet.getvalue()}".removesuffix("\n")
+    header = _CSV_HEADER if periods is None else f"{_CSV_HEADER},start,end"
+    return f"{header}\n{sheet.getvalue()}".removesuffix("\n")
 
 
-def _decimal(nanoseconds: int) -> str:
-    return f"{nanoseconds / 1e9:.6f}".rstrip("0").removesuffix(".")
+def _decimal(seconds: float) -> str:
+    return f"{seconds:.6f}".rstrip("0").removesuffix(".")
 
 
 def _inert(text: str) -> str:
@@ -87,11 +100,19 @@ def _inert(text: str) -> str:
     )
 
 
-def as_table(report: Report, naming: Naming = PLAIN) -> str:
+def as_table(
+    report: Report, selection: Selection = _ALL, periods: list[Period] | None = None
+) -> str:
     totals = report.totals
     lines = [_headline(report), *(f"Note: {note}." for note in report.notes)]
     if totals.plots:
-        lines += ["", *_plot_lines(report, naming)]
+        if periods is None:
+            table = _plot_lines(report, selection)
+        else:
+            table = _series_lines(periods, selection)
+        if not table and selection.match:
+            table = [f"No plot matches '{printable(selection.match)}'."]
+        lines += ["", *table]
     caveats = []
     if totals.unexplained_ns >= 5e7:
         caveats.append(f"{totals.unexplained_ns / 1e9:,.1f} more CPU-s had no known owner.")
@@ -117,41 +138,64 @@ def _headline(report: Report) -> str:
     return f"{age} of model time{as_of}: {cpu} = {totals.droplets:,} droplets{backlog}"
 
 
-def _plot_lines(report: Report, naming: Naming) -> list[str]:
-    # Idle kernel threads, and programs that left no trace, would fill a quiet machine's table.
-    plots = named(
-        (each for each in report.totals.plots if each.cpu_ns or each.memory_bytes), naming
-    )
-    whole = max(report.cpu_ns, 1)
+def _plot_lines(report: Report, selection: Selection) -> list[str]:
+    rows = selection.rows(report.totals.plots)
+    if not selection.match:
+        rows = _with_a_trace(rows)
+    most = selection.top or _TABLE_PLOTS
     memory = "PEAK MEMORY" if report.covered else "MEMORY"
-    rows = [("NAME", "KIND", "CPU-S", "SHARE", "ESTIMATED", memory, "CGROUP")]
-    rows += [_cells(row, whole) for row in plots[:_TABLE_PLOTS]]
-    widths = [max(map(columns, column)) for column in zip(*rows, strict=True)]
-    lines = []
-    for row in rows:
-        pads = [" " * (width - columns(cell)) for cell, width in zip(row, widths, strict=True)]
-        cells = [
-            pad + cell if 2 <= place <= 5 else cell + pad
-            for place, (cell, pad) in enumerate(zip(row, pads, strict=True))
-        ]
-        lines.append("  ".join(cells).rstrip())
-    if rest := plots[_TABLE_PLOTS:]:
+    lines = _aligned([_cells(row, report.cpu_ns, memory) for row in rows[:most]], selection)
+    if rest := rows[most:]:
         cpu = sum(total.cpu_ns for _, total in rest) / 1e9
-        lines.append(
-            f"and {len(rest):,} more with {cpu:,.1f} CPU-s; --csv and --json list them all"
-        )
+        advice = "" if selection.top else "; --csv and --json list them all"
+        lines.append(f"and {len(rest):,} more with {cpu:,.1f} CPU-s{advice}")
     return lines
 
 
-def _cells(row: Named, whole_ns: int) -> tuple[str, str, str, str, str, str, str]:
+def _series_lines(periods: list[Period], selection: Selection) -> list[str]:
+    rows = [
+        {"FROM": times.dated(period.start), **_cells(row, period.cpu_ns, "PEAK MEMORY")}
+        for period in periods
+        for row in _with_a_trace(period.rows)
+    ]
+    return _aligned(rows, selection)
+
+
+def _with_a_trace(rows: list[Named]) -> list[Named]:
+    """Idle kernel threads, and programs that left no trace, would fill a quiet machine's table."""
+    return [row for row in rows if row.total.cpu_ns or row.total.memory_bytes or row.total.traffic]
+
+
+def _aligned(rows: Sequence[dict[str, str]], selection: Selection) -> list[str]:
+    if not rows:
+        return []
+    needless = {"plot": [], "app": ["CGROUP"], "kind": ["KIND", "CGROUP"]}[selection.by]
+    if selection.sort != "disk" and all(row["READ"] == "?" for row in rows):
+        needless += ["READ", "WRITTEN"]
+    table = []
+    for title in (title for title in rows[0] if title not in needless):
+        cells = [title, *(row[title] for row in rows)]
+        width = max(map(columns, cells))
+        padded = ((cell, " " * (width - columns(cell))) for cell in cells)
+        table.append([cell + pad if title in _FLUSH_LEFT else pad + cell for cell, pad in padded])
+    return ["  ".join(cells).rstrip() for cells in zip(*table, strict=True)]
+
+
+def _cells(row: Named, whole_ns: int, memory: str) -> dict[str, str]:
     label, total = row
     cgroup = printable(total.plot.cgroup or "-")
-    return (
-        label if len(label) <= _WIDEST_LABEL else label[: _WIDEST_LABEL - 3] + "...",
-        str(total.kind),
-        f"{total.cpu_ns / 1e9:,.2f}",
-        f"{total.cpu_ns / whole_ns:.1%}",
-        f"{total.estimated_ns / 1e9:,.2f}" if total.estimated_ns else "-",
-        size(total.memory_bytes) if total.memory_bytes else "-",
-        cgroup if len(cgroup) <= _WIDEST_CGROUP else "..." + cgroup[3 - _WIDEST_CGROUP :],
-    )
+    return {
+        "NAME": label if len(label) <= _WIDEST_LABEL else label[: _WIDEST_LABEL - 3] + "...",
+        "KIND": str(total.kind),
+        "CPU-S": f"{total.cpu_ns / 1e9:,.2f}",
+        "SHARE": f"{total.cpu_ns / max(whole_ns, 1):.1%}",
+        "ESTIMATED": f"{total.estimated_ns / 1e9:,.2f}" if total.estimated_ns else "-",
+        memory: _bytes(total.memory_bytes),
+        "READ": _bytes(total.read_bytes),
+        "WRITTEN": _bytes(total.written_bytes),
+        "CGROUP": cgroup if len(cgroup) <= _WIDEST_CGROUP else "..." + cgroup[3 - _WIDEST_CGROUP :],
+    }
+
+
+def _bytes(count: int | None) -> str:
+    return "?" if count is None else size(count) if count else "-"

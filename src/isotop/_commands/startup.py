@@ -72,7 +72,8 @@ def _open_demo(options: Options, names: Sequence[str]) -> Session:
     given |= {"rate": options.canyon_rate, "time": options.time}
     source = sources.DemoSource(**{key: value for key, value in given.items() if value is not None})
     playlist = _create(options, names)
-    autosave = _autosave(options, playlist, Recorder(None) if _looks_back(options) else None)
+    recorder = Recorder(None) if _looks_back(options) or options.asks else None
+    autosave = _autosave(options, playlist, recorder)
     session = Session(source, playlist, _first(options, names), TICK_MS, autosave, options.time)
     session.replay(source.history())
     session.show(session.name)

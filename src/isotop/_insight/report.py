@@ -8,8 +8,9 @@ from isotop._base.text import duration, printable
 from isotop._base.times import Span
 from isotop._base.units import QUANTUM_NS
 from isotop._insight.history import History
+from isotop._insight.named import added
 from isotop._record.periods import Heading
-from isotop._record.usage import Gap, Totals
+from isotop._record.usage import OTHERS, Gap, Totals
 
 _KEPT_BY = ("by the minute", "by the hour", "by the day", "by the month")
 
@@ -25,9 +26,28 @@ class Report(NamedTuple):
         return sum(total.cpu_ns for total in self.totals.plots)
 
 
+def of_canyon(history: History, ledger: Totals) -> Report:
+    """Disk traffic makes no landform, so it is in the record only."""
+    plots = {total.plot: total for total in ledger.plots}
+    for total in history.since_reset():
+        if total.traffic is None:
+            continue
+        plot, others = total.plot, OTHERS[total.kind]
+        if plot not in plots and others in plots:
+            plot = others
+        traffic = total._replace(cpu_ns=0, estimated_ns=0, memory_bytes=0)
+        if plot in plots:
+            plots[plot] = added(plots[plot], traffic)
+        elif total.traffic:
+            plots[plot] = traffic
+    advice = "nothing is recorded yet; run isotop or `isotop --record`, or add --duration 10"
+    notes = (history.trouble, "" if ledger.as_of else advice)
+    return Report(ledger._replace(plots=tuple(plots.values())), notes=tuple(filter(None, notes)))
+
+
 def of_span(history: History, span: Span, now: float) -> Report:
     headings, plots, every_gap, head = history.excerpt(*span)
-    gaps = [gap for gap in every_gap if max(gap[:2]) >= span.since and min(gap[:2]) < span.until]
+    gaps = _touching(every_gap, span)
     notes = [history.trouble] if history.trouble else []
     if headings:
         covered = Span(headings[0].start, max(heading.end for heading in headings))
@@ -35,8 +55,7 @@ def of_span(history: History, span: Span, now: float) -> Report:
     else:
         until = span.until if math.isfinite(span.until) else max(now, span.since)
         covered = Span(span.since if math.isfinite(span.since) else until, until)
-        why = _why_empty(span, history.extent(), gaps, now)
-        notes.append(f"nothing was recorded in this span: {why}")
+        notes.append(why_empty(history, span, now))
     notes += [
         f"the clock was set back from {times.dated(gap.start)} to {times.dated(gap.end)}, "
         "so the times between came twice, and both are counted"
@@ -76,6 +95,15 @@ def _coarseness(span: Span, covered: Span, headings: list[Heading]) -> list[str]
                 )
                 break
     return notes
+
+
+def why_empty(history: History, span: Span, now: float) -> str:
+    why = _why_empty(span, history.extent(), _touching(history.gaps(), span), now)
+    return f"nothing was recorded in this span: {why}"
+
+
+def _touching(gaps: list[Gap], span: Span) -> list[Gap]:
+    return [gap for gap in gaps if max(gap[:2]) >= span.since and min(gap[:2]) < span.until]
 
 
 def _why_empty(span: Span, extent: Span | None, gaps: list[Gap], now: float) -> str:

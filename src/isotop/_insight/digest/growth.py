@@ -16,7 +16,7 @@ _STEADY = (100 << 20, 1.5)
 _SUDDEN = (256 << 20, 2.0)
 _FEWEST_STEPS = 3
 #: No step of a steady climb is more than this share of it.
-_LARGEST_STEP = 0.6
+_LARGEST_STEP = 0.5
 #: Comparable climbs that make it a habit: if the plot lives on, as a collected heap does, or not.
 _MOST_TEETH, _MOST_DEATHS = 2, 4
 
@@ -78,7 +78,7 @@ def _in_detail(survey: Survey, course: Course, foot: int, top: int) -> Iterator[
     close = survey.closely(course.plot, foot + 1, top)
     rise = course.memory[top] - course.memory[foot]
     for low, high in _climbs(close.memory):
-        if close.memory[high] - close.memory[low] >= rise * 0.8:
+        if 0.8 * rise <= close.memory[high] - close.memory[low] <= 1.3 * rise:
             yield from _described(close, *_trimmed(close.memory, low, high))
             return
     # By the minute a collected heap is all teeth, and only the hours' peaks show its climb.
@@ -89,8 +89,10 @@ def _described(course: Course, foot: int, top: int) -> Iterator[Episode]:
     low, high = course.memory[foot], course.memory[top]
     steps = _steps(course.memory, foot, top)
     steady = len(steps) >= _FEWEST_STEPS and max(steps) <= (high - low) * _LARGEST_STEP
-    # A program that starts and takes its memory at once is an arrival.
-    if _is_enough(low, high, _STEADY) if steady else low and _is_enough(low, high, _SUDDEN):
+    if not (low or steady):  # a program that starts and takes its memory at once is an arrival
+        if len(steps) > 1:
+            yield from _described(course, foot + 1, top)
+    elif _is_enough(low, high, _STEADY if steady else _SUDDEN):
         verb = "grew" if steady else "rose"
         deed = f"{verb} from {size(low)}" if low else "started and grew"
         # Its last reading may be a little below its highest.

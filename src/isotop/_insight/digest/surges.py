@@ -21,6 +21,8 @@ _TIMES_USUAL = 2
 #: Another occasion is comparable if it is at least this share of it.
 _COMPARABLE = 1 / 3
 _MOST_OCCASIONS = 3
+#: It is taken to fill this much of its first and last slots.
+_SHARE_OF_AN_END = 1 / 6
 
 
 class _Measure(NamedTuple):
@@ -76,7 +78,8 @@ def _surges(
                 typical = max(usual, statistics.median(rates[:first] + rates[last + 1 :] or [0]))
                 pieces = sorted(_pieces(close, measure, typical))
                 if len(pieces) >= _MOST_OCCASIONS:  # fits and starts of one thing
-                    pieces = [(pieces[0][0], pieces[-1][1])]
+                    whole = pieces[0][0], pieces[-1][1]
+                    pieces = [whole] if _stands_out(close, measure, typical, *whole) else []
                 yield from (measure.describe(close, *piece, typical) for piece in pieces)
         usual = statistics.median(rates[index] for index in busy)
 
@@ -144,8 +147,16 @@ def _pieces(course: Course, measure: _Measure, usual: float) -> Iterator[tuple[i
             return
         gains[first : last + 1] = [-math.inf] * (last + 1 - first)
         least = max(least, total * _COMPARABLE)
-        if total >= measure.least_rate * sum(seconds[first + 1 : last]):
+        if _stands_out(course, measure, usual, first, last):
             yield first, last
+
+
+def _stands_out(course: Course, measure: _Measure, usual: float, first: int, last: int) -> bool:
+    seconds = [slot.seconds for slot in course.slots[first : last + 1]]
+    excess = sum(measure.of(course)[first : last + 1]) - usual * sum(seconds)
+    within = sum(seconds[1:-1])
+    length = within + (sum(seconds) - within) * _SHARE_OF_AN_END
+    return excess >= length * max(measure.least_rate, usual * _TIMES_USUAL)
 
 
 def _cpu(course: Course) -> Sequence[int]:

@@ -15,12 +15,12 @@ SMALLEST_CAST = 12
 
 #: MiB read and written for each CPU-second, by name. Everything else writes a little.
 TRAFFIC = {
-    "restic": (24, 9),
+    "restic": (6, 2),
     "postgres": (1.5, 4),
     "prometheus": (0.1, 1.2),
     "cc1": (0.3, 0.6),
     "jellyfin": (5, 0),
-    "rsync": (900, 900),
+    "rsync": (300, 300),
 }
 SLIGHT_TRAFFIC = (0, 0.05)
 

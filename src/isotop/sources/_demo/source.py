@@ -51,6 +51,9 @@ class DemoSource:
         earlier = (day - 3600 * int(1.6**step) for step in range(1, 40))
         moments = {start, end, *range(day, hours, 1200), *range(hours, end, 600)}
         moments.update(moment for moment in earlier if moment > start)
+        # A kill is dated by the sample that follows it.
+        kills = (self._born + self._life + _STEP)[self._leak > 0].astype(int).tolist()
+        moments.update(moment for moment in kills if start < moment < end)
         return _History(self, sorted(moments))
 
     def close(self) -> None:

@@ -1,0 +1,76 @@
+"""How well the digest finds what was planted, and how quickly it and a series answer."""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from unittest import mock
+
+from _measure import ISOTOP, Row, median_seconds
+
+from isotop._record.chronicle.store import Chronicle
+from isotop._record.location import this_machine
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+import weeks
+
+#: The rules were tuned on seeds below 100.
+SEEDS = range(1000, 1030)
+PLOTS = 300
+
+
+def rows() -> list[Row]:
+    return [*accuracy(), *speed()]
+
+
+def accuracy() -> Iterator[Row]:
+    start = time.mktime((2026, 6, 1, 0, 0, 0, 0, 0, -1))
+    whole, daily = zip(*(weeks.judged(seed, start, daily=True) for seed in SEEDS), strict=True)
+    for how, scores in (("one digest of the week", whole), ("a digest of each day", daily)):
+        found, missed, false = (sum(map(len, lists)) for lists in zip(*scores, strict=True))
+        share, work = found / (found + missed), f"{len(SEEDS)} simulated weeks, {how}"
+        measured = f"{share:.1%} of {found + missed}"
+        yield Row(f"{work}: episodes found", measured, "", "90%", share >= 0.9)
+        if scores is whole:
+            yield false_a_day(work, false / 7)
+    first = sum(each.start < start + 86400 for score in daily for each in score.false)
+    yield false_a_day(f"{work}, days 2 to 7", (false - first) / 6)
+    yield false_a_day(f"{work}, all 7 days from no history", false / 7)
+
+
+def false_a_day(work: str, count: float) -> Row:
+    each = count / len(SEEDS)
+    return Row(f"{work}: false findings a day", f"{each:.2f}", "", "1", each <= 1)
+
+
+def speed() -> Iterator[Row]:
+    """Three weeks, so that the last has its full eight days to be compared with."""
+    with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ, XDG_DATA_HOME=home):
+        files = this_machine()
+        files.land.parent.mkdir()
+        start = time.time() // 3600 * 3600 - 21 * 86400
+        chronicle = Chronicle(files)
+        for _ in weeks.Week(SEEDS[0], start, days=21, daemons=PLOTS).record(chronicle, 17):
+            pass
+        for flags in (
+            "--digest",
+            "--digest --since 7d",
+            "--report --since 7d --by app --sort disk",
+            "--report --since 7d --every 1h",
+        ):
+            command = [*ISOTOP, *flags.split()]
+            seconds = median_seconds(lambda: subprocess.check_output(command), 5, children_cpu)  # noqa: B023
+            work = f"`{flags}`, {PLOTS} busy plots, CPU time of the whole process"
+            yield Row(work, f"{seconds:.2f} s", "", "0.5 s", seconds < 0.5)
+
+
+def children_cpu() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+if __name__ == "__main__":
+    print(*rows(), sep="\n")

@@ -1,0 +1,57 @@
+"""A digest with what its reader must know to trust it."""
+
+import math
+from typing import NamedTuple
+
+from isotop._base.text import duration
+from isotop._base.times import Span
+from isotop._insight.digest.finding import Finding
+from isotop._insight.digest.gather import findings_in
+from isotop._insight.digest.survey import DAY_SECONDS
+from isotop._insight.history import History
+from isotop._insight.report import why_empty
+from isotop._insight.selection import Selection
+from isotop._record.chronicle.look import Look
+
+
+class Digest(NamedTuple):
+    span: Span
+    #: How much of the span was recorded.
+    seconds: float
+    #: All that match, whatever the selection's `top`.
+    findings: list[Finding]
+    notes: list[str]
+
+
+def digest(history: History, span: Span, now: float, selection: Selection) -> Digest:
+    """With no start, the span is the 24 hours before its end."""
+    until = span.until if math.isfinite(span.until) else max(now, span.since)
+    span = Span(span.since if math.isfinite(span.since) else max(until - DAY_SECONDS, 0.0), until)
+
+    def answer(look: Look) -> tuple[list[Finding], float, float]:
+        found = findings_in(look, span, selection.naming)
+        return found, _recorded(look, span), _recorded(look, Span())
+
+    (found, seconds, in_all), matches = history.read(answer), selection.matcher()
+    found = [each for each in found if (matches(each.plot) if each.plot else not selection.match)]
+    notes = [history.trouble] if history.trouble else []
+    if not seconds:
+        notes.append(why_empty(history, span, now))
+    elif found and in_all < 2 * DAY_SECONDS:
+        notes.append(
+            f"with only {duration(in_all)} of history, daily habits cannot yet be told from news"
+        )
+    return Digest(span, seconds, found, notes)
+
+
+def _recorded(look: Look, span: Span) -> float:
+    """Seconds. A period that reaches beyond the span counts in proportion."""
+    periods = look.cover(
+        lambda each: each.end > span.since and each.start < span.until,
+        lambda each: each.start < span.since or each.end > span.until,
+    )
+    return sum(
+        each.seconds * (min(each.end, span.until) - max(each.start, span.since)) / length
+        for each in periods
+        if (length := each.end - each.start)
+    )

@@ -1,0 +1,73 @@
+"""Rows and findings as programs get them: from Python, and under the same names in JSON."""
+
+from typing import NamedTuple
+
+from isotop._base.text import printable
+from isotop._insight import digest
+from isotop._insight.named import Named
+from isotop._names.naming import Naming
+
+
+class Row(NamedTuple):
+    """What one plot, or one group of plots, used between two Unix times."""
+
+    label: str
+    name: str
+    cgroup: str
+    kind: str
+    #: None for a group, which has no one place.
+    cell: tuple[int, int] | None
+    cpu_seconds: float
+    estimated_cpu_seconds: float
+    memory_bytes: int
+    #: None where they cannot be read.
+    read_bytes: int | None
+    written_bytes: int | None
+    start: float
+    end: float
+
+
+class Finding(NamedTuple):
+    """One sentence of a digest."""
+
+    kind: str
+    label: str
+    #: None where the victim of a kill is not known.
+    name: str | None
+    cgroup: str | None
+    start: float
+    end: float
+    amount: float
+    unit: str
+    text: str
+
+
+def row_of(named: Named, grouped: bool, start: float, end: float) -> Row:
+    label, total = named
+    return Row(
+        label,
+        _unicode(total.plot.name),
+        _unicode(total.plot.cgroup),
+        str(total.kind),
+        None if grouped else total.plot.cell,
+        total.cpu_ns / 1e9,
+        total.estimated_ns / 1e9,
+        total.memory_bytes,
+        total.read_bytes,
+        total.written_bytes,
+        start,
+        end,
+    )
+
+
+def finding_of(found: digest.Finding, naming: Naming) -> Finding:
+    kind, label, plot, *rest = found
+    cgroup, name = map(_unicode, naming.shown(plot)) if plot else (None, None)
+    return Finding._make((kind, label, name, cgroup, *rest))
+
+
+def _unicode(text: str) -> str:
+    """Invalid bytes are spelled out, as strict JSON readers refuse lone surrogates."""
+    if text.isascii():
+        return text
+    return "".join(printable(char) if "\ud800" <= char <= "\udfff" else char for char in text)

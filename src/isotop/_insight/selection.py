@@ -1,0 +1,63 @@
+"""Which rows a report has, and in what order."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import NamedTuple
+
+from isotop._base.text import printable
+from isotop._insight.named import Named, added, named
+from isotop._names import labels
+from isotop._names.naming import PLAIN, Naming
+from isotop._record.usage import PlotTotal
+from isotop.model import Plot
+
+_SIZES: dict[str, Callable[[PlotTotal], int]] = {
+    "cpu": lambda total: total.cpu_ns,
+    "memory": lambda total: total.memory_bytes,
+    # Unknown comes after none.
+    "disk": lambda total: -1 if total.traffic is None else total.traffic,
+}
+
+
+class Selection(NamedTuple):
+    sort: str = "cpu"
+    top: int | None = None
+    match: str | None = None
+    by: str = "plot"
+    naming: Naming = PLAIN
+
+    def matcher(self) -> Callable[[Plot], bool]:
+        """It sees only what may be shown, so a hidden name cannot be found by asking for it."""
+        wanted = (self.match or "").casefold()
+
+        @cache
+        def matches(plot: Plot) -> bool:
+            shown = self.naming.shown(plot)
+            names = (self.naming.label(plot), *shown, labels.owner(shown))
+            return any(wanted in name.casefold() for name in names)
+
+        return matches if wanted else lambda plot: True
+
+    def rows(self, totals: Iterable[PlotTotal]) -> list[Named]:
+        """All that match, in order. `top` is left to whoever also tells of the rest."""
+        matches = self.matcher()
+        return self.arranged(total for total in totals if matches(total.plot))
+
+    def arranged(self, totals: Iterable[PlotTotal]) -> list[Named]:
+        rows = named(totals, self.naming) if self.by == "plot" else self._grouped(totals)
+        if self.sort != "cpu":
+            rows.sort(key=lambda row: -_SIZES[self.sort](row.total))
+        return rows
+
+    def _application(self, plot: Plot) -> str:
+        owner = labels.owner(self.naming.shown(plot))
+        return printable(owner) if owner else self.naming.label(plot)
+
+    def _grouped(self, totals: Iterable[PlotTotal]) -> list[Named]:
+        groups: dict[str, PlotTotal] = {}
+        for total in sorted(totals, key=lambda total: -total.cpu_ns):
+            label = str(total.kind) if self.by == "kind" else self._application(total.plot)
+            so_far = groups.get(label)
+            groups[label] = added(so_far, total) if so_far else total._replace(plot=Plot("", label))
+        rows = (Named(*group) for group in groups.items())
+        return sorted(rows, key=lambda row: (-row.total.cpu_ns, -row.total.memory_bytes))

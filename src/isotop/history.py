@@ -1,0 +1,194 @@
+"""A machine's history, for programs. Nothing here writes to it."""
+
+import contextlib
+import math
+import numbers
+import os
+import time
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from isotop._base import times
+from isotop._base.errors import Failure
+from isotop._commands import arguments
+from isotop._commands.options import REPORT_CHOICES
+from isotop._insight import history as chronicled
+from isotop._insight.digest.telling import digest
+from isotop._insight.opening import open_record
+from isotop._insight.records import Finding, Row, finding_of, row_of
+from isotop._insight.report import of_span
+from isotop._insight.selection import Selection
+from isotop._insight.series import series
+from isotop._names.naming import Naming
+from isotop._record.recorder import Recorder
+from isotop._record.usage import LATEST_WALL
+
+if TYPE_CHECKING:
+    from isotop.views.canyon import Canyon
+
+__all__ = ["Finding", "History", "Row", "open"]
+
+#: Text as for --since, a date or datetime, a Unix time, or how long ago.
+When: TypeAlias = str | date | float | timedelta | None
+
+
+def open(source: str | os.PathLike[str] | None = None) -> "History":
+    """This machine's history, or that in an isotop data directory, with the user's labels."""
+    if not (source is None or isinstance(source, str | os.PathLike)):
+        raise TypeError(f"source must be a path or None, not {source!r}")
+    with _refusals("source "):
+        record = open_record(None if source is None else Path(source).expanduser())
+    with _refusals():
+        return History(record, arguments.parse([]).naming)
+
+
+class History:
+    """Made by `open`. Each call reads afresh, so it keeps up with a running recorder."""
+
+    def __init__(self, record: Recorder, naming: Naming) -> None:
+        #: What should be known about the last answer, such as why it is empty.
+        self.notes: tuple[str, ...] = ()
+        self._record, self._naming = record, naming
+        self._history = chronicled.History(record.chronicle)
+
+    def totals(
+        self,
+        since: When = None,
+        until: When = None,
+        *,
+        sort: str = "cpu",
+        top: int | None = None,
+        match: str | None = None,
+        by: str = "plot",
+    ) -> list[Row]:
+        """A row for each plot, with its peak memory. Without a span, for all that is kept."""
+        now, selection = time.time(), self._selection(sort, top, match, by)
+        report = of_span(self._history, _span(since, until, now), now)
+        assert report.covered
+        self.notes = report.notes
+        rows = selection.rows(report.totals.plots)[:top]
+        return [row_of(row, by != "plot", *report.covered) for row in rows]
+
+    def series(
+        self,
+        every: str | float | timedelta,
+        since: When = None,
+        until: When = None,
+        *,
+        sort: str = "cpu",
+        top: int | None = None,
+        match: str | None = None,
+        by: str = "plot",
+    ) -> list[Row]:
+        """A row for each period and plot. `every` is text such as "1h", seconds or a timedelta."""
+        now, selection = time.time(), self._selection(sort, top, match, by)
+        span, length = _span(since, until, now), _length(every)
+        with _refusals():
+            periods, notes = series(self._history, span, length, selection)
+        self.notes = (*of_span(self._history, span, now).notes, *notes)
+        return [
+            row_of(row, by != "plot", period.start, period.end)
+            for period in periods
+            for row in period.rows
+        ]
+
+    def digest(
+        self,
+        since: When = None,
+        until: When = None,
+        *,
+        top: int | None = None,
+        match: str | None = None,
+    ) -> list[Finding]:
+        """What was unusual, most important first. Without `since`, in the last 24 hours."""
+        now, selection = time.time(), self._selection("cpu", top, match, "plot")
+        told = digest(self._history, _span(since, until, now), now, selection)
+        self.notes = tuple(told.notes)
+        return [finding_of(each, self._naming) for each in told.findings[:top]]
+
+    def canyon(self, at: When = None) -> "Canyon":
+        """The last land kept at or before a time, or the present one, for `pictures.draw`."""
+        wall = None if at is None else _moment("at", at, time.time())
+        from isotop._storage.autosave import Autosave
+        from isotop.views.canyon import Canyon
+
+        canyon = Canyon(naming=self._naming)
+        canyon.consult(self._history)
+        autosave = Autosave(canyon, self._record)
+        autosave.load()
+        if canyon.place is None:
+            raise ValueError(self._history.why_no_land())
+        self.notes = autosave.notes()
+        if wall is not None:
+            with _refusals("at: "):
+                shown = canyon.travel(wall)
+            if abs(shown - wall) > 60:
+                self.notes += (f"the nearest land that is kept is from {times.dated(shown)}",)
+        return canyon
+
+    def _selection(self, sort: str, top: int | None, match: str | None, by: str) -> Selection:
+        for name, value in (("sort", sort), ("by", by)):
+            if value not in (choices := REPORT_CHOICES[name]):
+                raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+        if top is not None and not (_is_number(top) and isinstance(top, numbers.Integral)):
+            raise TypeError(f"top must be a whole number or None, not {top!r}")
+        if top is not None and top < 1:
+            raise ValueError(f"top must be at least 1, not {top}")
+        if not (match is None or isinstance(match, str)):
+            raise TypeError(f"match must be text or None, not {match!r}")
+        return Selection(sort, top, match, by, self._naming)
+
+
+@contextlib.contextmanager
+def _refusals(prefix: str = "") -> Iterator[None]:
+    try:
+        yield
+    except Failure as error:
+        raise ValueError(f"{prefix}{error}") from None
+
+
+def _span(since: When, until: When, now: float) -> times.Span:
+    with _refusals():
+        texts = _as_text("since", since, now), _as_text("until", until, now)
+        return times.span(*texts, now, until_flag="until", since_flag="since")
+
+
+def _moment(name: str, when: When, now: float) -> float:
+    with _refusals():
+        return times.moment(name, _as_text(name, when, now) or "", now)
+
+
+def _as_text(name: str, when: When, now: float) -> str | None:
+    if when is None or isinstance(when, str):
+        return when
+    if isinstance(when, datetime):
+        wall = when.timestamp()
+    elif isinstance(when, date):
+        return when.isoformat()
+    elif isinstance(when, timedelta):
+        wall = max(now - when.total_seconds(), 0.0)
+    elif _is_number(when):
+        wall = float(when)
+    else:
+        raise TypeError(
+            f"{name} must be text, a datetime, a Unix time or a timedelta, not {when!r}"
+        )
+    if not 0 <= wall <= LATEST_WALL:
+        raise ValueError(f"{name} must be a time from 1970 to the year 9000, not {when!r}")
+    return f"@{wall:f}"
+
+
+def _length(every: str | float | timedelta) -> times.Length:
+    if not isinstance(every, str):
+        seconds = every.total_seconds() if isinstance(every, timedelta) else every
+        if not _is_number(seconds):
+            raise TypeError(f"every must be text, seconds or a timedelta, not {every!r}")
+        every = f"{seconds:.0f}s" if math.isfinite(seconds) and seconds % 1 == 0 else f"{seconds}s"
+    with _refusals():
+        return times.length("every", every)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
