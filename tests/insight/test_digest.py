@@ -1,7 +1,9 @@
 import json
 import math
+from itertools import pairwise
 
 import chronicles
+import numpy as np
 import pytest
 import weeks
 from chronicles import SECOND, START, Scribe, plot, sample
@@ -65,6 +67,39 @@ def test_simulated_weeks_give_up_what_was_planted_and_little_else():
     assert found >= 0.9 * (found + missed)
     assert false <= 7 * len(scores)
     assert {each.kind for score in scores for each in score.found} == set(weeks.KINDS)
+
+
+@pytest.mark.parametrize("seed", range(28, 36))
+def test_any_history_is_told_once_and_with_the_records_own_amounts(monkeypatch, seed):
+    monkeypatch.setattr(thinning, "KEPT_PERIODS", (60, 30, 5))
+    chance, scribe, wall = np.random.default_rng(seed), Scribe(), START
+    steps = [[1, 20, 60], [60, 60, 60, 7, 600], [60, 3600, 20_000, 200_000]][seed % 3]
+    levels = np.ones((6, 3))
+    for seconds in chance.choice(steps, 150).tolist():
+        if chance.random() < 0.03:
+            scribe.note_gap(Gap(wall, wall := wall + 5000, "sleep"))
+        changed = chance.random(levels.shape) < 0.08
+        levels = np.where(changed, chance.lognormal(0, 3, levels.shape), levels * 1.05)
+        now = {plot(f"p{n}"): each for n, each in enumerate(levels.tolist()) if each[1] > 0.1}
+        usage = sample(
+            seconds,
+            {key: Rain(Kind.SYSTEM, int(each[0] * seconds * 1e7)) for key, each in now.items()},
+            {key: Tenancy(Kind.SYSTEM, int(each[1] * 1e7), 1) for key, each in now.items()},
+            disk={key: Traffic(1, int(each[2] * seconds * 1e4), 0) for key, each in now.items()},
+        )
+        scribe.note(wall := wall + seconds, usage)
+        scribe.recorder.tend(0)
+    found = findings(scribe.history, Span(), PLAIN)
+    assert found
+    for each in found:
+        plots = scribe.history.excerpt(each.start, each.end).plots
+        (total,) = (total for total in plots if total.plot == each.plot)
+        if each.kind in ("burst", "disk"):
+            assert each.amount == {"burst": total.cpu_ns / 1e9, "disk": total.traffic}[each.kind]
+        elif each.kind == "growth":
+            assert 0 < each.amount <= total.memory_bytes
+    for one, other in pairwise(sorted(found)):
+        assert one[:3] != other[:3] or one.end <= other.start
 
 
 def test_a_leak_is_told_to_the_minute_and_its_end_only_once():

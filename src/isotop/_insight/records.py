@@ -1,11 +1,13 @@
 """Rows and findings as programs get them: from Python, and under the same names in JSON."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from isotop._base.text import printable
-from isotop._insight import digest
 from isotop._insight.named import Named
 from isotop._names.naming import Naming
+
+if TYPE_CHECKING:
+    from isotop._insight import digest
 
 
 class Row(NamedTuple):
@@ -60,7 +62,7 @@ def row_of(named: Named, grouped: bool, start: float, end: float) -> Row:
     )
 
 
-def finding_of(found: digest.Finding, naming: Naming) -> Finding:
+def finding_of(found: "digest.Finding", naming: Naming) -> Finding:
     kind, label, plot, *rest = found
     cgroup, name = map(_unicode, naming.shown(plot)) if plot else (None, None)
     return Finding._make((kind, label, name, cgroup, *rest))

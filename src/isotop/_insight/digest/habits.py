@@ -7,6 +7,7 @@ from isotop._insight.digest.survey import DAY_SECONDS
 
 _OTHER_DAYS = 2
 _SAME_HOUR_SECONDS = 3700
+_LARGEST_ON_SCHEDULE = 3
 
 
 def is_habit(span: Span, amount: float, others: Iterable[tuple[float, float]], most: int) -> bool:
@@ -19,7 +20,7 @@ def is_habit(span: Span, amount: float, others: Iterable[tuple[float, float]], m
             days.add(day)
         on_schedule = day in (-7, -1, 1, 7) and (
             abs(then - when - day * DAY_SECONDS) <= leeway
-            and amount / 2 <= its_amount <= amount * 2
+            and its_amount <= amount * _LARGEST_ON_SCHEDULE
         )
         if count >= most or len(days) >= _OTHER_DAYS or on_schedule:
             return True

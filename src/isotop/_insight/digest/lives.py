@@ -12,8 +12,8 @@ from isotop._record.usage import OTHERS
 from isotop.model import Kind
 
 _NOTABLE_BYTES = 256 << 20
-#: A service that has run for a day is missed even if it was small.
-_SERVICE_BYTES = 4 << 20
+#: A service that has run this long is missed even if it was small.
+_SERVICE_SECONDS, _SERVICE_BYTES = 6 * 3600, 4 << 20
 _MOST_LIVES = 2
 
 
@@ -62,12 +62,10 @@ def _endings(
         if last + 1 == len(survey.slots) or slot.end <= span.since or slot.start >= span.until:
             continue
         held = track.columns[MEMORY][track.places.index(last)]
-        if lived >= DAY_SECONDS:
-            serves = track.kind in (Kind.SYSTEM, Kind.CONTAINER) and last + 1 not in crowded
-            notable = held >= (_SERVICE_BYTES if serves else _NOTABLE_BYTES)
-        else:
-            notable = first == 0 and len(stays) == 1 and held >= _NOTABLE_BYTES
-        if not notable:
+        established = lived >= DAY_SECONDS or (first == 0 and len(stays) == 1)
+        serves = track.kind in (Kind.SYSTEM, Kind.CONTAINER) and lived >= _SERVICE_SECONDS
+        least = _SERVICE_BYTES if serves and last + 1 not in crowded else _NOTABLE_BYTES
+        if not established or held < least:
             continue
         close = survey.closely(track.plot, last, last)
         died = max((i for i in range(len(close.slots)) if close.is_there(i)), default=0)

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 
-def runs(indices: Iterable[int], bridge: int = 0) -> list[tuple[int, int]]:
-    """Rising indices that follow one another, with at most `bridge` missing in a row."""
+def runs(indices: Iterable[int]) -> list[tuple[int, int]]:
+    """Rising indices that follow one another."""
     found: list[tuple[int, int]] = []
     for index in indices:
-        if found and index - found[-1][1] <= bridge + 1:
+        if found and index == found[-1][1] + 1:
             found[-1] = found[-1][0], index
         else:
             found.append((index, index))

@@ -57,10 +57,13 @@ def _surges(
     rates = list(map(operator.truediv, amounts, seconds))
     if not rates:
         return
-    usual, taken = sorted(rates)[len(rates) // 4], set[int]()
+    usual, longest = sorted(rates)[len(rates) // 4], max(seconds)
+    taken, told = set[int](), list[Episode]()
     # A program that works by day has two usual rates, and a surge may stand out from either.
     for _ in range(2):
-        above = itertools.compress(itertools.count(), map((_TIMES_USUAL * usual).__lt__, rates))
+        # Only a screen, but it spares nearly every slot a turn of the loop below.
+        lowest = max(_TIMES_USUAL * usual, usual + measure.least / 8 / longest)
+        above = itertools.compress(itertools.count(), map(lowest.__lt__, rates))
         busy = {
             index: excess
             for index in above
@@ -76,11 +79,13 @@ def _surges(
                 taken.update(range(first, last + 1))
                 close = survey.closely(course.plot, known_from + first, known_from + last)
                 typical = max(usual, statistics.median(rates[:first] + rates[last + 1 :] or [0]))
-                pieces = sorted(_pieces(close, measure, typical))
+                pieces = sorted(_pieces(close, measure, typical, told))
                 if len(pieces) >= _MOST_OCCASIONS:  # fits and starts of one thing
                     whole = pieces[0][0], pieces[-1][1]
                     pieces = [whole] if _stands_out(close, measure, typical, *whole) else []
-                yield from (measure.describe(close, *piece, typical) for piece in pieces)
+                for piece in pieces:
+                    told.append(measure.describe(close, *piece, typical))
+                    yield told[-1]
         usual = statistics.median(rates[index] for index in busy)
 
 
@@ -121,13 +126,18 @@ def _as_much_elsewhere(
             yield start, amount
 
 
-def _pieces(course: Course, measure: _Measure, usual: float) -> Iterator[tuple[int, int]]:
+def _pieces(
+    course: Course, measure: _Measure, usual: float, told: Sequence[Episode]
+) -> Iterator[tuple[int, int]]:
     amounts, seconds = measure.of(course), [slot.seconds for slot in course.slots]
     excess = [amount - usual * each for amount, each in zip(amounts, seconds, strict=True)]
     # What a slot must add to belong. A whole hour that is only partly busy adds little.
     pace = max(more / max(each, 60) for more, each in zip(excess, seconds, strict=True))
     toll = max(pace / 8, usual * (_TIMES_USUAL - 1) / 2)
     gains = [more - toll * each for more, each in zip(excess, seconds, strict=True)]
+    for index, slot in enumerate(course.slots):
+        if any(each.start < (slot.start + slot.end) / 2 < each.end for each in told):
+            gains[index] = -math.inf
     least = measure.least
     while True:
         first, last = richest(gains)
