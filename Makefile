@@ -1,7 +1,12 @@
-# Needs only Python 3.11 or later. Everything else goes into .venv.
-PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11 python3.14,\
-	$(shell $(name) -c 'import sys; sys.version_info >= (3, 11) and print("$(name)")' 2>/dev/null)))
+# Needs only Python. Everything else goes into .venv.
+# numba has no wheels for Intel Macs after Python 3.13.
+INTEL_MAC := $(filter Darwin-x86_64,$(shell uname -s)-$(shell uname -m))
+SUPPORTED := (3, 11) <= sys.version_info < (3, $(if $(INTEL_MAC),14,16))
+PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11 python3.14 python3.15,\
+	$(shell $(name) -c 'import sys; $(SUPPORTED) and print("$(name)")' 2>/dev/null)))
 BIN := .venv/bin
+# iCloud marks files in .venv as hidden, and Python then skips the editable install's .pth file.
+export PYTHONPATH := $(CURDIR)/src
 
 .PHONY: demo run test lint bench picture clean
 
@@ -35,7 +40,7 @@ clean:
 	rm -rf .venv build dist canyon.png
 
 $(BIN)/pip:
-	@test -n "$(PYTHON)" || { echo "isotop needs Python 3.11 or later: make PYTHON=/path/to/python"; exit 1; }
+	@test -n "$(PYTHON)" || { echo "isotop needs Python 3.11 to $(if $(INTEL_MAC),3.13,3.15): make PYTHON=/path/to/python"; exit 1; }
 	$(PYTHON) -m venv .venv
 
 .venv/has-isotop: pyproject.toml | $(BIN)/pip

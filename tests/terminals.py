@@ -65,7 +65,7 @@ def environment(**settings):
 class Terminal:
     """With `graphics` it takes inline Kitty images but cannot see shared memory, as over SSH."""
 
-    def __init__(self, command, columns=100, rows=30, graphics=False, **settings):
+    def __init__(self, command, columns=100, rows=30, graphics=False, name=None, **settings):
         self.output = b""
         #: While False, answers are held back, like those of a terminal that is far behind.
         self.answering = True
@@ -73,7 +73,7 @@ class Terminal:
         self.screen.write_process_input = lambda text: self._answers.append(text.encode())
         self._stream = pyte.ByteStream(self.screen)
         self._answers = []
-        self._graphics = graphics
+        self._graphics, self._name = graphics, name
         self._unfinished = b""
         self._master, self._slave = os.openpty()
         self.resize(columns, rows)
@@ -106,6 +106,10 @@ class Terminal:
     @property
     def frames(self):
         return self.output.count(FRAME_END)
+
+    @property
+    def at_a_frames_end(self):
+        return self.output.endswith(FRAME_END)
 
     def modes(self):
         return termios.tcgetattr(self._master)
@@ -158,6 +162,8 @@ class Terminal:
                 data = os.read(self._master, 65536)
         self.output += data
         text = self._unfinished + data
+        if self._name and b"\x1b[>q" in text:
+            self._answers.append(f"\x1bP>|{self._name}\x1b\\".encode())
         if self._graphics:
             self._answers += [
                 f"\x1b_Gi={keys['i']};{'EBADF' if 't' in keys else 'OK'}\x1b\\".encode()

@@ -1,6 +1,8 @@
 import os
 import plistlib
 import shlex
+import shutil
+import subprocess
 import sys
 
 import pytest
@@ -8,6 +10,11 @@ import pytest
 from isotop._base.errors import Failure
 from isotop._commands import service
 from isotop._commands.arguments import parse
+from isotop._record.location import this_machine
+from isotop._record.lock import Lock
+
+ANALYZE = shutil.which("systemd-analyze")
+BEGAN_RECORDING = service._began_recording
 
 
 @pytest.fixture(autouse=True)
@@ -16,6 +23,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("XDG_CONFIG_HOME")
+    monkeypatch.setattr(service, "_began_recording", lambda *_: True)  # these start nothing
     for tool in ("systemctl", "launchctl"):
         stand_in(tmp_path / tool, f'echo "$@" >> {shlex.quote(str(tmp_path / "calls"))}')
     return tmp_path
@@ -40,7 +48,7 @@ def test_a_systemd_unit_is_written_started_and_removed(home, capsys, data_dir):
     assert command[:4] == [sys.executable, "-P", "-m", "isotop"]
     recorder = parse(command[4:])
     assert (recorder.record, recorder.wait, recorder.sample_ms) == (True, True, 500)
-    assert shlex.split(settings["Environment"]) == [f"XDG_DATA_HOME={data_dir.parent}"]
+    assert f"Environment=XDG_DATA_HOME={data_dir.parent}\n" in unit.read_text()
     assert calls(home) == [
         "--user daemon-reload",
         "--user enable isotop.service",
@@ -74,6 +82,55 @@ def test_awkward_paths_are_quoted_as_systemd_wants(home, monkeypatch):
     unit = (home / ".config/systemd/user/isotop.service").read_text()
     assert 'ExecStart="/my env/python" -P' in unit
     assert 'Environment="XDG_DATA_HOME=/my \\"data\\"/100%%"\n' in unit
+
+
+@pytest.mark.skipif(not ANALYZE, reason="needs systemd")
+@pytest.mark.parametrize("folder", ["O'Brien", 'a "b" \\ $HOME 100% =', "plain $x"])
+def test_systemd_accepts_any_path_to_python(home, monkeypatch, folder):
+    python = home / folder / "python"
+    python.parent.mkdir()
+    python.symlink_to(sys.executable)
+    monkeypatch.setattr(sys, "executable", str(python))
+    service.install(parse(["--install-service"]), "linux")
+    unit = shutil.copy(home / ".config/systemd/user/isotop.service", home / "checked.service")
+    result = subprocess.run([ANALYZE, "verify", unit], capture_output=True, text=True)
+    assert (result.returncode, "checked.service" in result.stderr) == (0, False), result.stderr
+
+
+def test_it_says_that_recording_began_only_when_it_did(home, monkeypatch, spawn, capsys):
+    def systemctl(*words, **_):
+        if "restart" in words:
+            unit = (home / ".config/systemd/user/isotop.service").read_text()
+            line = unit.partition("ExecStart=")[2].partition("\n")[0]
+            spawn(shlex.split(line.replace("$$", "$")))
+
+    monkeypatch.setattr(service, "_began_recording", BEGAN_RECORDING)
+    with monkeypatch.context() as patch:
+        patch.setattr(service, "_START_SECONDS", 0.2)
+        with pytest.raises(Failure, match=r"recording did not begin.*isotop\.log.*Documents"):
+            service.install(parse(["--install-service"]), "darwin")
+        viewer = Lock(this_machine().lock)
+        viewer.acquire("an isotop viewer")
+        service.install(parse(["--install-service"]), "linux")
+        viewer.release()
+        said = capsys.readouterr().out
+        assert "an isotop viewer" in said and "started it" not in said
+
+    stand_in(home / "o'python", f'exec {shlex.quote(sys.executable)} "$@"')
+    monkeypatch.setattr(sys, "executable", str(home / "o'python"))
+    monkeypatch.setattr(service, "_call", systemctl)
+    service.install(parse(["--install-service"]), "linux")
+    assert "started it" in capsys.readouterr().out
+    assert "isotop --record" in viewer.holder() and viewer.held_since()
+
+
+def test_relative_xdg_directories_are_ignored(home, monkeypatch):
+    monkeypatch.chdir(home)
+    monkeypatch.setenv("XDG_DATA_HOME", "~/d")
+    monkeypatch.setenv("XDG_CONFIG_HOME", "etc")
+    service.install(parse(["--install-service"]), "linux")
+    assert "XDG_" not in (home / ".config/systemd/user/isotop.service").read_text()
+    assert this_machine().land.is_relative_to(home) and "~" not in str(this_machine().land)
 
 
 def test_a_launchd_agent_is_written_started_and_removed(home, capsys):

@@ -14,6 +14,7 @@ from PIL import Image, ImageGrab
 from terminals import Terminal
 
 from isotop._display import launch
+from isotop._display.window import desktop
 
 SIZE = ("--width", 1000, "--height", 560, "--fps", 10)
 
@@ -242,6 +243,37 @@ def test_the_signals_that_save_survive_a_toolkit_that_takes_them_over(monkeypatc
     before = signal.getsignal(signal.SIGTERM)
     assert launch._open_window(SimpleNamespace(width=160, height=90)) == "a window"
     assert signal.getsignal(signal.SIGTERM) is before
+
+
+CLOSING = """
+import glob, os
+from isotop._display.window.pane import Pane
+from isotop.cli import main
+
+def saves():
+    return {os.stat(file).st_mtime_ns for file in glob.glob(f"{os.environ['SAVES']}/canyon-*.bin")}
+
+def click_close(pane):
+    global before
+    before = saves()
+    pane._native.dispatch_event("on_close")
+
+Pane.reveal = click_close
+Pane.close = lambda pane: os._exit(0 if saves() - before and pane._native.context else 3)
+main(["--views", "canyon", "--width", "160"])
+os._exit(4)
+"""
+
+
+def test_the_canyon_is_saved_before_the_window_closes(xvfb, needs_gl, spawn, data_dir):
+    app = spawn([sys.executable, "-c", CLOSING], {"DISPLAY": xvfb, "SAVES": str(data_dir)})
+    assert app.wait(PATIENCE) == 0
+
+
+def test_on_a_retina_screen_the_size_to_restore_is_in_points(monkeypatch):
+    monkeypatch.setattr(desktop, "X11", False)
+    window = SimpleNamespace(get_framebuffer_size=lambda: (2000, 1120), scale=2.0)
+    assert desktop.windowed_size(window) == {"width": 1000, "height": 560}
 
 
 def test_a_window_closes_by_itself_after_its_duration(xvfb, needs_gl, spawn):

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 
 from isotop._base import progress
 from isotop._base.check import Check
-from isotop._base.errors import Failure, UsageError, cause_of
+from isotop._base.errors import Failure, UsageError
 from isotop._base.signals import stop_on_signals
 from isotop._commands import moments, report, travel
 from isotop._commands.options import SAVED_VIEW, Options
 from isotop._commands.precompile import drawing_compiled_alongside
 from isotop._commands.startup import open_session
+from isotop._display.export import output
 from isotop._session import Session
 from isotop.views._protocol import View
 
@@ -51,19 +52,7 @@ def _check_outputs(options: Options) -> None:
     if len({os.path.realpath(path) for path in paths}) < len(paths):
         raise UsageError("two outputs would overwrite each other; give them different names")
     for path in paths:
-        with _writing(path):
-            existed = os.path.lexists(path)
-            os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK, 0o666))
-            if not existed:
-                path.unlink()
-
-
-@contextlib.contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise Failure(f"cannot write {path}: {cause_of(error)}; choose another path") from error
+        output.check(path)
 
 
 @contextlib.contextmanager
@@ -124,8 +113,8 @@ def _produce(options: Options, session: Session, renderer: "Renderer | None") ->
 def _save_heightmap(view: View, path: Path) -> None:
     from PIL import Image
 
-    with _writing(path):
-        Image.fromarray(view.heightmap()).save(path, "PNG")
+    with output.writing(path) as partial:
+        Image.fromarray(view.heightmap()).save(partial, "PNG")
 
 
 def _checks_as_json(checks: list[Check]) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import plistlib
+import re
 import shlex
 import shutil
 import subprocess
@@ -10,15 +11,18 @@ import sys
 import time
 from pathlib import Path
 
+import isotop
+from isotop._base import files, places
 from isotop._base.errors import Failure, cause_of
 from isotop._commands import arguments as _arguments
-from isotop._commands import settings
 from isotop._commands.options import Options
 from isotop._record.location import data_directory, this_machine, under_sudo
+from isotop._record.lock import Lock
 
 _RECORDER_FLAGS = ("sample_ms", "save_interval", "procfs", "canyon_rate", "canyon_backfill")
 _TIMEOUT_SECONDS = 120
 _BOOTSTRAP_RETRIES = 10
+_START_SECONDS = 15.0
 
 
 class _Systemd:
@@ -26,8 +30,9 @@ class _Systemd:
     _UNIT = "isotop.service"
 
     def __init__(self) -> None:
-        config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config").absolute()
+        config = places.xdg_home("config") or Path.home() / ".config"
         self.file = config / "systemd/user" / self._UNIT
+        self.diagnosis = f"see `journalctl --user -u {self._UNIT}`"
         self.advice = (
             "It starts at login and stops at logout. To keep it running after logout and from"
             " boot:\n  loginctl enable-linger\n"
@@ -35,6 +40,8 @@ class _Systemd:
         )
 
     def definition(self, command: list[str], environment: dict[str, str]) -> bytes:
+        if re.search(r"""["'\\*?[\x00-\x1f\x7f]""", command[0]):  # systemd refuses such a program
+            command = ["/bin/sh", "-c", 'exec "$0" "$@"', *command]
         program, *arguments = command
         # systemd expands $ in arguments, but not in the program's own path.
         words = [program, *(argument.replace("$", "$$") for argument in arguments)]
@@ -73,6 +80,10 @@ class _Launchd:
         self.file = Path.home() / "Library/LaunchAgents" / f"{self._LABEL}.plist"
         self._log = Path.home() / "Library/Logs/isotop.log"
         self._domain = f"gui/{os.getuid()}"
+        self.diagnosis = (
+            f"see {self._log}. launchd may not read Documents, Desktop or Downloads, so if isotop"
+            " is in one of them, install it with `pipx install .`"
+        )
         self.advice = (
             "It starts at login. macOS stops agents at logout, so to keep it running, lock the"
             f" screen or switch user instead.\nIts messages go to {self._log}"
@@ -127,18 +138,15 @@ def install(options: Options, platform: str = sys.platform) -> None:
         from isotop import sources
 
         sources.live(options.procfs).close()
-    # The service does not inherit the shell's variables, but must use the same canyon and settings.
-    environment = {}
-    if os.environ.get("XDG_DATA_HOME"):
-        environment["XDG_DATA_HOME"] = str(data_directory().parent)
-    if os.environ.get("XDG_CONFIG_HOME"):
-        environment["XDG_CONFIG_HOME"] = str(settings.usual_file().parent.parent)
     was_installed = manager.file.exists()
     try:
         manager.file.parent.mkdir(parents=True, exist_ok=True)
-        manager.file.write_bytes(manager.definition(command, environment))
+        with files.replacing(manager.file) as partial:
+            partial.write_bytes(manager.definition(command, _environment()))
     except OSError as error:
         raise Failure(f"cannot write {manager.file}: {cause_of(error)}; {by_hand}") from error
+    lock = Lock(this_machine().lock)
+    earlier = lock.held_since()
     try:
         manager.start()
     except Failure as failure:
@@ -147,8 +155,14 @@ def install(options: Options, platform: str = sys.platform) -> None:
                 manager.stop()
             manager.file.unlink()
         raise Failure(f"{failure}; try from a login session, or {by_hand}") from failure
-    print(f"Wrote {manager.file} and started it.")
-    print(f"It records to {this_machine().chronicle}")
+    if _began_recording(lock, earlier):
+        print(f"Wrote {manager.file} and started it.")
+        print(f"It is recording to {this_machine().chronicle}")
+    elif lock.held_since() is not None:
+        print(f"Wrote {manager.file}, but {lock.holder()} is recording.")
+        print("The service should take over when that ends; check then with `isotop --status`.")
+    else:
+        raise Failure(f"wrote {manager.file}, but recording did not begin; {manager.diagnosis}")
     print(manager.advice)
     print("To remove it:\n  isotop --uninstall-service")
 
@@ -178,6 +192,24 @@ def _manager(platform: str) -> _Systemd | _Launchd:
     if under_sudo():
         raise Failure("the service belongs to your own user and needs no root; run it without sudo")
     return _Launchd() if platform == "darwin" else _Systemd()
+
+
+def _environment() -> dict[str, str]:
+    """The service does not inherit the shell's, but must use the same code, canyon and settings."""
+    homes = {f"XDG_{kind}_HOME": places.xdg_home(kind) for kind in ("DATA", "CONFIG")}
+    environment = {name: str(home) for name, home in homes.items() if home}
+    source = Path(isotop.__file__).absolute().parent.parent
+    if str(source) in os.environ.get("PYTHONPATH", "").split(os.pathsep):  # as under `make run`
+        environment["PYTHONPATH"] = str(source)
+    return environment
+
+
+def _began_recording(lock: Lock, earlier: float | None) -> bool:
+    """A service manager reports success once the process exists, even if it dies at once."""
+    deadline = time.monotonic() + _START_SECONDS
+    while (since := lock.held_since()) is None and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return since not in (None, earlier)
 
 
 def _recorder_command(options: Options) -> list[str]:

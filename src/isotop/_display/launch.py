@@ -1,9 +1,11 @@
 """Choosing between a window and the terminal."""
 
 import os
+import shlex
 import signal
 import sys
 import threading
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from isotop._base import progress
@@ -20,9 +22,9 @@ _HEADLESS = "write a picture with --output FILE.png, or record with --record"
 def check(options: DisplayOptions) -> None:
     """If there is plainly nowhere to draw, say so before any long work."""
     if options.display == "terminal":
-        if not _has_terminal():
-            raise Failure(f"there is no terminal to draw in (over SSH, use ssh -t); {_HEADLESS}")
-    elif obstacle := _missing_desktop():
+        if lack := _missing_terminal():
+            raise Failure(f"{lack}; {_HEADLESS}")
+    elif obstacle := _missing_desktop() or _missing_opengl():
         _check_fallback(options, obstacle)
 
 
@@ -48,9 +50,10 @@ def _open_window(options: DisplayOptions) -> "Pane | None":
     # On macOS, pyglet takes these over to end the process at once, which would skip the save.
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        from isotop._display.window.pane import Pane
+        if not (obstacle := _missing_opengl()):
+            from isotop._display.window.pane import Pane
 
-        return Pane(options.width, options.height)
+            return Pane(options.width, options.height)
     except Exception as error:  # pyglet and moderngl raise plain Exceptions
         obstacle = cause_of(error).rstrip(".")
     finally:
@@ -64,8 +67,8 @@ def _open_window(options: DisplayOptions) -> "Pane | None":
 def _check_fallback(options: DisplayOptions, obstacle: str) -> None:
     if options.display == "window":
         raise Failure(f"cannot open a window ({obstacle}); use --display terminal, {_HEADLESS}")
-    if not _has_terminal():
-        raise Failure(f"cannot open a window ({obstacle}) and there is no terminal; {_HEADLESS}")
+    if lack := _missing_terminal():
+        raise Failure(f"cannot open a window ({obstacle}) and {lack}; {_HEADLESS}")
 
 
 def _missing_desktop() -> str:
@@ -76,5 +79,16 @@ def _missing_desktop() -> str:
     return "Wayland needs XWayland" if os.environ.get("WAYLAND_DISPLAY") else "DISPLAY is not set"
 
 
-def _has_terminal() -> bool:
-    return os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb"
+def _missing_opengl() -> str:
+    if all(map(find_spec, ("moderngl", "moderngl_window", "pyglet"))):
+        return ""
+    install = f"{shlex.quote(sys.executable)} -m pip install '.[window]'"
+    return f"it needs moderngl: with a C++ compiler and X11's headers, run {install} in the clone"
+
+
+def _missing_terminal() -> str:
+    if not (os.isatty(0) and os.isatty(1)):
+        return "there is no terminal to draw in (over SSH, use ssh -t)"
+    if os.environ.get("TERM") == "dumb":
+        return "TERM=dumb says that this terminal cannot draw (if it can, set TERM=xterm-256color)"
+    return ""

@@ -56,7 +56,9 @@ _MOTION, _WHEEL, _EXTRA_BUTTON, _LEFT_WINDOW = 32, 64, 128, 256
 
 
 class Reply(NamedTuple):
-    topic: Literal["status", "attributes", "graphics", "cell size", "true colour", "pixel mouse"]
+    topic: Literal[
+        "status", "attributes", "graphics", "cell size", "true colour", "pixel mouse", "xterm.js"
+    ]
     values: tuple[int, ...] = ()
 
 
@@ -66,6 +68,7 @@ _REPLIES = {
     re.compile(r"6;([0-9]{1,4});([0-9]{1,4})t"): Reply("cell size"),
     re.compile(r"\?1016;[123]\$y"): Reply("pixel mouse"),
     re.compile(r"P[01]\$r.*48[:;]2[:;0]*1[:;]2[:;]3m"): Reply("true colour"),
+    re.compile(r"P>\|xterm\.js.*"): Reply("xterm.js"),
 }
 
 

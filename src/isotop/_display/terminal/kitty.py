@@ -1,6 +1,10 @@
-"""Pictures by the Kitty graphics protocol."""
+"""Pictures by the Kitty graphics protocol.
 
-import _posixshmem  # type: ignore[import-not-found]
+Other terminals read it in their own ways. Without a placement id, iTerm2 frees an image that is
+only taken off the screen, and WezTerm drops it from a cell that text is written to. iTerm2 takes
+placement ids to be unique among all images. Konsole frees nothing, so image ids are used again.
+"""
+
 import base64
 import contextlib
 import itertools
@@ -14,10 +18,17 @@ import numpy as np
 from isotop._numeric.arrays import Array
 from isotop.render._frame import Sprite
 
+try:
+    # multiprocessing.shared_memory would start a process that complains of each segment.
+    import _posixshmem  # type: ignore[import-not-found]
+except ImportError:  # it is private to Python; without it, pictures go inline
+    _posixshmem = None
+
 _CHUNK = 4096
 _INLINE_QUERY, _SHARED_QUERY = 31, 32
 #: Sending to an id takes its old picture off the screen, so two take turns and nothing flickers.
 _IMAGES = (7301, 7302)
+_FIRST_SPRITE = max(_IMAGES) + 1
 #: Below the text, with room for sprites in between.
 _DEPTH = -1000
 
@@ -31,7 +42,9 @@ class Kitty:
         self._shown, self._spare = _IMAGES
         #: The sprites that the terminal holds, by the identity of their pixels, with their ids.
         self._held: dict[int, tuple[Array, int]] = {}
-        self._numbers = itertools.count(max(_IMAGES) + 1)
+        #: The image id and the placement id of each sprite on the screen.
+        self._placed: list[tuple[int, int]] = []
+        self._highest_image = max(_IMAGES)
 
     def query(self) -> bytes:
         pixel = bytes(3)
@@ -49,7 +62,8 @@ class Kitty:
         """Stretch an RGBA picture over the screen, in place of the last one."""
         self._shown, self._spare = self._spare, self._shown
         height, width = pixels.shape[:2]
-        keys = f"a=T,q=2,C=1,i={self._shown},s={width},v={height},c={columns},r={rows},z={_DEPTH}"
+        keys = f"a=T,q=2,C=1,i={self._shown},p={self._shown},s={width},v={height}"
+        keys += f",c={columns},r={rows},z={_DEPTH}"
         picture = None
         if self.shared:
             picture = self._by_memory(f"{keys},f=32", np.ascontiguousarray(pixels).data.cast("B"))
@@ -58,33 +72,42 @@ class Kitty:
 
     def place(self, sprites: tuple[Sprite, ...], cell: tuple[int, int]) -> bytes:
         """Lay sprites over the picture in place of the last ones. Each is sent only once."""
-        old, self._held = self._held, {}
-        parts = [_command(f"a=d,d=i,q=2,i={number}") for _, number in old.values()]
-        for depth, (pixels, x, y) in enumerate(sprites, _DEPTH + 1):
-            held = self._held.get(id(pixels)) or old.pop(id(pixels), None)
-            if held is None:
-                held = pixels, next(self._numbers)
+        parts = [_command(f"a=d,d=i,q=2,i={image},p={spot}") for image, spot in self._placed]
+        wanted = {id(sprite.pixels) for sprite in sprites}
+        parts += [_delete(self._held.pop(key)[1]) for key in self._held.keys() - wanted]
+        taken = {image for _, image in self._held.values()}
+        unused = (image for image in itertools.count(_FIRST_SPRITE) if image not in taken)
+        self._placed = []
+        for order, (pixels, x, y) in enumerate(sprites):
+            if id(pixels) not in self._held:
+                self._held[id(pixels)] = pixels, (image := next(unused))
+                self._highest_image = max(self._highest_image, image)
                 height, width = pixels.shape[:2]
-                keys = f"a=t,q=2,f=32,i={held[1]},s={width},v={height}"
+                keys = f"a=t,q=2,f=32,i={image},s={width},v={height}"
                 parts.append(_inline(keys, pixels.tobytes()))
-            self._held[id(pixels)] = held
+            image, spot, depth = (
+                self._held[id(pixels)][1],
+                _FIRST_SPRITE + order,
+                _DEPTH + 1 + order,
+            )
+            self._placed.append((image, spot))
             (column, right), (row, down) = divmod(max(x, 0), cell[0]), divmod(max(y, 0), cell[1])
             parts.append(f"\x1b[{row + 1};{column + 1}H".encode())
-            parts.append(_command(f"a=p,q=2,C=1,i={held[1]},X={right},Y={down},z={depth}"))
-        return b"".join(parts + [_delete(number) for _, number in old.values()])
+            parts.append(_command(f"a=p,q=2,C=1,i={image},p={spot},X={right},Y={down},z={depth}"))
+        return b"".join(parts)
 
     def farewell(self, cut_short: bool) -> bytes:
         """Close a transfer that was cut short, and free the pictures."""
         if not self.works:
             return b""
-        numbers = [*_IMAGES, *(number for _, number in self._held.values())]
-        self._held = {}
+        numbers = range(min(_IMAGES), self._highest_image + 1)
+        self._held, self._placed = {}, []
         return _command("m=0,q=2") * cut_short + b"".join(map(_delete, numbers))
 
     def release(self) -> None:
         """The terminal removes a segment that it reads. This removes one that it did not."""
         if self._segment:
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError, AttributeError):
                 _posixshmem.shm_unlink(self._segment)
             self._segment = None
 
@@ -92,7 +115,6 @@ class Kitty:
         self.release()
         name = f"/isotop-{secrets.token_hex(8)}"
         try:
-            # multiprocessing.shared_memory would start a process that complains of each segment.
             descriptor = _posixshmem.shm_open(name, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600)
             self._segment = name
             try:
@@ -103,7 +125,7 @@ class Kitty:
                     memory[:] = data
             finally:
                 os.close(descriptor)
-        except OSError:
+        except (OSError, AttributeError):
             self.release()
             self.shared = False
             return None
@@ -122,6 +144,7 @@ def _inline(keys: str, data: bytes) -> bytes:
 
 
 def _delete(image: int) -> bytes:
+    """Free it, with all its placements. Given one of them, iTerm2 would keep the image."""
     return _command(f"a=d,d=I,q=2,i={image}")
 
 

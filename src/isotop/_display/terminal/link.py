@@ -8,6 +8,7 @@ from isotop._display.terminal.kitty import Kitty
 ASK_CELL_SIZE = b"\x1b[16t"
 _ASK_STATUS = b"\x1b[5n"
 _ASK_ATTRIBUTES = b"\x1b[c"
+_ASK_NAME = b"\x1b[>q"
 _ASK_PIXEL_MOUSE = b"\x1b[?1016$p"
 #: Sets a colour and asks for it back, since SSH does not pass COLORTERM on.
 _ASK_TRUE_COLOUR = b"\x1b[48;2;1;2;3m\x1bP$qm\x1b\\\x1b[m"
@@ -36,6 +37,7 @@ class Link:
         #: Bytes a second: a guess until a large frame has been timed.
         self.speed = 1e6
         self._kitty = kitty
+        self._stacks_images = True
         self._multiplexed = term.startswith(("tmux", "screen"))
         self._latency = float("inf")
         self._unanswered = 0
@@ -47,7 +49,7 @@ class Link:
         questions = ASK_CELL_SIZE
         # tmux and screen show no images, and would take the graphics query for a window title.
         if not self._multiplexed:
-            questions += self._kitty.query() + _ASK_TRUE_COLOUR + _ASK_PIXEL_MOUSE
+            questions += _ASK_NAME + self._kitty.query() + _ASK_TRUE_COLOUR + _ASK_PIXEL_MOUSE
         self._unanswered = 0
         data = self.framed(questions + _ASK_ATTRIBUTES, now)
         self._deadline = now + _GREETING_SECONDS
@@ -81,7 +83,10 @@ class Link:
             case Reply("attributes") if self._asked_again:
                 self._unanswered = 0
             case Reply("graphics", (image, ok)):
-                self._kitty.hear(image, bool(ok))
+                self._kitty.hear(image, bool(ok) and self._stacks_images)
+            case Reply("xterm.js"):
+                # It takes Kitty images, but a cell holds only one of them, or text.
+                self._stacks_images, self.true_colour = False, True
             case Reply("cell size", (height, width)):
                 self.cell_size = (width, height)
             case Reply("true colour"):

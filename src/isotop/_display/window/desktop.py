@@ -33,10 +33,28 @@ def before_ending(last_words: Callable[[], None]) -> None:
     _callbacks.append((kind, observer))
 
 
+def windowed_size(window: Any) -> dict[str, int]:
+    """Arguments that bring it back from full screen as it is now.
+
+    On macOS, pyglet would remember the size in pixels and restore it as points.
+    """
+    if X11:
+        return {}
+    width, height = window.get_framebuffer_size()
+    return {"width": round(width / window.scale), "height": round(height / window.scale)}
+
+
 def marked_hidden(window: Any) -> bool:
     """A compositor may keep a minimised window mapped, for its previews, and only mark it."""
     if not X11:
         return False
+    try:
+        return _has_hidden_state(window)
+    except (AttributeError, ImportError):  # pyglet's insides have changed; unmapping still counts
+        return False
+
+
+def _has_hidden_state(window: Any) -> bool:
     from pyglet.libs.x11 import xlib
 
     state, hidden = (

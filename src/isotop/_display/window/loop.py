@@ -29,10 +29,10 @@ def run(pane: Pane, session: "Session", options: DisplayOptions) -> None:
         if options.renderer == "cpu" or (options.renderer == "auto" and not is_hardware(pane.ctx)):
             renderer = stack.enter_context(contextlib.closing(CpuRenderer()))
         window = _Window(pane, screen, renderer, session, options)
-        with window.viewer:
+        # Saved first: a driver may hang or crash in closing, and macOS may end the process.
+        with contextlib.closing(session), window.viewer:
             before_ending(lambda: _save_and_exit(window.viewer, session))
-            while not (window.viewer.done or pane.closed):
-                window.turn()
+            pane.run(window.turn)
 
 
 class _Window:
@@ -49,10 +49,13 @@ class _Window:
         self.viewer = Viewer(session, renderer, metrics, options.fps, options.legend)
         self.viewer.fullscreen = options.fullscreen
 
-    def turn(self) -> None:
+    def turn(self) -> float | None:
+        """Gives how long the next may wait, or None if this was the last."""
         pane, viewer = self._pane, self.viewer
-        for event in pane.events(viewer.rest()):
+        for event in pane.events():
             viewer.handle(event)
+        if viewer.done or pane.closed:
+            return None
         if pane.revealed:
             pane.set_fullscreen(viewer.fullscreen)
         viewer.hidden = pane.hidden
@@ -64,6 +67,7 @@ class _Window:
             if not pane.revealed:
                 progress.clear()
                 pane.reveal()
+        return viewer.rest()
 
     def _lettering(self) -> Lettering:
         return lettering_for(*self._pane.size, self._pane.pixel_ratio)

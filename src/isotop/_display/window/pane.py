@@ -1,7 +1,7 @@
 """The desktop window: its OpenGL context, and its input as events."""
 
-import select
 import time
+from collections.abc import Callable
 from typing import Any
 
 import moderngl
@@ -10,12 +10,12 @@ from moderngl_window.context.pyglet.window import Window
 from pyglet.window import key, mouse
 
 from isotop._display.viewer.events import Button, Event, Key, Pointer, Wheel
-from isotop._display.window.desktop import X11, marked_hidden
+from isotop._display.window.desktop import X11, marked_hidden, windowed_size
 
 _SCREEN_SHARE = 0.85
 _SMALLEST = (160, 90)
-#: Where there is no descriptor to wait on, input is polled.
-_POLL_SECONDS = 1 / 30
+#: On some Macs, pyglet's loop takes its turns from a timer.
+_TIMER_SECONDS = 1 / 60
 _LOOK_SECONDS = 0.5
 
 _KEYS = {
@@ -46,21 +46,22 @@ class Pane:
     """It stays out of sight until reveal(), so that it never shows empty."""
 
     def __init__(self, width: int, height: int) -> None:
-        self._display = pyglet.display.get_display()
+        others = set(pyglet.app.windows)
         self._window = Window(
             title="isotop",
-            size=_size(width, height, self._display.get_default_screen()),
+            size=_size(width, height, pyglet.display.get_display().get_default_screen()),
             visible=False,
             context_creation_func=_context,
         )
         self._window.exit_key = self._window.fullscreen_key = None
         # moderngl-window passes on neither key repeats, exposure nor the pointer leaving.
-        self._native = self._window._window
+        (self._native,) = set(pyglet.app.windows) - others
         self._native.set_minimum_size(*_SMALLEST)
         self._native.push_handlers(self)
         self._events: list[Event] = []
         self._unmapped = self._marked = False
         self._next_look = 0.0
+        self._windowed: dict[str, int] = {}
         self.ctx: moderngl.Context = self._window.ctx
         self.revealed = self.closed = False
         #: The window's contents must be drawn again. Whoever does so clears it.
@@ -84,26 +85,55 @@ class Pane:
         self.revealed = True
         self._window.visible = True
         if not X11:  # a program started from a shell is not brought forward, or given the keys
-            pyglet.app.platform_event_loop.start()
+            self._native.activate()
 
     def set_fullscreen(self, fullscreen: bool) -> None:
         if fullscreen != self._native.fullscreen:
-            self._native.set_fullscreen(fullscreen)
+            if fullscreen:
+                self._windowed = windowed_size(self._native)
+            self._native.set_fullscreen(fullscreen, **({} if fullscreen else self._windowed))
             self.on_deactivate()
             self.damaged = True
 
     def flip(self) -> None:
         self._native.flip()
 
-    def events(self, timeout: float) -> list[Event]:
-        """Wait for input or a change to the window, up to `timeout` seconds."""
-        self._dispatch()
-        if timeout and not (self._events or self.closed or (self.damaged and not self.hidden)):
-            if X11:
-                select.select([self._display], [], [], timeout)
-            else:
-                time.sleep(min(timeout, _POLL_SECONDS))
-            self._dispatch()
+    def run(self, turn: Callable[[], float | None]) -> None:
+        """Call `turn` after any input, or as many seconds as it last gave, until it gives None.
+
+        pyglet picks the loop, as polling for events loses clicks on some Macs.
+        """
+        loop = pyglet.app.event_loop
+        failure: BaseException | None = None
+        ended = False
+
+        def idle() -> float:
+            nonlocal failure, ended
+            if ended:
+                return 0.0
+            try:
+                if (rest := turn()) is not None:
+                    return 0.0 if self._events or (self.damaged and not self.hidden) else rest
+            except BaseException as error:  # Cocoa's timer would swallow it
+                failure = error
+            ended = True
+            loop.exit()
+            return 0.0
+
+        # In place of pyglet's clock, which would also draw.
+        loop.idle = idle
+        loop.run(_TIMER_SECONDS)
+        if failure:
+            raise failure
+
+    def events(self) -> list[Event]:
+        """The input since the last call."""
+        if X11:
+            pyglet.display.get_display().select()  # keeps keys and clicks in their order
+            self._native.dispatch_events()
+        if self.revealed and not self.closed and time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + _LOOK_SECONDS
+            self._marked = marked_hidden(self._native)
         events, self._events = self._events, []
         return events
 
@@ -111,14 +141,6 @@ class Pane:
         # Else pyglet waits for the server to confirm, for ever if the window is already gone.
         self._native._mapped = False
         self._native.close()
-
-    def _dispatch(self) -> None:
-        if X11:
-            self._display.select()  # keeps keys and clicks in the order they happened
-        self._native.dispatch_events()
-        if self.revealed and not self.closed and time.monotonic() >= self._next_look:
-            self._next_look = time.monotonic() + _LOOK_SECONDS
-            self._marked = marked_hidden(self._native)
 
     def _point(self, x: float, y: float) -> tuple[float, float]:
         return x + 0.5, self.size[1] - y - 0.5
@@ -173,8 +195,9 @@ class Pane:
     def on_hide(self) -> None:
         self._unmapped = True
 
-    def on_close(self) -> None:
+    def on_close(self) -> bool:
         self.closed = True
+        return pyglet.event.EVENT_HANDLED  # or pyglet would close it before the save
 
 
 def _context() -> moderngl.Context:
