@@ -8,7 +8,7 @@ BIN := .venv/bin
 # iCloud marks files in .venv as hidden, and Python then skips the editable install's .pth file.
 export PYTHONPATH := $(CURDIR)/src
 
-.PHONY: demo run test lint bench picture clean
+.PHONY: demo run test lint bench picture man clean
 
 demo: .venv/has-isotop
 	$(BIN)/isotop --demo --time 12 --output canyon.png $(ARGS)
@@ -36,6 +36,10 @@ picture: .venv/has-isotop
 	$(BIN)/python -c 'from PIL import Image; Image.open("river.png").save("docs/river.jpg", quality=90)'
 	rm river.png
 
+man: .venv/has-man
+	$(BIN)/argparse-manpage --module isotop._commands.arguments --function build_parser \
+		--project-name isotop --description "a machine's history as a desert canyon" --output src/isotop.1
+
 clean:
 	rm -rf .venv build dist canyon.png
 
@@ -47,6 +51,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
-.venv/has-test .venv/has-lint: .venv/has-%: pyproject.toml | $(BIN)/pip
+.venv/has-test .venv/has-lint .venv/has-man: .venv/has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	@touch $@ .venv/has-isotop

@@ -4,12 +4,12 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from typing import NoReturn
 
 from isotop import views
-from isotop._base import progress
+from isotop._base import checked, progress
 from isotop._base.errors import Failure, cause_of
 from isotop._commands import arguments
 from isotop._commands.options import Options
@@ -19,9 +19,9 @@ __all__ = ["main"]
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with these arguments (default: the process's). Returns its exit status."""
-    verbose = False
+    words, verbose = _words(argv), False
     try:
-        options = arguments.parse(argv)
+        options = arguments.parse(words)
         verbose = options.verbose
         status = _dispatch(options)
         if sys.stdout:
@@ -36,6 +36,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         return _tell(error, verbose)
     return status
+
+
+def _words(argv: Sequence[object] | None) -> list[str] | None:
+    """Programs often give paths and numbers as they are."""
+    if isinstance(argv, str | bytes) or not isinstance(argv, Iterable | None):
+        raise checked.wrong_type("argv", 'a list of words, such as ["--demo"]', argv)
+    return None if argv is None else [str(word) for word in argv]
 
 
 def _run() -> NoReturn:
@@ -61,7 +68,9 @@ def _dispatch(options: Options) -> int:
     if options.list_views:
         print(*views.names(), sep="\n")
         return 0
-    if options.install_service or options.uninstall_service:
+    if options.completion:
+        command = "completion"
+    elif options.install_service or options.uninstall_service:
         command = "service"
     elif options.status:
         command = "status"

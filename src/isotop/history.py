@@ -10,7 +10,7 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from isotop._base import times
+from isotop._base import checked, times
 from isotop._base.errors import Failure
 from isotop._commands import arguments
 from isotop._commands.options import REPORT_CHOICES
@@ -130,8 +130,7 @@ class History:
 
     def _selection(self, sort: str, top: int | None, match: str | None, by: str) -> Selection:
         for name, value in (("sort", sort), ("by", by)):
-            if value not in (choices := REPORT_CHOICES[name]):
-                raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+            checked.choice(name, value, REPORT_CHOICES[name])
         if top is not None and not (_is_number(top) and isinstance(top, numbers.Integral)):
             raise TypeError(f"top must be a whole number or None, not {top!r}")
         if top is not None and top < 1:
@@ -170,7 +169,7 @@ def _as_text(name: str, when: When, now: float) -> str | None:
     elif isinstance(when, timedelta):
         wall = max(now - when.total_seconds(), 0.0)
     elif _is_number(when):
-        wall = float(when)
+        wall = checked.real(name, when)
     else:
         raise TypeError(
             f"{name} must be text, a datetime, a Unix time or a timedelta, not {when!r}"
@@ -185,6 +184,7 @@ def _length(every: str | float | timedelta) -> times.Length:
         seconds = every.total_seconds() if isinstance(every, timedelta) else every
         if not _is_number(seconds):
             raise TypeError(f"every must be text, seconds or a timedelta, not {every!r}")
+        seconds = checked.real("every", seconds)
         every = f"{seconds:.0f}s" if math.isfinite(seconds) and seconds % 1 == 0 else f"{seconds}s"
     with _refusals():
         return times.length("every", every)

@@ -4,12 +4,16 @@ import contextlib
 
 from PIL import Image
 
+from isotop._base import checked
 from isotop._display.export.still import still, still_detail
+from isotop._display.options import CAMERA_LIMITS
 from isotop.render._camera import Camera, home_camera
 from isotop.render._choice import open_renderer
 from isotop.views._protocol import View
 
 __all__ = ["draw"]
+
+_SIDES = (16, 7680)
 
 
 def draw(
@@ -27,18 +31,16 @@ def draw(
 
     Without `yaw`, the camera faces the land's best side.
     """
-    limits = {
-        "width": (width, 16, 7680),
-        "height": (height, 16, 7680),
-        "yaw": (yaw or 0.0, -3600, 3600),
-        "pitch": (pitch, 10, 90),
-        "zoom": (zoom, 0.5, 12),
-    }
-    for name, (value, low, high) in limits.items():
-        if not low <= value <= high:
-            raise ValueError(f"{name} must be from {low} to {high}, not {value}")
-    if renderer not in ("auto", "cpu", "gpu"):
-        raise ValueError(f"renderer must be auto, cpu or gpu, not {renderer!r}")
+    if isinstance(view, type) or not hasattr(view, "scene"):
+        raise checked.wrong_type("view", "a view, such as Canyon()", view)
+    # A size is often worked out, as in width * 9 / 16.
+    width = round(checked.number("width", width, *_SIDES))
+    height = round(checked.number("height", height, *_SIDES))
+    yaw = None if yaw is None else checked.number("yaw", yaw, *CAMERA_LIMITS["yaw"])
+    pitch = checked.number("pitch", pitch, *CAMERA_LIMITS["pitch"])
+    zoom = checked.number("zoom", zoom, *CAMERA_LIMITS["zoom"])
+    checked.choice("renderer", renderer, ("auto", "cpu", "gpu"))
+    legend = checked.flag("legend", legend)
     camera = Camera(yaw or 0.0, pitch, zoom)
     scene = view.scene(still_detail(camera, width, height))
     if yaw is None:

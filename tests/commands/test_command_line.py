@@ -193,16 +193,6 @@ def test_the_manual_lists_every_flag_and_no_other():
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
-def lend_compiled_kernels(site):
-    """It saves compiling them again. numba trusts its cache if the source's time is the same."""
-    for module in (site / "isotop").rglob("*.py"):
-        original = ROOT / "src" / module.relative_to(site)
-        shutil.copystat(original, module)
-        (module.parent / "__pycache__").mkdir(exist_ok=True)
-        for kernel in original.parent.glob(f"__pycache__/{module.stem}.*.nb[ic]"):
-            shutil.copy(kernel, module.parent / "__pycache__")
-
-
 def test_a_wheel_and_a_git_install_render_the_demo_outside_the_checkout(tmp_path):
     def call(*command, **env):
         result = subprocess.run(
@@ -229,12 +219,13 @@ def test_a_wheel_and_a_git_install_render_the_demo_outside_the_checkout(tmp_path
     for name, origin in origins.items():
         site = tmp_path / name
         call(sys.executable, "-m", "pip", "install", *offline, "--target", site, origin)
-        lend_compiled_kernels(site)
         env = {"PYTHONPATH": str(site)}
         found = call(sys.executable, "-c", "import isotop; print(isotop.__file__)", **env)
         assert found.startswith(str(site))
+        assert (site / "share/man/man1/isotop.1").exists()
         call(
             site / "bin/isotop", *SMALL_DEMO, "--renderer", "cpu", "--output", f"{name}.png", **env
         )
+        assert not list(site.rglob("*.nb?"))
     assert (tmp_path / "wheel.png").read_bytes() == (tmp_path / "git.png").read_bytes()
     assert np.asarray(Image.open(tmp_path / "git.png")).std() > 20

@@ -8,7 +8,6 @@ import math
 import numpy as np
 import pytest
 
-from isotop._base.errors import UsageError
 from isotop._geology.river import gorge, stream_power
 from isotop._geology.river.course import course
 from isotop._geology.river.layers import LAYERS
@@ -206,7 +205,7 @@ def test_the_extremes_of_the_flags_stay_in_frame_and_pass(ends):
 @pytest.mark.parametrize("name", FLAGS)
 def test_parameters_out_of_range_are_refused_by_name(name):
     for value in (-1, FLAGS[name][1] * 1.01, math.nan, math.inf):
-        with pytest.raises(UsageError, match=f"--river-{name} must be from"):
+        with pytest.raises(ValueError, match=f"^{name} must be from"):
             River(**{name: value})
 
 

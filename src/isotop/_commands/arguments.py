@@ -2,14 +2,17 @@
 
 import argparse
 import math
+import re
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from isotop import __version__, views
 from isotop._base.errors import UsageError
-from isotop._base.units import DEMO_RATE
+from isotop._base.units import DEMO_CORES, DEMO_PROCESSES, DEMO_RATE, DEMO_SECONDS, RATES
 from isotop._commands.options import CHOICES, HEADLESS, REPORT_CHOICES, SAVED_VIEW, Options
+from isotop._display.options import CAMERA_LIMITS
 from isotop.views._river.flags import FLAGS as RIVER_FLAGS
 
 if TYPE_CHECKING:
@@ -43,7 +46,9 @@ _EXCLUDES = {
     "install_service": (*HEADLESS, "uninstall_service", "canyon_reset", "duration", "at"),
     "uninstall_service": (*HEADLESS, "canyon_reset", "at"),
 }
-_IGNORES_SETTINGS = ("demo", "list_views", "status", "uninstall_service")
+#: Their values may begin with a minus, which argparse would take for a flag.
+_SIGNED = ("--since", "--until", "--at", "--camera")
+_IGNORES_SETTINGS = ("completion", "demo", "list_views", "status", "uninstall_service")
 _NEEDS_SAVED_VIEW = (
     "record",
     "install_service",
@@ -69,7 +74,7 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(argv: Sequence[str] | None = None) -> Options:
     """Checked arguments, with every default filled in. Raises UsageError."""
-    parser = build_parser()
+    parser, argv = build_parser(), _with_signed_values(sys.argv[1:] if argv is None else argv)
     args, unknown = parser.parse_known_args(argv)
     if unknown:
         parser.error(_unknown_argument(unknown[0], args))
@@ -78,6 +83,8 @@ def parse(argv: Sequence[str] | None = None) -> Options:
     if saved.defaults:
         parser.set_defaults(**saved.defaults)
         args = parser.parse_args(argv)
+    if args.procfs and args.sampler == "psutil":
+        raise UsageError("--procfs and --sampler psutil do not combine; drop one")
     _choose_views(args)
     if args.time is None:
         whole_day = args.demo and (args.timelapse or args.digest) and args.view == SAVED_VIEW
@@ -91,7 +98,8 @@ def flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(path_completions: tuple[object, object] = (None, None)) -> argparse.ArgumentParser:
+    """`path_completions` are shtab's, for a file and for a directory."""
     parser = _Parser(
         prog="isotop",
         usage="%(prog)s [options]",
@@ -103,8 +111,18 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"isotop {__version__}")
     parser.add_argument("--verbose", action="store_true", help="say more, and show tracebacks")
     parser.add_argument(
-        "--config", metavar="FILE", type=_path, help="read this in place of isotop/config.toml"
+        "--completion", choices=("bash", "zsh"), help="print a completion script for this shell"
     )
+
+    def completed(action: argparse.Action) -> None:
+        file, directory = path_completions
+        if action.type is _path:
+            vars(action)["complete"] = directory if action.metavar == "DIR" else file
+        elif action.type is _view_name:
+            action.choices = views.names()
+
+    meaning = "read this in place of isotop/config.toml"
+    completed(parser.add_argument("--config", metavar="FILE", type=_path, help=meaning))
 
     def group(title: str) -> Callable[..., None]:
         arguments = parser.add_argument_group(title)
@@ -118,8 +136,10 @@ def build_parser() -> argparse.ArgumentParser:
             elif not metavar and not kind:
                 arguments.add_argument(name, action="store_true", help=meaning)
             elif callable(kind):
-                arguments.add_argument(
-                    name, metavar=metavar, type=kind, default=default, help=meaning
+                completed(
+                    arguments.add_argument(
+                        name, metavar=metavar, type=kind, default=default, help=meaning
+                    )
                 )
             elif isinstance(kind, tuple):
                 arguments.add_argument(name, choices=kind, default=default, help=meaning)
@@ -139,6 +159,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--no-fullscreen", "start in a window, whatever the settings say", "fullscreen")
     add("--no-legend", "only the picture, as for a wallpaper")
     add("--legend", "show the legend, whatever the settings say", "no_legend")
+    add("--camera YAW,PITCH,ZOOM", "for a picture, a time-lapse or the first view", _camera)
     add(
         "--duration S",
         "quit after S seconds; with an output, sample that long first",
@@ -184,18 +205,19 @@ def build_parser() -> argparse.ArgumentParser:
         300,
     )
     add("--procfs DIR", "read this in place of /proc", _path)
+    add("--sampler", "psutil: sample as on macOS", ("auto", "psutil"), "auto")
 
     add = group("demo")
     add("--demo", "a made-up machine; nothing is saved")
-    add("--time S", f"begin S seconds in (default {_DEFAULT_TIME:g})", _number(0, 1e9))
-    add("--processes N", "how many processes it has (default 192)", _whole(1, 10_000))
-    add("--demo-cores X", "its mean CPU load (default 0.45)", _number(0, 4096))
+    add("--time S", f"begin S seconds in (default {_DEFAULT_TIME:g})", _number(*DEMO_SECONDS))
+    add("--processes N", "how many processes it has (default 192)", _whole(*DEMO_PROCESSES))
+    add("--demo-cores X", "its mean CPU load (default 0.45)", _number(*DEMO_CORES))
 
     add = group("canyon")
     add(
         "--canyon-rate N",
         f"model seconds a second (default 1; demo {DEMO_RATE:g})",
-        _number(1, 10_000),
+        _number(*RATES),
     )
     add("--canyon-strata", "what the bands in the rock mean", CHOICES["canyon-strata"])
     add("--canyon-backfill", "on a new canyon, estimate this boot from running processes")
@@ -205,6 +227,16 @@ def build_parser() -> argparse.ArgumentParser:
     for name, (low, high, default, meaning) in RIVER_FLAGS.items():
         add(f"--river-{name} X", f"{meaning} (default {default:g})", _number(low, high))
     return parser
+
+
+def _with_signed_values(argv: Sequence[str]) -> list[str]:
+    words: list[str] = []
+    for word in argv:
+        if words and words[-1] in _SIGNED and re.match(r"- ?[\d.]", word):
+            words[-1] += f"={word}"
+        else:
+            words.append(word)
+    return words
 
 
 def _settings(parser: argparse.ArgumentParser, args: argparse.Namespace) -> "Settings":
@@ -225,7 +257,7 @@ def _settings(parser: argparse.ArgumentParser, args: argparse.Namespace) -> "Set
 def _number(low: float, high: float) -> Callable[[str], float]:
     def convert(text: str) -> float:
         try:
-            value = float(text)
+            value = float(re.sub(r",(?!\d{3}$)", ".", text))  # 1,500 could be either
         except ValueError:
             value = math.nan
         if not low <= value <= high:
@@ -247,6 +279,21 @@ def _whole(low: int, high: int) -> Callable[[str], int]:
         raise argparse.ArgumentTypeError(f"give a whole number from {low} to {high}, not {text!r}")
 
     return convert
+
+
+def _camera(text: str) -> tuple[float, ...]:
+    parts = text.split(",")
+    if len(parts) > len(CAMERA_LIMITS):
+        raise argparse.ArgumentTypeError(
+            f"give up to three numbers, as in 135,30,1.5, not {text!r}"
+        )
+    numbers = []
+    for (name, limits), part in zip(CAMERA_LIMITS.items(), parts, strict=False):
+        try:
+            numbers.append(_number(*limits)(part))
+        except argparse.ArgumentTypeError as error:
+            raise argparse.ArgumentTypeError(f"for the {name}, {error}") from None
+    return tuple(numbers)
 
 
 def _text(text: str) -> str:

@@ -92,9 +92,10 @@ def _produce(options: Options, session: Session, renderer: "Renderer | None") ->
         travel.go(options, session)
     if options.output and renderer:
         from isotop._display.export.still import save_picture
+        from isotop._display.viewpoint import chosen_camera
 
-        size = options.width, options.height
-        save_picture(session.scene, renderer, options.output, *size, not options.no_legend)
+        size, camera = (options.width, options.height), chosen_camera(options.camera or ())
+        save_picture(session.scene, renderer, options.output, *size, not options.no_legend, camera)
     if options.heightmap:
         _save_heightmap(session.view, options.heightmap)
     checks = session.view.checks() if options.check else []

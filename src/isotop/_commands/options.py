@@ -31,12 +31,14 @@ class Options(NamedTuple):
     view: str
     views: tuple[str, ...]
     list_views: bool
+    completion: str | None
 
     display: str
     renderer: str
     fps: float | None
     fullscreen: bool
     no_legend: bool
+    camera: tuple[float, ...] | None
     duration: float | None
 
     output: Path | None
@@ -69,6 +71,7 @@ class Options(NamedTuple):
     sample_ms: int
     save_interval: float
     procfs: Path | None
+    sampler: str
 
     demo: bool
     time: float
@@ -120,7 +123,7 @@ class Options(NamedTuple):
     def for_display(self) -> DisplayOptions:
         legend = not self.no_legend
         look = (self.display, self.renderer, self.fps, self.fullscreen, legend)
-        return DisplayOptions(*look, self.width, self.height, self.duration)
+        return DisplayOptions(*look, self.width, self.height, self.duration, self.camera or ())
 
     def for_view(self, name: str) -> dict[str, object]:
         """The flags given for a view, without its name: --river-m is `m`."""

@@ -27,7 +27,9 @@ def run(options: Options) -> None:
         raise Failure("nothing is saved under sudo, so there is nothing to record; run it without")
     stopping = threading.Event()
     duration = math.inf if options.duration is None else options.duration
-    source = sources.live(options.procfs, script_names=options.script_names)
+    source = sources.live(
+        options.procfs, script_names=options.script_names, sampler=options.sampler
+    )
     with stop_on_signals(stopping), contextlib.closing(source):
         recorder = _open(options)
         if options.canyon_rate in (None, 1):

@@ -19,7 +19,14 @@ from isotop._commands.options import Options
 from isotop._record.location import data_directory, this_machine, under_sudo
 from isotop._record.lock import Lock
 
-_RECORDER_FLAGS = ("sample_ms", "save_interval", "procfs", "canyon_rate", "canyon_backfill")
+_RECORDER_FLAGS = (
+    "sample_ms",
+    "save_interval",
+    "procfs",
+    "sampler",
+    "canyon_rate",
+    "canyon_backfill",
+)
 _TIMEOUT_SECONDS = 120
 _BOOTSTRAP_RETRIES = 10
 _START_SECONDS = 15.0

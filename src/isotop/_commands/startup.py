@@ -25,7 +25,9 @@ def open_session(
     """It records if it has a `purpose` to give for holding the lock, or a recorder that has one."""
     if options.demo:
         return _open_demo(options, names)
-    source = sources.live(options.procfs, script_names=options.script_names)
+    source = sources.live(
+        options.procfs, script_names=options.script_names, sampler=options.sampler
+    )
     meter = Meter(options.sample_ms / 1000)
     if SAVED_VIEW in names:
         recorder = _reset_if_asked(options, recorder or beginning.open_recorder(options, purpose))

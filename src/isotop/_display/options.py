@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+CAMERA_LIMITS = {"yaw": (-3600, 3600), "pitch": (10, 90), "zoom": (0.5, 12)}
+
 
 class DisplayOptions(NamedTuple):
     #: "auto", "window" or "terminal".
@@ -15,3 +17,5 @@ class DisplayOptions(NamedTuple):
     height: int
     #: Seconds after which to quit.
     duration: float | None
+    #: Yaw, and perhaps pitch and zoom. With none, the camera starts at home.
+    camera: tuple[float, ...] = ()

@@ -1,9 +1,12 @@
 """Where snapshots come from: this machine, or the demo."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from isotop._base import checked
+from isotop._base.errors import Failure
 from isotop.model import Snapshot
 
 if TYPE_CHECKING:
@@ -19,15 +22,34 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
-def live(procfs: Path | None = None, *, script_names: bool = True) -> Source:
+class _NoProcfs(Failure, ValueError):
+    """One line for the command, and an ordinary bad argument for a program."""
+
+
+def live(
+    procfs: str | os.PathLike[str] | None = None,
+    *,
+    script_names: bool = True,
+    sampler: str = "auto",
+) -> Source:
     """This machine's processes, or those under `procfs`.
 
     Without `script_names`, interpreters are not told apart, and their arguments are not read.
+    The `sampler` "psutil" is the one that macOS uses.
     """
-    if procfs is not None or sys.platform == "linux":
+    if not (procfs is None or isinstance(procfs, str | os.PathLike)):
+        raise checked.wrong_type("procfs", "a path or None", procfs)
+    script_names = checked.flag("script_names", script_names)
+    portable = checked.choice("sampler", sampler, ("auto", "psutil")) == "psutil"
+    if portable and procfs is not None:
+        raise ValueError("the sampler psutil reads only this machine; leave procfs out")
+    if procfs is not None or (sys.platform == "linux" and not portable):
         from isotop.sources._procfs import ProcfsSource
 
-        return ProcfsSource(procfs or Path("/proc"), script_names)
+        try:
+            return ProcfsSource(Path("/proc" if procfs is None else procfs), script_names)
+        except Failure as error:
+            raise _NoProcfs(str(error)) from None
     from isotop.sources._portable import PsutilSource
 
     return PsutilSource(script_names=script_names)

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from isotop._base import checked
+
 if TYPE_CHECKING:
     from isotop.views._protocol import View
 
@@ -20,6 +22,6 @@ def names() -> tuple[str, ...]:
 
 def create(name: str, **options: object) -> "View":
     """A new view. Its options are its flags: --canyon-rate is `rate`. All views take `demo`."""
-    module, _, attribute = _REGISTRY[name].partition(":")
+    module, _, attribute = _REGISTRY[checked.choice("name", name, _REGISTRY)].partition(":")
     view: View = getattr(import_module(module), attribute)(**options)
     return view

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isotop._base import progress
+from isotop._base import checked, progress
 from isotop._base.check import Check
-from isotop._base.errors import UsageError
 from isotop._geology.river.checks import judge, retreat, steady
 from isotop._geology.river.course import NODES, course
 from isotop._geology.river.gorge import Gorge
@@ -58,10 +57,10 @@ class River(Metered):
         drop: float = FLAGS["drop"][2],
         demo: bool = False,
     ) -> None:
-        for name, value in {"m": m, "n": n, "k": k, "uplift": uplift, "drop": drop}.items():
-            low, high = FLAGS[name][:2]
-            if not low <= value <= high:
-                raise UsageError(f"--river-{name} must be from {low:g} to {high:g}, not {value:g}")
+        given = {"m": m, "n": n, "k": k, "uplift": uplift, "drop": drop}
+        m, n, k, uplift, drop = (
+            checked.number(name, given[name], *FLAGS[name][:2]) for name in given
+        )
         self._given, self._drop = Law(m, n, k, uplift), drop
         self._busy, self._memory = 0.25, 0.5
         self._ticks = self._dropped_at = 0
@@ -126,7 +125,7 @@ class River(Metered):
         return cards.layer_card(int(layer), self._given, metres - gorge.base_level)
 
     def find(self, query: str) -> list[Place]:
-        gorge = self._gorge
+        query, gorge = checked.text("query", query), self._gorge
         places = self._knickpoints(foam(gorge.bed, self._law))
         places += [_on_river("river head", 0), _on_river("outlet", NODES - 1)]
         layers = layer_at(gorge.height + gorge.tilt - gorge.lifted)

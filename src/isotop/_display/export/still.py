@@ -66,9 +66,10 @@ def save_picture(
     width: int,
     height: int,
     legend: bool = True,
+    camera: Camera | None = None,
 ) -> None:
-    scene = scene_of(still_detail(Camera(), width, height))
-    picture = still(scene, renderer, width, height, legend=legend)
+    scene = scene_of(still_detail(camera or Camera(), width, height))
+    picture = still(scene, renderer, width, height, camera, legend)
     with writing(path) as partial:
         picture.save(partial, "PNG", compress_type=_COMPRESSION)
 

@@ -45,9 +45,15 @@ def evenly_spaced(walls: Sequence[float], gaps: Sequence[Gap]) -> list[float]:
 
 
 def export(
-    film: Film, renderer: Renderer, path: Path, size: tuple[int, int], fps: float, legend: bool
+    film: Film,
+    renderer: Renderer,
+    path: Path,
+    size: tuple[int, int],
+    fps: float,
+    legend: bool,
+    camera: Camera | None = None,
 ) -> None:
-    detail = still_detail(Camera(), *size)
+    detail = still_detail(camera or Camera(), *size)
     last = len(film.walls) - 1
 
     # One camera and one sun serve the whole film: those of its last land.
@@ -77,7 +83,7 @@ def export(
 
     metrics = lettering_for(*size).metrics(*size)
     clearing = Hud().clearing(staged(last)[0], metrics, Overlay(legend))
-    camera = framing(final.relief, clearing, metrics)
+    camera = camera or framing(final.relief, clearing, metrics)
 
     def draw(place: float) -> Image.Image:
         scene, surface = staged(place)

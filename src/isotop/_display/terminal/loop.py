@@ -18,6 +18,7 @@ from isotop._display.terminal.link import ASK_CELL_SIZE, Link
 from isotop._display.terminal.tty import Tty
 from isotop._display.viewer.events import Event, Key
 from isotop._display.viewer.viewer import Viewer
+from isotop._display.viewpoint import chosen_camera
 from isotop.render._choice import open_renderer
 from isotop.render._frame import Renderer
 
@@ -42,6 +43,7 @@ class _Terminal:
         self._link = Link(os.environ, self._kitty)
         self._canvas = Canvas(self._look(), renderer, self._kitty)
         self._viewer = Viewer(session, renderer, self._canvas.metrics, options.fps, options.legend)
+        self._viewer.rig.start_at(chosen_camera(options.camera))
         self._status = ""
         self._told_to_stop = self._continued = self._lost = False
 

@@ -33,6 +33,7 @@ class Rig:
         self._ease = _BRISK
         self._last_moved: float | None = None
         self._oblique_pitch = self.goal.pitch
+        self._chosen = False
 
     @property
     def moving(self) -> bool:
@@ -61,6 +62,12 @@ class Rig:
     def jump(self, camera: Camera) -> None:
         self.camera = self.goal = camera
         self._lead = _numbers(camera)
+
+    def start_at(self, camera: Camera | None) -> None:
+        """A camera that the user has chosen does not follow home about, until reset()."""
+        if camera:
+            self._chosen = True
+            self.jump(camera)
 
     def drag(self, across: float, down: float) -> None:
         """The land stays under the pointer, so there is no easing."""
@@ -93,6 +100,8 @@ class Rig:
     def set_home(self, home: Camera, at_once: bool) -> None:
         """Where reset() goes. A camera that is at home, or has only been turned, goes along."""
         old, self._home = self._home, home
+        if self._chosen:
+            return
         if home != old and (self.goal.zoom, self.goal.target) == (old.zoom, old.target):
             goal = replace(self.goal, zoom=home.zoom, target=home.target)
             if (goal.yaw - old.yaw) % 360 == 0:
@@ -100,6 +109,7 @@ class Rig:
             (self.jump if at_once and not self.moving else self._send)(goal)
 
     def reset(self) -> None:
+        self._chosen = False
         self._send(replace(self._home, yaw=self._nearest_turn(self._home.yaw)), _BRISK * 2)
 
     def fly_to(self, point: Point, turn: float = 0.0) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from isotop._base import progress
 from isotop._display.options import DisplayOptions
 from isotop._display.viewer.viewer import Shot, Viewer
+from isotop._display.viewpoint import chosen_camera
 from isotop._display.window.desktop import X11, before_ending
 from isotop._display.window.pane import Pane
 from isotop.render._choice import is_hardware
@@ -47,6 +48,7 @@ class _Window:
         self._pane, self._screen, self._renderer = pane, screen, renderer
         metrics = self._lettering().metrics(*pane.size)
         self.viewer = Viewer(session, renderer, metrics, options.fps, options.legend)
+        self.viewer.rig.start_at(chosen_camera(options.camera))
         self.viewer.fullscreen = options.fullscreen
 
     def turn(self) -> float | None:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from isotop._base.units import DEMO_RATE
+from isotop._base import checked
+from isotop._base.units import DEMO_CORES, DEMO_PROCESSES, DEMO_RATE, DEMO_SECONDS, RATES
 from isotop._numeric.arrays import Array, uniform
 from isotop.model import Kind, Process, Snapshot, _Nominal
 from isotop.sources._demo.cast import cast
@@ -24,7 +25,11 @@ class DemoSource:
     def __init__(
         self, processes: int = 192, cores: float = 0.45, rate: float = DEMO_RATE, time: float = 12.0
     ) -> None:
-        self._rate, self._time, self._cores = rate, time, cores
+        processes = checked.whole("processes", processes, *DEMO_PROCESSES)
+        self._cores = cores = checked.number("cores", cores, *DEMO_CORES)
+        self._rate = checked.number("rate", rate, 0, RATES[1])
+        booted = -_HEAD_START / max(self._rate, 1)
+        self._time = checked.number("time", time, booted, DEMO_SECONDS[1])
         episodes = EPISODES if processes >= SMALLEST_CAST else ()
         self._cast = cast(processes) + [episode.role for episode in episodes]
         self._born, self._life, self._period, self._gib, share, self._swell = np.array(
@@ -39,14 +44,15 @@ class DemoSource:
         self._latest: Snapshot | None = None
 
     def sample(self, elapsed: float = 0.0) -> Snapshot:
-        seconds = self._model_seconds(elapsed)
+        seconds = self._model_seconds(checked.number("elapsed", elapsed, *DEMO_SECONDS))
         if self._latest is None or self._latest.uptime != seconds:
             self._latest = self._at(seconds)
         return self._latest
 
     def history(self, since: float = 0) -> Sequence[Snapshot]:
         """Snapshots up to the start: 10 to 20 minutes apart over the last day, sparser before."""
-        end, start = self._model_seconds(0.0), int(since)
+        end = self._model_seconds(0.0)
+        start = int(checked.number("since", since, 0, end))
         day, hours = (max((end - ago) // 1200 * 1200, start) for ago in (86400, 7200))
         earlier = (day - 3600 * int(1.6**step) for step in range(1, 40))
         moments = {start, end, *range(day, hours, 1200), *range(hours, end, 600)}

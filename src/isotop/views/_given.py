@@ -1,0 +1,104 @@
+"""Snapshots made by other people's programs, turned into what a source would give."""
+
+import math
+import numbers
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from isotop._base import checked
+from isotop.model import Kind, Plot, Process, Snapshot, _Nominal
+
+#: Stands for NaN or infinity. Like any reading below zero, it is doubted.
+_IMPOSSIBLE = -1
+_MOST_CORES = 1 << 20
+_USUAL_TYPES = (int, Plot, Kind, int, int, float, int, int, bool)
+
+
+def plain_snapshot(given: object) -> Snapshot:
+    """Raises TypeError or ValueError, naming the field."""
+    if not isinstance(given, Snapshot):
+        raise checked.wrong_type("snapshot", "a Snapshot", given)
+    fields: dict[str, Any] = {"boot": checked.text("boot", given.boot)}
+    for name in ("uptime", "wall", "slept"):
+        fields[name] = checked.real(name, getattr(given, name))
+    for name in ("memory_total", "memory_used", "unreadable"):
+        fields[name] = _counter(name, getattr(given, name))
+    for name in ("busy_ns", "oom_kills"):
+        if (value := getattr(given, name)) is not None:
+            fields[name] = _counter(name, value)
+    if not isinstance(given.cores, _Nominal):
+        fields["cores"] = min(_counter("cores", given.cores), _MOST_CORES)
+    for name in ("hidden", "estimated"):
+        fields[name] = checked.flag(name, getattr(given, name))
+    return replace(given, processes=_processes(given.processes), disk=_disk(given.disk), **fields)
+
+
+def _processes(given: object) -> tuple[Process, ...]:
+    if isinstance(given, Process) or not isinstance(given, Iterable):
+        raise checked.wrong_type("processes", "a sequence of Process", given)
+    processes = {}
+    for process in map(_process, given):
+        if process.pid in processes:
+            raise ValueError(f"pid {process.pid} is in processes twice; give each its own")
+        processes[process.pid] = process
+    return tuple(processes.values())
+
+
+def _process(given: object) -> Process:
+    if not isinstance(given, Process):
+        raise checked.wrong_type("each of processes", "a Process", given)
+    plot = _plot(given.plot)
+    if plot is given.plot and tuple(map(type, given)) == _USUAL_TYPES:
+        return given
+    return Process(
+        checked.whole("pid", given.pid, -(1 << 53), 1 << 53),
+        plot,
+        _kind(given.kind),
+        _counter("cpu_ns", given.cpu_ns),
+        _counter("memory_bytes", given.memory_bytes),
+        checked.real("started", given.started),
+        checked.whole("parent", given.parent, -(1 << 53), 1 << 53),
+        _counter("children_ns", given.children_ns),
+        checked.flag("running", given.running),
+    )
+
+
+def _plot(given: object) -> Plot:
+    if not (isinstance(given, tuple | list) and len(given) == 2):
+        raise checked.wrong_type("plot", "a Plot(cgroup, name)", given)
+    cgroup, name = given
+    if not (type(given) is Plot and type(cgroup) is type(name) is str):
+        given = Plot(checked.text("plot's cgroup", cgroup), checked.text("plot's name", name))
+    try:
+        (cgroup + name).encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError:
+        raise ValueError(f"plot holds half of a UTF-16 pair: {given!r}") from None
+    return given
+
+
+def _kind(given: object) -> Kind:
+    for kind in Kind:
+        if isinstance(given, numbers.Real | str) and given in (kind, str(kind)):
+            return kind
+    raise ValueError(f"kind must be a Kind, such as Kind.SYSTEM, not {given!r}")
+
+
+def _disk(given: object) -> dict[int, tuple[int, int]]:
+    wanted = "a mapping from PID to (read, written)"
+    if not isinstance(given, Mapping):
+        raise checked.wrong_type("disk", wanted, given)
+    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in given.values()):
+        raise checked.wrong_type("disk", wanted, given)
+    return {
+        _counter("disk's PID", pid): (_counter("disk", read), _counter("disk", written))
+        for pid, (read, written) in given.items()
+    }
+
+
+def _counter(name: str, given: object) -> int:
+    """Python's own integer: numpy's wrap round, and floats would reach the ledger."""
+    if isinstance(given, int | numbers.Integral):
+        return int(given)
+    value = checked.real(name, given)
+    return round(value) if math.isfinite(value) else _IMPOSSIBLE
