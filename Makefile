@@ -29,8 +29,9 @@ lint: .venv/has-lint
 bench: .venv/has-test
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
-picture: .venv/has-isotop
+picture: .venv/has-test
 	$(BIN)/isotop --demo --time 12 --renderer cpu --output docs/canyon.png
+	$(BIN)/python benchmarks/gallery.py docs/machines.jpg
 	$(BIN)/isotop --demo --renderer cpu --timelapse docs/timelapse.webp --width 800 --fps 12 --no-legend
 	$(BIN)/isotop --demo --renderer cpu --view river --output river.png
 	$(BIN)/python -c 'from PIL import Image; Image.open("river.png").save("docs/river.jpg", quality=90)'

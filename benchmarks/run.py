@@ -17,6 +17,7 @@ TOPICS = (
     "startup",
     "idle",
     "river",
+    "land",
     "history",
     "catching_up",
     "digest",

@@ -43,12 +43,13 @@ def test_the_demo_is_the_same_at_any_frame_rate():
 
 
 def test_quitting_and_relaunching_equals_never_stopping(tmp_path):
-    steady = open_scripted(tmp_path / "steady.bin", rate=1000)
+    # The file's name is the machine's key, which seeds its land.
+    steady = open_scripted(tmp_path / "steady" / "canyon.bin", rate=1000)
     run(steady, 0, 6)
-    first = open_scripted(tmp_path / "stopped.bin", rate=1000)
+    first = open_scripted(tmp_path / "canyon.bin", rate=1000)
     run(first, 0, 3)
     first.close()
-    second = open_scripted(tmp_path / "stopped.bin", start=3, rate=1000)
+    second = open_scripted(tmp_path / "canyon.bin", start=3, rate=1000)
     run(second, 0, 3)
     assert_same_land(steady.view, second.view)
 

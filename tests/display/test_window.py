@@ -99,8 +99,8 @@ def test_each_control_does_its_job(desk, tmp_path):
     assert np.subtract(dragged.spots[0], home.spots[0]) == pytest.approx((60, 30), abs=1)
     for keys, field, value in [
         (["r"], "target", home.target),
-        (["e"], "yaw", 135),
-        (["Q"], "yaw", 45),
+        (["e"], "yaw", home.yaw + 90),
+        (["Q"], "yaw", home.yaw),
         (["Prior"], "pitch", 40),
         (["Next"], "pitch", 30),
         (["t"], "pitch", 90),
@@ -124,7 +124,7 @@ def test_each_control_does_its_job(desk, tmp_path):
     zoomed = app.until(lambda shown: shown.zoom > 1.1 * home.zoom)
     assert zoomed.spots[0] == pytest.approx(home.spots[0], abs=1)
     app.drag(3, (500, 300), (600, 300))
-    app.until(lambda shown: shown.yaw == pytest.approx(18))
+    app.until(lambda shown: shown.yaw == pytest.approx(home.yaw - 27))
 
     app.key("r", "l")
     app.until(lambda shown: not shown.spots)
@@ -169,11 +169,11 @@ def test_each_control_does_its_job(desk, tmp_path):
 def test_clicking_a_mesa_names_its_process_from_all_four_quarters(desk):
     app = desk("--demo", "--views", "canyon", *SIZE)
     app.key("P")
-    for yaw in (45, 135, 225, 315):
+    home = app.says("paused").yaw
+    for yaw in (home, home + 90, home + 180, home + 270):
         shown = app.until(lambda shown, yaw=yaw: shown.yaw == yaw and "cgroup" not in shown.words)
-        name, form = shown.words[0].split()[:2]
-        assert form == "mesa"
-        x, y = shown.spots[0]
+        label = next(text for text in shown.words if " mesa " in text)
+        name, (x, y) = label.split()[0], shown.spots[shown.words.index(label)]
         app.move(x + 6, y + 3)
         app.until(lambda shown, name=name: shown.words[-1].startswith(f"{name} mesa"))
         app.x("click", 1)

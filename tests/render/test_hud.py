@@ -153,6 +153,13 @@ def test_a_sunken_place_is_marked_straight_above_itself_on_the_rim_that_hides_it
     assert leader.y < floor_y - 10
 
 
+def test_a_long_name_is_cut_and_its_amount_is_not():
+    scene = Scene(LAND, labels=(Place("very.long.module" * 5 + " gorge 0.25 cores", 170, 170),))
+    [text] = words(lay_out(scene, lettering_for(1600, 900).metrics(1600, 900)))
+    assert text.startswith("very.long.module")
+    assert text.endswith("... gorge 0.25 cores")
+
+
 def test_the_leaders_of_two_places_in_line_point_away_from_each_other():
     scene = Scene(LAND, labels=(Place("far", 170, 170), Place("near", 176, 176)))
     far, near = lay_out(scene, lettering_for(1600, 900).metrics(1600, 900)).leaders

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 from chronicles import reader
-from machines import EPOCH, Machine, cpu_ns, plot_at, watch
+from machines import EPOCH, Machine, cpu_ns, plot_at
 from PIL import Image
 from scripted import caught_up, record, saved_totals
 
 from isotop._insight.arrears import arrears
+from isotop._record import location
 from isotop._record.chronicle import thinning
 from isotop._record.chronicle.store import Chronicle
 from isotop._record.location import Files, this_machine
@@ -20,7 +21,8 @@ LOAD = {DATABASE: 0.15, BUILD: 0.3}
 
 
 @pytest.fixture
-def land():
+def land(monkeypatch):
+    monkeypatch.setattr(location, "machine_id", lambda: "test")  # it seeds the land
     return this_machine().land
 
 
@@ -36,16 +38,20 @@ def minutes(machine, count, apart=60):
     return [machine.sample(), *(machine.run(apart, LOAD) for _ in range(count))]
 
 
-def test_it_looks_like_land_carved_live(land, machine):
+def test_it_looks_like_land_carved_live(tmp_path, machine):
     def shape(canyon):
         grids = canyon.dump().arrays
         cut = np.maximum(grids["base"] + grids["lift"] - grids["height"], 0)
         return grids["lift"], cut.reshape(8, 32, 8, 32).sum(axis=(1, 3))
 
-    live = Canyon(rate=600)
-    live.record(machine.sample())
-    watch([live], machine, 36, LOAD)
-    record(land, minutes(machine, 360))
+    # As in the demo, a tick is a minute and every droplet of that minute falls.
+    land, snapshots = tmp_path / "canyon-test.bin", minutes(machine, 360)
+    live = Canyon(rate=600, demo=True, seed=Files(land).seed)
+    for snapshot in snapshots:
+        live.record(snapshot)
+        if snapshot is not snapshots[0]:
+            live.step()
+    record(land, snapshots)
     (live_lift, live_cut), (lift, cut) = shape(live), shape(caught_up(land)[0])
     np.testing.assert_allclose(lift, live_lift, atol=0.01)
     assert cut.sum() == pytest.approx(live_cut.sum(), rel=0.2)

@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from machines import EPOCH, GIB, Machine, plot_at, watch
+from scripted import caught_up, record
 from skimage import measure
 
+from isotop._record.usage import Gap, Usage
 from isotop._scene import KIND_COLOURS
 from isotop.model import Kind, Plot
 from isotop.views._canyon.look.paint import FAN_DEPTH, RIVER_CORES
@@ -76,7 +78,7 @@ def test_a_new_canyon_shows_rain_at_once_and_names_no_landform():
     assert canyon.scene(1).labels == ()
     watch([canyon], machine, 4, {BUILD: 0.5})
     scene = canyon.scene(1)
-    assert [label.text for label in scene.labels] == ["cc1 rain"]
+    assert [label.text for label in scene.labels] == ["cc1 storm 0.50 cores"]
     assert any(phrase.startswith("land takes hours") for phrase in scene.legend)
     assert not scene.lively
     drops = raindrops(scene)
@@ -90,10 +92,14 @@ def test_a_new_canyon_shows_rain_at_once_and_names_no_landform():
 
 def test_the_first_specks_of_sediment_under_the_scarp_are_not_called_a_fan():
     machine, canyon = new_canyon()
-    scarp = machine.start(plot_at(105, 224, "hash"), 0.01)
+    watch([canyon], machine, 1, {BUILD: 0.1})
+    wall = np.abs(canyon.dump().arrays["base"][30:-30, 30:-30] - 0.3) < 0.01
+    y, x = np.argwhere(wall)[wall.sum() // 2] + 30
+    scarp = machine.start(plot_at(x, y, "hash"), 0.01)
     watch([canyon], machine, 30, {scarp: 1})
     assert canyon.dump().arrays["loose"].max() > FAN_DEPTH
-    assert [label.text for label in canyon.scene(1).labels] == ["hash rain"]
+    labels = [label.text for label in canyon.scene(1).labels]
+    assert labels == ["hash storm 1.0 cores", "cc1 rain"]
 
 
 def test_trails_are_bounded_under_any_load_and_dry_up_without_it():
@@ -146,7 +152,8 @@ def test_the_legend_gives_the_totals_and_the_mapping(carved):
 
 def test_the_legend_says_what_could_not_be_measured():
     machine, canyon = new_canyon()
-    canyon.mark_reset(EPOCH)
+    now = canyon.place
+    canyon.take(Usage(now, now, 0.0, {}, {}, gaps=(Gap(EPOCH, EPOCH, "reset"),)))
     assert "last gap: reset" in canyon.scene(1).legend
     canyon.record(replace(machine.run(10, {BUILD: 1}), estimated=True))
     machine.slept += 7320
@@ -273,10 +280,11 @@ def test_the_heightmap_spans_the_models_range(carved):
     np.testing.assert_allclose(grey / 65535 * 1.1 - 0.1, carved.dump().arrays["height"], atol=1e-5)
 
 
-def test_the_past_is_shown_while_recording_goes_on():
-    machine, canyon = office(), Canyon()
-    canyon.attach(None, "writer")
-    canyon.replay(machine.hours(4, LOAD), 0)
+def test_the_past_is_shown_while_recording_goes_on(tmp_path):
+    machine = office()
+    record(tmp_path / "canyon-test.bin", machine.hours(4, LOAD))
+    canyon, _ = caught_up(tmp_path / "canyon-test.bin")
+    canyon.record(machine.sample())
     today = canyon.heightmap()
     x, y = DATABASE.cell
     canyon.travel(EPOCH + 2 * 3600)

@@ -7,7 +7,9 @@ from pathlib import Path
 from isotop._base import files, progress
 from isotop._base.errors import Failure, Newer, cause_of
 from isotop._commands.options import Options
-from isotop._record import land_bytes
+from isotop._record import events, land_bytes
+from isotop._record.doubt import moment_of
+from isotop._record.estimate import usual_day
 from isotop._record.location import this_machine, under_sudo
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder, Role
@@ -51,6 +53,9 @@ def begin(options: Options, recorder: Recorder, meter: Meter, first: Snapshot) -
             _note_backfill(recorder, map(meter.measure, backfill(first)))
         else:
             progress.say("there is a canyon already, so nothing is backfilled; see --canyon-reset")
+    elif options.canyon_reset or is_new(recorder):
+        kind = events.SURVEY if options.canyon_reset else events.HEAD_START
+        recorder.note_estimate(moment_of(first, None).wall, usual_day(first), kind)
     return recorder.note(meter.measure(first))
 
 

@@ -34,14 +34,19 @@ def draw_a_little() -> None:
     import numpy as np
 
     from isotop._display.export.still import still
-    from isotop._scene import Place, Trails
+    from isotop._scene import Place, Spotlight, Trails
     from isotop.render._cpu import CpuRenderer
+    from isotop.render._shading import shade
+    from isotop.render._spotlight import spotlit
 
     one = np.ones(1)
     drop = Trails(np.ones((1, 2, 2)), one, -one, np.ones((1, 4)), one)
     scene = replace(views.create(SAVED_VIEW).scene(2), trails=drop, labels=(Place("a", 9, 9),))
+    surface = shade(scene.relief)
     with contextlib.closing(CpuRenderer()) as renderer:
-        still(scene, renderer, 640, 360)
+        still(scene, renderer, 640, 360, surface=surface)
+    nowhere = np.zeros_like(surface.heights[::2, ::2])
+    spotlit(surface, Spotlight(nowhere, nowhere, (0, 0, 0)))
 
 
 def _start() -> "subprocess.Popen[bytes]":

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from isotop._record import events
 from isotop._record.chronicle.look import Look
-from isotop._record.events import ESTIMATE, Event
+from isotop._record.events import ESTIMATE, HEAD_START, SURVEY, Event
 from isotop._record.gaps import RESET
 from isotop._record.measures import CPU, ESTIMATED, KIND, MEMORY
 from isotop._record.periods import Heading
@@ -27,6 +27,13 @@ class Arrears(NamedTuple):
     strides: list[Usage]
     #: That of the last period in them.
     serial: int
+
+
+class Beginning(NamedTuple):
+    estimate: Estimate
+    memory_total: int
+    #: Whether the estimate shapes the land, or only chooses its base.
+    carve: bool
 
 
 def arrears(look: Look, place: Moment | None, in_one: bool = False) -> Arrears:
@@ -55,6 +62,15 @@ def arrears(look: Look, place: Moment | None, in_one: bool = False) -> Arrears:
     # The land is left holding up what is there now, and not the last stride's mean.
     strides.append(Usage(head.last, head.last, 0.0, {}, head.tenants, 0, head.machine))
     return Arrears(strides, look.serial)
+
+
+def beginning(look: Look) -> Beginning | None:
+    """What a land that starts from nothing should know before its first stride."""
+    for event in _unseen(look, None)[1]:
+        if event.kind in (HEAD_START, SURVEY) and look.head:
+            memory_total = look.head.machine.memory_total
+            return Beginning(events.estimate_of(event), memory_total, event.kind == HEAD_START)
+    return None
 
 
 def _unseen(look: Look, place: Moment | None) -> tuple[Callable[[Heading], float], list[Event]]:

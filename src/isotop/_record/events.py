@@ -7,13 +7,15 @@ from isotop._record import sound
 from isotop._record.gaps import REASONS
 from isotop._record.usage import Estimate, Gap, Rain
 
-ESTIMATE = "estimate"
+#: Estimates: of rain that the ledger books, of a day that shapes a first canyon, and of a load
+#: that only chooses the base of a bare one.
+ESTIMATE, HEAD_START, SURVEY = "estimate", "head start", "survey"
 
 
 class Event(NamedTuple):
     start: float
     end: float
-    #: A gap's reason, or ESTIMATE. Readers pass over kinds that they do not know.
+    #: A gap's reason, or one of the above. Readers pass over kinds that they do not know.
     kind: str
     #: JSON, where the kind has more to say.
     detail: str = ""
@@ -25,10 +27,10 @@ class Event(NamedTuple):
         return Gap(self.start, self.end, self.kind) if self.kind in REASONS else None
 
 
-def of_estimate(wall: float, estimate: Estimate) -> Event:
+def of_estimate(wall: float, estimate: Estimate, kind: str) -> Event:
     rain = [[*plot, *amounts] for plot, amounts in estimate.rain.items()]
     detail = {"seconds": estimate.seconds, "rain": rain, "tenants": sound.listed(estimate.tenants)}
-    return Event(wall, wall, ESTIMATE, json.dumps(detail))
+    return Event(wall, wall, kind, json.dumps(detail))
 
 
 def estimate_of(event: Event) -> Estimate:

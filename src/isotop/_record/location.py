@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -28,6 +29,11 @@ class Files(NamedTuple):
     @property
     def chronicle(self) -> Path:
         return self.land.with_name(f"chronicle-{self.land.stem.removeprefix('canyon-')}.sqlite")
+
+    @property
+    def seed(self) -> int:
+        """For whatever makes this machine's land its own."""
+        return zlib.crc32(os.fsencode(self.land.stem))
 
     @property
     def tail(self) -> Path:

@@ -81,8 +81,8 @@ class Recorder:
     def note_reset(self, wall: float) -> None:
         self._events.append(Event(wall, wall, RESET))
 
-    def note_estimate(self, wall: float, estimate: Estimate) -> None:
-        self._events.append(events.of_estimate(wall, estimate))
+    def note_estimate(self, wall: float, estimate: Estimate, kind: str = events.ESTIMATE) -> None:
+        self._events.append(events.of_estimate(wall, estimate, kind))
 
     def must_lead(self, to: str) -> None:
         if self.holder:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from isotop._base.errors import cause_of
-from isotop._insight.arrears import arrears
+from isotop._insight.arrears import arrears, beginning
 from isotop._record.recorder import Recorder, Role
 from isotop._record.usage import State, Usage
 from isotop._storage.keyframes import Keyframes
@@ -27,6 +27,8 @@ class Autosave:
         #: Why the land is not saved, although the record may be.
         self.trouble: str | None = None
         self._view = view
+        if recorder.files:
+            view.seed = recorder.files.seed
         self._file = SaveFile(recorder.files.land) if recorder.files else None
         self._recovery: str | None = None
         self._haste: str | None = None
@@ -48,6 +50,8 @@ class Autosave:
         state = file.restore(view.load) if file else None
         if state is None:
             view.load(None)
+        if view.place is None and (start := chronicle.read(beginning)):
+            view.begin(*start)
         (strides, self._serial), kept = chronicle.read(
             lambda look: (arrears(look, view.place), look.keyframes())
         )

@@ -17,10 +17,10 @@ LIGHT_RANGE = 1.5
 DIP_STEPS = 16.0
 PLINTH_TOP = -12.0
 
-_SUN_ELEVATION = math.radians(17)
+_SUN_ELEVATION = math.radians(18)
 _SUN_RADIUS = math.radians(3.0)
 #: Degrees round the block from the home camera to the sun.
-_SUN_BEARING = 74.0
+_SUN_BEARING = 68.0
 _SKYLIGHT_BEARING = -57.5
 _SUN_Z = math.sin(_SUN_ELEVATION)
 # Linear light. Colours are stored as its square root, which is close to sRGB and far cheaper.

@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 from isotop._base.check import Check
 from isotop._insight.history import History
 from isotop._numeric.arrays import Array
-from isotop._record.usage import Moment, State, Totals, Usage
+from isotop._record.usage import Estimate, Moment, State, Totals, Usage
 from isotop._scene import Card, Place, Point, Scene
 from isotop.model import Snapshot
 
@@ -54,6 +54,8 @@ class SavedView(View, Protocol):
 
     #: Model seconds a second.
     rate: float
+    #: Makes a land that is loaded from nothing its machine's own.
+    seed: int
 
     @property
     def place(self) -> Moment | None:
@@ -63,6 +65,9 @@ class SavedView(View, Protocol):
 
     def load(self, state: State | None) -> None:
         """Go on from a save, or from nothing. Raises ValueError, unchanged, if it is unsound."""
+
+    def begin(self, estimate: Estimate, memory_total: int, carve: bool) -> None:
+        """Suit a new land to an estimate, and `carve` it so. Nothing is booked."""
 
     def totals(self) -> Totals: ...
 

@@ -14,10 +14,11 @@ from isotop._insight.history import History
 from isotop._names.naming import PLAIN, Naming
 from isotop._numeric.arrays import Array
 from isotop._record import gaps
-from isotop._record.usage import Moment, State, Totals, Usage
+from isotop._record.estimate import usual_day
+from isotop._record.usage import Estimate, Moment, State, Totals, Usage
 from isotop._scene import Card, Place, Point, Scene
 from isotop.model import Snapshot
-from isotop.views._canyon import labels, legend
+from isotop.views._canyon import head_start, labels, legend
 from isotop.views._canyon.checks import run_checks
 from isotop.views._canyon.history import keyframes
 from isotop.views._canyon.history.captions import Deferred
@@ -29,6 +30,8 @@ from isotop.views._canyon.mesas import Mesas
 from isotop.views._canyon.picture import Picture
 from isotop.views._canyon.plots import PlotBook
 from isotop.views._canyon.state import Tally, read_facts, totals, write_facts
+from isotop.views._canyon.storms import Weather
+from isotop.views._canyon.territory import Territories
 from isotop.views._canyon.trails import RunningWater
 from isotop.views._metered import Metered
 from isotop.views._protocol import TICK_SECONDS
@@ -51,8 +54,12 @@ class Canyon(Metered):
         demo: bool = False,
         strata: str = "decorative",
         *,
+        seed: int = 0,
         naming: Naming = PLAIN,
     ) -> None:
+        if not (isinstance(seed, int) and 0 <= seed < 2**32):
+            raise ValueError(f"seed must be a whole number from 0 to 2**32 - 1, not {seed!r}")
+        self.seed = seed
         self.rate = rate or (DEMO_RATE if demo else 1.0)
         self.history = CanyonHistory(strata == "history", naming)
         self._naming = naming
@@ -61,21 +68,32 @@ class Canyon(Metered):
         self._tick_ms = round(self.rate * TICK_SECONDS * 1000)
         self._ticks = 0
         self._water = RunningWater()
+        self._weather = Weather()
+        self._territories = Territories()
         self._labels: tuple[Place, ...] = ()
         self._past: Picture | None = None
         self._present: Picture | None = None
         self._painted_step = self._painted_second = self._labelled_second = 0
-        self._adopt(Terrain(), Tally(), PlotBook())
+        self._adopt(Terrain(seed), Tally(), PlotBook())
 
     @property
     def place(self) -> Moment | None:
         return self._tally.last
 
+    def begin(self, estimate: Estimate, memory_total: int, carve: bool) -> None:
+        terrain, book = Terrain(self.seed), PlotBook()
+        if carve:
+            head_start.carve(terrain, book, estimate, memory_total)
+        else:
+            head_start.lay_out(terrain, estimate)
+        self._adopt(terrain, Tally(memory_total=memory_total), book)
+
     def take(self, usage: Usage) -> None:
         # The land may have caught up with a recorder whose last sample is newer than this one's.
         usage = gaps.after(self._tally.last, usage)
-        self._enter(usage)
+        self._enter(usage, self._gain)
         self._book.credit_run(usage)
+        self._weather.note(usage, self._clock)
 
     def step(self) -> None:
         self._ticks += 1
@@ -87,10 +105,11 @@ class Canyon(Metered):
         """Model time follows the strides' own, whatever the rate."""
         tracers = max(min(_REPLAY_TRACERS // max(count, 1), _STRIDE_TRACERS), 4)
         self._water.interrupt()
+        self._weather = Weather()
         if count >= _STRIDES_A_SECOND:
             strides = track("carving the land", strides, count)
         for usage in strides:
-            self._enter(usage)
+            self._enter(usage, 1.0)
             if shower := self._book.ledger.flush(tracers, self._tally.turn):
                 self._rain(shower, 1.0)
             self._terrain.advance(round(usage.seconds * 1000), self._mesas.target)
@@ -103,12 +122,13 @@ class Canyon(Metered):
             picture.relief(detail, history.strata()),
             clock,
             self._water.trails(picture.landscape, clock, raining=not past),
-            labels=past.labels if past else self._labels,
+            labels=past.labels if past else self._with_storms(),
             legend=self._legend(),
             key=legend.KEY,
             scale=history.scale(),
             timeline=history.timeline(),
             lively=self.rate >= _LIVELY_RATE and not past,
+            storms=() if past else self._weather.storms(),
         )
 
     def describe(self, point: Point, on_side: bool, brief: bool) -> Card | None:
@@ -120,7 +140,9 @@ class Canyon(Metered):
             return band if history.dated else DECORATIVE_ROCK
         if history.past:
             return band or describe_past(history.past.labels, point)
-        inspector = Inspector(self._terrain, self._book, self._mesas, history.charts, self._naming)
+        inspector = Inspector(
+            self._terrain, self._book, self._mesas, history.charts, self._naming, self._territories
+        )
         card = inspector.describe(point, brief)
         if card and band:
             return band._replace(rows=(*band.rows, ("wall of", card.title)))
@@ -164,10 +186,13 @@ class Canyon(Metered):
     def load(self, state: State | None) -> None:
         before = self._book.holdings
         if state is None:
-            self._adopt(Terrain(), Tally(), PlotBook())
+            self._adopt(Terrain(self.seed), Tally(), PlotBook())
         else:
             _, tally, book = read_facts(state.facts)
-            self._adopt(read_land(state), tally, book)
+            terrain = read_land(state, self.seed)
+            if not terrain.survey.weights():
+                head_start.recall(terrain, book)
+            self._adopt(terrain, tally, book)
         for plot in before.keys() & self._book.holdings.keys():
             self._book.holdings[plot].run_ns = before[plot].run_ns
 
@@ -179,17 +204,24 @@ class Canyon(Metered):
         return self._ticks * TICK_SECONDS
 
     def _usage_of(self, snapshot: Snapshot) -> Usage:
+        if self.place is None and head_start.is_unsited(self._terrain):
+            self.begin(usual_day(snapshot), snapshot.memory_total, carve=False)
         return gaps.joined_to(self._tally.last, super()._usage_of(snapshot))
 
     def _adopt(self, terrain: Terrain, tally: Tally, book: PlotBook) -> None:
         self._terrain, self._tally, self._book = terrain, tally, book
-        self._mesas = Mesas(terrain.base, book, tally.memory_total)
+        self._mesas = Mesas(terrain, book, tally.memory_total)
         self._present, self.history.now = None, tally.last.wall if tally.last else None
 
-    def _enter(self, usage: Usage) -> None:
+    def _enter(self, usage: Usage, gain: float) -> None:
         self._tally.enter(usage)
         self._book.enter(usage, self._terrain.books.model_ms)
-        self._mesas = Mesas(self._terrain.base, self._book, self._tally.memory_total)
+        unsited = head_start.is_unsited(self._terrain)
+        head_start.survey(self._terrain, self._book, usage.rain, usage.seconds, gain)
+        if unsited and usage.seconds:
+            self._terrain.lay_out()
+            self._present = None
+        self._mesas = Mesas(self._terrain, self._book, self._tally.memory_total)
         self.history.keep_up(usage)
 
     def _rain(self, shower: Shower, gain: float) -> None:
@@ -214,6 +246,7 @@ class Canyon(Metered):
             model_step != self._painted_step and second != self._painted_second
         ):
             self._present = Picture(landscape_of(self._terrain))
+            self._territories.forget()
             self._painted_step, self._painted_second = model_step, second
         if second >= self._labelled_second + _LABEL_SECONDS:
             self._labelled_second = second
@@ -221,6 +254,9 @@ class Canyon(Metered):
                 self._terrain, self._book, self._mesas, self._labels, self._naming
             )
         return self._present
+
+    def _with_storms(self) -> tuple[Place, ...]:
+        return labels.with_storms(self._labels, self._weather.stormy, self._book, self._naming)
 
     def _legend(self) -> tuple[str, ...]:
         mapping = (*legend.MAPPING, *self.history.legend())
@@ -231,5 +267,11 @@ class Canyon(Metered):
             *legend.headline(self.rate, seconds, self._book),
             *mapping,
             *legend.factors(self._terrain.climate, self._mesas.scale),
-            *legend.caveats(self.rate, seconds, self._tally, self._book),
+            *legend.caveats(
+                self.rate,
+                seconds,
+                head_start.estimated_share(self._terrain),
+                self._tally,
+                self._book,
+            ),
         )

@@ -6,14 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from isotop._numeric.arrays import Array, noise, ramp
-from isotop._numeric.jit import clamp, kernel
+from isotop._numeric.jit import clamp, kernel, smoothstep
 
 TAU_SECONDS = 8 * 3600.0
 LIFT_PER_GIB = 0.14
 SATURATION_GIB = 8.0
 #: The block has room for this many GiB of mesas before they merge into a slab.
 ROOM_GIB = 16.0
+#: While the largest load is under this, memory counts for more, up to MOST_SCALE times.
+PLAIN_GIB = 3.0
+MOST_SCALE = 6.0
 SUMMIT = 0.96
+#: Crowns are measured from this height, so that the plateau's tilt does not rank them.
+DATUM = 0.50
+#: The plateau lies within this of the datum, and a crown of _DATUM_CROWN makes up all of that.
+_PLATEAU_RELIEF = 0.06
+_DATUM_CROWN = 0.12
 _REACH_SIGMAS = 3.0
 _PROFILE_STEPS = 1024
 
@@ -36,10 +44,12 @@ class Uplift(NamedTuple):
 
 
 def memory_scale(gib: Array, machine_gib: float) -> float:
-    """How much a GiB counts: more on a small machine, less when mesas would not fit the block."""
+    """How much a GiB counts: more where all is small, less when mesas would not fit the block."""
     scale = min(max(math.sqrt(16.0 / machine_gib), 1.0), 3.0) if machine_gib > 0 else 1.0
     # Scaled rather than clipped, so that the larger of two huge loads still stands taller.
     largest, total = float(gib.max(initial=1e-9)), max(float(gib.sum()), 1e-9)
+    if gib.size:
+        scale = max(scale, min(math.sqrt(PLAIN_GIB / largest), MOST_SCALE))
     return min(scale, SATURATION_GIB / largest, ROOM_GIB / total)
 
 
@@ -62,8 +72,12 @@ def _raise_mesas(
     for load in range(len(gib)):
         x, y = cells[load, 0], cells[load, 1]
         reach = _REACH_SIGMAS * (4.0 + 4.0 * math.sqrt(gib[load]))
-        headroom = SUMMIT - base[y, x]
-        crown = headroom * math.tanh(LIFT_PER_GIB * gib[load] / headroom)
+        crown = (SUMMIT - DATUM) * math.tanh(LIFT_PER_GIB * gib[load] / (SUMMIT - DATUM))
+        tilt = clamp(DATUM - base[y, x], -_PLATEAU_RELIEF, _PLATEAU_RELIEF)
+        tilt *= smoothstep(
+            3 * _PLATEAU_RELIEF, _PLATEAU_RELIEF, DATUM - base[y, x]
+        )  # not the floor
+        crown += tilt * clamp(crown / _DATUM_CROWN, 0.0, 1.0)
         levelling = clamp(crown / 0.2, 0.0, 1.0)  # a big mesa has a level top even on the scarp
         span, to_profile = reach / 0.85, _PROFILE_STEPS / (reach * reach)
         for row in range(int(clamp(y - span, 0, last)), int(clamp(y + span, 0, last)) + 1):

@@ -11,9 +11,10 @@ import numpy as np
 from isotop._base.units import QUANTUM_NS, SIZE
 from isotop._geology.canyon import channels, droplets, fans, lakes, tectonics, walls
 from isotop._geology.canyon import drainage as _drainage
-from isotop._geology.canyon.base import base_land
-from isotop._geology.canyon.grid import KINDS
+from isotop._geology.canyon.base import BaseLand, Plan, base_land
+from isotop._geology.canyon.grid import HIGHEST, KINDS, LOWEST
 from isotop._geology.canyon.ledger import Shower
+from isotop._geology.canyon.survey import Survey
 from isotop._numeric.arrays import Array, noise
 
 STEP_SECONDS = 60
@@ -32,7 +33,13 @@ CAPROCK_SLOPE = 0.06
 #: Rain reaches the rivers through the ground over this long, so bursts cut like steady rain.
 SPRING_SECONDS = 5400.0
 REFERENCE_CORES = 0.45
-LEAST_CORES = 0.05
+#: The lightest load that the climate makes up for: once it is known, and on a new land.
+LEAST_CORES, LEAST_NEW_CORES = 0.01, 0.05
+#: How fast the scarp moves to where the load wants it.
+DRIFT_CELLS_PER_HOUR = 3.0
+#: Younger land has less to lose, and drifts faster in proportion, up to MOST_HASTE times.
+GROWN_SECONDS = 12 * 3600.0
+MOST_HASTE = 4.0
 
 
 @dataclass
@@ -46,6 +53,8 @@ class Books:
     #: Core-seconds of rain, and seconds, both forgotten over tau. Their ratio is the mean load.
     recent_rain: float = 0.0
     recent_seconds: float = 0.0
+    #: How long the land was carved from an estimate, before model time began.
+    estimated_seconds: float = 0.0
 
 
 class Runoff(NamedTuple):
@@ -70,8 +79,16 @@ class Terrain:
         "receivers",
     )
 
-    def __init__(self) -> None:
-        self.base = base_land().height.copy()
+    def __init__(self, seed: int = 0) -> None:
+        self.survey = Survey()
+        #: The base land that the load asks for, and the one that has been reached so far.
+        self.plan = Plan(seed)
+        self.ground: BaseLand = base_land(self.plan)
+        #: The way that the floor opens now. It follows the plan's once most of the floor has.
+        self.facing = self.plan.facing
+        #: Chooses the decorative colours.
+        self.rock_seed = seed
+        self.base = self.ground.height.copy()
         self.height = self.base.copy()
         #: What uplift alone has added to the base.
         self.lift = np.zeros((SIZE, SIZE))
@@ -92,7 +109,18 @@ class Terrain:
         """Erosion per quantum. It falls as mean load rises, so no machine wears down to a plain."""
         # Counting at least an hour keeps a new canyon's first burst from setting the climate.
         load = self.books.recent_rain / max(self.books.recent_seconds, 3600.0)
-        return (max(load, LEAST_CORES) / REFERENCE_CORES) ** -0.75
+        least = max(LEAST_CORES, LEAST_NEW_CORES * (1 - self.books.recent_seconds / 7200))
+        return (max(load, least) / REFERENCE_CORES) ** -0.75
+
+    @property
+    def age_seconds(self) -> float:
+        return self.books.estimated_seconds + self.books.model_ms / 1000
+
+    def lay_out(self) -> None:
+        """Give land that is still bare the base that suits the survey, at once."""
+        self.plan = self.survey.first_plan(self.plan.seed)
+        self._rest_on(base_land(self.plan))
+        self.facing = self.plan.facing
 
     def rain(self, shower: Shower, gain: float) -> Runoff:
         """Run a shower whose every quantum counts `gain` times."""
@@ -136,8 +164,31 @@ class Terrain:
         self.relax(target_lift(), steps * STEP_SECONDS)
         river_steps = now // (RIVER_STEP_SECONDS * 1000) - before // (RIVER_STEP_SECONDS * 1000)
         if river_steps:
+            self._drift(river_steps * RIVER_STEP_SECONDS)
             self.run_rivers(river_steps * RIVER_STEP_SECONDS)
         return True
+
+    def _drift(self, seconds: float) -> None:
+        self.plan = self.survey.revise(self.plan, seconds, self.age_seconds)
+        goal = base_land(self.plan)
+        if self.ground is not goal:
+            haste = min(max(GROWN_SECONDS / self.age_seconds, 1.0), MOST_HASTE)
+            self._rest_on(self.ground.towards(goal, DRIFT_CELLS_PER_HOUR * haste * seconds / 3600))
+        if self.facing != self.plan.facing and (
+            self.ground is goal or self.ground.opens_more_to(self.plan.facing, self.facing)
+        ):
+            self.facing = self.plan.facing
+
+    def _rest_on(self, ground: BaseLand) -> None:
+        """The land rides on its base, so a base that moves neither cuts nor fills a gorge."""
+        # A base that rises under a mesa must not push it through the ceiling.
+        excess = np.clip(ground.height + self.lift - tectonics.SUMMIT, 0.0, self.lift)
+        self.lift -= excess
+        moved = self.height + (ground.height - self.base) - excess
+        # Where the plateau gives way, its gorges end at the floor and do not become pits.
+        lowest = np.minimum(self.height, ground.grade)
+        np.clip(moved, np.maximum(lowest, LOWEST), HIGHEST, out=self.height)
+        self.ground, self.base = ground, ground.height
 
     def relax(self, target_lift: Array, seconds: float) -> None:
         grids = (self.height, self.lift, self.loose, self.base, target_lift)
@@ -153,7 +204,7 @@ class Terrain:
         """Cut channels, bring down their walls, lay fans and refill the lakes."""
         if not (self.springs.any() or self.water.any() or self.discharge.any()):
             return
-        outlets = base_land().outlets
+        outlets = self.ground.outlets
         in_channel = self.discharge > channels.CHANNEL_THRESHOLD**2
         drainage = _drainage.route(self.height - CHANNEL_DEPTH * in_channel, outlets)
         flow = self._gather(drainage, seconds)
@@ -174,7 +225,8 @@ class Terrain:
     def _cut(self, drainage: _drainage.Drainage, seconds: float) -> Array:
         """Lower channels and walls, and return what each cell lost."""
         before, caprock = self.height.copy(), self._caprock()
-        erodibility = _river_erodibility() * (1 - 0.996 * caprock * (2 - caprock)) * seconds
+        erodibility = (1 - 0.95 * self.ground.open_floor) * (1 - 0.996 * caprock * (2 - caprock))
+        erodibility *= RIVER_ERODIBILITY_PER_SECOND * seconds
         channels.incise(
             self.height.ravel(),
             SIZE,
@@ -182,7 +234,7 @@ class Terrain:
             drainage.order,
             self.discharge.ravel(),
             erodibility.ravel(),
-            base_land().grade.ravel(),
+            self.ground.grade.ravel(),
             channels.CHANNEL_THRESHOLD,
         )
         # The lowest beds are the weakest, so a river that reaches them opens a valley floor.
@@ -202,7 +254,7 @@ class Terrain:
             SIZE,
             *ponded,
             flow,
-            base_land().open_floor.ravel(),
+            self.ground.open_floor.ravel(),
             debris,
             np.zeros_like(flow),
             np.zeros_like(debris),
@@ -224,11 +276,6 @@ class Terrain:
         self.books.removed += removed
         self.books.deposited += deposited
         self.books.exported += exported
-
-
-@cache
-def _river_erodibility() -> Array:
-    return RIVER_ERODIBILITY_PER_SECOND * (1 - 0.95 * base_land().open_floor)
 
 
 @cache

@@ -13,17 +13,18 @@ from isotop.render._hud.typeset import Area, clear_of, inside, overlap, shorten
 from isotop.render._picking import ground, pick, visible
 
 #: Where a plate may go: lines above its spot, and how far along it the leader meets it.
-_RISES = (2.5, 4.0, 5.5, 7.0, 8.5, -2.5, -4.0, -5.5, -7.0)
+_RISES = (2.5, 4.0, 5.5, 7.0, 8.5, 10.0, 11.5, -2.5, -4.0, -5.5, -7.0, -8.5, -10.0)
 _POSITIONS = [(rise, along) for rise in _RISES for along in (0.5, 0.0, 1.0)]
 #: What a position is worth, in lines of leader saved.
-_IN_THE_SKY = 4.0
+_IN_THE_SKY = 8.0
 _OUTWARDS = 3.5
 _PAST_A_SPOT = 8.0
-_WIDEST_LABEL = 44
+_WIDEST_LABEL, _SHORTEST_NAME = 48, 6
 #: Cells from the floor of a gorge to its rim, at most.
 _DEEPEST = 28
 #: A label is the same one while only this changes.
 _AMOUNT = re.compile(r" <?[\d.,]+ \w+$")
+_MEASURED = re.compile(rf" \w+{_AMOUNT.pattern}")
 
 
 class Labeller:
@@ -57,7 +58,7 @@ class Labeller:
         remembered, self._positions = self._positions, {}
         for place, x, y, spot in spots:
             widest = min(_WIDEST_LABEL * metrics.em, metrics.width)
-            block = plate(place.text, INK, widest, metrics) if place.text else None
+            block = _plate(place.text, widest, metrics) if place.text else None
             if block is None:
                 leaders.append(Leader(x, y, y, place.colour))
                 continue
@@ -79,6 +80,15 @@ class Labeller:
                     stems.append(stem)
                     break
         return leaders, plates
+
+
+def _plate(text: str, widest: int, metrics: Metrics) -> Block:
+    """A long name is cut short, so that its landform and amount are not."""
+    if found := _MEASURED.search(text):
+        room = widest - 3 * metrics.em - metrics.measure(found[0], "title")
+        if room > _SHORTEST_NAME * metrics.em:
+            text = shorten(text[: found.start()], room, metrics, "title") + found[0]
+    return plate(text, INK, widest, metrics)
 
 
 def _seen_above(place: Place, heights: Array, projection: Projection) -> Point | None:

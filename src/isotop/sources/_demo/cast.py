@@ -7,7 +7,8 @@ from isotop.model import Kind, Plot
 
 _FOREVER = 1e15
 _MINUTE, _HOUR = 60, 3600
-_APPS = "/user.slice/user-1000.slice/user@1000.service/app.slice"
+_USER = "/user.slice/user-1000.slice/user@1000.service"
+_TERMINAL = "app.slice/app-org.gnome.Terminal.slice/vte-spawn-*.scope"
 
 
 class Role(NamedTuple):
@@ -28,8 +29,12 @@ def _service(unit: str, name: str, share: float, gib: float, *schedule: float) -
     return Role(Plot(f"/system.slice/{unit}.service", name), Kind.SYSTEM, share, gib, *schedule)
 
 
-def _app(scope: str, name: str, share: float, gib: float, *schedule: float) -> Role:
-    return Role(Plot(f"{_APPS}/{scope}.scope", name), Kind.SESSION, share, gib, *schedule)
+def _session(unit: str, name: str, share: float, gib: float, *schedule: float) -> Role:
+    return Role(Plot(f"{_USER}/{unit}", name), Kind.SESSION, share, gib, *schedule)
+
+
+def _app(launcher: str, name: str, share: float, gib: float, *schedule: float) -> Role:
+    return _session(f"app.slice/app-gnome-{launcher}-*.scope", name, share, gib, *schedule)
 
 
 def _container(group: str, name: str, share: float, gib: float, *schedule: float) -> Role:
@@ -37,18 +42,20 @@ def _container(group: str, name: str, share: float, gib: float, *schedule: float
 
 
 _LEADS = (
-    _service("postgresql@13-main", "postgres", 7, 3.1),
-    _app("app-gnome-google-chrome", "chrome", 9, 2.3),
-    _app("vte-spawn", "cc1", 20, 0.15, 20 * _MINUTE, 41 * _MINUTE, 110 * _MINUTE),
-    _container("/machine.slice/libpod.scope", "java", 6, 1.6),
-    _container("/system.slice/docker.scope", "beam.smp", 15, 0.15),
+    _service("system-postgresql.slice/postgresql@16-main", "postgres", 7, 3.1),
+    _app(r"google\x2dchrome", "chrome", 9, 2.3),
+    _session(f"{_TERMINAL}/job:make", "cc1", 20, 0.15, 20 * _MINUTE, 41 * _MINUTE, 110 * _MINUTE),
+    _container(
+        "/machine.slice/libpod-*.scope/container/container:kafka/script:Kafka", "java", 6, 1.6
+    ),
+    _container("/system.slice/docker-*.scope", "beam.smp", 15, 0.15),
     _service("prometheus", "prometheus", 14, 0.2),
-    _app("app-gnome-code", "code", 2, 0.6, 10 * _MINUTE),
+    _app("code", "code", 2, 0.6, 10 * _MINUTE),
     _service("restic-backup", "restic", 2, 0.2, 2 * _HOUR, 51 * _MINUTE, 12 * _HOUR),
-    _app("app-blender", "blender", 1, 0.9, 5 * _HOUR, 81 * _MINUTE, 9 * _HOUR),
+    _app("blender", "blender", 1, 0.9, 5 * _HOUR, 81 * _MINUTE, 9 * _HOUR),
     _service("jellyfin", "jellyfin", 4, 0.2),
-    _app("app-gnome-shell", "gnome-shell", 1, 0.1),
-    Role(Plot("/", "kworker"), Kind.KERNEL, 2, 0.0),
+    _session("session.slice/org.gnome.Shell@wayland.service", "gnome-shell", 1, 0.1),
+    Role(Plot("/kernel", "kworker"), Kind.KERNEL, 2, 0.0),
 )
 
 _KERNEL_THREADS = "ksoftirqd rcu_preempt kswapd migration jbd2 kcompactd khugepaged kworker irq"
@@ -57,20 +64,29 @@ _DAEMONS = (
     "dbus-daemon containerd dockerd nginx cupsd bluetoothd chronyd polkitd udisksd upowerd "
     "wpa_supplicant rsyslogd smartd thermald fwupd avahi-daemon tailscaled"
 )
-_PROGRAMS = (
-    "bash zsh tmux vim git ssh python3 rust-analyzer pipewire wireplumber Xwayland nautilus "
-    "thunderbird spotify keepassxc gpg-agent syncthing clangd htop make"
-)
+_COMMANDS = "bash zsh tmux vim git ssh less rust-analyzer clangd htop make"
+_USER_SERVICES = {
+    "pipewire": "session",
+    "wireplumber": "session",
+    "gpg-agent": "app",
+    "syncthing": "app",
+}
+_APPLICATIONS = "firefox gimp thunderbird spotify vlc"
 _SERVERS = "gunicorn celery envoy prometheus grafana traefik memcached minio"
 
 
 def cast(count: int) -> list[Role]:
     """The first `count` roles. Past the list of names, extras join plots that exist."""
     extras = [
-        *(Role(Plot("/", name), Kind.KERNEL, 1, 0.0) for name in _KERNEL_THREADS.split()),
+        *(Role(Plot("/kernel", name), Kind.KERNEL, 1, 0.0) for name in _KERNEL_THREADS.split()),
         *(_service(name, name, 1, 1) for name in _DAEMONS.split()),
-        *(_app(f"app-{name}", name, 1, 1) for name in _PROGRAMS.split()),
-        *(_container("/system.slice/docker.scope", name, 1, 1) for name in _SERVERS.split()),
+        *(_session(_TERMINAL, name, 1, 1) for name in _COMMANDS.split()),
+        *(
+            _session(f"{part}.slice/{name}.service", name, 1, 1)
+            for name, part in _USER_SERVICES.items()
+        ),
+        *(_app(name, name, 1, 1) for name in _APPLICATIONS.split()),
+        *(_container("/system.slice/docker-*.scope", name, 1, 1) for name in _SERVERS.split()),
     ]
     roles = list(_LEADS[:count])
     wanted = count - len(roles)

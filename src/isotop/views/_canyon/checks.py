@@ -8,7 +8,6 @@ from isotop._base.check import Check
 from isotop._base.progress import track
 from isotop._base.units import QUANTUM_NS, SIZE
 from isotop._geology.canyon import channels, drainage, tectonics
-from isotop._geology.canyon.base import base_land
 from isotop._geology.canyon.grid import KINDS
 from isotop._geology.canyon.ledger import Account, Ledger
 from isotop._geology.canyon.terrain import RIVER_STEP_SECONDS, Terrain
@@ -88,7 +87,7 @@ def _rain_on(
 
 def _slope_area_exponent(terrain: Terrain) -> float:
     """Fit slope = k x area ^ exponent over the channel cells that are still cutting rock."""
-    land, height = base_land(), terrain.height.ravel()
+    land, height = terrain.ground, terrain.height.ravel()
     _, receivers, order = drainage.route(terrain.height, land.outlets)
     area = np.empty(height.size, np.float32)
     channels.gather(receivers, order, np.full(height.size * KINDS, 1 / KINDS, np.float32), area)

@@ -31,6 +31,9 @@ _APART = 22
 #: A label stays where it is while its place is this nearly the best.
 _GOOD_ENOUGH = 0.75
 _TRIES = 6
+_MESAS = 3
+#: A mesa is named once it has this share of its full height.
+_RISEN = 0.1
 _GORGES, _MOST_TRIED = 2, 4
 #: A cut that its walls hide from the home camera counts this much.
 _HIDDEN_WORTH = 0.45
@@ -49,15 +52,12 @@ def labels(
 ) -> tuple[Place, ...]:
     """The three largest plots' mesas, then the two rainiest plots' gorges and fans.
 
-    Where one of the two has no gorge of its own, the next rainiest that has one is named too.
+    A plot that has no such landform of its own gives its turn to the next.
     """
     now_ms = terrain.books.model_ms
-    largest = heapq.nlargest(3, book.live, key=lambda holding: holding.memory_bytes)
-    raised = [
-        _place(holding, mesa_name(holding, naming))
-        for holding in largest
-        if stands(holding, terrain, mesas)
-    ]
+    largest = heapq.nlargest(2 * _MESAS, book.live, key=lambda holding: holding.memory_bytes)
+    standing = [holding for holding in largest if stands(holding, terrain, mesas)]
+    raised = [_place(holding, mesa_name(holding, naming)) for holding in standing[:_MESAS]]
     carved: list[Place] = []
     watershed = Watershed(terrain, book)
     for rank, holding in enumerate(book.rainiest(_MOST_TRIED, now_ms)):
@@ -91,7 +91,8 @@ def cores(load: float) -> str:
 def stands(holding: Holding, terrain: Terrain, mesas: Mesas) -> bool:
     """Whether the plot's own mesa or butte can be seen by now."""
     x, y = holding.account.cell
-    risen = terrain.lift[y, x] >= PLAIN_LIFT and cut(terrain, (y, x)) < terrain.lift[y, x]
+    plain = max(PLAIN_LIFT, _RISEN * mesas.target()[y, x])
+    risen = terrain.lift[y, x] >= plain and cut(terrain, (y, x)) < terrain.lift[y, x]
     return bool(risen) and mesas.owner(x, y) is holding
 
 

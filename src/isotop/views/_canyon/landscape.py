@@ -10,6 +10,8 @@ from isotop._scene import HOME_ASPECT, Aspect
 if TYPE_CHECKING:
     from isotop._geology.canyon.terrain import Terrain
 
+_ASIDE_DEGREES = 24.0
+
 
 class Landscape(NamedTuple):
     """256 x 256 grids in model units, row = y."""
@@ -38,8 +40,13 @@ def landscape_of(terrain: "Terrain") -> Landscape:
         terrain.discharge.copy(),
         terrain.receivers.copy(),
         aspect_of(terrain),
+        terrain.rock_seed,
     )
 
 
 def aspect_of(terrain: "Terrain") -> Aspect:
-    return HOME_ASPECT
+    """The camera looks up the gorges from the floor, but never square on to a side."""
+    facing, sun_on_right = terrain.facing, bool(terrain.rock_seed % 2)
+    # It stands aside from the sun, which leaves the scarp between the two, well lit.
+    aside = 0.0 if facing % 2 else _ASIDE_DEGREES * (-1 if sun_on_right else 1)
+    return Aspect((facing * 45.0 + aside) % 360, sun_on_right)

@@ -33,9 +33,13 @@ def factors(climate: float, memory_scale: float) -> tuple[str, ...]:
     return climate_phrase, f"memory x{memory_scale:.2g}"
 
 
-def caveats(rate: float, model_seconds: float, tally: Tally, book: PlotBook) -> tuple[str, ...]:
+def caveats(
+    rate: float, model_seconds: float, estimated_land: float, tally: Tally, book: PlotBook
+) -> tuple[str, ...]:
     phrases = []
-    if model_seconds < _YOUNG_SECONDS and rate < 30:
+    if estimated_land >= 0.005:
+        phrases.append(f"land {estimated_land:.0%} estimated")
+    elif model_seconds < _YOUNG_SECONDS and rate < 30:
         phrases.append("land takes hours: leave it running, or see --record")
     estimated = sum(holding.estimated_ns for holding in book.holdings.values())
     whole = sum(holding.account.cpu_ns for holding in book.holdings.values())

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from isotop._geology.canyon import tectonics
+from isotop._geology.canyon.terrain import Terrain
 from isotop._numeric.arrays import Array
 from isotop.views._canyon.plots import Holding, PlotBook
 
@@ -17,8 +18,10 @@ PLAIN_LIFT = 0.02
 class Mesas:
     """The uplift that one sample's memory asks for. Nothing is worked out until it is needed."""
 
-    def __init__(self, base: Array, book: PlotBook, memory_total: int) -> None:
-        self._base = base
+    def __init__(self, terrain: Terrain, book: PlotBook, memory_total: int) -> None:
+        self._terrain = terrain
+        #: The base that the uplift was last worked out on, and that uplift.
+        self._raised: tuple[Array, tectonics.Uplift] | None = None
         self._book = book
         self._memory_total = memory_total
 
@@ -38,7 +41,7 @@ class Mesas:
     def footprint(self, holding: Holding) -> Array:
         """The cells that a plot's memory dominates."""
         if holding not in self._holdings:
-            return np.zeros(self._base.shape, bool)
+            return np.zeros(self._terrain.base.shape, bool)
         return self._uplift.owner == self._holdings.index(holding)
 
     def former_owner(self, x: int, y: int, lift: float, now_ms: int) -> Holding | None:
@@ -64,10 +67,12 @@ class Mesas:
     def _gib(self) -> Array:
         return np.array([holding.memory_bytes / GIB for holding in self._holdings])
 
-    @cached_property
+    @property
     def _uplift(self) -> tectonics.Uplift:
-        return self._raise(self._holdings, self._gib)
+        if self._raised is None or self._raised[0] is not self._terrain.base:
+            self._raised = self._terrain.base, self._raise(self._holdings, self._gib)
+        return self._raised[1]
 
     def _raise(self, holdings: Sequence[Holding], gib: Array) -> tectonics.Uplift:
         cells = np.array([holding.account.cell for holding in holdings], np.int64).reshape(-1, 2)
-        return tectonics.uplift(self._base, cells, gib * self.scale)
+        return tectonics.uplift(self._terrain.base, cells, gib * self.scale)

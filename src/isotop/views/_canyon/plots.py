@@ -92,6 +92,14 @@ class PlotBook:
         for plot in usage.rain.keys() & self.holdings.keys():
             self.holdings[plot].run_ns += usage.rain[plot].cpu_ns
 
+    def inherit(self, other: "PlotBook", then_ms: int) -> None:
+        """Start with the plots that shaped another book's land, and with none of its totals."""
+        for plot, theirs in other.holdings.items():
+            holding = self._holding(plot, theirs.kind)
+            holding.recent_ns = theirs.recent_rain(then_ms)
+            holding.memory_bytes, holding.members = theirs.memory_bytes, theirs.members
+        self.live = [holding for holding in self.holdings.values() if holding.members]
+
     def rainiest(self, count: int, now_ms: int) -> list[Holding]:
         rained = (holding for holding in self.holdings.values() if holding.recent_ns)
         return heapq.nlargest(count, rained, key=lambda holding: holding.recent_rain(now_ms))

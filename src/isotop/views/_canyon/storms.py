@@ -2,8 +2,8 @@
 
 import heapq
 import math
-from collections.abc import Mapping
 
+from isotop._record.usage import Usage
 from isotop._scene import Storm
 from isotop.model import Plot
 
@@ -26,14 +26,15 @@ class Weather:
         #: The plots under a storm, and their cores, busiest first.
         self.stormy: dict[Plot, float] = {}
 
-    def note(self, cores: Mapping[Plot, float], clock: float) -> None:
-        """Take in the mean loads since the last call."""
+    def note(self, usage: Usage, clock: float) -> None:
+        if not usage.seconds:
+            return
         kept = math.exp(-max(clock - self._noted, 0.1) / _MEMORY_SECONDS)
         self._noted, self._filled = clock, self._filled * kept + (1 - kept)
         share = (1 - kept) / self._filled
         means = {plot: load * (1 - share) for plot, load in self._cores.items()}
-        for plot, load in cores.items():
-            means[plot] = means.get(plot, 0.0) + load * share
+        for plot, rain in usage.rain.items():
+            means[plot] = means.get(plot, 0.0) + rain.cpu_ns / 1e9 / usage.seconds * share
         self._cores = {plot: load for plot, load in means.items() if load > _FORGOTTEN_CORES}
         busiest = heapq.nlargest(_MOST_STORMS, self._cores.items(), key=lambda pair: pair[1])
         self.stormy = {
