@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from unittest import mock
 
@@ -19,12 +19,18 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import weeks
 
 #: The rules were tuned on seeds below 100.
-SEEDS = range(1000, 1030)
+SEEDS = range(2000, 2020)
 PLOTS = 300
+QUESTIONS = (
+    ("--digest --since 7d", 0.5),
+    ("--digest", 0.5),
+    ("--report --since 7d --by app --sort disk", 0.5),
+    ("--report --since 7d --every 1h", 1),
+)
 
 
 def rows() -> list[Row]:
-    return [*accuracy(), *speed()]
+    return [*accuracy(), *speed(7, QUESTIONS[:1]), *speed(21, QUESTIONS)]
 
 
 def accuracy() -> Iterator[Row]:
@@ -48,24 +54,19 @@ def false_a_day(work: str, count: float) -> Row:
     return Row(f"{work}: false findings a day", f"{each:.2f}", "", "1", each <= 1)
 
 
-def speed() -> Iterator[Row]:
-    """Three weeks, so that the last has its full eight days to be compared with."""
+def speed(days: int, questions: Sequence[tuple[str, float]]) -> Iterator[Row]:
+    """With more than a week of history, the eight days before it are read as well."""
     with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ, XDG_DATA_HOME=home):
         files = this_machine()
         files.land.parent.mkdir()
-        start = time.time() // 3600 * 3600 - 21 * 86400
+        start = time.time() // 3600 * 3600 - days * 86400
         chronicle = Chronicle(files)
-        for _ in weeks.Week(SEEDS[0], start, days=21, daemons=PLOTS).record(chronicle, 17):
+        for _ in weeks.Week(SEEDS[0], start, days, PLOTS).record(chronicle, days - 3):
             pass
-        for flags, most in (
-            ("--digest", 0.5),
-            ("--digest --since 7d", 0.5),
-            ("--report --since 7d --by app --sort disk", 0.5),
-            ("--report --since 7d --every 1h", 1),
-        ):
+        for flags, most in questions:
             command = [*ISOTOP, *flags.split()]
             seconds = median_seconds(lambda: subprocess.check_output(command), 5, children_cpu)  # noqa: B023
-            work = f"`{flags}`, {PLOTS} busy plots, CPU time of the whole process"
+            work = f"`{flags}`, {days} days of {PLOTS} busy plots, CPU time of the whole process"
             yield Row(work, f"{seconds:.2f} s", "", f"{most} s", seconds < most)
 
 

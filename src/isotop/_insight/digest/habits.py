@@ -7,7 +7,7 @@ from isotop._insight.digest.survey import DAY_SECONDS
 
 _OTHER_DAYS = 2
 _SAME_HOUR_SECONDS = 3700
-_LARGEST_ON_SCHEDULE = 3
+_LARGEST_ON_SCHEDULE = 4
 
 
 def is_habit(span: Span, amount: float, others: Iterable[tuple[float, float]], most: int) -> bool:

@@ -19,7 +19,7 @@ _SHARE_OF_A_DAY = 1 / 500
 #: It is at least this many times the usual rate.
 _TIMES_USUAL = 2
 #: Another occasion is comparable if it is at least this share of it.
-_COMPARABLE = 1 / 3
+_COMPARABLE = 1 / 4
 _MOST_OCCASIONS = 3
 #: It is taken to fill this much of its first and last slots.
 _SHARE_OF_AN_END = 1 / 6
