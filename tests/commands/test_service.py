@@ -124,6 +124,15 @@ def test_it_says_that_recording_began_only_when_it_did(home, monkeypatch, spawn,
     assert "isotop --record" in viewer.holder() and viewer.held_since()
 
 
+def test_relative_xdg_directories_are_ignored(home, monkeypatch):
+    monkeypatch.chdir(home)
+    monkeypatch.setenv("XDG_DATA_HOME", "~/d")
+    monkeypatch.setenv("XDG_CONFIG_HOME", "etc")
+    service.install(parse(["--install-service"]), "linux")
+    assert "XDG_" not in (home / ".config/systemd/user/isotop.service").read_text()
+    assert this_machine().land.is_relative_to(home) and "~" not in str(this_machine().land)
+
+
 def test_a_launchd_agent_is_written_started_and_removed(home, capsys):
     service.install(parse(["--install-service"]), "darwin")
     agent = home / "Library/LaunchAgents/isotop.recorder.plist"

@@ -11,6 +11,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from isotop._base import places
+
 UNKNOWN_MACHINE = "canyon-unknown.bin"
 
 _ID_FILES = (Path("/etc/machine-id"), Path("/var/lib/dbus/machine-id"))
@@ -45,11 +47,7 @@ def this_machine() -> Files:
 
 
 def data_directory() -> Path:
-    if home := os.environ.get("XDG_DATA_HOME", "").strip():
-        return Path(home).absolute() / "isotop"
-    import platformdirs
-
-    return platformdirs.user_data_path("isotop")
+    return places.user_directory("data")
 
 
 def file_name(machine: str | None) -> str:
