@@ -105,12 +105,13 @@ class Idle:
 
 
 class Stage:
-    def __init__(self, size=(1200, 700), legend=True):
+    def __init__(self, size=(1200, 700), legend=True, session=None):
         self.now = self.cpu = 0.0
         #: What each frame is taken to cost, in CPU seconds.
         self.frame_cost = 0.0
         self.view, self.other = Mesas(), Mesas("others")
-        self.session = Session(Idle(), {"mesas": self.view, "others": self.other}, "mesas", 50)
+        views = {"mesas": self.view, "others": self.other}
+        self.session = session or Session(Idle(), views, "mesas", 50)
         self.metrics = lettering_for(*size).metrics(*size)
         self.viewer = Viewer(
             self.session,

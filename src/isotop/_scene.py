@@ -97,7 +97,8 @@ class Series(NamedTuple):
     x: Array
     y: Array
     colour: Colour
-    #: "line", "dots", or "area" for a line filled down to the axis.
+    #: "line", "dots", "area" for a line filled down to the axis, or "bars", which are a unit wide
+    #: and stand on those of the series before.
     style: str = "line"
 
 
@@ -116,6 +117,10 @@ class Chart(NamedTuple):
     x_ends: tuple[str, str] = ("", "")
     y_ends: tuple[str, str] = ("", "")
     bands: tuple[Band, ...] = ()
+    #: Places along the x axis from 0 to 1, and their words. They take the place of its ends.
+    ticks: tuple[tuple[float, str], ...] = ()
+    #: What to say under the pointer, for equal stretches of the x axis.
+    readings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,16 +144,57 @@ class Card(NamedTuple):
     spotlight: Spotlight | None = None
 
 
+class Layer(NamedTuple):
+    """One plot's part of a timeline's activity."""
+
+    name: str
+    colour: Colour
+    values: tuple[float, ...]
+
+
 class Timeline(NamedTuple):
-    """Shown while looking at the past. Positions run from 0 to 1."""
+    """Positions run from 0 to 1."""
 
     start: str
     end: str
     shown: str
     position: float
-    #: How busy the machine was along the line, each from 0 to 1.
+    #: How busy the machine was in equal stretches of the line, each from 0 to 1.
     activity: tuple[float, ...] = ()
     gaps: tuple[float, ...] = ()
+    layers: tuple[Layer, ...] = ()
+    #: What an activity of 1 is.
+    top: str = ""
+    ticks: tuple[tuple[float, str], ...] = ()
+    #: For each stretch: what to say under the pointer, and the Unix time that a click goes to.
+    readings: tuple[str, ...] = ()
+    walls: tuple[float, ...] = ()
+
+
+class Lead(NamedTuple):
+    """Something that happened, and when and where to look."""
+
+    text: str
+    wall: float
+    place: Place | None
+
+
+class Entry(NamedTuple):
+    place: Place
+    cells: tuple[str, ...]
+    #: From 0 to 1.
+    trend: tuple[float, ...]
+
+
+class Listing(NamedTuple):
+    """The top plots."""
+
+    title: str
+    totals: str
+    headings: tuple[str, ...]
+    entries: tuple[Entry, ...]
+    #: An index into the headings.
+    ranked_by: int
 
 
 @dataclass(frozen=True, eq=False)

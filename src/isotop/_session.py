@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from isotop._insight.history import History
+from isotop._record.draft import MOST_PAGES
 from isotop._record.meter import Meter
 from isotop._record.recorder import Role
 from isotop._record.usage import Usage
@@ -44,6 +45,8 @@ class Session:
         self.names = tuple(views)
         #: Set to ask whoever runs the session to stop.
         self.stopping = stopping or threading.Event()
+        #: The Unix time since which the user has not looked, if that is a while.
+        self.away_since: float | None = None
         self.autosave = autosave
         self.history = History(autosave.recorder.chronicle if autosave else None)
         self._meter = meter or Meter()
@@ -68,6 +71,14 @@ class Session:
     def saved_view(self) -> SavedView | None:
         return next(iter(self._saved.values()), None)
 
+    @property
+    def saved_name(self) -> str | None:
+        return next(iter(self._saved), None)
+
+    def tell_all(self, action: str) -> None:
+        for view in self._views.values():
+            view.act(action)
+
     def show(self, name: str) -> None:
         if name in self._unseen:
             self._unseen.remove(name)
@@ -89,7 +100,7 @@ class Session:
 
     def replay(self, snapshots: Sequence[Snapshot]) -> None:
         """Record what went before the start, in long strides."""
-        strides: Iterable[Usage] = map(self._measure, snapshots)
+        strides = self._filed_along_the_way(snapshots)
         if self.autosave:
             strides = self.autosave.with_keyframes(strides)
         if view := self.saved_view:
@@ -165,6 +176,13 @@ class Session:
             if name not in self._saved:
                 view.take(usage)
         return usage
+
+    def _filed_along_the_way(self, snapshots: Sequence[Snapshot]) -> Iterable[Usage]:
+        """Left unfiled, the earlier minutes would be merged into hours."""
+        for count, snapshot in enumerate(snapshots, 1):
+            yield self._measure(snapshot)
+            if self.autosave and count % (MOST_PAGES // 2) == 0:
+                self.autosave.recorder.commit()
 
     def _sample(self) -> None:
         self.record(self._source.sample(self._now_ms / 1000))

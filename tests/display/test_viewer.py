@@ -9,7 +9,7 @@ from helpers import ROOT, wait_for
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
-from stage import KEY, MESAS, PLAIN, RADIUS, Stage, relief, steady_rain
+from stage import KEY, LEGEND, MESAS, PLAIN, RADIUS, Stage, relief, steady_rain
 
 from isotop._display.viewer.controls import ACTIONS, CONTROLS
 from isotop._display.viewer.events import Key, Pointer, Wheel
@@ -49,6 +49,9 @@ def test_help_shows_every_control_and_the_colour_key_even_without_a_legend(stage
     assert {control.effect for control in CONTROLS} | {name for name, _ in KEY} <= set(stage.words)
     stage.press("?")
     assert not stage.says("Controls")
+    assert set(LEGEND) <= set(stage.words)
+    stage.press("?")
+    assert not stage.says("The legend")
 
 
 def test_help_scrolls_in_a_short_terminal(stage):

@@ -18,8 +18,8 @@ from isotop.render._hud import fonts
 from isotop.render._hud.fonts import Lettering, lettering_for
 from isotop.render._hud.graphs import draw_graph, graph
 from isotop.render._hud.layout import Hud, Overlay
+from isotop.render._hud.lists import Menu
 from isotop.render._hud.marks import Metrics, Text
-from isotop.render._hud.panels import Menu
 from isotop.render._hud.sprites import sprites
 
 LAND = relief()

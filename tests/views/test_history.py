@@ -136,8 +136,8 @@ def test_a_plots_charts_follow_its_cpu_and_memory(history):
         history.note(START + 60 * minute, usage(60, memory=minute << 30, job=120 * SECOND * busy))
     cpu, memory = history.charts(plot("job"))
     (cores,) = cpu.series
-    assert cores.x[cores.y > 1e-6].tolist() == [150, 210]
-    assert (cpu.y_ends[1], memory.y_ends[1]) == ("2 cores", "10.0 GiB")
+    assert cores.y.tolist() == [0, 0, 2, 2, 0, 0, 0, 0, 0, 0]
+    assert (cpu.y_ends[1], memory.y_ends[1]) == ("2.00 cores", "10.0 GiB")
     assert (np.diff(memory.series[0].y) >= 0).all()
     assert history.charts(plot("stranger")) == ()
 
@@ -149,8 +149,8 @@ def test_the_keys_step_along_the_timeline_and_back_to_the_present(history):
     shown = []
     for action in ("earlier", "earlier", "earlier", "earlier", "later"):
         history.act(action)
-        shown.append((history.past.labels[0].text, round(history.timeline().position * 3)))
-    assert shown == [("hour 3", 2), ("hour 2", 1), ("hour 1", 0), ("hour 1", 0), ("hour 2", 1)]
+        shown.append((history.past.labels[0].text, round(history.timeline().position * 4)))
+    assert shown == [("hour 3", 3), ("hour 2", 2), ("hour 1", 1), ("hour 1", 1), ("hour 2", 2)]
     history.act("now")
     assert (history.past, history.timeline()) == (None, None)
     for action in ("earlier", "later"):

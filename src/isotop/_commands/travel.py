@@ -7,7 +7,7 @@ from isotop._base import progress, times
 from isotop._base.errors import Failure, UsageError
 from isotop._commands import moments
 from isotop._commands.options import Options
-from isotop._scene import Scene
+from isotop._scene import Scene, Timeline
 from isotop._session import Session
 
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ def go(options: Options, session: Session) -> None:
 
 def timelapse(options: Options, session: Session, renderer: "Renderer") -> None:
     from isotop._display.export.timelapse import DEFAULT_FPS, Film, evenly_spaced, export
-    from isotop.views._canyon.history.cards import timeline
 
     view, outline = session.saved_view, session.history.outline()
     assert view, "the arguments allow --timelapse only with a saved view"
@@ -36,13 +35,18 @@ def timelapse(options: Options, session: Session, renderer: "Renderer") -> None:
         raise Failure(session.history.why_no_land())
     kept = sorted({*outline.keyframes, view.place.wall})
     walls = evenly_spaced(_within(moments.span(options), kept), outline.gaps)
-    filmed = outline._replace(keyframes=walls)
 
     def scene_at(wall: float, detail: int) -> Scene:
         view.travel(wall)
         return view.scene(detail)
 
-    film = Film(walls, outline.gaps, scene_at, lambda wall: timeline(filmed, wall, walls[-1]))
+    def timeline_at(wall: float) -> Timeline:
+        view.panels.cursor = wall
+        timeline = view.panels.timeline(times.Span(walls[0], walls[-1]))
+        assert timeline
+        return timeline
+
+    film = Film(walls, outline.gaps, scene_at, timeline_at)
     size, fps = (options.width, options.height), options.fps or DEFAULT_FPS
     export(film, renderer, options.timelapse, size, fps, not options.no_legend)
     view.act("now")

@@ -14,11 +14,16 @@ from isotop._display import launch
 def run(options: Options) -> None:
     moments.check(options)
     launch.check(options.for_display())
-    from isotop._commands import startup, travel
+    from isotop._commands import absence, startup, travel
 
     with drawing_compiled_alongside():
         session = startup.open_session(options, options.views, "an isotop viewer")
-        with stop_on_signals(session.stopping), contextlib.closing(session):
+        recorder = session.autosave.recorder if session.autosave else None
+        with (
+            stop_on_signals(session.stopping),
+            contextlib.closing(session),
+            absence.ended(recorder) as session.away_since,
+        ):
             if options.at:
                 travel.go(options, session)
             gc.freeze()  # a full collection would drop frames

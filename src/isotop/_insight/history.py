@@ -40,8 +40,11 @@ class Stint(NamedTuple):
 
     start: float
     end: float
+    seconds: float
     cpu_ns: int
     memory_bytes: int
+    #: Read and written.
+    disk_bytes: int
 
 
 class History:
@@ -100,7 +103,9 @@ class History:
     def course(self, plot: Plot, since: float, until: float = math.inf) -> list[Stint]:
         return self._chronicle.read(
             lambda look: [
-                Stint(heading.start, heading.end, row[CPU], row[MEMORY])
+                Stint(
+                    *heading[:2], heading.seconds, row[CPU], row[MEMORY], row[READ] + row[WRITTEN]
+                )
                 for heading, row in look.course(plot, _finest(look, Span(since, until)))
             ]
         )

@@ -9,6 +9,7 @@ from isotop._numeric.arrays import Array
 from isotop._record.usage import Estimate, Moment, State, Totals, Usage
 from isotop._scene import Card, Place, Point, Scene
 from isotop.model import Snapshot
+from isotop.views._canyon.history.panels import Panels
 
 TICK_SECONDS = 0.1
 
@@ -60,6 +61,9 @@ class SavedView(View, Protocol):
     @property
     def place(self) -> Moment | None:
         """The last sample that it has taken in."""
+
+    @property
+    def panels(self) -> Panels: ...
 
     def dump(self) -> State: ...
 

@@ -22,8 +22,10 @@ from isotop.views._canyon import head_start, labels, legend
 from isotop.views._canyon.checks import run_checks
 from isotop.views._canyon.history import keyframes
 from isotop.views._canyon.history.captions import Deferred
+from isotop.views._canyon.history.panels import Panels
+from isotop.views._canyon.history.then import Then
 from isotop.views._canyon.history.travel import CanyonHistory
-from isotop.views._canyon.inspector import DECORATIVE_ROCK, Inspector, describe_past, is_wall
+from isotop.views._canyon.inspector import DECORATIVE_ROCK, Inspector, is_wall
 from isotop.views._canyon.land import read_land, write_land
 from isotop.views._canyon.landscape import landscape_of
 from isotop.views._canyon.mesas import Mesas
@@ -71,10 +73,15 @@ class Canyon(Metered):
         self._weather = Weather()
         self._territories = Territories()
         self._labels: tuple[Place, ...] = ()
+        self._held = False
         self._past: Picture | None = None
         self._present: Picture | None = None
         self._painted_step = self._painted_second = self._labelled_second = 0
         self._adopt(Terrain(seed), Tally(), PlotBook())
+
+    @property
+    def panels(self) -> Panels:
+        return self.history.panels
 
     @property
     def place(self) -> Moment | None:
@@ -138,10 +145,10 @@ class Canyon(Metered):
             band = history.describe_band(picture.band_height(point), brief)
         if on_side:
             return band if history.dated else DECORATIVE_ROCK
-        if history.past:
-            return band or describe_past(history.past.labels, point)
+        now = Then(self._terrain, self._book, self._mesas, None, self._territories)
+        at = history.then(self._terrain) or now
         inspector = Inspector(
-            self._terrain, self._book, self._mesas, history.charts, self._naming, self._territories
+            at.terrain, at.book, at.mesas, history.charts, self._naming, at.territories, at.cores
         )
         card = inspector.describe(point, brief)
         if card and band:
@@ -150,10 +157,16 @@ class Canyon(Metered):
 
     def find(self, query: str) -> list[Place]:
         self._picture()
-        landmarks = self.history.past.labels if self.history.past else self._labels
-        return labels.find(query, self._book, landmarks, self._terrain.books.model_ms, self._naming)
+        past, then = self.history.past, self.history.then(self._terrain)
+        if past and then:
+            return labels.find(query, then.book, past.labels, 0, self._naming)
+        return labels.find(
+            query, self._book, self._labels, self._terrain.books.model_ms, self._naming
+        )
 
     def act(self, action: str) -> str | None:
+        if action in ("hold", "release"):  # the picture is paused, and the land goes on unseen
+            self._held = action == "hold"
         return self.history.act(action)
 
     def consult(self, history: History) -> None:
@@ -238,6 +251,8 @@ class Canyon(Metered):
         if self._past:
             self._past = None
             self._water.interrupt()
+        if self._held and self._present:
+            return self._present
         model_step = self._terrain.books.model_ms // (STEP_SECONDS * 1000)
         second = self._ticks // round(1 / TICK_SECONDS)
         if self._present is None:

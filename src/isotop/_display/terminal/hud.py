@@ -7,10 +7,12 @@ import numpy as np
 from isotop._display.terminal.cells import Cells, packed
 from isotop._numeric.arrays import Array
 from isotop._scene import Series
-from isotop.render._hud.marks import INK, PANEL, Block, Box, Dot, Graph, Layout, Leader, Text
+from isotop.render._hud.graphs import tallest
+from isotop.render._hud.marks import FAINT, INK, PANEL, Block, Box, Dot, Graph, Layout, Leader, Text
 
 _BAND_OPACITY = 0.35
 _BRAILLE = 0x2800
+_EIGHTHS = "_▁▂▃▄▅▆▇█"
 #: The bit of each dot of a braille character, by row and column.
 _DOT_BITS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])
 
@@ -108,12 +110,29 @@ def _write_graph(cells: Cells, block: Block, graph: Graph, behind: Array) -> Non
                 behind[area] += (band.colour - behind[area]) * _BAND_OPACITY
         cells.blank(area, packed(behind[area]))
     paper = packed(behind)
+    if graph.chart.series and graph.chart.series[0].style == "bars":
+        _write_bars(cells, block, graph, paper)
+        return
     for series in graph.chart.series:
         dots = _dots(series, graph).reshape(graph.height, 4, graph.width, 2)
         bits = (dots * _DOT_BITS[:, None, :]).sum(axis=(1, 3))
         for row, column in np.argwhere(bits).tolist():
             x, y = block.x + graph.x + column, block.y + graph.y + row
             cells.write(x, y, chr(_BRAILLE + int(bits[row, column])), series.colour, paper)
+
+
+def _write_bars(cells: Cells, block: Block, graph: Graph, paper: Array) -> None:
+    """A cell has one colour: that of the series which fills most of it."""
+    tops = tallest(graph).cumsum(axis=0) * graph.height
+    for row in range(graph.height):
+        filled = np.clip(tops - row, 0, 1)
+        largest = np.diff(filled, axis=0, prepend=0).argmax(axis=0).tolist()
+        eighths = np.ceil(filled[-1] * 8 - 0.1).astype(int).tolist()
+        y = block.y + graph.y + graph.height - 1 - row
+        for column, (count, series) in enumerate(zip(eighths, largest, strict=True)):
+            if count or not row:
+                colour = graph.chart.series[series].colour if count else FAINT
+                cells.write(block.x + graph.x + column, y, _EIGHTHS[count], colour, paper)
 
 
 def _dots(series: Series, graph: Graph) -> Array:

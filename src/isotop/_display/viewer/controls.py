@@ -42,6 +42,18 @@ CONTROLS = (
         "search; next and previous match",
         {"/": "search", "n": "next match", "N": "previous match"},
     ),
+    Control(
+        "c m i",
+        "list the top plots by CPU; memory; disk",
+        {"c": "top cpu", "m": "top memory", "i": "top disk"},
+    ),
+    Control("u", "what was unusual: the digest", {"u": "digest"}),
+    Control(
+        "h, { }",
+        "timeline, to click and drag; zoom it",
+        {"h": "timeline", "{": "timeline out", "}": "timeline in"},
+    ),
+    Control(", .", "move along the timeline", {",": "back", ".": "on"}),
     Control("g", "tour the landmarks", {"g": "tour"}),
     Control("l, L", "labels; legend", {"l": "labels", "L": "legend"}),
     Control("y", "decorative or dated strata (canyon)", {"y": "strata"}),
@@ -59,7 +71,7 @@ CONTROLS = (
         {"tab": "next view", "backtab": "previous view", "v": "pick view"},
     ),
     Control("F11, f", "full screen", {"f11": "full screen", "f": "full screen"}),
-    Control("?", "help", {"?": "help"}),
+    Control("?", "help; again for the legend's terms", {"?": "help"}),
     Control("q", "quit", {"q": "quit"}),
 )
 

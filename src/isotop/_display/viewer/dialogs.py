@@ -1,12 +1,14 @@
-"""The help, the view picker and the search: lists that take over the keyboard while open."""
+"""The help, view picker, search, list and digest. Each takes some keys while it is open."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from isotop._display.viewer.controls import CONTROLS
+from isotop._display.viewer.glossary import meaning_of
+from isotop._display.viewer.inquiry import Inquiry
 from isotop._display.viewer.session_thread import SessionThread
-from isotop._scene import Colour, Place
-from isotop.render._hud.panels import Menu
+from isotop._scene import Lead, Listing, Place, Scene
+from isotop.render._hud.lists import Menu, Top
 
 _STEPS = {"up": -1, "down": 1, "backtab": -1, "tab": 1}
 _LONGEST_QUERY = 40
@@ -14,11 +16,14 @@ _MATCHES_LISTED = 8
 
 
 class Dialog:
+    #: Whether it stays open while the land is clicked.
+    stays = False
+
     def __init__(self) -> None:
         self.open = True
         self.selected = 0
 
-    def menu(self) -> Menu:
+    def menu(self) -> Menu | Top:
         raise NotImplementedError
 
     def choose(self) -> None:
@@ -42,27 +47,92 @@ class Dialog:
         return True
 
     def count(self) -> int:
-        return len(self.menu().rows)
+        menu = self.menu()
+        return len(menu.rows if isinstance(menu, Menu) else menu.listing.entries)
 
 
 class Help(Dialog):
     """Other keys still work while it is open, so they can be tried out."""
 
-    def __init__(self, key: tuple[tuple[str, Colour], ...], scrolls: bool) -> None:
+    def __init__(self, scene: Scene | None, lines: int) -> None:
         super().__init__()
-        self._key, self._scrolls = key, scrolls
+        self._key, self._legend = (scene.key, scene.legend) if scene else ((), ())
+        self._lines = lines
+        self._on_legend = False
 
     def menu(self) -> Menu:
+        selected = self.selected if self._scrolls else None
+        more = " (up and down for more)" * self._scrolls
+        if self._on_legend:
+            terms = tuple((phrase, meaning_of(phrase)) for phrase in self._legend)
+            return Menu(f"The legend{more}", terms, selected, key=self._key, wraps=True)
         rows = tuple((control.keys, control.effect) for control in CONTROLS)
-        if self._scrolls:
-            return Menu("Controls (up and down for more)", rows, self.selected, key=self._key)
-        return Menu("Controls", rows, key=self._key)
+        return Menu(f"Controls{more}", rows, selected, "? again explains the legend", self._key)
 
     def takes(self, key: str) -> bool:
         if key == "?":
-            return super().takes("escape")
+            self.open, self._on_legend, self.selected = not self._on_legend, True, 0
+            return True
         scrolling = self._scrolls and key in ("up", "down")
         return (scrolling or key in ("escape", "enter")) and super().takes(key)
+
+    @property
+    def _scrolls(self) -> bool:
+        return self._lines < (2 * len(self._legend) if self._on_legend else len(CONTROLS)) + 6
+
+
+class TopList(Dialog):
+    """The selection keeps to its plot as the rows change places."""
+
+    stays = True
+
+    def __init__(self, inquiry: Inquiry, visit: Callable[[Place], None]) -> None:
+        super().__init__()
+        self._inquiry, self._visit = inquiry, visit
+        self._chosen: Place | None = None
+
+    def menu(self) -> Top:
+        listing = self._inquiry.listing or Listing("Top plots", "", (), (), 0)
+        places = [entry.place for entry in listing.entries]
+        self.selected = places.index(self._chosen) if self._chosen in places else 0
+        return Top(listing, self.selected, "c m i rank; Enter flies there; Esc closes")
+
+    def click(self, row: int) -> None:
+        self._select(row)
+        if self._chosen:
+            self._visit(self._chosen)
+
+    def takes(self, key: str) -> bool:
+        if key in ("up", "down"):
+            count = max(1, self.count())
+            self._select((self.selected + _STEPS[key]) % count)
+        elif key == "enter":
+            self.click(self.selected)
+        return key in ("up", "down", "enter") or (key == "escape" and super().takes(key))
+
+    def _select(self, row: int) -> None:
+        entries = self.menu().listing.entries
+        self._chosen = entries[row].place if row < len(entries) else None
+
+
+class Digest(Dialog):
+    def __init__(self, title: str, leads: Sequence[Lead], follow: Callable[[Lead], None]) -> None:
+        super().__init__()
+        self._title, self._leads, self._follow = title, leads, follow
+
+    def menu(self) -> Menu:
+        rows = tuple((lead.text, "") for lead in self._leads)
+        if not rows:
+            return Menu(self._title, (("Nothing unusual happened.", ""),), central=False)
+        footer = "Enter or a click goes there, Esc closes"
+        return Menu(self._title, rows, self.selected, footer, central=False, wraps=True)
+
+    def choose(self) -> None:
+        if self._leads:
+            self._follow(self._leads[self.selected])
+
+    def takes(self, key: str) -> bool:
+        return key not in ("tab", "backtab") and super().takes("escape" if key == "u" else key)
 
 
 class Picker(Dialog):

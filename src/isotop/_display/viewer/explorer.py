@@ -5,11 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from isotop._display.viewer.dialogs import Dialog, Help, Picker, Search
+from isotop._display.viewer.dialogs import Dialog, Digest, Help, Picker, Search, TopList
 from isotop._display.viewer.feed import Feed
+from isotop._display.viewer.inquiry import Inquiry
 from isotop._display.viewer.rig import Rig
 from isotop._display.viewer.session_thread import SessionThread
-from isotop._scene import Card, Place, Spotlight
+from isotop._scene import Card, Lead, Place, Spotlight
 from isotop.render._hud.layout import PANEL, Overlay
 from isotop.render._picking import Hit, ground, pick
 
@@ -21,6 +22,9 @@ TOUR_STOP_SECONDS = 8.0
 #: A pointer left lying on the land stops naming it after this long.
 HOVER_SECONDS = 20.0
 _TOUR_TURN = 24.0
+#: What happened while the user was away is shown this long, unless they look into it.
+WELCOME_SECONDS = 60.0
+_WELCOME_LEADS, _MOST_LEADS = 4, 12
 
 
 class Explorer:
@@ -51,6 +55,16 @@ class Explorer:
         self._match = 0
         #: The next stop's number and time.
         self._tour: tuple[int, float] | None = None
+        self.inquiry = Inquiry(thread, feed, self.notify, clock)
+        self._historic = session.saved_name
+        #: Where on the display the pointer is, for any chart that is or comes under it.
+        self._on_display: tuple[float, float] | None = None
+        #: A place to visit once the land of its time has come.
+        self._awaited: Place | None = None
+        self._welcome: tuple[Dialog, float] | None = None
+        #: The start of the time that the digest is about, if the user has been away.
+        self._away_since = session.away_since
+        self._welcomed = self._away_since is None
 
     def overlay(self) -> Overlay:
         notice, until = self._notice
@@ -60,7 +74,17 @@ class Explorer:
         menu = self._dialog.menu() if self._dialog else None
         point = self._inspected.point if self._inspected else None
         return Overlay(
-            self._legend, self._labels, hint, self._marked, self._card, point, hover, menu, notice
+            self._legend,
+            self._labels,
+            hint,
+            self._marked,
+            self._card,
+            point,
+            hover,
+            menu,
+            notice,
+            self.inquiry.timeline,
+            self._on_display,
         )
 
     def spotlight(self) -> Spotlight | None:
@@ -77,26 +101,39 @@ class Explorer:
         if new_scene:
             self._hover_asked = None
             self._describe_inspected()
+            if self._awaited and not self._feed.behind:
+                self._visit(self._awaited)
+        if not isinstance(self._dialog, TopList):
+            self.inquiry.order = None
+        self.inquiry.update(self._view == self._historic)
+        self._greet()
         self._hover()
 
     def takes(self, key: str) -> bool:
         """Whether an open dialog has used the key."""
         dialog = self._dialog
         taken = bool(dialog and dialog.takes(key))
-        if dialog and not dialog.open:
+        if taken:
+            self._welcome = None
+        if dialog and not dialog.open and dialog is self._dialog:
             self._dialog = None
         return taken
 
-    def point(self, pixel: tuple[float, float] | None) -> None:
+    def point(
+        self, pixel: tuple[float, float] | None, on_display: tuple[float, float] | None = None
+    ) -> None:
         self._pointer, self._pointed_at = pixel, self._clock()
+        self._on_display = on_display
 
     def click(self, pixel: tuple[float, float], target: int | None) -> None:
         if target == PANEL:
             return
-        dialog, self._dialog = self._dialog, None
+        dialog = self._dialog
+        if not (dialog and dialog.stays):
+            self._dialog = None
         if dialog and target is not None:
             dialog.click(target)
-        elif not dialog:
+        elif not dialog or dialog.stays:
             self.end_tour()
             hit = self._hit(pixel)
             self._inspect(hit, Place("", *hit.point[:2]) if hit and not hit.on_side else None)
@@ -104,6 +141,8 @@ class Explorer:
     def act(self, action: str) -> None:
         if action == "close":
             self.end_tour()
+            self.inquiry.opened &= bool(self._inspected)
+            self.inquiry.refresh()
             self._inspect(None, None)
         elif action == "search":
             self._dialog = Search(self._thread, self._visit_match)
@@ -117,17 +156,23 @@ class Explorer:
             self._legend = not self._legend
         elif action == "pause":
             self._feed.toggle_pause(self._clock())
+            hold = "hold" if self._feed.paused else "release"
+            self._thread.ask(lambda session: session.tell_all(hold), lambda _: None)
             self.notify("paused; recording goes on" if self._feed.paused else "")
         elif action in ("next view", "previous view"):
             index = self._views.index(self._view) + (1 if action == "next view" else -1)
             self._show(self._views[index % len(self._views)])
         elif action == "pick view":
             self._dialog = Picker(self._views, self._view, self._show)
+        elif self._historic:
+            if self._view != self._historic:
+                self._show(self._historic)
+            self._inquire(action)
         else:
-            raise ValueError(f"no such action: {action}")
+            self.notify("only the canyon keeps history; add it to --views")
 
-    def show_help(self, scrolls: bool) -> None:
-        self._dialog = Help(self._feed.scene.key if self._feed.scene else (), scrolls)
+    def show_help(self, lines: int) -> None:
+        self._dialog = Help(self._feed.scene, lines)
 
     def tell_view(self, action: str) -> None:
         def acted(notice: str | None) -> None:
@@ -136,17 +181,73 @@ class Explorer:
 
         self._thread.ask(lambda session: session.view.act(action), acted)
         self._feed.refresh()
+        self.inquiry.refresh()
 
     def end_tour(self) -> None:
         if self._tour:
             self._tour = None
             self.notify("tour ended (r resets the camera)")
 
+    def _inquire(self, action: str) -> None:
+        inquiry, (verb, _, order) = self.inquiry, action.partition("top ")
+        if order and inquiry.order == order:
+            self._dialog = None
+        elif order:
+            inquiry.order = order
+            if not isinstance(self._dialog, TopList):
+                inquiry.listing, self._dialog = None, TopList(inquiry, self._visit)
+        elif verb == "digest":
+            self._ask_for_digest(_MOST_LEADS, welcome=False)
+        elif verb == "timeline":
+            inquiry.opened = not inquiry.opened
+        elif verb in ("timeline in", "timeline out"):
+            inquiry.opened = True
+            inquiry.zoom(1 if verb == "timeline in" else -1, None)
+        elif verb in ("back", "on"):
+            inquiry.opened = True
+            inquiry.step(1 if verb == "on" else -1)
+        else:
+            raise ValueError(f"no such action: {action}")
+        inquiry.refresh()
+
+    def _greet(self) -> None:
+        """Once there is a picture, tell someone who has been away what they missed."""
+        if not self._welcomed and self._feed.scene:
+            self._welcomed = True
+            if self._legend and self._view == self._historic:
+                self._ask_for_digest(_WELCOME_LEADS, welcome=True)
+        if self._welcome and self._clock() > self._welcome[1]:
+            if self._dialog is self._welcome[0]:
+                self._dialog = None
+            self._welcome = None
+
+    def _ask_for_digest(self, most: int, welcome: bool) -> None:
+        def work(session: "Session") -> tuple[str, list[Lead]]:
+            assert session.saved_view
+            return session.saved_view.panels.digest(self._away_since, welcome)
+
+        def found(answer: tuple[str, list[Lead]]) -> None:
+            title, leads = answer
+            if not welcome or (leads and not self._dialog):
+                self._dialog = Digest(title, leads[:most], self._follow)
+                self._welcome = (self._dialog, self._clock() + WELCOME_SECONDS) if welcome else None
+
+        self._thread.ask(work, found)
+
+    def _follow(self, lead: Lead) -> None:
+        self.end_tour()
+        self.inquiry.go_at_once(lead.wall)
+        self._awaited = lead.place
+        self.notify(lead.text)
+
     def _show(self, name: str) -> None:
         if name == self._view:
             self.notify(name if len(self._views) > 1 else f"{name} is the only one in --views")
             return
         self._view, self._tour, self._matches, self._hovered = name, None, [], None
+        self.inquiry.close()
+        if isinstance(self._dialog, TopList):
+            self._dialog = None
         self._inspect(None, None)
         self._notice = (f"opening the {name}", math.inf)
         self._thread.ask(lambda session: session.show(name), lambda _: self.notify(name))
@@ -189,6 +290,7 @@ class Explorer:
             self._thread.ask(partial(_describe, hit, False), described)
 
     def _visit(self, place: Place, turn: float = 0.0) -> None:
+        self._awaited = None
         if self._rig.heights is not None:
             point = (place.x, place.y, ground(self._rig.heights, place.x, place.y))
             self._rig.fly_to(point, turn)

@@ -52,6 +52,7 @@ class Feed:
         self._requested = self._arrived = -math.inf
         self._detail = 0
         self._asked = True
+        self._awaiting_asked = False
         self._clock_offset = 0.0
         self._paused_at: float | None = None
         #: A scene is on its way.
@@ -63,6 +64,11 @@ class Feed:
     @property
     def paused(self) -> bool:
         return self._paused_at is not None
+
+    @property
+    def behind(self) -> bool:
+        """Whether a scene that the user asked for has yet to come."""
+        return self._asked or (self.waiting and self._awaiting_asked)
 
     @property
     def lively(self) -> bool:
@@ -90,7 +96,7 @@ class Feed:
         wanted = self._asked or (not self.paused and (due or detail != self._detail))
         if self.waiting or not wanted or not detail:
             return
-        asked = self._asked
+        asked = self._awaiting_asked = self._asked
         self.waiting, self._asked, self._requested, self._detail = True, False, now, detail
 
         def build(session: "Session") -> _Delivery:

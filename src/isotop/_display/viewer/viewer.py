@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from isotop._base.errors import Failure
 from isotop._display.export.still import save_screenshot, screenshot_size, still, still_detail
-from isotop._display.viewer.controls import ACTIONS, CONTROLS, VIEW_ACTIONS
+from isotop._display.viewer.controls import ACTIONS, VIEW_ACTIONS
 from isotop._display.viewer.events import Event, Key, Pointer, Wheel
 from isotop._display.viewer.explorer import Explorer
 from isotop._display.viewer.feed import Feed
@@ -29,7 +29,7 @@ from isotop._numeric import compiling
 from isotop._scene import Scene, Storm
 from isotop.render._camera import Camera, projection
 from isotop.render._frame import Frame, Renderer
-from isotop.render._hud.layout import Hud, Overlay, framing
+from isotop.render._hud.layout import Along, Hud, Overlay, framing
 from isotop.render._hud.marks import Layout, Metrics
 from isotop.render._shading import detail_for
 
@@ -84,6 +84,9 @@ class Viewer:
         self._quit = False
         self._pressed: Pointer | None = None
         self._dragged = False
+        #: Whether the press was on the timeline.
+        self._scrubbing = False
+        self._wheeled = 0.0
         self._pointer: Pointer | None = None
 
     def __enter__(self) -> Self:
@@ -126,8 +129,7 @@ class Viewer:
             if not self._explorer.takes(event.name) and event.name in ACTIONS:
                 self._act(ACTIONS[event.name])
         elif isinstance(event, Wheel):
-            self._explorer.end_tour()
-            self._zoom(event.steps, event)
+            self._wheel(event)
         else:
             self._point(event)
 
@@ -181,7 +183,8 @@ class Viewer:
     def _make_room(self, scene: Scene, new: bool) -> None:
         """Room is not taken back as phrases come and go, or the land would bob up and down."""
         overlay = self._explorer.overlay()
-        setting = (self._metrics, overlay.legend, bool(scene.insets), bool(scene.timeline))
+        timelines = bool(scene.timeline), bool(overlay.timeline)
+        setting = (self._metrics, overlay.legend, bool(scene.insets), *timelines)
         before, (old_top, old_floor) = self._clearing
         if new or setting != before:
             top, floor = self._hud.clearing(scene, self._metrics, overlay)
@@ -264,7 +267,7 @@ class Viewer:
         elif action == "screenshot":
             self._screenshot()
         elif action == "help":
-            explorer.show_help(self._metrics.height < (len(CONTROLS) + 4) * self._metrics.line)
+            explorer.show_help(self._metrics.height // self._metrics.line)
         elif action == "full screen":
             self.fullscreen = not self.fullscreen
         elif action == "quit":
@@ -272,17 +275,36 @@ class Viewer:
         else:
             explorer.act(action)
 
+    def _wheel(self, event: Wheel) -> None:
+        target = self._hud.target_at(event.x, event.y)
+        if not isinstance(target, Along):
+            self._explorer.end_tour()
+            self._zoom(event.steps, event)
+            return
+        self._wheeled += event.steps  # a touchpad sends fractions
+        if steps := int(self._wheeled):
+            self._wheeled = 0.0
+            self._explorer.inquiry.zoom(1 if steps > 0 else -1, target.position)
+
     def _zoom(self, steps: float, at: Pointer | Wheel | None) -> None:
         self.rig.zoom(steps, self._metrics.to_picture(at.x, at.y) if at else None)
 
     def _point(self, event: Pointer) -> None:
         metrics, pressed, previous = self._metrics, self._pressed, self._pointer
+        target = self._hud.target_at(event.x, event.y)
         if event.action == "press":
+            self._scrubbing = event.button == "left" and isinstance(target, Along)
+        if self._scrubbing:
+            self._scrubbing = event.action not in ("release", "leave")
+            if self._scrubbing and (along := self._hud.along(event.x)):
+                self._explorer.inquiry.scrub(along.position)
+        elif event.action == "press":
             self._pressed, self._dragged = event, False
         elif event.action == "release":
             self._pressed = None
-            if pressed and pressed.button == "left" and not self._dragged:
-                self._click(event)
+            clicked = pressed and pressed.button == "left" and not self._dragged
+            if clicked and not isinstance(target, Along):
+                self._explorer.click(metrics.to_picture(event.x, event.y), target)
         elif event.action == "move" and pressed:
             if self._dragged and previous:
                 self._drag(pressed, previous, event)
@@ -292,7 +314,8 @@ class Viewer:
                 self._drag(pressed, pressed, event)
         self._pointer = None if event.action == "leave" else event
         hovering = event.action == "move" and not pressed
-        self._explorer.point(metrics.to_picture(event.x, event.y) if hovering else None)
+        on_land = metrics.to_picture(event.x, event.y) if hovering and target is None else None
+        self._explorer.point(on_land, (event.x, event.y) if hovering else None)
 
     def _drag(self, pressed: Pointer, start: Pointer, end: Pointer) -> None:
         across, down = self._metrics.to_picture(end.x - start.x, end.y - start.y)
@@ -301,10 +324,6 @@ class Viewer:
             self.rig.orbit(-270 * across / width, 120 * down / height)
         else:
             self.rig.drag(across, down)
-
-    def _click(self, event: Pointer) -> None:
-        target = self._hud.target_at(event.x, event.y)
-        self._explorer.click(self._metrics.to_picture(event.x, event.y), target)
 
     def _screenshot(self) -> None:
         shown, camera = self._feed.scene, self.rig.camera

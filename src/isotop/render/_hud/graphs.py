@@ -12,6 +12,12 @@ _OVERSAMPLING = 3
 
 def graph(chart: Chart, x: int, y: int, width: int, height: int) -> Graph:
     """The axes span the data exactly, and reach zero under an area."""
+    if chart.series and chart.series[0].style == "bars":
+        heights = np.array([series.y for series in chart.series])
+        limits = (0.0, max(heights.shape[1], 1), 0.0, float(heights.sum(0).max(initial=0)) or 1.0)
+        colours = tuple(series.colour for series in chart.series)
+        digest = hash((heights.tobytes(), colours, chart.readings))
+        return Graph(x, y, width, height, chart, limits, digest)
     points = np.concatenate([_finite(series) for series in chart.series] or [np.empty((0, 2))])
     if not len(points):
         points = np.zeros((1, 2))
@@ -25,6 +31,8 @@ def graph(chart: Chart, x: int, y: int, width: int, height: int) -> Graph:
 
 def draw_graph(mark: Graph, hair: int) -> Image.Image:
     """RGBA at the mark's size, with lines `hair` pixels wide."""
+    if mark.chart.series and mark.chart.series[0].style == "bars":
+        return _draw_bars(mark, hair)
     width, height = mark.width * _OVERSAMPLING, mark.height * _OVERSAMPLING
     stroke = hair * _OVERSAMPLING
     left, right, bottom, top = mark.limits
@@ -54,6 +62,40 @@ def draw_graph(mark: Graph, hair: int) -> Image.Image:
         _trace(ImageDraw.Draw(layer), series, points, stroke, radius * stroke, height)
         canvas.alpha_composite(layer)
     return canvas.reduce(_OVERSAMPLING)
+
+
+def tallest(mark: Graph) -> Array:
+    """Each series of bars' share of the height, in each of the mark's columns."""
+    heights = np.array([series.y for series in mark.chart.series]) / mark.limits[3]
+    return heights[:, _bars_shown(mark)] if heights.size else np.zeros((len(heights), mark.width))
+
+
+def bar_at(mark: Graph, column: int) -> int:
+    """Which bar is drawn in a column."""
+    return int(_bars_shown(mark)[column])
+
+
+def _bars_shown(mark: Graph) -> Array:
+    """Where several share a column it is the tallest, so that a narrow spike is never lost."""
+    totals = np.sum([series.y for series in mark.chart.series], axis=0)
+    firsts = np.arange(mark.width) * len(totals) // mark.width
+    if len(totals) > mark.width:
+        firsts += [stretch.argmax() for stretch in np.split(totals, firsts[1:])]
+    return firsts
+
+
+def _draw_bars(mark: Graph, hair: int) -> Image.Image:
+    tops = tallest(mark).cumsum(axis=0) * (mark.height - hair)
+    rows = np.arange(mark.height - hair)[::-1, None]
+    below = np.zeros((mark.height - hair, mark.width))
+    pixels = np.zeros((mark.height, mark.width, 4))
+    for series, top in zip(mark.chart.series, tops, strict=True):
+        covered = np.clip(top - rows, 0, 1)
+        pixels[:-hair] += (covered - below)[..., None] * (*series.colour, 255)
+        below = covered
+    pixels[:-hair, :, :3] /= np.maximum(below, 1e-6)[..., None]
+    pixels[-hair:] = (*FAINT, 255)
+    return Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8))
 
 
 def _trace(

@@ -4,12 +4,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from isotop._numeric.arrays import Array
-from isotop._scene import Card, Place, Point, Relief, Scene
+from isotop._scene import Card, Place, Point, Relief, Scene, Timeline
 from isotop.render._camera import Camera, Projection, home_camera, projection
+from isotop.render._hud import charts, lists
 from isotop.render._hud import panels as _panels
+from isotop.render._hud.graphs import bar_at
 from isotop.render._hud.labels import Labeller, scale
-from isotop.render._hud.marks import Block, Layout, Metrics
-from isotop.render._hud.panels import Menu
+from isotop.render._hud.lists import Menu, Top
+from isotop.render._hud.marks import OPAQUE, Block, Graph, Layout, Metrics
 from isotop.render._hud.typeset import Area, clear_of, inside, overlap
 from isotop.render._picking import pick
 
@@ -22,6 +24,16 @@ _NARROWEST_CARD = 34
 _LEGEND = 72
 _NARROWEST_LEGEND = 62
 _ROOMY = 130
+_LIST = 84
+_SENTENCES = 76
+#: A display with fewer lines than this is cramped.
+_CRAMPED = 30
+
+
+class Along(NamedTuple):
+    """What target_at() gives for the timeline. Its ends are 0 and 1."""
+
+    position: float
 
 
 class Overlay(NamedTuple):
@@ -39,8 +51,12 @@ class Overlay(NamedTuple):
     inspected: Point | None = None
     #: A pixel of the picture, and what is there.
     hover: tuple[float, float, Card] | None = None
-    menu: Menu | None = None
+    menu: Menu | Top | None = None
     notice: str = ""
+    #: It runs right across the display, and takes the place of the scene's.
+    timeline: Timeline | None = None
+    #: Where on the display a chart is read out.
+    pointer: tuple[float, float] | None = None
 
 
 class Hud:
@@ -51,20 +67,26 @@ class Hud:
         #: The last card and its block. Cards hold arrays, so only identity tells them apart.
         self._card: tuple[Card, tuple[int, int, Metrics], Block] | None = None
         self._targets: list[tuple[Area | Block, int]] = []
+        self._timeline: Block | None = None
 
     def layout(
         self, scene: Scene, heights: Array, camera: Camera, metrics: Metrics, overlay: Overlay
     ) -> Layout:
-        self._targets = []
+        self._targets, self._timeline = [], None
         if metrics.width < _SMALLEST_DISPLAY * metrics.em:
             return Layout()
         seen = projection(camera, *metrics.picture)
         page = _page(metrics)
-        footer = _footer(scene, overlay.legend, overlay.hint, metrics)
-        panels = [_backed(block, heights, seen, metrics) for block in footer]
+        footer = _footer(scene, overlay, metrics)
+        panels = [
+            each if each.backing else _backed(each, heights, seen, metrics) for each in footer
+        ]
         floor = min((block.y for block in footer), default=page.y + page.height)
+        if overlay.timeline and (strips := [block for block in footer if block.backing]):
+            self._timeline = strips[0]
+            page = page._replace(height=strips[0].y - page.y)
         dialogs = self._dialogs(overlay, page, floor, seen, metrics)
-        for block in self._insets(scene, overlay.legend, _above(footer, metrics), metrics):
+        for block in self._corners(scene, overlay, footer, metrics):
             if inside(block, metrics) and clear_of(block, panels + dialogs):
                 panels.append(_backed(block, heights, seen, metrics))
         ruler = scale(scene.scale, seen, metrics) if overlay.legend else None
@@ -75,7 +97,9 @@ class Hud:
         places = _places(scene, overlay)
         leaders, plates = self._labeller.place(places, heights, seen, metrics, panels)
         blocks = plates + panels
-        if overlay.hover and not overlay.menu:
+        if overlay.pointer and (reading := _reading(panels, *overlay.pointer, metrics)):
+            blocks.append(reading)
+        elif overlay.hover and not isinstance(overlay.menu, Menu):
             column, row, card = overlay.hover
             x, y = map(int, metrics.from_picture(column, row))
             if clear_of(Area(x, y, 1, 1), dialogs):
@@ -84,16 +108,34 @@ class Hud:
 
     def clearing(self, scene: Scene, metrics: Metrics, overlay: Overlay) -> tuple[int, int]:
         """The rows between the panels that reach across the middle of a narrow display."""
-        footer = _footer(scene, overlay.legend, overlay.hint, metrics)
-        insets = self._insets(scene, overlay.legend, _above(footer, metrics), metrics)
+        footer = _footer(scene, overlay, metrics)
+        insets = self._corners(scene, overlay, footer, metrics)
         middle = Area(metrics.width * 2 // 5, 0, metrics.width // 5, metrics.height)
         top = max((b.y + b.height for b in insets if overlap(b, middle)), default=0)
         return top, min((b.y for b in footer if overlap(b, middle)), default=metrics.height)
 
-    def target_at(self, x: float, y: float) -> int | None:
-        """The menu row at a position of the last layout, or PANEL, or None for the land."""
+    def target_at(self, x: float, y: float) -> int | Along | None:
+        """At a position of the last layout: a menu's row, PANEL, the timeline, or None for land."""
         spot = Area(int(x), int(y), 1, 1)
-        return next((target for area, target in self._targets if overlap(area, spot)), None)
+        found = next((target for area, target in self._targets if overlap(area, spot)), None)
+        if found is None and self._timeline and overlap(self._timeline, spot):
+            return self.along(x)
+        return found
+
+    def along(self, x: float) -> Along | None:
+        """A column's place on the timeline, wherever a drag has strayed to."""
+        if self._timeline is None:
+            return None
+        ((track, graph),) = _graphs(self._timeline)
+        if x >= track.x + track.width:
+            return Along(1.0)
+        return Along((bar_at(graph, max(int(x) - track.x, 0)) + 0.5) / graph.limits[1])
+
+    def _corners(
+        self, scene: Scene, overlay: Overlay, footer: list[Block], metrics: Metrics
+    ) -> list[Block]:
+        timeline = scene.timeline if _roomy(metrics) and not overlay.timeline else None
+        return self._insets(scene, timeline, overlay.legend, _above(footer, metrics), metrics)
 
     def _dialogs(
         self, overlay: Overlay, page: Area, floor: int, seen: Projection, metrics: Metrics
@@ -139,15 +181,19 @@ class Hud:
         y = room.y if above >= below else floor - block.height
         return block._replace(x=room.x + room.width - block.width, y=y)
 
-    def _menu(self, menu: Menu, page: Area, metrics: Metrics) -> Block:
-        width = page.width if menu.central else min(_CARD * metrics.em, page.width)
-        block, rows, start = _panels.menu(menu, width, page.height, metrics)
+    def _menu(self, menu: Menu | Top, page: Area, metrics: Metrics) -> Block:
         x, y = page.x, page.y
-        if menu.central:
-            x, y = (metrics.width - block.width) // 2, (metrics.height - block.height) // 2
-        for line, row in enumerate(rows):
-            area = Area(x, y + start + line * metrics.line, block.width, metrics.line)
-            self._targets.append((area, row))
+        if isinstance(menu, Top):
+            # On a small display, the land that a row leads to must still be seen.
+            height = page.height if _roomy(metrics) else min(page.height, metrics.height * 3 // 5)
+            block, rows = lists.top(menu, min(_LIST * metrics.em, page.width), height, metrics)
+        else:
+            digits = _SENTENCES if menu.wraps else _CARD
+            width = min((110 if menu.central else digits) * metrics.em, page.width)
+            block, rows = lists.menu(menu, width, page.height, metrics)
+            if menu.central:
+                x, y = (metrics.width - block.width) // 2, y + (page.height - block.height) // 2
+        self._targets += [(Area(x, y + down, block.width, tall), row) for row, down, tall in rows]
         return block._replace(x=x, y=y)
 
 
@@ -181,11 +227,12 @@ def _spot(point: Point | None, seen: Projection, metrics: Metrics) -> list[Area]
     return [Area(x - metrics.em, y - metrics.line, 2 * metrics.em + 1, 2 * metrics.line + 1)]
 
 
-def _insets(scene: Scene, legend: bool, room: Area, metrics: Metrics) -> list[Block]:
+def _insets(
+    scene: Scene, timeline: Timeline | None, legend: bool, room: Area, metrics: Metrics
+) -> list[Block]:
     """The timeline, each card's rows and each chart take the free corners in turn."""
     width, height = min(_CARD * metrics.em, room.width), room.height * 2 // 5
-    timeline = scene.timeline if _roomy(metrics) else None
-    blocks = [_panels.timeline(timeline, width, metrics)] if timeline else []
+    blocks = [charts.timeline(timeline, width, 2, metrics)] if timeline else []
     chart_width = min(max(room.width * 3 // 11, _NARROWEST_CARD * metrics.em), width)
     charts_fit = room.width >= 2.2 * width and height >= 8 * metrics.line
     for card in scene.insets if legend and height >= 3 * metrics.line else ():
@@ -204,27 +251,47 @@ def _insets(scene: Scene, legend: bool, room: Area, metrics: Metrics) -> list[Bl
     return placed
 
 
-def _footer(scene: Scene, legend: bool, hint: str, metrics: Metrics) -> list[Block]:
-    """The legend at the bottom left, the key opposite it or else above it, and a slim timeline."""
-    blocks, page = [], _page(metrics)
-    floor = page.y + page.height
-    if legend and scene.legend:
+def _footer(scene: Scene, overlay: Overlay, metrics: Metrics) -> list[Block]:
+    """The legend at the bottom left, the key opposite it or else above it, and a wide timeline."""
+    blocks, page, hint = [], _page(metrics), overlay.hint
+    floor, cramped = page.y + page.height, metrics.height < _CRAMPED * metrics.line
+    brief = None
+    if overlay.legend and scene.legend:
         corner = page.width * 3 // 8
         fits = corner >= _NARROWEST_LEGEND * metrics.em and page.height >= 30 * metrics.line
         width = min(corner, _LEGEND * metrics.em) if fits else page.width
-        phrases = _panels.legend(scene.legend, width, metrics)
+        if cramped and hint:  # the help, which the hint leads to, has the rest and the key
+            brief = _panels.brief_legend(scene.legend, hint, width, metrics)
+        phrases = brief or _panels.legend(scene.legend, width, metrics)
         blocks.append(phrases._replace(x=page.x, y=floor - phrases.height))
-    if legend and (scene.key or hint):
+    if overlay.legend and (scene.key or hint) and not brief:
         key = _panels.key(scene.key, hint, page.width, metrics)
         key = key._replace(x=page.x + page.width - key.width, y=floor - key.height)
         if not clear_of(key, blocks):
             key = key._replace(x=page.x, y=blocks[0].y - key.height)
         blocks.append(key)
-    if scene.timeline and not _roomy(metrics):  # no corner is large enough for it
-        strip = _panels.slim_timeline(scene.timeline, page.width, metrics)
-        floor = min((block.y for block in blocks), default=floor)
+    if timeline := overlay.timeline or (None if _roomy(metrics) else scene.timeline):
+        rows = (2 if cramped else 3) if overlay.timeline else 1
+        strip = charts.timeline(timeline, page.width, rows, metrics)
+        blocks = [block._replace(y=block.y - strip.height - metrics.line // 4) for block in blocks]
         blocks.append(strip._replace(x=page.x, y=floor - strip.height))
     return [block for block in blocks if inside(block, metrics)]
+
+
+def _graphs(block: Block) -> list[tuple[Area, Graph]]:
+    graphs = (mark for mark in block.marks if isinstance(mark, Graph))
+    return [(Area(block.x + it.x, block.y + it.y, it.width, it.height), it) for it in graphs]
+
+
+def _reading(blocks: list[Block], x: float, y: float, metrics: Metrics) -> Block | None:
+    """What the chart under the pointer says there. It stands on the chart, to leave that clear."""
+    for area, graph in (pair for block in blocks for pair in _graphs(block)):
+        if (readings := graph.chart.readings) and overlap(area, Area(int(x), int(y), 1, 1)):
+            text = readings[bar_at(graph, int(x) - area.x)]
+            block = _panels.notice(text, min(_LIST * metrics.em, metrics.width), metrics)
+            left = min(max(int(x) - block.width // 2, 0), metrics.width - block.width)
+            return block._replace(x=left, y=area.y - block.height, backing=1.0)
+    return None
 
 
 def _backed(block: Block, heights: Array, seen: Projection, metrics: Metrics) -> Block:
@@ -250,10 +317,8 @@ def _places(scene: Scene, overlay: Overlay) -> list[Place]:
 
 
 def _tooltip(card: Card, x: int, y: int, metrics: Metrics) -> Block:
-    block = _panels.plate(
-        card.title, card.colour, min(_LEGEND * metrics.em, metrics.width), metrics
-    )
+    block = _panels.plate(card.title, card.colour, min(_LIST * metrics.em, metrics.width), metrics)
     left = min(x + 2 * metrics.em, metrics.width - block.width)
     fits_below = y + metrics.line + block.height <= metrics.height
     top = y + metrics.line if fits_below else y - metrics.line // 2 - block.height
-    return block._replace(x=left, y=top, backing=_panels.OPAQUE)
+    return block._replace(x=left, y=top, backing=OPAQUE)

@@ -17,6 +17,8 @@ MUTED: Colour = (196, 182, 182)
 FAINT: Colour = (96, 84, 100)
 ACCENT: Colour = (255, 200, 120)
 PANEL: Colour = (20, 15, 28)
+#: The backing of a panel that must be readable over anything.
+OPAQUE = 0.9
 
 
 def _cells(text: str, style: Style) -> int:

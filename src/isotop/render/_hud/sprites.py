@@ -51,7 +51,7 @@ def _draw(canvas: Image.Image, mark: Mark, lettering: Lettering) -> None:
         canvas.alpha_composite(_graph(mark, lettering.hair), (mark.x, mark.y))
 
 
-_graph = lru_cache(maxsize=8)(draw_graph)
+_graph = lru_cache(maxsize=32)(draw_graph)
 
 
 def _lay(

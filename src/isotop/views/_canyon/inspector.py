@@ -1,16 +1,15 @@
 """Answers to "what is that?"."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from isotop._base.text import printable, size
 from isotop._base.units import SIZE
-from isotop._geology.canyon.terrain import RAIN_SIGMA, Terrain
+from isotop._geology.canyon.terrain import Terrain
 from isotop._names.naming import Naming
-from isotop._scene import KIND_COLOURS, Card, Chart, Place, Point
+from isotop._scene import KIND_COLOURS, Card, Chart, Point
 from isotop.model import Kind, Plot
 from isotop.views._canyon.labels import GORGE_DEPTH, cut, mesa_name, stands
 from isotop.views._canyon.landscape import Landscape
@@ -42,14 +41,6 @@ def is_wall(landscape: Landscape, point: Point) -> bool:
     return bool(dry and np.ptp(landscape.height[near]) > 2 * _STEEP)
 
 
-def describe_past(landmarks: Sequence[Place], point: Point) -> Card | None:
-    """Keyframes hold the land and its labels, but not who owned each cell."""
-    nearest = min(landmarks, key=lambda place: math.dist(place[1:3], point[:2]), default=None)
-    if nearest is None or math.dist(nearest[1:3], point[:2]) > RAIN_SIGMA:
-        return None
-    return Card(nearest.text, (("as it was", "press End to inspect today's land"),), nearest.colour)
-
-
 @dataclass
 class Inspector:
     terrain: Terrain
@@ -58,6 +49,8 @@ class Inspector:
     charts: Callable[[Plot], tuple[Chart, ...]]
     naming: Naming
     territories: Territories = field(default_factory=Territories)
+    #: In the past, each plot's load at the time shown.
+    cores_then: Mapping[Plot, float] | None = None
 
     def describe(self, point: Point, brief: bool) -> Card | None:
         x, y = cell_at(point)
@@ -93,7 +86,11 @@ class Inspector:
         if brief:
             return Card(title, colour=colour, spotlight=land)
         return Card(
-            title, _plot_rows(holding, self.naming), colour, self.charts(holding.plot), land
+            title,
+            _plot_rows(holding, self.naming, self.cores_then),
+            colour,
+            self.charts(holding.plot),
+            land,
         )
 
     def _waterwork(self, x: int, y: int, brief: bool) -> Card | None:
@@ -117,26 +114,36 @@ class Inspector:
 
         if not shares:
             return Card(form, tuple(rows))
-        main = shares[0][0]
-        card = self._plot(main, f"{self.naming.label(main.plot)} {form}", brief)
         for rank, (holding, share) in enumerate(shares[:_MOST_SOURCES]):
             if share >= 0.02 or not rank:
                 rows.append(
-                    ("" if rank else "rain from", f"{share:.0%} {self.naming.label(holding.plot)}")
+                    (" " if rank else "rain from", f"{share:.0%} {self.naming.label(holding.plot)}")
                 )
+        main, share = shares[0]
+        if share <= 0.5:
+            return Card(f"shared {form}", () if brief else tuple(rows))
+        card = self._plot(main, f"{self.naming.label(main.plot)} {form}", brief)
         return card if brief else card._replace(rows=(*rows, *card.rows))
 
 
-def _plot_rows(holding: Holding, naming: Naming) -> tuple[tuple[str, str], ...]:
+def _plot_rows(
+    holding: Holding, naming: Naming, cores_then: Mapping[Plot, float] | None
+) -> tuple[tuple[str, str], ...]:
     in_all = _cpu(holding.account.cpu_ns)
     if holding.estimated_ns:
         in_all += f" ({_cpu(holding.estimated_ns)} estimated)"
     shown = naming.shown(holding.plot)
     where = [("cgroup", printable(shown.cgroup or "/"))] if shown == holding.plot else []
+    who = (("name", printable(shown.name)), *where, ("kind", str(holding.kind)))
+    if cores_then is not None:
+        return (
+            *who,
+            ("memory then", size(holding.memory_bytes) if holding.members else "not running"),
+            ("CPU then", f"{cores_then.get(holding.plot, 0):.2f} cores"),
+            ("8 h before", in_all),
+        )
     return (
-        ("name", printable(shown.name)),
-        *where,
-        ("kind", str(holding.kind)),
+        *who,
         ("processes", f"{holding.members:,}" if holding.members else "none now"),
         ("memory", size(holding.memory_bytes)),
         ("rain this run", _cpu(holding.run_ns)),

@@ -1,22 +1,27 @@
-"""History in words and charts: the cards for bands, a plot's course, and the timeline."""
+"""History in words and charts: the cards for bands, and a plot's course."""
 
-from collections.abc import Sequence
+import itertools
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from isotop._base import times
 from isotop._base.text import duration, printable, size
-from isotop._insight.history import Outline, Stint
+from isotop._insight.history import Stint
 from isotop._insight.named import Named
 from isotop._numeric.arrays import Array
 from isotop._record.usage import Gap
-from isotop._scene import Card, Chart, Colour, Series, Timeline
+from isotop._scene import Card, Chart, Colour, Series
 from isotop.model import Kind
+from isotop.views._canyon.history import axis
 from isotop.views._canyon.history.strata import Bed
 
 _BUSIEST = 5
-_CHART_POINTS = 144
-_TIMELINE_POINTS = 160
+_CHART_BARS = 144
+_CHART_TICKS = 6
+_TELLING_SECONDS = 20.0
+_DISK_COLOUR = (170, 210, 150)
 _RAIN_COLOUR = (132, 190, 236)
 _MEMORY_COLOUR = (226, 206, 176)
 _WHY = {
@@ -45,7 +50,7 @@ def gap_card(gap: Gap) -> Card:
 def bed_title(bed: Bed) -> str:
     if bed.basement:
         return f"basement: all before {times.brief(bed.end)}"
-    return times.brief_span(bed.start, bed.end)
+    return span_title(bed.start, bed.end)
 
 
 def bed_card(bed: Bed, colour: Colour, plots: Sequence[Named]) -> Card:
@@ -64,61 +69,51 @@ def bed_card(bed: Bed, colour: Colour, plots: Sequence[Named]) -> Card:
 
 
 def plot_charts(course: Sequence[Stint], end: float) -> tuple[Chart, ...]:
-    starts, ends, cpu_ns, memory = np.array(course, float).reshape(-1, 4).T
-    if not len(starts) or max(end, ends.max()) <= starts[0]:
+    """Each bar is the peak of the periods in it, so the top is what a report of that one says."""
+    if not course:
         return ()
-    first, last = starts[0], max(end, ends.max())
-    edges = np.linspace(first, last, int(np.clip((last - first) / 60, 2, _CHART_POINTS)) + 1)
-    middles = (edges[:-1] + edges[1:]) / 2
-    cores = _spread(starts, ends, cpu_ns / 1e9, edges) / np.diff(edges)
-    peaks = np.zeros(len(middles))
-    bins = np.column_stack([edges.searchsorted(starts, "right") - 1, edges.searchsorted(ends)])
-    for (low, high), held in zip(bins.tolist(), memory, strict=True):
-        peaks[low:high] = np.maximum(peaks[low:high], held)
-    # From zero, so that the heights of the curve compare.
-    x = np.r_[first, first, middles, last] - first
-    x_ends = (times.brief(first), times.brief(last))
+    first, step, count = axis.bins(course[0].start, max(end, course[-1].end), _CHART_BARS)
+    peaks, disk_known = np.zeros((3, count)), False
+    # The first seconds of a minute say little about it.
+    for stint in [each for each in course if each.seconds >= _TELLING_SECONDS] or course:
+        seconds = max(stint.seconds, 1.0)
+        values = (
+            stint.cpu_ns / 1e9 / seconds,
+            stint.memory_bytes,
+            stint.disk_bytes / seconds,
+        )
+        disk_known |= bool(stint.disk_bytes)
+        low = int((stint.start - first) // step)
+        within = peaks[:, low : max(math.ceil((stint.end - first) / step), low + 1)]
+        np.maximum(within, np.array(values)[:, None], out=within)
+    edges = (first + step * np.arange(count + 1)).tolist()
+    stretches = [span_title(*pair) for pair in itertools.pairwise(edges)]
 
-    def chart(title: str, y: Array, colour: Colour, most: str) -> Chart:
-        series = Series(title, x, np.r_[0, y[0], y, y[-1]], colour, "area")
-        return Chart(title, (series,), x_ends, ("0", most))
+    def chart(title: str, y: Array, colour: Colour, told: Callable[[float], str]) -> Chart:
+        return Chart(
+            title,
+            (Series(title, np.arange(count) + 0.5, y, colour, "bars"),),
+            (times.brief(edges[0]), times.brief(edges[-1])),
+            ("0", told(y.max())),
+            ticks=axis.ticks(edges[0], edges[-1], _CHART_TICKS),
+            readings=tuple(f"{when}: {told(it)}" for when, it in zip(stretches, y, strict=True)),
+        )
 
-    return (
-        chart("CPU", cores, _RAIN_COLOUR, f"{cores.max():.3g} cores"),
-        chart("memory", peaks, _MEMORY_COLOUR, size(peaks.max())),
+    charts = (
+        chart("CPU", peaks[0], _RAIN_COLOUR, cores),
+        chart("memory", peaks[1], _MEMORY_COLOUR, size),
+        chart("disk", peaks[2], _DISK_COLOUR, lambda rate: f"{size(rate)}/s"),
     )
+    return charts[: 2 + disk_known]
 
 
-def timeline(outline: Outline, shown: float, now: float) -> Timeline:
-    """Keyframes are evenly spaced along it, so recent hours get more room than distant weeks."""
-    walls = np.unique([*outline.keyframes, now])
-    places = np.linspace(0, 1, len(walls))
-    edges = np.interp(np.linspace(0, 1, _TIMELINE_POINTS + 1), places, walls)
-    periods = [(head.start, head.end, sum(head.cpu_by_kind)) for head in outline.headings]
-    starts, ends, cpu_ns = np.array(periods, float).reshape(-1, 3).T
-    load = _spread(starts, ends, cpu_ns, edges) / np.maximum(np.diff(edges), 1e-6)
-    gaps = [gap.start for gap in outline.gaps if walls[0] <= gap.start <= walls[-1]]
-    return Timeline(
-        times.brief(walls[0]),
-        times.brief(walls[-1]),
-        times.brief(shown),
-        float(np.interp(shown, walls, places)),
-        tuple((load / max(load.max(), 1.0)).tolist()),
-        tuple(np.interp(gaps, walls, places).tolist()),
-    )
+def span_title(start: float, end: float) -> str:
+    """In whole minutes, rounded outwards."""
+    return times.brief_span(start, max(math.ceil((end - 1) / 60), start // 60 + 1) * 60)
 
 
-def _spread(starts: Array, ends: Array, amounts: Array, edges: Array) -> Array:
-    """How much falls between each pair of edges, if each amount is even over its period."""
-    if not len(starts):
-        return np.zeros(len(edges) - 1)
-    ends = np.maximum(ends, starts + 0.01)
-    rates = amounts / (ends - starts)
-    moments = np.r_[starts, ends]
-    order = moments.argsort()
-    slopes = np.r_[rates, -rates][order].cumsum()
-    so_far = np.r_[0, np.cumsum(slopes[:-1] * np.diff(moments[order]))]
-    return np.maximum(np.diff(np.interp(edges, moments[order], so_far)), 0)
+def cores(load: float) -> str:
+    return f"{load:.{2 if load < 10 else 1}f} cores"
 
 
 def _cpu(nanoseconds: int) -> str:

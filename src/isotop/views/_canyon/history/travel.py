@@ -7,6 +7,7 @@ import numpy as np
 
 from isotop._base import times
 from isotop._base.errors import Failure
+from isotop._geology.canyon.terrain import Terrain
 from isotop._insight.history import History, Outline
 from isotop._insight.named import Named, named
 from isotop._names.naming import PLAIN, Naming
@@ -18,12 +19,15 @@ from isotop.model import Plot
 from isotop.views._canyon.history import cards
 from isotop.views._canyon.history.captions import Captions
 from isotop.views._canyon.history.keyframes import Past, unpack
+from isotop.views._canyon.history.panels import Panels
 from isotop.views._canyon.history.strata import Column
+from isotop.views._canyon.history.then import Then, then
 
 #: What is drawn from the chronicle is read again after this much recording.
 _REFRESH_SECONDS = 15.0
 _CHART_REFRESH_SECONDS = 30
 _CHARTED_SECONDS = 3 * 86400
+_CHARTED_AFTER_SECONDS = 1800
 _USUAL_TOP = 62.0
 
 
@@ -33,37 +37,47 @@ class CanyonHistory:
         self.dated = dated
         #: The land being shown, if it is not the present one.
         self.past: Past | None = None
-        #: The time of the present land.
-        self.now: float | None = None
         self._source = History()
         self._naming = naming
+        self.panels = Panels(self._source, naming)
         self._captions = Captions(naming, self._recorded_plots)
         self._read_at = math.nan
         self._outline: Outline | None = None
         self._column: Column | None = None
         self._top: tuple[float, float] = (math.nan, _USUAL_TOP)
+        self._then: tuple[tuple[float, float], Then] | None = None
         # An open card is asked for again and again, and may take a pass over every period.
         self._charts: dict[tuple[Plot, float], tuple[Chart, ...]] = {}
         self._busiest: dict[tuple[float, float], list[Named]] = {}
-        self._timeline: Timeline | None = None
+
+    @property
+    def now(self) -> float | None:
+        """The time of the present land."""
+        return self.panels.now
+
+    @now.setter
+    def now(self, wall: float | None) -> None:
+        self.panels.now = wall
 
     def consult(self, source: History) -> None:
-        self._source = source
+        self._source, now = source, self.now
+        self.panels = Panels(source, self._naming)
+        self.now = now
         self._captions = Captions(self._naming, self._recorded_plots)
         self._forget()
 
     def keep_up(self, usage: Usage) -> None:
-        self.now = usage.end.wall
-        if usage.gaps or not abs(self.now - self._read_at) < _REFRESH_SECONDS:
-            self._read_at = self.now
+        self.panels.keep_up(usage)
+        if usage.gaps or not abs(usage.end.wall - self._read_at) < _REFRESH_SECONDS:
+            self._read_at = usage.end.wall
             self._forget()
 
     def act(self, action: str) -> str | None:
         if action == "strata":
             self.dated = not self.dated
             return "strata = history: click a band" if self.dated else "strata decorative"
-        if action == "now" and self.past:
-            self.past = None
+        if action == "now" and (self.past or self.panels.cursor):
+            self.past = self.panels.cursor = None
             return "back to the present"
         if action in ("earlier", "later"):
             return self._step(back=action == "earlier")
@@ -83,10 +97,10 @@ class CanyonHistory:
         # Land stands still in a gap, and a keyframe is taken as each ends.
         unseen = (gap for gap in outline.gaps if gap.reason != CLOCK_CHANGE)
         ends = [gap.end for gap in unseen if gap.start < wall < gap.end]
-        wall = max([wall, *ends])
+        asked, wall = wall, max([wall, *ends])
         # Lands are kept from later than now only if the clock was set back.
         if wall >= now and not any(now < kept <= wall for kept in outline.keyframes):
-            self.past = None
+            self.past = self.panels.cursor = None
             return
         index = bisect.bisect_right(outline.keyframes, wall + 1 + 4 * bool(ends))
         if not index:
@@ -96,6 +110,7 @@ class CanyonHistory:
             )
         if not self._show(outline.keyframes[index - 1]):
             raise Failure(f"{self._source.trouble or 'that land cannot be read'}; try another time")
+        self.panels.cursor = asked
 
     def strata(self) -> Array | None:
         return self._rock().table if self.dated else None
@@ -104,12 +119,7 @@ class CanyonHistory:
         return self._rock().scale() if self.dated else ()
 
     def timeline(self) -> Timeline | None:
-        if self.past is None:
-            return None
-        if self._timeline is None:
-            shown = self.past.wall
-            self._timeline = cards.timeline(self.outline(), shown, self.now or shown)
-        return self._timeline
+        return self.panels.timeline() if self.past else None
 
     def legend(self) -> tuple[str, ...]:
         phrases = ["strata = history" if self.dated else "strata decorative"]
@@ -137,14 +147,27 @@ class CanyonHistory:
         now = self.now
         if now is None:
             return ()
-        key = (plot, now // _CHART_REFRESH_SECONDS)
+        cursor = self.panels.cursor
+        # In the past they reach a little beyond the time shown, so that its end is seen too.
+        end = now if cursor is None else min(cursor + _CHARTED_AFTER_SECONDS, now)
+        key = (plot, end // _CHART_REFRESH_SECONDS)
         if key not in self._charts:
-            course = self._source.course(plot, now - _CHARTED_SECONDS)
-            self._charts = {key: cards.plot_charts(course, now)}
+            course = self._source.course(plot, end - _CHARTED_SECONDS, end)
+            self._charts = {key: cards.plot_charts(course, end)}
         return self._charts[key]
 
+    def then(self, today: Terrain) -> Then | None:
+        """The land being shown and its plots, unless that is the present."""
+        past, wall = self.past, self.panels.cursor
+        if past is None or wall is None:
+            return None
+        if self._then is None or self._then[0] != (past.wall, wall):
+            found = then(self._source, wall, past.landscape, today)
+            self._then = (past.wall, wall), found
+        return self._then[1]
+
     def _forget(self) -> None:
-        self._outline = self._column = self._timeline = None
+        self._outline = self._column = None
 
     def _rock(self) -> Column:
         if self._column is None:
@@ -178,7 +201,7 @@ class CanyonHistory:
     def _show(self, wall: float) -> bool:
         past = self._land(wall)
         if past:
-            self.past, self._timeline = past, None
+            self.past, self.panels.cursor = past, wall
         return past is not None
 
     def _land(self, wall: float) -> Past | None:

@@ -1,0 +1,124 @@
+"""The machine's CPU load along a span, and whose it was."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from isotop._names.naming import Naming
+from isotop._record.chronicle.look import Look
+from isotop._record.measures import CPU
+from isotop._record.periods import Heading
+
+_LEADERS = 5
+#: Of each period, this many plots are remembered.
+_NAMED = 8
+_MOST_REMEMBERED = 12_000
+
+
+class Bin(NamedTuple):
+    start: float
+    end: float
+    #: The mean while it was recorded; None if it was not.
+    cores: float | None
+    #: Labels and their cores, those furthest above their own mean for the span first.
+    causes: tuple[tuple[str, float], ...]
+    #: The middle of the period in it where the first of those was busiest.
+    peak: float
+
+
+class Load(NamedTuple):
+    bins: list[Bin]
+    #: The busiest labels over the whole span, and their cores in each bin.
+    leaders: list[tuple[str, list[float]]]
+
+
+def shares(heading: Heading, first: float, step: float, count: int) -> Iterator[tuple[int, float]]:
+    """The bins that a period reaches, and the share of it in each."""
+    start, end = heading.start, max(heading.end, heading.start + 1e-3)
+    low, high = int((start - first) // step), math.ceil((end - first) / step)
+    for index in range(max(low, 0), min(high, count)):
+        edge = first + index * step
+        yield index, (min(end, edge + step) - max(start, edge)) / (end - start)
+
+
+class Loads:
+    """Remembers what it has read, so that a span which has only moved on costs little."""
+
+    def __init__(self, naming: Naming) -> None:
+        self._naming = naming
+        self._busiest: dict[tuple[float, ...], list[tuple[str, int]]] = {}
+
+    def along(self, look: Look, first: float, step: float, count: int) -> Load:
+        periods = look.cover(
+            lambda each: each.end > first and each.start < first + step * count,
+            lambda each: each.end - each.start > 2 * step,
+        )
+        seconds, cpu_ns = [0.0] * count, [0.0] * count
+        by_label = [defaultdict[str, float](float) for _ in range(count)]
+        members: list[list[Heading]] = [[] for _ in range(count)]
+        whole = defaultdict[str, float](float)
+        for heading in periods:
+            busiest, total = self._busiest_in(look, heading), sum(heading.cpu_by_kind)
+            for index, share in shares(heading, first, step, count):
+                seconds[index] += heading.seconds * share
+                cpu_ns[index] += total * share
+                members[index].append(heading)
+                for label, ns in busiest:
+                    by_label[index][label] += ns * share
+                    whole[label] += ns * share
+
+        recorded = max(sum(seconds), 1.0)
+        usual = {label: ns / recorded / 1e9 for label, ns in whole.items()}
+        loads = [
+            {label: ns / length / 1e9 for label, ns in used.items() if length}
+            for length, used in zip(seconds, by_label, strict=True)
+        ]
+        bins = []
+        for index, (length, load) in enumerate(zip(seconds, loads, strict=True)):
+            start, end = first + index * step, first + (index + 1) * step
+            if not length:
+                bins.append(Bin(start, end, None, (), (start + end) / 2))
+                continue
+            cores = cpu_ns[index] / length / 1e9
+            causes = _causes(load, usual, noticeable=cores / 10)
+            peak = self._peak(look, members[index], [label for label, _ in causes[:1]])
+            middle = (max(peak.start, start) + min(peak.end, end)) / 2
+            bins.append(Bin(start, end, cores, causes, middle))
+        leaders = _leaders(loads)
+        return Load(bins, [(name, [load.get(name, 0.0) for load in loads]) for name in leaders])
+
+    def _peak(self, look: Look, periods: Sequence[Heading], labels: Sequence[str]) -> Heading:
+        def used(heading: Heading) -> int:
+            return sum(ns for label, ns in self._busiest_in(look, heading) if label in labels)
+
+        return max(periods, key=used)
+
+    def _busiest_in(self, look: Look, heading: Heading) -> list[tuple[str, int]]:
+        key = (heading.start, heading.end, heading.seconds, *heading.cpu_by_kind)
+        if key not in self._busiest:
+            if len(self._busiest) > _MOST_REMEMBERED:
+                self._busiest.clear()
+            rows = heapq.nlargest(_NAMED, look.rows(heading), key=lambda pair: pair[1][CPU])
+            label = self._naming.label
+            self._busiest[key] = [(label(plot), row[CPU]) for plot, row in rows if row[CPU]]
+        return self._busiest[key]
+
+
+def _leaders(loads: Sequence[dict[str, float]]) -> list[str]:
+    """Squares, so that whoever made a tall spike has a colour, as well as the steadily busy."""
+    weights = defaultdict[str, float](float)
+    for load in loads:
+        for label, cores in load.items():
+            weights[label] += cores * cores
+    return heapq.nlargest(_LEADERS, weights, key=weights.__getitem__)
+
+
+def _causes(
+    load: dict[str, float], usual: dict[str, float], noticeable: float
+) -> tuple[tuple[str, float], ...]:
+    def rank(label: str) -> tuple[float, float]:
+        return max(load[label] - usual[label], noticeable), load[label]
+
+    return tuple((label, load[label]) for label in heapq.nlargest(2, load, key=rank))

@@ -1,0 +1,149 @@
+"""The top plots at a time, by CPU, memory or disk."""
+
+import heapq
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from isotop._insight.load import shares
+from isotop._names.naming import HIDDEN, Naming
+from isotop._record.chronicle.look import Look
+from isotop._record.measures import CPU, DISK_KNOWN, KIND, MEMORY, READ, WRITTEN
+from isotop._record.periods import Heading
+from isotop._record.usage import Usage
+from isotop.model import Kind, Plot
+
+ORDERS = ("cpu", "memory", "disk")
+#: A trend is this many periods long: half an hour, where minutes are kept.
+TREND_STEPS = 30
+
+
+@dataclass
+class Figures:
+    """Of a plot, of the plots that the settings give one label, or of the machine."""
+
+    label: str
+    #: The first of them.
+    plot: Plot
+    kind: Kind
+    #: At the time: over the last few samples in the present, else over the period.
+    cores: float = 0.0
+    memory_bytes: int = 0
+    #: Bytes read and written a second; None if that is unknown.
+    disk_rate: float | None = None
+    #: Over the trend.
+    cpu_seconds: float = 0.0
+    disk_bytes: int = 0
+    #: Whatever it is ranked by, step by step.
+    trend: list[float] = field(default_factory=lambda: [0.0] * TREND_STEPS)
+    #: Only in the present. The running come first.
+    pids: list[int] = field(default_factory=list)
+
+
+class Ranking(NamedTuple):
+    top: list[Figures]
+    machine: Figures
+    #: 0 if it is not known.
+    memory_total: int
+    trend_seconds: float
+    #: The one that holds the time. None in the present, and in a gap.
+    period: Heading | None
+
+
+def ranking(
+    look: Look, naming: Naming, order: str, count: int, at: float, recent: Sequence[Usage]
+) -> Ranking:
+    """`recent` samples, if there are any, make it the present."""
+    holding = look.cover(lambda each: each.start <= at < each.end, bool)
+    period = holding[-1] if holding and not recent else None
+    step = max(round((period.end - period.start) / 60), 1) * 60.0 if period else 60.0
+    first = -(-(period.end if period else at) // 60) * 60 - TREND_STEPS * step
+    rows: dict[Plot, Figures] = {}
+
+    def figures(plot: Plot, kind: int) -> Figures:
+        shown = naming.shown(plot)
+        if shown not in rows:
+            rows[shown] = Figures(naming.label(plot), plot, Kind(kind))
+        return rows[shown]
+
+    last = first + TREND_STEPS * step
+    for heading in look.cover(lambda each: each.end > first and each.start < last, bool):
+        _add_period(look, heading, list(shares(heading, first, step, TREND_STEPS)), order, figures)
+    if recent:
+        _add_present(recent, figures)
+    elif period:
+        _add_past(period, look.rows(period), figures)
+
+    machine = Figures("machine", Plot("", ""), Kind.SYSTEM)
+    machine.cores = sum(each.cores for each in rows.values())
+    rates = [each.disk_rate for each in rows.values() if each.disk_rate is not None]
+    machine.disk_rate = sum(rates) if rates else None
+    whole = recent[-1].machine if recent else period
+    machine.memory_bytes = whole.memory_used if whole else 0
+    weight = _weigher(order, TREND_STEPS * step)
+    top = heapq.nlargest(count, filter(weight, rows.values()), key=weight)
+    return Ranking(top, machine, whole.memory_total if whole else 0, TREND_STEPS * step, period)
+
+
+def _weigher(order: str, seconds: float) -> Callable[[Figures], float]:
+    """The trend counts too, or a job that runs every minute would never be seen."""
+    if order == "cpu":
+        return lambda each: each.cores + each.cpu_seconds / seconds
+    if order == "disk":
+        return lambda each: (each.disk_rate or 0) + each.disk_bytes / seconds
+    return lambda each: each.memory_bytes
+
+
+def _add_period(
+    look: Look,
+    heading: Heading,
+    spread: Sequence[tuple[int, float]],
+    order: str,
+    figures: Callable[[Plot, int], Figures],
+) -> None:
+    within = sum(share for _, share in spread)
+    peaks: dict[int, float] = {}
+    for plot, row in look.rows(heading):
+        cpu_ns, traffic = row[CPU], row[READ] + row[WRITTEN]
+        if not (cpu_ns or traffic or order == "memory"):
+            continue
+        each = figures(plot, row[KIND])
+        each.cpu_seconds += cpu_ns * within / 1e9
+        each.disk_bytes += int(traffic * within)
+        if order == "memory":
+            peaks[id(each)] = peak = peaks.get(id(each), 0) + row[MEMORY]
+            for index, _ in spread:
+                each.trend[index] = max(each.trend[index], peak)
+        else:
+            for index, share in spread:
+                each.trend[index] += (cpu_ns if order == "cpu" else traffic) * share
+
+
+def _add_past(
+    period: Heading,
+    rows: Iterable[tuple[Plot, Sequence[int]]],
+    figures: Callable[[Plot, int], Figures],
+) -> None:
+    seconds = max(period.seconds, 1.0)
+    for plot, row in rows:
+        each = figures(plot, row[KIND])
+        each.cores += row[CPU] / 1e9 / seconds
+        each.memory_bytes += row[MEMORY]
+        if row[DISK_KNOWN]:
+            each.disk_rate = (each.disk_rate or 0) + (row[READ] + row[WRITTEN]) / seconds
+
+
+def _add_present(recent: Sequence[Usage], figures: Callable[[Plot, int], Figures]) -> None:
+    seconds = sum(usage.seconds for usage in recent) or 1.0
+    for usage in recent:
+        for plot, (kind, cpu_ns, _) in usage.rain.items():
+            figures(plot, kind).cores += cpu_ns / 1e9 / seconds
+        for plot, (kind, read, written) in usage.disk.items():
+            each = figures(plot, kind)
+            each.disk_rate = (each.disk_rate or 0) + (read + written) / seconds
+    for plot, (kind, memory_bytes, _) in recent[-1].tenants.items():
+        figures(plot, kind).memory_bytes += memory_bytes
+    for process in sorted(recent[-1].processes, key=lambda it: (not it.running, -it.memory_bytes)):
+        each = figures(process.plot, process.kind)
+        if process.pid >= 0 and each.label != HIDDEN:
+            each.pids.append(process.pid)

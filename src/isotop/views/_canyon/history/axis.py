@@ -1,0 +1,42 @@
+"""Time axes: steps and marks that fall on round local times."""
+
+import math
+import time
+
+_MINUTE, _HOUR, _DAY = 60, 3600, 86_400
+_ROUND_STEPS = (
+    *(minutes * _MINUTE for minutes in (1, 2, 5, 10, 15, 20, 30)),
+    *(hours * _HOUR for hours in (1, 2, 3, 6, 12)),
+    *(days * _DAY for days in (1, 2, 7, 14, 28, 91, 364)),
+)
+
+
+def round_step(least: float) -> float:
+    return next((step for step in _ROUND_STEPS if step >= least), math.ceil(least / _DAY) * _DAY)
+
+
+def bins(start: float, end: float, most: int) -> tuple[float, float, int]:
+    """The first edge, the length and the number of the round bins that cover a span."""
+    step = round_step((end - start) / most)
+    first = _floor(start, step)
+    return first, step, max(math.ceil((end - first) / step), 1)
+
+
+def ticks(start: float, end: float, most: int) -> tuple[tuple[float, str], ...]:
+    """Places from 0 to 1, and what to write there. Midnight is written as its day."""
+    step = round_step((end - start) / most)
+    marks = []
+    for index in range(most + 2):
+        wall = _floor(_floor(start, step) + (index + 0.25) * step, min(step, _DAY))
+        local = time.localtime(wall)
+        day = f"{local.tm_mday} {time.strftime('%b', local)}"
+        if start <= wall <= end:
+            midnight = step >= _DAY or not (local.tm_hour or local.tm_min)
+            text = day if midnight else time.strftime("%H:%M", local)
+            marks.append(((wall - start) / (end - start), text))
+    return tuple(marks)
+
+
+def _floor(wall: float, step: float) -> float:
+    offset = time.localtime(wall).tm_gmtoff
+    return (wall + offset) // step * step - offset

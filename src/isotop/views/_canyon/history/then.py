@@ -1,0 +1,47 @@
+"""A kept land with the plots of its time, so that it can be asked about like today's."""
+
+import copy
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from isotop._geology.canyon.tectonics import TAU_SECONDS
+from isotop._geology.canyon.terrain import Terrain
+from isotop._insight.history import History
+from isotop._insight.occupants import occupants
+from isotop.model import Plot
+from isotop.views._canyon.landscape import Landscape
+from isotop.views._canyon.mesas import Mesas
+from isotop.views._canyon.plots import PlotBook
+from isotop.views._canyon.territory import Territories
+
+
+class Then(NamedTuple):
+    terrain: Terrain
+    #: Its rain is that of the hours before, which the land still showed.
+    book: PlotBook
+    mesas: Mesas
+    #: Each plot's load in the period that holds the time. None in the present.
+    cores: dict[Plot, float] | None
+    territories: Territories
+
+
+def then(history: History, wall: float, landscape: Landscape, today: Terrain) -> Then:
+    """A kept land has no base of its own. Today's stands in, as a base changes only over days."""
+    usage, cores, memory_total = history.read(lambda look: occupants(look, wall, TAU_SECONDS))
+    book = PlotBook()
+    book.enter(usage, 0)
+
+    terrain = copy.copy(today)
+    terrain.height, terrain.lift, terrain.water = landscape.height, landscape.lift, landscape.water
+    terrain.discharge, terrain.receivers = landscape.discharge, landscape.receivers
+    terrain.loose = landscape.sediment.sum(axis=2)
+    terrain.mix = landscape.sediment / np.maximum(terrain.loose, 1e-12)[..., None]
+    terrain.books = replace(
+        today.books,
+        model_ms=0,
+        recent_rain=sum(each.cpu_ns for each in usage.rain.values()) / 1e9,
+        recent_seconds=usage.seconds,
+    )
+    return Then(terrain, book, Mesas(terrain, book, memory_total), cores, Territories())

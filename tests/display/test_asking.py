@@ -1,0 +1,203 @@
+"""Each question about what happened, put to a viewer in at most three actions."""
+
+import os
+import time
+
+import chronicles
+import pytest
+from days import BURSTING, LEAK, LEAKING, MINUTES, Day, at
+from hypothesis import given
+from hypothesis import strategies as st
+from stage import Stage, relief, words
+
+from isotop._commands import absence
+from isotop._display.viewer.events import Wheel
+from isotop._display.viewer.explorer import WELCOME_SECONDS
+from isotop._record.location import this_machine
+from isotop._record.recorder import Recorder
+from isotop._scene import Entry, Layer, Listing, Place, Scene, Timeline
+from isotop._session import Session
+from isotop._storage.autosave import Autosave
+from isotop.render._camera import Camera
+from isotop.render._hud.fonts import lettering_for
+from isotop.render._hud.layout import Hud, Overlay
+from isotop.render._hud.lists import Menu, Top
+from isotop.render._hud.marks import Graph, Metrics, Text
+from isotop.render._hud.sprites import sprites
+from isotop.views.canyon import Canyon
+
+zone = chronicles.zone
+TERMINAL = Metrics(80, 24, (160, 96))
+
+
+@pytest.fixture(scope="module")
+def session():
+    day, canyon = Day(), Canyon()
+    autosave = Autosave(canyon, Recorder(None))
+    session = Session(day, {"canyon": canyon}, "canyon", 3_600_000, autosave)
+    session.replay(list(day.snapshots()))
+    return session
+
+
+@pytest.fixture
+def look(session, zone):
+    """Opens a viewer, in a terminal of 80 x 24."""
+    stages = []
+
+    def open_viewer(away_since=None):
+        session.away_since = away_since
+        stages.append(stage := Stage(session=session))
+        stage.viewer.resize(TERMINAL)
+        stage.viewer.__enter__()
+        stage.run(0.2)
+        return stage
+
+    yield open_viewer
+    stages[0].viewer.close()
+    session.view.act("now")
+
+
+def track(stage):
+    """The timeline's first column, row and width."""
+    block = next(b for b in stage.shots[-1].layout.blocks if b.y + b.height == 24)
+    (graph,) = (mark for mark in block.marks if isinstance(mark, Graph))
+    return block.x + graph.x, block.y + graph.y, graph.width
+
+
+def test_the_picture_has_no_panels_and_a_legend_of_two_rows_until_asked(look):
+    stage = look()
+    blocks = stage.shots[-1].layout.blocks
+    assert not any(isinstance(mark, Graph) for block in blocks for mark in block.marks)
+    (legend,) = (
+        block for block in blocks if "? help" in [getattr(m, "text", "") for m in block.marks]
+    )
+    assert (legend.y, legend.height) == (22, 2)
+    assert not stage.says("kernel")
+    stage.press("?", "?", then=0.1)
+    assert stage.says("lifts a mesa")
+    assert stage.says("kernel")
+
+
+def test_a_row_of_the_list_flies_to_its_land_and_lights_it(look):
+    stage = look()
+    stage.press("m", then=0.2)
+    assert stage.says("3.0 GiB")
+    plain = stage.frame.surface
+    stage.press("enter", then=3)
+    assert stage.frame.camera.zoom > 2
+    assert stage.viewer._explorer.spotlight()
+    assert stage.frame.surface is not plain
+    stage.press("m", then=0.1)
+    assert not stage.says("Top by")
+
+
+def test_a_spike_is_named_under_the_pointer_and_a_click_goes_there(look):
+    stage = look()
+    stage.press("h", "c", then=0.2)
+    left, row, width = track(stage)
+    column = left + width * (BURSTING[2] + 0.5) / MINUTES
+    stage.point(("move", column, row))
+    assert stage.says("(burst 0.80, postgres 1.00)")
+    stage.click(column, row)
+    assert stage.says("Top by CPU, Wed 15 Nov 00:3")
+    assert {"burst", "80%"} <= set(stage.words)
+    stage.run(0.5)
+    assert stage.says("the land as it was")
+
+    stage.point(("press", column, row), ("move", left, 3))
+    assert stage.says("Top by CPU, Tue 14 Nov 22:0")
+    stage.point(("move", 200, 3), ("release", 200, 3), then=0.6)
+    assert stage.says("Top by CPU, now")
+    assert not stage.says("the land as it was")
+
+
+def test_the_keys_and_the_wheel_move_along_the_timeline_and_zoom_it(look):
+    stage = look()
+    stage.press("h", then=0.2)
+    stage.press(",", ",", ",", then=0.5)
+    assert stage.says("Wed 15 Nov 01:56")
+    assert stage.says("22:")
+    for _ in range(2):
+        stage.viewer.handle(Wheel(77, track(stage)[1], 1))
+    stage.run(0.2)
+    assert not stage.says("22:")
+    stage.press("end", "h", then=0.5)
+    assert not stage.says("top 1.")
+
+
+def test_someone_who_has_been_away_is_told_and_led_to_the_time_and_place(look):
+    stage = look(away_since=at(60))
+    stage.run(0.3)
+    assert stage.says("While you were away")
+    assert "leaky started and grew to 2.0 GiB" in " ".join(stage.words)
+    while not any(m.text.startswith("leaky") and m.colour[2] == 120 for m in texts(stage)):
+        stage.press("down", then=0.1)
+    stage.press("enter", then=3)
+    assert stage.frame.camera.target[:2] == LEAK.cell
+    assert stage.viewer._explorer.inquiry.timeline.shown == "Wed 15 Nov 00:09"
+    assert at(LEAKING[-1]) == stage.session.view.panels.cursor
+    assert {"memory then", "2.0 GiB"} <= set(stage.words)
+
+
+def texts(stage):
+    return [m for b in stage.shots[-1].layout.blocks for m in b.marks if isinstance(m, Text)]
+
+
+def test_the_welcome_leaves_by_itself_and_there_is_none_when_nothing_happened(look):
+    stage = look(away_since=at(60))
+    stage.run(WELCOME_SECONDS + 2, step=WELCOME_SECONDS / 2 + 1)
+    stage.run(WELCOME_SECONDS + 2, step=WELCOME_SECONDS / 2 + 1)
+    assert not stage.says("While you were away")
+    stage.press("u", then=0.2)
+    assert stage.says("What happened in the last 24 hours")
+
+
+def test_an_absence_runs_from_the_end_of_the_last_viewer():
+    recorder = Recorder(this_machine(), "a test")
+    with absence.ended(recorder) as first:
+        assert first == pytest.approx(time.time() - 86400, abs=60)
+    with absence.ended(recorder) as soon_after:
+        assert soon_after is None
+    os.utime(this_machine().land.with_suffix(".seen"), (1e9, 1e9))
+    with absence.ended(recorder) as since:
+        assert since == 1e9
+    recorder.close()
+
+
+LAND = relief()
+sizes = st.builds(
+    lambda w, h: Metrics(w, h, (2 * w, 4 * h)), st.integers(16, 200), st.integers(3, 60)
+)
+sizes |= st.builds(
+    lambda w, h: lettering_for(w, h).metrics(w, h), st.integers(160, 2000), st.integers(90, 1200)
+)
+
+
+@given(sizes, st.text(max_size=60), st.booleans(), st.floats(0, 1), st.floats(0, 1))
+def test_the_panels_stay_in_their_blocks_and_names_stay_text(metrics, name, digest, across, down):
+    entry = Entry(
+        Place(name, 1, 1), ("100%", "1.0 GiB", "-", "1,234 s", "4194304 +12"), (0, 1, 0.5)
+    )
+    listing = Listing(name, name, ("CPU", "MEMORY", "DISK/S", "30 MIN", "PID"), (entry,) * 12, 2)
+    menu = Menu(name, ((f"{name} " * 4, ""),) * 9, 8, name, central=False, wraps=True)
+    values = (0.0, 1.0, 0.5) * 100
+    timeline = Timeline(
+        "start", "end", name, 1.2, values, (0.2,), (Layer(name, (1, 2, 3), values),) * 1, "2 cores",
+        ((0.1, "12:00"), (0.6, "2 Jun")), (name,) * 300, values,
+    )  # fmt: skip
+    overlay = Overlay(
+        hint="? help",
+        menu=menu if digest else Top(listing, 11, name),
+        timeline=timeline,
+        pointer=(across * metrics.width, (0.8 + down / 5) * metrics.height),
+    )
+    layout = Hud().layout(Scene(LAND, legend=(name, "b")), LAND.heights, Camera(), metrics, overlay)
+    assert all(text.isprintable() for text in words(layout))
+    for block in layout.blocks:
+        for mark in block.marks:
+            text = isinstance(mark, Text)
+            width = metrics.measure(mark.text, mark.style) if text else getattr(mark, "width", 1)
+            assert 0 <= mark.x <= block.width - width, mark
+            assert 0 <= mark.y <= block.height - getattr(mark, "height", metrics.line), mark
+    if metrics.line > 1:
+        sprites(layout, lettering_for(*metrics.picture))

@@ -1,0 +1,220 @@
+"""The list, the timeline, and the canyon's answers about the past."""
+
+import copy
+
+import chronicles
+import pytest
+from days import BEGAN, BURST, BURSTING, DATABASE, LEAK, LEAKING, MINUTES, WRITING, Day, at
+from machines import Machine, plot_at, watch
+
+from isotop._base.times import Span
+from isotop._display.viewer.glossary import meaning_of
+from isotop._names.naming import HIDDEN, Naming, Rule
+from isotop._record.recorder import Recorder
+from isotop._session import Session
+from isotop._storage.autosave import Autosave
+from isotop.sources import DemoSource
+from isotop.views._canyon.history import axis
+from isotop.views._canyon.history.panels import Panels
+from isotop.views.canyon import Canyon
+from isotop.views.river import River
+
+zone = chronicles.zone
+
+
+@pytest.fixture(scope="module")
+def recorded():
+    day, canyon = Day(), Canyon()
+    session = Session(day, {"canyon": canyon}, "canyon", autosave=Autosave(canyon, Recorder(None)))
+    session.replay(list(day.snapshots()))
+    session.fast_forward(5)
+    return session
+
+
+@pytest.fixture
+def canyon(recorded, zone):
+    yield recorded.view
+    recorded.view.act("now")
+
+
+def table(listing):
+    return {
+        entry.place.text: dict(zip(listing.headings, entry.cells, strict=True))
+        for entry in listing.entries
+    }
+
+
+def test_the_list_shows_what_is_busy_now_and_what_a_job_has_cost(canyon):
+    listing = canyon.panels.listing("cpu")
+    assert (listing.title, listing.totals) == (
+        "Top by CPU, now",
+        "1.00 cores, 4.0 GiB of 16.0 GiB, disk 0 KiB/s",
+    )
+    assert table(listing) == {
+        "postgres": {
+            "CPU": "100%",
+            "MEMORY": "3.0 GiB",
+            "DISK/S": "0",
+            "30 MIN": "1,745 s",
+            "PID": "100",
+        },
+        "backup-job": {
+            "CPU": "0.0%",
+            "MEMORY": "10 MiB",
+            "DISK/S": "-",
+            "30 MIN": "87.0 s",
+            "PID": "101",
+        },
+    }
+    assert listing.entries[0].place[1:3] == DATABASE.cell
+
+
+def test_the_list_follows_the_time_being_shown(canyon):
+    canyon.travel(at(LEAKING[-1]))
+    listing = canyon.panels.listing("memory")
+    assert "PID" not in listing.headings
+    assert listing.title == "Top by memory, Wed 15 Nov 00:09 to 00:10"
+    assert table(listing)["leaky"]["PEAK"] == "2.0 GiB"
+    trend = listing.entries[1].trend
+    assert trend == pytest.approx([(step + 1) / 30 for step in range(30)])
+
+    canyon.travel(at(WRITING[1]))
+    (row,) = table(canyon.panels.listing("disk")).items()
+    assert (row[0], row[1]["DISK/S"], row[1]["30 MIN"]) == ("dd", "10 MiB", "1.2 GiB")
+
+
+def test_a_hidden_plot_is_listed_without_its_name_or_pids(recorded, zone):
+    panels = Panels(recorded.history, Naming([Rule("postgres", HIDDEN)]))
+    panels.now, panels._recent = recorded.view.panels.now, recorded.view.panels._recent
+    assert table(panels.listing("cpu"))[HIDDEN]["PID"] == "-"
+    assert "postgres" not in repr(
+        (panels.listing("cpu"), panels.timeline(), panels.digest(0, True))
+    )
+
+
+def test_the_timeline_stacks_the_top_plots_and_a_spike_names_its_cause(canyon):
+    timeline = canyon.panels.timeline()
+    assert [layer.name for layer in timeline.layers] == ["postgres", "burst", "backup-job"]
+    stacked = [sum(each) for each in zip(*(layer.values for layer in timeline.layers), strict=True)]
+    assert stacked == pytest.approx(timeline.activity)
+    spike = timeline.activity.index(max(timeline.activity))
+    assert (timeline.top, timeline.walls[spike]) == ("1.85 cores", at(BURSTING[0]))
+    assert timeline.readings[spike].endswith(
+        "00:30 to 00:31: 1.85 cores (burst 0.80, postgres 1.00)"
+    )
+    assert timeline.readings[3].endswith("(postgres 1.00, backup-job 0.05)")
+    assert (pytest.approx(120 / (MINUTES + 1)), "15 Nov") in timeline.ticks
+
+
+def test_a_coarse_stretch_leads_to_the_minute_of_its_spike(canyon):
+    timeline = canyon.panels.timeline(Span(BEGAN - 86400, BEGAN + 60 * MINUTES))
+    spike = timeline.activity.index(max(timeline.activity))
+    assert timeline.walls[spike] in map(at, BURSTING)
+    assert timeline.readings[0].endswith("not recorded")
+
+
+def test_the_timeline_zooms_about_a_place_and_no_further_than_history(canyon):
+    panels = copy.copy(canyon.panels)
+    for _ in range(5):
+        panels.zoom(1, 0.25)
+    walls = panels.timeline().walls
+    assert len(walls) in (60, 61)
+    assert walls[len(walls) // 4] == pytest.approx(at(MINUTES / 4), abs=90)
+    for _ in range(20):
+        panels.zoom(-1, None)
+    assert len(panels.timeline().walls) == MINUTES + 1
+
+
+@pytest.mark.parametrize("rule", ["UTC0", chronicles.INDIA, chronicles.BERLIN])
+def test_the_scale_falls_on_round_local_times_across_a_change_of_the_clocks(zone, rule):
+    zone(rule)
+    midnight = chronicles.unix("2026-10-23")
+    words = [text for _, text in axis.ticks(midnight - 100, midnight + 5.1 * 86400, 6)]
+    assert words == [f"{day} Oct" for day in range(23, 29)]
+    words = [text for _, text in axis.ticks(midnight - 100, midnight + 4 * 3600, 5)]
+    assert words == ["23 Oct", "01:00", "02:00", "03:00", "04:00"]
+
+
+def test_search_and_the_inspector_give_a_plot_as_it_was_then(canyon):
+    def rows(plot):
+        return dict(canyon.describe((*plot.cell, 30.0), False, False).rows)
+
+    assert [place.text for place in canyon.find("leaky")] == ["leaky (gone)"]
+    canyon.travel(at(LEAKING[-1]))
+    assert canyon.find("leaky")[0].text == "leaky 2.0 GiB"
+    assert canyon.find("burst") == []
+    assert rows(LEAK)["memory then"] == "2.0 GiB"
+    canyon.travel(at(BURSTING[2]))
+    assert (rows(BURST)["CPU then"], rows(BURST)["8 h before"]) == ("0.80 cores", "144 CPU-s")
+    assert rows(LEAK).get("name") != "leaky"  # it has left no mark
+    canyon.travel(at(BURSTING[-1] + 5))
+    assert rows(BURST)["memory then"] == "not running"
+
+
+def test_a_charts_peak_is_the_reports_whenever_it_is_opened(canyon):
+    for minute in (BURSTING[0], 171, 200, 239):
+        canyon.travel(at(minute))
+        chart = canyon.history.charts(BURST)[0]
+        assert chart.y_ends == ("0", "0.80 cores")
+        assert chart.readings[0] == "Wed 15 Nov 00:30 to 00:31: 0.80 cores"
+        assert len(chart.readings) == len(chart.series[0].y)
+
+
+def test_a_band_of_under_a_minute_still_spans_one(canyon):
+    canyon.act("strata")
+    title = canyon.history.describe_band(80, brief=True).title
+    canyon.act("strata")
+    assert title == "Wed 15 Nov 02:00 to 02:01"
+
+
+def test_the_digest_leads_to_each_things_time_and_place(canyon):
+    _, leads = canyon.panels.digest(None, False)
+    found = {lead.place.text: lead for lead in leads}
+    assert found["leaky"].wall == at(LEAKING[-1])
+    assert found["burst"].wall in map(at, BURSTING)
+    assert found["dd"].wall in map(at, WRITING)
+    assert found["leaky"].place[1:3] == LEAK.cell
+    title, leads = canyon.panels.digest(at(160), True)
+    assert (title, [lead.place.text for lead in leads]) == (
+        "While you were away, since Wed 15 Nov 00:40",
+        ["dd"],
+    )
+
+
+def test_a_lake_that_many_feed_has_no_owner_and_lists_them_in_one_column():
+    machine, canyon = Machine(), Canyon()
+    load = {
+        machine.start(plot_at(x, y, f"job{x}")): 0.15 for x, y in ((60, 150), (110, 110), (150, 60))
+    }
+    canyon.replay(machine.hours(12, load), 0)
+    water = canyon.dump().arrays["water"]
+    y, x = divmod(int(water.argmax()), 256)
+    card = canyon.describe((x + 0.1, y, 0.0), False, False)
+    assert card.title == "shared lake"
+    assert [name for name, _ in card.rows] == ["rain from", " ", " "]
+
+
+def test_a_held_picture_keeps_its_land_when_its_strata_change():
+    machine, canyon = Machine(), Canyon(rate=600)
+    load = {machine.start(DATABASE, 3): 1.0}
+    watch([canyon], machine, 2, load)
+    before = canyon.scene(1).relief.heights
+    canyon.act("hold")
+    watch([canyon], machine, 2, load)
+    canyon.act("strata")
+    assert (canyon.scene(1).relief.heights == before).all()
+    canyon.act("release")
+    assert (canyon.scene(1).relief.heights != before).any()
+
+
+def test_every_phrase_of_a_legend_has_a_meaning(canyon):
+    demo, machine = Canyon(demo=True, strata="history"), Machine()
+    demo.replay(DemoSource(processes=8, time=-30).history(), 0)
+    young = Canyon()
+    young.record(machine.sample())
+    machine.epoch += 60
+    young.record(machine.sample(unreadable=2, hidden=True, memory_total=1 << 30))
+    canyon.travel(at(5))
+    phrases = {each for view in (demo, young, canyon, River()) for each in view.scene(1).legend}
+    assert len(phrases) > 20
+    assert [phrase for phrase in phrases if not meaning_of(phrase)] == []
