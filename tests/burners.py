@@ -28,6 +28,7 @@ class Burner:
         (directory / self.name).symlink_to(Path(sys.executable).resolve())
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         self._process = spawn([directory / self.name, "-S", "-c", BURN], **pipes)
+        self.pid = self._process.pid
 
     def burn_to(self, seconds):
         print(seconds, file=self._process.stdin, flush=True)

@@ -73,7 +73,7 @@ def caught_up(file, purpose=None, **options):
 
 def saved_totals(file):
     """What a plain --report prints."""
-    return ledger(Files(file), Chronicle(Files(file)))
+    return ledger(Chronicle(Files(file)))
 
 
 def run(session, start, end):

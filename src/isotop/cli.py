@@ -68,6 +68,8 @@ def _dispatch(options: Options) -> int:
     if options.list_views:
         print(*views.names(), sep="\n")
         return 0
+    if (options.open or options.export) and not options.completion:
+        options = import_module("isotop._commands.opening").prepare(options)
     if options.completion:
         command = "completion"
     elif options.install_service or options.uninstall_service:

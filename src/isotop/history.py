@@ -5,23 +5,24 @@ import math
 import numbers
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date, datetime, timedelta
-from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from isotop._base import checked, times
 from isotop._base.errors import Failure
 from isotop._commands import arguments
 from isotop._commands.options import REPORT_CHOICES
+from isotop._exchange.opened import Opened
+from isotop._exchange.opening import is_url, open_sources
 from isotop._insight import history as chronicled
 from isotop._insight.digest.telling import digest
-from isotop._insight.opening import open_record
 from isotop._insight.records import Finding, Row, finding_of, row_of
 from isotop._insight.report import of_span
 from isotop._insight.selection import Selection
 from isotop._insight.series import series
 from isotop._names.naming import Naming
+from isotop._record.location import this_machine
 from isotop._record.recorder import Recorder
 from isotop._record.usage import LATEST_WALL
 
@@ -32,25 +33,54 @@ __all__ = ["Finding", "History", "Row", "open"]
 
 #: Text as for --since, a date or datetime, a Unix time, or how long ago.
 When: TypeAlias = str | date | float | timedelta | None
+Source: TypeAlias = str | os.PathLike[str]
 
 
-def open(source: str | os.PathLike[str] | None = None) -> "History":
-    """This machine's history, or that in an isotop data directory, with the user's labels."""
-    if not (source is None or isinstance(source, str | os.PathLike)):
-        raise TypeError(f"source must be a path or None, not {source!r}")
-    with _refusals("source "):
-        record = open_record(None if source is None else Path(source).expanduser())
+def open(
+    source: Source | Iterable[Source] | None = None,
+    *,
+    instance: str | None = None,
+    since: When = None,
+    until: When = None,
+) -> "History":
+    """This machine's history, or whatever --open takes, with the user's labels.
+
+    `since` and `until` are the span that Prometheus is asked for.
+    """
     with _refusals():
-        return History(record, arguments.parse([]).naming)
+        settings = arguments.parse([])
+    if not (instance is None or isinstance(instance, str)):
+        raise TypeError(f"instance must be text or None, not {instance!r}")
+    sources = [] if source is None else _sources(source)
+    if (since is not None or until is not None) and not any(map(is_url, sources)):
+        raise ValueError("since and until are for a Prometheus URL; give them to each question")
+    if source is None:
+        if instance is not None:
+            raise ValueError("instance needs a source")
+        return History(Recorder(this_machine()), settings.naming)
+    span = _span(since, until, time.time())
+    with _refusals("source cannot be opened: "):
+        opened = open_sources(sources, instance, span, settings.script_names)
+    return History(opened.recorder, settings.naming, opened)
+
+
+def _sources(source: Any) -> list[str]:
+    several = isinstance(source, Iterable) and not isinstance(source, str | bytes)
+    given = [*source] if several else [source]
+    if not all(isinstance(each, str | os.PathLike) for each in given):
+        raise TypeError(f"source must be a path, a URL, a list of paths or None, not {source!r}")
+    if not (given and all(given)):
+        raise ValueError("source is empty")
+    return [os.path.expanduser(os.fsdecode(each)) for each in given]  # noqa: PTH111
 
 
 class History:
     """Made by `open`. Each call reads afresh, so it keeps up with a running recorder."""
 
-    def __init__(self, record: Recorder, naming: Naming) -> None:
+    def __init__(self, record: Recorder, naming: Naming, opened: Opened | None = None) -> None:
         #: What should be known about the last answer, such as why it is empty.
-        self.notes: tuple[str, ...] = ()
-        self._record, self._naming = record, naming
+        self.notes: tuple[str, ...] = opened.remarks if opened else ()
+        self._record, self._naming, self._opened = record, naming, opened
         self._history = chronicled.History(record.chronicle)
 
     def totals(
@@ -64,7 +94,7 @@ class History:
         by: str = "plot",
     ) -> list[Row]:
         """A row for each plot, with its peak memory. Without a span, for all that is kept."""
-        now, selection = time.time(), self._selection(sort, top, match, by)
+        now, selection = self._now(), self._selection(sort, top, match, by)
         report = of_span(self._history, _span(since, until, now), now)
         assert report.covered
         self.notes = report.notes
@@ -83,7 +113,7 @@ class History:
         by: str = "plot",
     ) -> list[Row]:
         """A row for each period and plot. `every` is text such as "1h", seconds or a timedelta."""
-        now, selection = time.time(), self._selection(sort, top, match, by)
+        now, selection = self._now(), self._selection(sort, top, match, by)
         span, length = _span(since, until, now), _length(every)
         with _refusals():
             periods, notes = series(self._history, span, length, selection)
@@ -103,18 +133,18 @@ class History:
         match: str | None = None,
     ) -> list[Finding]:
         """What was unusual, most important first. Without `since`, in the last 24 hours."""
-        now, selection = time.time(), self._selection("cpu", top, match, "plot")
+        now, selection = self._now(), self._selection("cpu", top, match, "plot")
         told = digest(self._history, _span(since, until, now), now, selection)
         self.notes = tuple(told.notes)
         return [finding_of(each, self._naming) for each in told.findings[:top]]
 
     def canyon(self, at: When = None) -> "Canyon":
         """The last land kept at or before a time, or the present one, for `pictures.draw`."""
-        wall = None if at is None else _moment("at", at, time.time())
+        wall = None if at is None else _moment("at", at, self._now())
         from isotop._storage.autosave import Autosave
         from isotop.views.canyon import Canyon
 
-        canyon = Canyon(naming=self._naming)
+        canyon = Canyon(seed=self._opened.origin.seed if self._opened else 0, naming=self._naming)
         canyon.consult(self._history)
         autosave = Autosave(canyon, self._record)
         autosave.load()
@@ -127,6 +157,11 @@ class History:
             if abs(shown - wall) > 60:
                 self.notes += (f"the nearest land that is kept is from {times.dated(shown)}",)
         return canyon
+
+    def _now(self) -> float:
+        """Another history's is its end."""
+        head = self._opened and self._record.files and self._history.head()
+        return head.last.wall if head else self._opened.end if self._opened else time.time()
 
     def _selection(self, sort: str, top: int | None, match: str | None, by: str) -> Selection:
         for name, value in (("sort", sort), ("by", by)):

@@ -28,8 +28,9 @@ _NEEDS_ONE_OF = {
     "demo_cores": ("demo",),
     "json": ("report", "digest", "check", "benchmark", "status"),
     "csv": ("report",),
-    "since": ("report", "digest", "timelapse"),
-    "until": ("report", "digest", "timelapse"),
+    "since": ("report", "digest", "timelapse", "export"),
+    "until": ("report", "digest", "timelapse", "export"),
+    "instance": ("open",),
     "sort": ("report",),
     "top": ("report", "digest"),
     "match": ("report", "digest"),
@@ -39,6 +40,8 @@ _NEEDS_ONE_OF = {
 }
 _EXCLUDES = {
     "json": ("csv",),
+    "open": ("demo", "record", "status", *_SERVICE, "procfs", "canyon_reset", "canyon_backfill"),
+    "export": ("report", "digest", "check", "benchmark"),
     "digest": ("csv",),
     "status": (*HEADLESS, *_SERVICE, "demo", "record", "canyon_reset", "at"),
     "demo": ("procfs", "record", *_SERVICE),
@@ -54,6 +57,7 @@ _NEEDS_SAVED_VIEW = (
     "install_service",
     "report",
     "digest",
+    "export",
     "canyon_reset",
     "canyon_backfill",
 )
@@ -64,6 +68,7 @@ _EXAMPLES = """examples:
   isotop --install-service            keep recording with the window closed
   isotop --report --since yesterday   what used the CPU
   isotop --digest                     what happened in the last 24 hours
+  isotop --open /var/log/atop         the canyon of atop's logs
 """
 
 
@@ -179,8 +184,19 @@ def build_parser(path_completions: tuple[object, object] = (None, None)) -> argp
     add("--json", "print a report, a digest, the status, checks or a benchmark as JSON")
     add("--csv", "print a report as CSV")
 
+    elsewhere = parser.add_argument_group("other machines")
+    meaning = "look at an isotop directory or export, atop or pidstat logs, -, or a Prometheus URL"
+    sources = elsewhere.add_argument(
+        "--open", metavar="SOURCE", nargs="+", action="extend", type=_source, help=meaning
+    )
+    vars(sources)["complete"] = path_completions[0]
+    meaning = "one machine of those in Prometheus (default all), or in the logs"
+    elsewhere.add_argument("--instance", metavar="NAME", type=_text, help=meaning)
+    meaning = "write the history, or a span of it, as one file; - for stdout"
+    completed(elsewhere.add_argument("--export", metavar="FILE", type=_path, help=meaning))
+
     add = group("history (T is 2h, 3d, 14:00, yesterday or ISO 8601)")
-    add("--since T", "start of a report, digest or time-lapse", str)
+    add("--since T", "start of a report, digest, time-lapse, export or Prometheus query", str)
     add("--until T", "its end", str)
     add("--at T", "show the land as it was", str)
 
@@ -318,6 +334,10 @@ def _path(text: str) -> Path:
     raise argparse.ArgumentTypeError("give a path, not an empty string")
 
 
+def _source(text: str) -> str:
+    return str(_path(text)) if text[:1] in ("", "~") else text
+
+
 def _view_name(text: str) -> str:
     if text not in views.names():
         raise argparse.ArgumentTypeError(
@@ -346,7 +366,10 @@ def _given(args: argparse.Namespace, name: str) -> bool:
 
 
 def _check_combinations(args: argparse.Namespace) -> None:
+    asks_a_server = any("://" in source for source in args.open or ())
     for name, partners in _NEEDS_ONE_OF.items():
+        if asks_a_server and name in ("since", "until"):
+            continue
         if _given(args, name) and not any(_given(args, partner) for partner in partners):
             raise UsageError(
                 f"{flag(name)} does nothing alone; add {' or '.join(map(flag, partners))}"

@@ -72,7 +72,7 @@ def _renderer(options: Options) -> Iterator["Renderer | None"]:
 
 
 def _sample_first(options: Options, session: Session) -> None:
-    if options.duration is None:
+    if options.duration is None or options.opened:
         return
     if options.demo:
         session.fast_forward(options.duration)

@@ -25,6 +25,8 @@ def span(options: Options) -> times.Span:
 
 
 def now(options: Options) -> float:
+    if options.opened:
+        return options.opened.end
     if not options.demo:
         return time.time()
     from isotop.sources import DemoSource

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, NamedTuple
 from isotop._display.options import DisplayOptions
 
 if TYPE_CHECKING:
+    from isotop._exchange.opened import Opened
     from isotop._names.naming import Naming
 
 #: The view that is a record, and is saved.
 SAVED_VIEW = "canyon"
 #: The flags that ask for output in place of a display.
-HEADLESS = ("output", "heightmap", "report", "digest", "timelapse", "check", "benchmark")
+HEADLESS = ("output", "heightmap", "report", "digest", "export", "timelapse", "check", "benchmark")
 #: Those of them that only ask the record.
-QUESTIONS = ("report", "digest")
+QUESTIONS = ("report", "digest", "export")
 #: What the flags that take one of a few words accept.
 CHOICES = {
     "display": ("auto", "window", "terminal"),
@@ -52,6 +53,10 @@ class Options(NamedTuple):
     benchmark: int | None
     json: bool
     csv: bool
+
+    open: list[str] | None
+    instance: str | None
+    export: Path | None
 
     since: str | None
     until: str | None
@@ -92,6 +97,8 @@ class Options(NamedTuple):
     #: These come only from the settings file.
     script_names: bool
     naming: "Naming"
+    #: What --open names, once it has been read.
+    opened: "Opened | None" = None
 
     @property
     def headless(self) -> bool:
@@ -99,7 +106,7 @@ class Options(NamedTuple):
 
     @property
     def asks(self) -> bool:
-        return self.report or self.digest
+        return any(getattr(self, name) for name in QUESTIONS)
 
     @property
     def shows(self) -> bool:
@@ -109,7 +116,8 @@ class Options(NamedTuple):
     @property
     def only_reads(self) -> bool:
         """Whether a headless run adds nothing to what is recorded."""
-        return self.headless and self.duration is None and not self.benchmark
+        samples = self.duration is not None and not self.open
+        return self.headless and not samples and not self.benchmark
 
     @property
     def only_reports(self) -> bool:

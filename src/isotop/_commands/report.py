@@ -1,4 +1,4 @@
-"""--report and --digest. Alone they load no numba, and with a span no numpy either."""
+"""--report, --digest and --export. Alone they load no numba, and with a span no numpy either."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ from isotop._insight.report import of_canyon, of_span
 from isotop._insight.selection import Selection
 from isotop._insight.series import series
 from isotop._record.chronicle.store import Chronicle
-from isotop._record.location import Files, this_machine
+from isotop._record.location import this_machine
 from isotop._record.usage import Totals
 
 
@@ -20,15 +20,20 @@ def run(options: Options) -> None:
     moments.check(options)
     if options.procfs:
         sources.live(options.procfs).close()
-    files = this_machine()
-    chronicle = Chronicle(files)
-    tell(options, History(chronicle), lambda: ledger(files, chronicle))
+    chronicle = options.opened.recorder.chronicle if options.opened else Chronicle(this_machine())
+    tell(options, History(chronicle), lambda: ledger(chronicle))
 
 
 def tell(options: Options, history: History, whole: Callable[[], Totals]) -> None:
     selection = Selection(
         options.sort or "cpu", options.top, options.match, options.by or "plot", options.naming
     )
+    if options.export:
+        from isotop._commands.opening import write_export
+
+        write_export(options, history)
+    elif options.opened:
+        progress.say("; ".join(options.opened.origin.phrases()))
     if options.report:
         _report(options, history, whole, selection)
     if options.digest:
@@ -60,18 +65,18 @@ def _report(
     print(form(report, selection, periods))
 
 
-def ledger(files: Files, chronicle: Chronicle) -> Totals:
+def ledger(chronicle: Chronicle) -> Totals:
     """The saved land's, with all that has been recorded since."""
     from isotop._insight.arrears import arrears
     from isotop._storage.save_file import SaveFile
     from isotop.views._canyon.plots import PlotBook
     from isotop.views._canyon.state import Tally, read_facts, totals_after
 
-    file = SaveFile(files.land)
-    state = file.restore(lambda state: read_facts(state.facts))
-    if file.refusal:
+    file = chronicle.files and SaveFile(chronicle.files.land)
+    state = file.restore(lambda state: read_facts(state.facts)) if file else None
+    if file and file.refusal:
         raise Failure(file.refusal)
-    if file.damage:
+    if file and file.damage:
         progress.say(f"the saved canyon {file.damage}, so the record stands in for it")
     model_ms, tally, book = read_facts(state.facts) if state else (0, Tally(), PlotBook())
     strides = chronicle.read(lambda look: arrears(look, tally.last, in_one=True)).strides

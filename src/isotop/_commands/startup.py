@@ -7,6 +7,7 @@ from typing import Any
 from isotop import sources, views
 from isotop._base import progress
 from isotop._commands import beginning, carve
+from isotop._commands.opened_session import OpenedSession
 from isotop._commands.options import SAVED_VIEW, Options
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder, Role
@@ -25,6 +26,10 @@ def open_session(
     """It records if it has a `purpose` to give for holding the lock, or a recorder that has one."""
     if options.demo:
         return _open_demo(options, names)
+    if options.opened:
+        shown, keeps_lands = _first(options, names), _looks_back(options)
+        playlist = _create(options._replace(canyon_rate=None), names)
+        return OpenedSession(options.opened, playlist, shown, options.time, keeps_lands)
     source = sources.live(
         options.procfs, script_names=options.script_names, sampler=options.sampler
     )

@@ -5,6 +5,7 @@ It uses a rollback journal, not WAL, because readers of a WAL database create fi
 
 import contextlib
 import os
+import re
 import sqlite3
 import struct
 import zlib
@@ -22,6 +23,10 @@ APPLICATION_ID = int.from_bytes(b"isot")
 _WRITER_PATIENCE_SECONDS = 2.0
 _READER_PATIENCE_SECONDS = 20.0
 _CACHE_KIB = 256
+#: No view, trigger, virtual table or expression, any of which reading would run.
+_PLAIN_TABLE = re.compile(
+    r"(?!.*\b(?:AS|CHECK|DEFAULT)\b)CREATE TABLE [\w\s(),]+", re.I | re.S | re.A
+)
 _CIRCUMSTANCES = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_LOCKED,
@@ -56,6 +61,7 @@ class Database:
         with _diagnosed(), contextlib.ExitStack() as stack:
             db = self._memory or self._open_to_write(stack)
             _version(db)
+            _check_schema(db)
             db.execute("BEGIN IMMEDIATE")
             with db:
                 if (version := _version(db)) < VERSION:
@@ -70,6 +76,7 @@ class Database:
             if self.path and self.path.exists():
                 db = _open_to_read(self.path, stack)
                 version = _version(db)
+                _check_schema(db)
                 if version == 1:
                     for table in tables.NEW_TABLES:
                         db.execute(f"CREATE TEMP TABLE {table}")
@@ -154,6 +161,13 @@ def _version(db: sqlite3.Connection) -> int:
     if application != (APPLICATION_ID if version > 0 else 0) or version < 0:
         raise Damaged
     return version
+
+
+def _check_schema(db: sqlite3.Connection) -> None:
+    """The file may have come from elsewhere."""
+    for (sql,) in db.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL"):
+        if not _PLAIN_TABLE.fullmatch(sql):
+            raise Damaged
 
 
 def _journal(path: Path) -> Path:

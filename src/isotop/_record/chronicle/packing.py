@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from isotop._base.inflating import inflated
 from isotop._record.measures import LARGEST, MEASURES, Row
 
 _BYTES_IN_USE = [[byte for byte in range(8) if used & 0x80 >> byte] for used in range(256)]
@@ -61,7 +62,7 @@ def unpack_row(packed: bytes, width: int, number: int) -> Row | None:
 def _opened(packed: bytes, width: int) -> tuple[bytes, bytes, int]:
     """Which planes each column has, the planes, and the number of rows."""
     body = unwrapped(packed)
-    mask, planes = body[: 1 + width], zlib.decompress(body[1 + width :])
+    mask, planes = body[: 1 + width], inflated(body[1 + width :])
     return mask, planes, len(planes) // max(int.from_bytes(mask).bit_count(), 1)
 
 

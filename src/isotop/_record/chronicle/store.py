@@ -60,6 +60,12 @@ class Chronicle:
         with Database(None).reading() as db:
             return question(Look(db, shared, private, keyframes))
 
+    def fill(self, write: Callable[[Connection], Answer]) -> Answer:
+        """Put a history from elsewhere into an empty chronicle in memory. Raises Unavailable."""
+        assert self.files is None
+        with self._database.writing() as db:
+            return write(db)
+
     def left_in_land(self) -> Draft:
         """The newest history of format 1. Raises Newer."""
         if self.files and (identity := files.identity(self.files.land)) != self._in_land[0]:

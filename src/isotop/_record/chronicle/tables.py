@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
+from isotop._base.inflating import inflated
 from isotop._record import sound
 from isotop._record.chronicle.packing import (
     checked,
@@ -188,7 +189,7 @@ def head(db: Connection) -> Head | None:
     row = db.execute("SELECT packed FROM head").fetchone()
     if row is None:
         return None
-    last, machine, tenants, stretch = json.loads(zlib.decompress(unwrapped(row[0])))
+    last, machine, tenants, stretch = json.loads(inflated(unwrapped(row[0])))
     stretch = stretch and Stretch(*map(sound.count, stretch[:2]), *map(sound.wall, stretch[2:]))
     return Head(sound.moment(last), sound.machine(machine), sound.tenants(tenants), stretch)
 

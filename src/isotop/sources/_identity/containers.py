@@ -25,7 +25,7 @@ _DOCKER_ROOTS = ("var/lib/docker", "var/snap/docker/common/var-lib-docker")
 _POD = re.compile(rf"pod({UUID}|[0-9a-f]{{32}})")
 _POD_MOUNT = re.compile(r"/pods/[0-9a-f-]+/containers/([^/ ]+)/\w+ ")
 #: What a Deployment, DaemonSet, Job or CronJob adds to a pod's name. Its alphabet has no vowels.
-_GENERATED = re.compile(r"(?:-[b-df-hj-np-tv-z24-9]{6,10}|-\d{8,})?-[b-df-hj-np-tv-z24-9]{5}$")
+GENERATED = re.compile(r"(?:-[b-df-hj-np-tv-z24-9]{6,10}|-\d{8,})?-[b-df-hj-np-tv-z24-9]{5}$")
 _HEX_ID = re.compile(rf"{UUID}|[0-9a-f]{{12,}}")
 
 
@@ -41,7 +41,7 @@ class Containers:
         values = dict(pairwise(arguments))
         container = values.get("-c") or values.get("--cid")
         if container and (name := values.get("-n") or values.get("--name")):
-            self._remember(container, _lasting(name), 0.0)
+            self._remember(container, lasting(name), 0.0)
 
     def name(self, container: str, cgroup_file: str, directory: str, uptime: float) -> str:
         """`directory` is that of one of its processes. Gives nothing if no file tells."""
@@ -52,7 +52,7 @@ class Containers:
                 name = self._in_pod(container, pod[1].replace("_", "-"), mounts)
             else:
                 name = self._in_docker(container, mounts)
-            name = _lasting(name)
+            name = lasting(name)
             self._remember(container, name, asked)
         return name
 
@@ -64,11 +64,11 @@ class Containers:
     def _in_pod(self, container: str, uid: str, mounts: str) -> str:
         for log in self._logs("containers"):
             if found := re.fullmatch(rf"([^_]+)_([^_]+)_(.+)-{container}\.log", log):
-                return _workload(found[2], found[1], found[3])
+                return workload(found[2], found[1], found[3])
         name = mounted[1] if (mounted := _POD_MOUNT.search(mounts)) else ""
         for log in self._logs("pods"):
             if found := re.fullmatch(rf"([^_]+)_([^_]+)_{uid}", log):
-                return _workload(found[1], found[2], name)
+                return workload(found[1], found[2], name)
         return name
 
     def _logs(self, folder: str) -> list[str]:
@@ -87,11 +87,11 @@ class Containers:
         return ""
 
 
-def _workload(namespace: str, pod: str, container: str) -> str:
-    return ":".join(filter(None, (namespace, _GENERATED.sub("", pod), container)))
+def workload(namespace: str, pod: str, container: str) -> str:
+    return ":".join(filter(None, (namespace, GENERATED.sub("", pod), container)))
 
 
-def _lasting(name: str) -> str:
+def lasting(name: str) -> str:
     if found := re.fullmatch(r"k8s_([^_]+)_([^_]+)_([^_]+)_.*", name):
-        name = _workload(found[3], found[2], "" if found[1] == "POD" else found[1])
+        name = workload(found[3], found[2], "" if found[1] == "POD" else found[1])
     return without_random(_HEX_ID.sub("*", name)) if _VALID_NAME.fullmatch(name) else ""

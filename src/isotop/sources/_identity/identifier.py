@@ -136,7 +136,7 @@ class Identifier:
             return Program(short_name, name)
         if elder and scripts.is_python_worker(arguments):
             return elder
-        return Program(short_name, name, *_script(name, arguments, directory))
+        return Program(short_name, name, *script_behind(name, arguments, lambda: _cwd(directory)))
 
     def _home(self, pid: int, directory: str, kin: Home | None, flags: int, uptime: float) -> Home:
         cgroup_file = _linux.read_or_empty(f"{directory}/cgroup", 16_384)
@@ -183,14 +183,16 @@ def _by_name_alone(short_name: bytes, script_names: bool) -> tuple[Program, bool
     return Program(short_name, name), not (is_cut or name == MONITOR or may_run_a_script)
 
 
-def _script(name: str, arguments: list[str], directory: str) -> tuple[str, bool]:
+def _cwd(directory: str) -> str:
+    with suppress(OSError):
+        return _linux.text(bytes(Path(directory, "cwd").readlink()))
+    return ""
+
+
+def script_behind(
+    name: str, arguments: list[str], working_directory: Callable[[], str]
+) -> tuple[str, bool]:
     """A process's script, and whether it is named after that."""
-
-    def working_directory() -> str:
-        with suppress(OSError):
-            return _linux.text(bytes(Path(directory, "cwd").readlink()))
-        return ""
-
     launched_as = arguments[0].rpartition("/")[2].partition(" ")[0]
     if name.startswith(".") and launched_as.startswith(name[1:]):  # NixOS's .NAME-wrapped, cut
         return launched_as, False

@@ -32,7 +32,7 @@ class Captions:
 
     def shown(self, places: Iterable[Place]) -> tuple[Place, ...]:
         """Raises ValueError if one is damaged."""
-        return tuple(place._replace(text=self._text(place)) for place in places)
+        return tuple(place._replace(text=printable(self._text(place))) for place in places)
 
     def _text(self, place: Place) -> str:
         if _MARK in place.text:

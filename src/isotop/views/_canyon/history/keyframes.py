@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from isotop._base.inflating import inflated
 from isotop._base.units import SIZE
 from isotop._geology.canyon.grid import KINDS, LOWEST
 from isotop._numeric.arrays import Array
@@ -55,7 +56,7 @@ def pack(landscape: Landscape, labels: tuple[Place, ...], squeeze: bool) -> byte
 def unpack(wall: float, packed: bytes) -> Past:
     """Raises ValueError if it is not a keyframe."""
     try:
-        body, parts = zlib.decompress(packed), []
+        body, parts = inflated(packed), []
         while body:
             end = 4 + int.from_bytes(body[:4])
             parts.append(body[4:end])

@@ -1,0 +1,146 @@
+"""From other tools' logs, and from a fleet's Prometheus, to a picture."""
+
+import ctypes
+import io
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from atoparser.structs import atop_2_8
+
+PROCESSES, MINUTES_A_DAY = 500, 1440
+MACHINES, GROUPS = 200, 30
+START = 1_700_006_400
+PIDS = range(1000, 1000 + PROCESSES)
+
+
+def minutes(days: int) -> Iterator[tuple[int, list[int], list[int]]]:
+    """Each one's end, and the ticks and KiB of every process. Each is busy, and a plot."""
+    chance = np.random.default_rng(1)
+    weights = 1 / np.arange(1, PROCESSES + 1)
+    for minute in range(1, days * MINUTES_A_DAY + 1):
+        ticks = 1 + chance.poisson(2000 * weights)
+        sizes = (2e6 * weights).astype(int) + chance.integers(0, 1000, PROCESSES)
+        yield START + 60 * minute, ticks.tolist(), sizes.tolist()
+
+
+def write_atop_text(out: BinaryIO, days: int) -> None:
+    for wall, ticks, sizes in minutes(days):
+        stamp = f"box {wall} {time.strftime('%Y/%m/%d %T', time.gmtime(wall))} 60"
+        for label, rest in (
+            ("PRG", "0 0 {0} 1 0 1699990000 (p{0} -x) 1 0 1 0 0 0 0 0 0 0 0 y 0 0 - - (/a.slice)"),
+            ("PRC", "100 {1} 0 0 120 0 0 1 0 {0} y 0 (do_poll) 0 -2 -2"),
+            ("PRM", "4096 999999 {2} 8 0 0 0 0 8 8 132 0 {0} y 0 0 -3 -3 -3 -3"),
+            ("PRD", "n y 1 {1} 1 {1} 0 {0} n y"),
+        ):
+            line = f"{label} {stamp} {{0}} (p{{0}}) S {rest}\n"
+            out.write("".join(map(line.format, PIDS, ticks, sizes)).encode())
+        out.write(b"SEP\n")
+
+
+def write_pidstat(out: BinaryIO, days: int) -> None:
+    out.write(b"Linux 6.1.0 (box) \t2023-11-15 \t_x86_64_\t(8 CPU)\n")
+    for wall, ticks, sizes in minutes(days):
+        out.write(b"\n# Time UID PID %usr %system %guest %wait %CPU CPU minflt/s majflt/s VSZ RSS ")
+        out.write(b"%MEM kB_rd/s kB_wr/s kB_ccwr/s iodelay Command\n")
+        line = f"{wall} 0 {{0}} {{1:.2f}} 0.00 0.00 0.00 {{1:.2f}} 1 0.00 0.00 999999 {{2}} 0.10 "
+        line += "{1:.2f} {1:.2f} 0.00 0 p{0}\n"
+        out.write("".join(map(line.format, PIDS, (tick / 60 for tick in ticks), sizes)).encode())
+
+
+def write_atop_raw(out: BinaryIO, days: int) -> None:
+    header = atop_2_8.Header(magic=0xFEEDBEEF, aversion=0x8208, hertz=100, pagesize=4096)
+    header.rawheadlen, header.rawreclen = ctypes.sizeof(header), ctypes.sizeof(header.Record)
+    header.sstatlen, header.tstatlen = ctypes.sizeof(header.SStat), ctypes.sizeof(header.TStat)
+    out.write(bytes(header))
+    system, tasks = zlib.compress(bytes(header.sstatlen)), (header.TStat * PROCESSES)()
+    for pid, task in zip(PIDS, tasks, strict=True):
+        task.gen.pid, task.gen.name, task.gen.isproc = pid, b"p%d" % pid, b"\1"
+    for wall, ticks, sizes in minutes(days):
+        for task, tick, size in zip(tasks, ticks, sizes, strict=True):
+            task.cpu.utime = task.dsk.rsz = task.dsk.wsz = tick
+            task.mem.rmem = size
+        packed = zlib.compress(bytes(tasks), 1)
+        record = header.Record(curtime=wall, flags=0x20, interval=60, ndeviat=PROCESSES)
+        record.scomplen, record.pcomplen = len(system), len(packed)
+        out.write(bytes(record) + system + packed)
+
+
+def write_fleet(out: io.TextIOBase, start: int) -> None:
+    """Two hours, which is one block of Prometheus's, scraped every minute."""
+    walls = range(start + 7, start + 7200, 60)
+    for machine in range(MACHINES):
+        for group in range(GROUPS):
+            labels = f'instance="m{machine}:9256",groupname="g{(group * (1 + machine % 4))}"'
+            for mode, load in (("user", 0.4 / (1 + group)), ("system", 0.1 / (1 + group))):
+                name = f'namedprocess_namegroup_cpu_seconds_total{{{labels},mode="{mode}"}}'
+                out.write("".join([f"{name} {int((t - START) * load)} {t}\n" for t in walls]))
+            name = f'namedprocess_namegroup_memory_bytes{{{labels},memtype="resident"}}'
+            out.write("".join([f"{name} {(2 << 30) // (1 + group)} {t}\n" for t in walls]))
+    out.write("# EOF\n")
+
+
+def picture(what: str, folder: Path, *arguments: object) -> None:
+    command = [sys.executable, "-m", "isotop", "--output", folder / "canyon.png", *arguments]
+    began = time.perf_counter()
+    child = subprocess.Popen([*map(str, command)], stderr=subprocess.DEVNULL)
+    _, status, used = os.wait4(child.pid, 0)
+    assert status == 0, command
+    mib = used.ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))
+    seconds, cpu = time.perf_counter() - began, used.ru_utime + used.ru_stime
+    print(f"{what}: {seconds:.1f} s, {cpu:.1f} CPU-s, {mib:.0f} MiB", flush=True)
+
+
+def logs(folder: Path, name: str, write: Callable[[BinaryIO, int], None]) -> None:
+    for days in (1, 10):
+        with (folder / "log").open("wb") as out:
+            write(out, days)
+        picture(f"{name}, {days} d of {PROCESSES} processes", folder, "--open", folder / "log")
+
+
+def fleet(folder: Path) -> None:
+    for start in range(START, START + 86_400, 7200):
+        with (folder / "metrics").open("w") as out:
+            write_fleet(out, start)
+        fill = ["promtool", "tsdb", "create-blocks-from", "openmetrics", "metrics", "data"]
+        subprocess.run(fill, cwd=folder, check=True, capture_output=True)
+    (folder / "prometheus.yml").write_text("{}")
+    command = ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
+    command += ["--web.listen-address=127.0.0.1:0", "--storage.tsdb.retention.time=99y"]
+    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            said = ""
+            while "Server is ready" not in said:
+                said += next(server.stderr)
+            url = "http://" + re.search(r'"Listening on" address=(\S+)', said)[1]
+            arguments = "--open", url, "--until", f"@{START + 86_400}"
+            picture(
+                f"Prometheus, a day of {MACHINES} machines of {GROUPS} groups", folder, *arguments
+            )
+            picture("Prometheus, one of them", folder, *arguments, "--instance", "m7")
+        finally:
+            server.kill()
+
+
+def main() -> None:
+    writers = {"atop": write_atop_raw, "atop-P": write_atop_text, "pidstat": write_pidstat}
+    with tempfile.TemporaryDirectory() as scratch:
+        picture("the demo, for comparison", Path(scratch), "--demo")
+        for name in sys.argv[1:] or [*writers, "prometheus"]:
+            if name in writers:
+                logs(Path(scratch), name, writers[name])
+            elif shutil.which("promtool"):
+                fleet(Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""--open and --export."""
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+
+from isotop._base import progress, times
+from isotop._base.errors import Failure, UsageError
+from isotop._base.text import printable
+from isotop._commands import moments
+from isotop._commands.options import Options
+from isotop._display.export import output
+from isotop._exchange.export import export
+from isotop._exchange.opened import Origin
+from isotop._exchange.opening import STDIN, is_url, open_sources
+from isotop._insight.history import History
+from isotop._insight.report import why_empty
+from isotop._record.location import this_machine
+
+_STDOUT = Path("-")
+_MOST_REMARKS = 8
+
+
+def prepare(options: Options) -> Options:
+    """With the sources read, once it is known that the outputs can be written."""
+    _check_outputs(options)
+    if not options.open:
+        return options
+    span = moments.span(options) if any(map(is_url, options.open)) else times.Span()
+    opened = open_sources(options.open, options.instance, span, options.script_names)
+    for remark in opened.remarks[:_MOST_REMARKS]:
+        progress.say(printable(remark))
+    if more := opened.remarks[_MOST_REMARKS:]:
+        progress.say(f"and {len(more):,} more such remarks")
+    if STDIN in options.open and not options.headless:
+        # The keys come from the terminal, now that the pipe has ended.
+        with contextlib.suppress(OSError), Path("/dev/tty").open("r+b", buffering=0) as terminal:
+            os.dup2(terminal.fileno(), 0)
+    return options._replace(opened=opened)
+
+
+def write_export(options: Options, history: History) -> None:
+    assert options.export
+    if options.opened:
+        origin = options.opened.origin
+    elif options.demo:
+        origin = Origin("isotop's demo")
+    else:
+        origin = Origin("isotop", os.uname().nodename, (), this_machine().seed)
+    span = moments.span(options)
+    packed = export(history, origin, span, options.naming)
+    if packed is None:
+        raise Failure(why_empty(history, span, moments.now(options)))
+    if options.export == _STDOUT:
+        sys.stdout.buffer.write(packed)
+        return
+    is_new = not options.export.exists()
+    with output.writing(options.export) as file:
+        if is_new:
+            file.chmod(0o600)  # as private as the record
+        file.write_bytes(packed)
+
+
+def _check_outputs(options: Options) -> None:
+    if options.export == _STDOUT and (sys.stdout is None or sys.stdout.isatty()):
+        raise UsageError("an export is not text; pipe it on, or give --export a file")
+    outputs = (options.export, options.output, options.heightmap, options.timelapse)
+    kept = {os.path.realpath(path) for path in (*(options.open or ()), *_own_files())}
+    for path in (path for path in outputs if path and path != _STDOUT):
+        if os.path.realpath(path) in kept:
+            raise UsageError(f"{path} holds a history, and would be overwritten; give another name")
+        output.check(path)
+
+
+def _own_files() -> tuple[Path, ...]:
+    own = this_machine()
+    return own.land, own.chronicle, own.tail

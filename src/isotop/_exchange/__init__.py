@@ -1,0 +1,1 @@
+"""Opening any history to be read, and exporting one."""

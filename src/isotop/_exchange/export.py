@@ -1,0 +1,138 @@
+"""A record as one file: gzipped lines of JSON, as docs/files.md describes.
+
+No land goes into it. A mesa stands at a hash of its plot's name, which could betray a hidden one.
+"""
+
+import gzip
+import io
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from isotop._base.errors import Failure
+from isotop._base.times import Span
+from isotop._exchange.opened import Origin
+from isotop._insight.history import History
+from isotop._names.naming import Naming
+from isotop._record import events
+from isotop._record.chronicle.look import Look
+from isotop._record.draft import OOM
+from isotop._record.events import Event
+from isotop._record.measures import DISK_KNOWN, KIND, LARGEST, MEMORY
+from isotop._record.periods import Heading
+from isotop._record.usage import OTHERS
+from isotop.model import Kind, Plot
+
+SIGN = b'["isotop export",'
+VERSION = 1
+#: Later newcomers are added up as OTHERS.
+MOST_PLOTS = 200_000
+_PLOTS_A_LINE = 64
+
+
+def export(history: History, origin: Origin, span: Span, naming: Naming) -> bytes | None:
+    """From one consistent look. None if the span holds nothing."""
+
+    def packed(look: Look) -> bytes | None:
+        periods = look.cover(
+            lambda heading: heading.end > span.since and heading.start < span.until,
+            lambda heading: heading.start < span.since or heading.end > span.until,
+        )
+        if not periods:
+            return None
+        file = io.BytesIO()
+        with gzip.GzipFile(fileobj=file, mode="wb", compresslevel=4, mtime=0) as out:
+            for line in _Writer(look, naming).lines(origin, periods, span):
+                out.write(json.dumps(line, separators=(",", ":")).encode() + b"\n")
+        return file.getvalue()
+
+    found = history.read(packed)
+    if history.trouble:
+        raise Failure(f"cannot export: {history.trouble}")
+    return found
+
+
+class _Writer:
+    """Every name passes through `_number`."""
+
+    def __init__(self, look: Look, naming: Naming) -> None:
+        self._look, self._naming = look, naming
+        self._of_recorded: dict[Plot, int] = {}
+        self._of_shown: dict[Plot, int] = {}
+        self._unlisted: list[Plot] = []
+        self._periods = 0
+
+    def lines(self, origin: Origin, periods: list[Heading], span: Span) -> Iterator[Sequence[Any]]:
+        machine = self._naming.shown(Plot("", origin.machine)).name if origin.machine else ""
+        yield "isotop export", VERSION, origin._replace(machine=machine)._asdict()
+        for line in self._record(periods, span):
+            for first in range(0, len(self._unlisted), _PLOTS_A_LINE):
+                yield "plots", self._unlisted[first : first + _PLOTS_A_LINE]
+            self._unlisted = []
+            yield line
+
+    def _record(self, periods: list[Heading], span: Span) -> Iterator[Sequence[Any]]:
+        yield from self._family(periods, 0)
+        for event in self._look.events:
+            if max(event[:2]) >= span.since and min(event[:2]) <= span.until:
+                yield from self._event(event)
+        head = self._look.head
+        assert head
+        wall = head.last.wall
+        tenants: list[Sequence[Any]] = [(plot, *held) for plot, held in head.tenants.items()]
+        if span.until < wall:
+            last = max(periods, key=lambda heading: heading.end)
+            while parts := self._look.parts_of(last):
+                last = max(parts)
+            rows = self._look.rows(last)
+            wall, tenants = (
+                last.end,
+                [(p, row[KIND], row[MEMORY], 1) for p, row in rows if row[MEMORY]],
+            )
+        yield "end", wall, head.machine, self._table(tenants)
+
+    def _family(self, periods: list[Heading], parent: int) -> Iterator[Sequence[Any]]:
+        for heading in periods:
+            plots, columns = self._look.columns([heading])
+            table = self._table(zip(plots, *columns, strict=True))
+            if table:
+                table[1 + DISK_KNOWN] = [min(known, 1) for known in table[1 + DISK_KNOWN]]
+            self._periods += 1
+            yield "period", parent, heading[:11], table
+            yield from self._family(self._look.parts_of(heading), self._periods)
+
+    def _event(self, event: Event) -> Iterator[Sequence[Any]]:
+        """Kinds that are not known here may hold names, and are left out."""
+        when = event.start, event.end, event.serial
+        if event.gap:
+            yield "gap", *when, event.kind
+        elif event.kind == OOM:
+            kill = json.loads(event.detail)
+            victim = Plot(kill["cgroup"], kill["name"]) if "name" in kill else None
+            yield "kill", *when, kill["count"], victim and self._number(victim, Kind.SYSTEM)
+        elif event.kind in events.ESTIMATES:
+            seconds, *parts = events.estimate_of(event)
+            tables = (self._table((plot, *row) for plot, row in part.items()) for part in parts)
+            yield "estimate", *when, event.kind, seconds, *tables
+
+    def _table(self, rows: Iterable[Sequence[Any]]) -> list[Sequence[int]]:
+        """Columns, from rows of a plot, its kind and amounts. Plots shown as one add up."""
+        found: dict[int, Sequence[int]] = {}
+        known = self._of_recorded
+        for plot, *row in rows:
+            number = known[plot] if plot in known else self._number(plot, row[0])
+            if so_far := found.get(number):
+                sums = (min(a + b, LARGEST) for a, b in zip(so_far[1:], row[1:], strict=True))
+                row = [so_far[0], *sums]
+            found[number] = row
+        return [list(found), *zip(*found.values(), strict=True)] if found else []
+
+    def _number(self, plot: Plot, kind: int) -> int:
+        shown = self._naming.shown(plot)
+        if shown not in self._of_shown and len(self._of_shown) >= MOST_PLOTS - len(Kind):
+            shown = OTHERS[Kind(kind)]
+        if shown not in self._of_shown:
+            self._of_shown[shown] = len(self._of_shown)
+            self._unlisted.append(shown)
+        self._of_recorded[plot] = self._of_shown[shown]
+        return self._of_shown[shown]

@@ -1,0 +1,63 @@
+"""Reads an isotop data directory where it lies, with its land and those kept for travel."""
+
+import os
+import re
+from pathlib import Path
+
+from isotop._base.errors import Failure, UsageError
+from isotop._exchange import limits
+from isotop._exchange.opened import Opened, Origin
+from isotop._record import events
+from isotop._record.chronicle.look import Look
+from isotop._record.location import Files, this_machine
+from isotop._record.recorder import Recorder
+
+_FILE = re.compile(r"canyon-([^.]+)\.bin|chronicle-([^.]+)\.(?:sqlite|tail)")
+
+
+def files_beside(file: Path) -> Files | None:
+    """One machine's, if this is named as one of them."""
+    found = _FILE.fullmatch(file.name)
+    return Files(file.with_name(f"canyon-{found[1] or found[2]}.bin")) if found else None
+
+
+def files_in(directory: Path) -> Files | None:
+    machines = sorted({files for file in directory.iterdir() if (files := files_beside(file))})
+    if len(machines) > 1:
+        if (own := Files(directory / this_machine().land.name)) in machines:
+            return own
+        raise UsageError(
+            f"{directory} holds the histories of {len(machines)} other machines; "
+            f"name one, as in {machines[0].chronicle}"
+        )
+    return machines[0] if machines else None
+
+
+def read(files: Files) -> Opened:
+    folder = files.land.parent
+    for file in (files.land, files.chronicle, files.tail):
+        if file.exists() and not (file.is_file() and os.access(file, os.R_OK)):
+            raise Failure(f"cannot read {file}: it is another user's, or no regular file")
+    recorder = Recorder(files)
+    end = recorder.chronicle.read(_checked_end)
+    if recorder.chronicle.trouble or end is None:
+        raise Failure(f"{folder}: {recorder.chronicle.trouble or 'nothing is recorded there'}")
+    return Opened(recorder, Origin("isotop", folder.absolute().name, (), files.seed), end)
+
+
+def _checked_end(look: Look) -> float | None:
+    periods = list(look.parts_of(None))
+    for heading in periods:
+        if not heading.parent:
+            limits.check_heading(heading, None)
+        for part in look.parts_of(heading):
+            limits.check_heading(part, heading)
+            periods.append(part)
+    if periods:
+        limits.check_length(periods)
+    estimates = [event for event in look.events if event.kind in events.ESTIMATES]
+    if len(estimates) > limits.MOST_ESTIMATES:
+        raise ValueError("an impossible number of estimates")
+    for event in estimates:
+        limits.check_estimate(events.estimate_of(event))
+    return look.head.last.wall if look.head else None

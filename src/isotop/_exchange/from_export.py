@@ -1,0 +1,144 @@
+"""Reads an export into a chronicle in memory. Nothing in it is trusted."""
+
+import json
+from array import array
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from sqlite3 import Connection
+from typing import Any, BinaryIO
+
+from isotop._base.errors import Failure, Newer
+from isotop._exchange import limits
+from isotop._exchange.export import MOST_PLOTS, VERSION
+from isotop._exchange.opened import Opened, Origin
+from isotop._record import events, sound
+from isotop._record.chronicle import tables
+from isotop._record.chronicle.file import Unavailable
+from isotop._record.draft import OOM
+from isotop._record.events import Event
+from isotop._record.gaps import REASONS
+from isotop._record.measures import CPU, ESTIMATED, KIND, LARGEST, MEASURES
+from isotop._record.periods import Heading
+from isotop._record.recorder import Recorder
+from isotop._record.usage import Estimate, Moment, Rain, Tenancy
+from isotop.model import Kind, Plot
+
+_LONGEST_LINE = 4 << 20
+_LONGEST_PHRASE = 200
+#: Each is well above what a chronicle keeps.
+_MOST = {
+    "bytes": 512 << 20,
+    "lines": 100_000,
+    "plots": MOST_PLOTS,
+    "characters in names": 48 << 20,
+    "rows": 8_000_000,
+    "periods": limits.MOST_PERIODS,
+    "estimates": limits.MOST_ESTIMATES,
+    "characters in events": 32 << 20,
+}
+
+
+def read(name: str, stream: BinaryIO) -> Opened:
+    recorder, reader = Recorder(None), _Reader(name, stream)
+    try:
+        origin, end = recorder.chronicle.fill(reader.fill)
+    except (Unavailable, RecursionError, OverflowError):
+        raise Failure(f"{name} is a damaged export: line {reader.line:,} is malformed") from None
+    return Opened(recorder, origin, end)
+
+
+class _Reader:
+    def __init__(self, name: str, stream: BinaryIO) -> None:
+        self.line = 0
+        self._name, self._stream = name, stream
+        self._counts: Counter[str] = Counter()
+        self._plots: list[Plot] = []
+
+    def fill(self, db: Connection) -> tuple[Origin, float]:
+        lines = self._lines()
+        origin = self._origin(*next(lines))
+        periods: list[Heading] = []
+        numbers: dict[Plot, int] = {}
+        for line in lines:
+            match line:
+                case ["plots", names]:
+                    self._spend("plots", len(names))
+                    self._plots += (plots := [sound.plot(*name) for name in names])
+                    self._spend("characters in names", sum(len(a) + len(b) for a, b in plots))
+                case ["period", parent, values, table]:
+                    self._spend("periods", 1)
+                    heading = Heading(*values)._replace(parent=sound.count(parent, len(periods)))
+                    limits.check_heading(heading, periods[parent - 1] if parent else None)
+                    rows: Any = dict(self._rows(table, len(MEASURES)))
+                    if any(row[ESTIMATED] > row[CPU] for row in rows.values()):
+                        raise ValueError("more is estimated than was used")
+                    periods.append(tables.add_period(db, heading, rows, numbers))
+                case ["end", wall, machine, table]:
+                    last = Moment("", 0.0, 0.0, sound.wall(wall))
+                    limits.check_length(periods)
+                    tables.put_head(
+                        db, tables.Head(last, sound.machine(machine), self._held(table))
+                    )
+                    self._stream.read(1)  # so that gzip compares its checksum
+                    return origin, last.wall
+                case [kind, start, end, serial, *rest]:
+                    times = sound.wall(start), sound.wall(end)
+                    event = Event(*times, *self._event(kind, rest), sound.count(serial, LARGEST))
+                    self._spend("characters in events", len(event.detail))
+                    tables.add_event(db, event)
+                case _:
+                    raise ValueError("unknown line")
+        raise AssertionError("the lines end only by raising")
+
+    def _lines(self) -> Iterator[Any]:
+        while (line := self._stream.readline(_LONGEST_LINE)).endswith(b"\n"):
+            self.line += 1
+            self._spend("lines", 1)
+            self._spend("bytes", len(line))
+            yield json.loads(line)
+        if len(line) == _LONGEST_LINE:
+            raise Failure(f"{self._name} is no export of isotop's: a line is over 4 MiB long")
+        raise Failure(f"{self._name} is cut short or damaged; export or copy it again")
+
+    def _origin(self, _: str, version: object, facts: Any) -> Origin:
+        if sound.count(version) > VERSION:
+            raise Newer(f"{self._name} is from a newer isotop; upgrade to open it")
+        words = facts["tool"], facts["machine"], *facts["lacks"][:8]
+        tool, machine, *lacks = (sound.text(text)[:_LONGEST_PHRASE] for text in words)
+        return Origin(tool, machine, tuple(lacks), sound.count(facts["seed"], 2**32 - 1))
+
+    def _event(self, kind: object, rest: list[Any]) -> tuple[str, str]:
+        match kind, rest:
+            case "gap", [reason] if reason in REASONS:
+                return reason, ""
+            case "kill", [count, victim]:
+                plot = {} if victim is None else self._plots[sound.count(victim)]._asdict()
+                return OOM, json.dumps({"count": sound.count(count, 1 << 32), **plot})
+            case "estimate", [of_kind, seconds, rain, held] if of_kind in events.ESTIMATES:
+                self._spend("estimates", 1)
+                rained = {p: Rain(Kind(k), *rest) for p, (k, *rest) in self._rows(rain, 3)}
+                estimate = Estimate(sound.seconds(seconds), rained, self._held(held))
+                limits.check_estimate(estimate)
+                return events.of_estimate(0.0, estimate, of_kind)[2:4]
+        raise ValueError("unknown line")
+
+    def _held(self, table: Any) -> dict[Plot, Tenancy]:
+        return {plot: sound.tenancy(*row) for plot, row in self._rows(table, 3)}
+
+    def _rows(self, table: Any, width: int) -> Iterator[tuple[Plot, Sequence[int]]]:
+        """Columns that a later version has added are passed over."""
+        if not table:
+            return iter(())
+        numbers, *columns = (array("q", column) for column in table[: 1 + width])
+        self._spend("rows", len(numbers))
+        if len(columns) < width or min(map(min, (numbers, *columns))) < 0:
+            raise ValueError("impossible amounts")
+        sound.kind(max(columns[KIND]))
+        return zip(map(self._plots.__getitem__, numbers), zip(*columns, strict=True), strict=True)
+
+    def _spend(self, what: str, count: int) -> None:
+        self._counts[what] += count
+        if self._counts[what] > _MOST[what]:
+            raise Failure(
+                f"{self._name} is no export of isotop's: it has over {_MOST[what]:,} {what}"
+            )

@@ -1,0 +1,38 @@
+"""A history that is open to be read."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from isotop._base.text import printable
+from isotop._record.recorder import Recorder
+
+
+class Origin(NamedTuple):
+    #: What recorded it, and where.
+    tool: str
+    machine: str = ""
+    #: What it does not tell.
+    lacks: tuple[str, ...] = ()
+    #: For the land.
+    seed: int = 0
+
+    def phrases(self) -> tuple[str, ...]:
+        """For the legend."""
+        whose = f"{self.machine}, recorded by {self.tool}" if self.machine else f"from {self.tool}"
+        lacks = [f"lacks {_listed(self.lacks)}"] if self.lacks else []
+        return tuple(printable(phrase) for phrase in (whose, *lacks))
+
+
+class Opened(NamedTuple):
+    #: It takes no lock and writes nothing.
+    recorder: Recorder
+    origin: Origin
+    #: What "now" is for this history.
+    end: float
+    #: What the user should know about how it was read.
+    remarks: tuple[str, ...] = ()
+
+
+def _listed(words: Iterable[str]) -> str:
+    *first, last = words
+    return f"{', '.join(first)} and {last}" if first else last

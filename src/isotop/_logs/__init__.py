@@ -1,0 +1,1 @@
+"""Other tools' histories, read as `Usage`."""

@@ -1,0 +1,76 @@
+"""What every reader gives: a table of amounts for each interval."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from isotop._numeric.arrays import Array
+from isotop._record.usage import OTHERS, Machine
+from isotop.model import Kind, Plot
+
+#: The columns of a sample's table. Amounts are nanoseconds and bytes.
+PLOT, CPU, MEMORY, READ, WRITTEN, PID = COLUMNS = range(6)
+#: In READ and WRITTEN.
+UNKNOWN = -1.0
+#: Later newcomers are added up as OTHERS.
+_MOST_PLOTS = 100_000
+_LONGEST_NAME = 1024
+
+
+class Sample(NamedTuple):
+    host: str
+    start: float
+    end: float
+    #: Floats. A plot may have many rows, which add up.
+    table: Array
+    machine: Machine = Machine()
+    #: Of all cores together, where that is known.
+    busy_ns: float = 0.0
+    #: Whether idle processes are left out. Only then does the PID column count.
+    sparse: bool = False
+    #: Whether the log ends within it.
+    cut: bool = False
+
+
+class Plots:
+    """Numbers for plots, as tables hold them."""
+
+    def __init__(self) -> None:
+        self.plots: list[Plot] = []
+        self.kinds: list[Kind] = []
+        self._numbers: dict[Plot, int] = {}
+
+    def number(self, plot: Plot, kind: Kind) -> int:
+        plot = Plot(plot.cgroup[:_LONGEST_NAME], plot.name[:_LONGEST_NAME])
+        if plot not in self._numbers and len(self.plots) >= _MOST_PLOTS:
+            plot = OTHERS[kind]
+        if plot not in self._numbers:
+            self._numbers[plot] = len(self.plots)
+            self.plots.append(plot)
+            self.kinds.append(kind)
+        return self._numbers[plot]
+
+
+class Remarks:
+    """What the user should know about the reading."""
+
+    def __init__(self) -> None:
+        #: What the source does not tell, besides any amount that it never gave.
+        self.lacks: dict[str, None] = {}
+        self._said: dict[str, None] = {}
+        self._skipped: Counter[str] = Counter()
+        self._first_skipped: dict[str, int] = {}
+
+    def say(self, remark: str) -> None:
+        self._said[remark] = None
+
+    def skip_line(self, file: str, number: int) -> None:
+        self._skipped[file] += 1
+        self._first_skipped[file] = min(self._first_skipped.get(file, number), number)
+
+    def all(self) -> list[str]:
+        skipped = (
+            f"{file}: line {self._first_skipped[file]:,} is cut short or malformed, and is left out"
+            + (f" with {count - 1:,} more" if count > 1 else "")
+            for file, count in self._skipped.items()
+        )
+        return [*skipped, *self._said]

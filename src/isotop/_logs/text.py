@@ -1,0 +1,45 @@
+"""A text log in pieces of whole lines."""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from isotop._base.errors import Failure
+
+_LONGEST_LINE = 1 << 20
+#: No machine's sample is so long, so text that goes on like this is no log.
+_SAMPLE_CHARACTERS, _SAMPLE_LINES = 64 << 20, 1_000_000
+_COLOURS = re.compile(r"\x1b\[[\d;]{0,20}m")
+
+
+class Text:
+    def __init__(self, name: str, stream: BinaryIO) -> None:
+        self.name = name
+        #: Whether the last line had no end.
+        self.is_cut = False
+        self._text = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape")
+        self._characters = self._lines = 0
+
+    def pieces(self) -> Iterator[tuple[int, str]]:
+        """Each ends in a newline, and comes with the number of its first line."""
+        number = 1
+        while piece := self._text.read(_LONGEST_LINE // 4):
+            piece += (rest := self._text.readline(_LONGEST_LINE))
+            if not piece.endswith("\n"):
+                if len(rest) == _LONGEST_LINE:
+                    number += piece.count("\n")
+                    raise Failure(f"{self.name}: line {number:,} is over 1 MiB long; is it a log?")
+                self.is_cut, piece = True, piece + "\n"
+            lines = piece.count("\n")
+            self._characters, self._lines = self._characters + len(piece), self._lines + lines
+            if self._characters > _SAMPLE_CHARACTERS or self._lines > _SAMPLE_LINES:
+                raise Failure(
+                    f"{self.name}: no sample ends in the 64 MiB or million lines before "
+                    f"line {number:,}; is it a log?"
+                )
+            yield number, _COLOURS.sub("", piece) if "\x1b" in piece else piece
+            number += lines
+
+    def note_sample(self) -> None:
+        self._characters = self._lines = 0

@@ -1,0 +1,256 @@
+"""--export, and isotop's own records opened from elsewhere."""
+
+import gzip
+import json
+import math
+import random
+import shutil
+import sqlite3
+import subprocess
+import zlib
+
+import pytest
+from chronicles import Scribe, plot, usage
+from helpers import ISOTOP, PATIENCE, ROOT, wait_for
+from logs import MINUTES, START, Read, atop
+from PIL import Image
+
+from isotop import cli, history
+from isotop._base.errors import Failure
+from isotop._base.times import Span
+from isotop._commands import arguments, opening, startup
+from isotop._exchange.export import export
+from isotop._exchange.opened import Origin
+from isotop._names.naming import HIDDEN, PLAIN, Naming, Rule
+from isotop._record import events
+from isotop._record.chronicle import packing, tables
+from isotop._record.usage import Estimate, Gap, Kill, Rain, Tenancy
+from isotop.model import Kind
+
+HOSTILE = "\x1b]0;owned\x07\udcff"
+
+
+@pytest.fixture
+def scribe(tmp_path):
+    """Two hours and a half, with an estimate, a gap and a kill, all of which name `secret`."""
+    (tmp_path / "copy").mkdir()
+    scribe = Scribe(tmp_path / "copy/canyon-test.bin")
+    rain, held = Rain(Kind.SESSION, 7, 7), Tenancy(Kind.SESSION, 9, 1)
+    scribe.recorder.note_estimate(
+        START, Estimate(60.0, {plot("secret"): rain}, {plot("secret"): held})
+    )
+    for minute in range(1, 151):
+        sample = usage(60, secret=10**9, acme1=2 * 10**9, acme2=minute * 10**7, **{HOSTILE: 10**10})
+        if minute == 100:
+            scribe.note_gap(Gap(START + 5940, START + 6540, "sleep"))
+            sample = sample._replace(kill=Kill(1, plot("secret")))
+        scribe.note(START + 60 * minute + 600 * (minute >= 100), sample)
+        if minute % 50 == 1:
+            scribe.save()
+    scribe.close()
+    return scribe
+
+
+def exported(scribe, file, naming=PLAIN, span=None, machine="box"):
+    file.write_bytes(export(scribe.history, Origin("isotop", machine), span or Span(), naming))
+    return file
+
+
+def fingerprint(folder):
+    return {file.name: (file.stat().st_mtime_ns, file.read_bytes()) for file in folder.iterdir()}
+
+
+def printed(capsys, *flags):
+    assert cli.main([*map(str, flags)]) == 0
+    return capsys.readouterr().out
+
+
+def test_an_export_holds_the_whole_record_or_a_span(scribe, tmp_path):
+    def everything(source, span=(-math.inf, math.inf)):
+        headings, plots, gaps, _ = source.excerpt(*span)
+        return [heading[:11] for heading in headings], plots, gaps
+
+    read = Read(exported(scribe, tmp_path / "whole"))
+    assert everything(read.history) == everything(scribe.history)
+    assert read.history.read(lambda look: look.events) == scribe.history.read(
+        lambda look: look.events
+    )
+    span = Span(START + 4000, START + 8000)
+    part = Read(exported(scribe, tmp_path / "part", span=span))
+    assert everything(part.history) == everything(scribe.history, span)
+    assert part.opened.end == START + 8040
+
+
+def test_no_byte_of_an_export_holds_a_hidden_or_relabelled_name(scribe, tmp_path):
+    naming = Naming([Rule("secret", HIDDEN), Rule("acme*", "client work")])
+    file = exported(scribe, tmp_path / "export", naming, machine="secret-box")
+    content = gzip.decompress(file.read_bytes())
+    assert b"secret" not in content
+    assert b"acme" not in content
+    read = Read(file)
+    assert read.cpu[HIDDEN] == 150
+    assert read.cpu["client work"] == pytest.approx(300 + 0.01 * sum(range(151)))
+    assert read.totals["client work"].memory_bytes == 2 << 20
+
+
+@pytest.mark.parametrize("name", ["format-1", "format-1-lived-in", "format-2"])
+def test_a_directory_of_either_format_and_its_export_tell_the_same(
+    name, tmp_path, capsys, data_dir
+):
+    folder, file = shutil.copytree(ROOT / "tests/fixtures" / name, tmp_path / name), tmp_path / "e"
+    before = fingerprint(folder)
+    printed(capsys, "--open", folder, "--export", file)
+    told = [
+        json.loads(printed(capsys, "--open", source, "--report", "--json", "--since", "1999-01-01"))
+        for source in (folder, folder / "chronicle-test.sqlite", file)
+    ]
+    assert told[0]["plots"]
+    assert told[0] == told[1] == told[2]
+    assert (fingerprint(folder), data_dir.exists()) == (before, False)
+    assert file.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_running_recorder_is_exported_through_a_pipe(isotop, spawn):
+    spawn([*ISOTOP, "--record", "--sample-ms", "50"])
+    wait_for(lambda: history.open().totals())
+    exporter = spawn([*ISOTOP, "--export", "-"], stdout=subprocess.PIPE)
+    run = isotop("--open", "-", "--report", "--since", "1h", "--json", stdin=exporter.stdout)
+    assert (exporter.wait(PATIENCE), run.returncode) == (0, 0), run.stderr
+    there = {(row["cgroup"], row["name"]) for row in json.loads(run.stdout)["plots"]}
+    assert there
+    assert there <= {(row.cgroup, row.name) for row in history.open().totals()}
+
+
+def test_what_is_opened_is_drawn_travelled_and_told_of(scribe, tmp_path, capsys, data_dir):
+    file = exported(scribe, tmp_path / "export", machine=HOSTILE)
+    small = "--open", file, "--width", 160, "--renderer", "cpu"
+    printed(capsys, *small, "--output", tmp_path / "a.png", "--at", "1h")
+    assert Image.open(tmp_path / "a.png").size == (160, 90)
+    printed(capsys, *small, "--timelapse", tmp_path / "a.gif", "--since", "20min")
+    assert Image.open(tmp_path / "a.gif").n_frames > 1
+    assert cli.main(["--open", str(file), "--report", "--digest"]) == 0
+    told = "".join(capsys.readouterr())
+    assert "\\x1b]0;owned\\x07\\xff" in told
+    assert "\x1b" not in told
+    assert "secret was killed for lack of memory" in told
+    assert not data_dir.exists()
+
+
+def test_a_live_view_of_a_log_names_it_and_stands_still(tmp_path):
+    (tmp_path / "log").write_text(atop())
+    options = opening.prepare(arguments.parse(["--open", str(tmp_path / "log")]))
+    session = startup.open_session(options, ["canyon"], "a test")
+    before = session.saved_view.totals()
+    session.fast_forward(5)
+    assert session.scene(2).legend[0] == "box, recorded by atop"
+    session.close()
+    assert session.saved_view.totals().plots == before.plots
+    assert before.model_seconds == 60 * MINUTES
+
+
+def test_python_opens_logs_and_counts_back_from_their_end(tmp_path):
+    for name, minutes in (("late", range(4, 9)), ("early", range(5))):
+        (tmp_path / name).write_text(atop(minutes))
+    opened = history.open([tmp_path / "late", str(tmp_path / "early")])
+    (busiest,) = opened.totals("2min", top=1)
+    assert (busiest.label, busiest.cpu_seconds, busiest.end) == ("train.py", 180, START + 480)
+
+
+def test_a_source_is_never_overwritten(tmp_path, capsys):
+    (log := tmp_path / "log").write_text(atop())
+    assert cli.main(["--open", str(log), "--export", str(log)]) == 2
+    assert log.read_text() == atop()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda data: data[:-30], "cut short"),
+        (lambda data: data[:-8] + bytes(8), "checksum"),
+        (lambda data: b'["isotop export",2,{}]\n', "newer isotop"),
+        (lambda data: b'["isotop export",' + b"[" * 99_999 + b"\n", "malformed"),
+        (lambda data: gzip.compress(b'["isotop export",' + bytes(5 << 20), 1), "over 4 MiB"),
+        (
+            lambda data: gzip.decompress(data).replace(
+                b"\n", b'\n["plots",[]]' * 100_001 + b"\n", 1
+            ),
+            "over 100,000 lines",
+        ),
+    ],
+)
+def test_a_bad_export_is_refused(change, cause, scribe, tmp_path):
+    file = exported(scribe, tmp_path / "export")
+    file.write_bytes(change(file.read_bytes()))
+    with pytest.raises(Failure, match=cause):
+        Read(file)
+
+
+def test_a_fuzzed_export_is_read_or_refused(scribe, tmp_path, capsys):
+    span = Span(START + 6400, START + 6800)
+    text = gzip.decompress(exported(scribe, file := tmp_path / "e", span=span).read_bytes())
+    odd = [
+        -1,
+        0,
+        1,
+        3,
+        2**63 - 1,
+        2**64,
+        1e308,
+        -1e18,
+        math.nan,
+        0.5,
+        None,
+        True,
+        "x",
+        [],
+        {},
+        [[]],
+    ]
+    chance, statuses = random.Random(1), set()
+
+    def spoil(value):
+        if not (isinstance(value, list) and value and chance.random() < 0.9):
+            return chance.choice(odd)
+        place = chance.randrange(len(value))
+        return [*value[:place], spoil(value[place]), *value[place + 1 :]]
+
+    for _ in range(150):
+        lines = spoil([json.loads(line) for line in text.splitlines()])
+        lines = lines if isinstance(lines, list) else []
+        file.write_text("".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines))
+        statuses.add(cli.main(["--open", str(file), "--report", "--digest"]))
+        assert "--verbose" not in capsys.readouterr().err, lines
+    assert statuses == {0, 1}
+
+
+ENDLESS = (
+    "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) AS packed FROM n"
+)
+
+
+def own_parent(db):
+    heading = tables.headings(db)[0]
+    tables.put_heading(db, heading._replace(id=0, parent=0), 7)
+    db.execute("DELETE FROM headings WHERE id = ?", (heading.id,))
+
+
+@pytest.mark.parametrize(
+    "attack",
+    [
+        lambda db: db.executescript(f"DROP TABLE head; CREATE VIEW head AS {ENDLESS}"),
+        lambda db: db.executescript(f"CREATE TRIGGER t AFTER INSERT ON runs BEGIN {ENDLESS}; END"),
+        lambda db: db.executescript("ALTER TABLE head ADD more AS (zeroblob(999999999))"),
+        lambda db: db.execute(
+            "UPDATE head SET packed = ?", (packing.wrapped(zlib.compress(b" " * (17 << 20), 1)),)
+        ),
+        lambda db: tables.put_heading(db, tables.headings(db)[0]._replace(seconds=1e300)),
+        lambda db: tables.add_event(db, events.Event(0, 0, events.ESTIMATE, "{}")),
+        own_parent,
+    ],
+)
+def test_a_chronicle_from_elsewhere_runs_nothing_and_cannot_hang(attack, scribe, tmp_path):
+    db = sqlite3.connect(tmp_path / "copy/chronicle-test.sqlite", isolation_level=None)
+    attack(db)
+    db.close()
+    with pytest.raises(Failure, match="damaged"):
+        Read(tmp_path / "copy")

@@ -1,0 +1,316 @@
+"""atop's and pidstat's logs, as people really have them."""
+
+import gzip
+import os
+import random
+import re
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from burners import Burner
+from chronicles import zone  # noqa: F401
+from helpers import PATIENCE, wait_for
+from logs import MINUTES, START, TASKS, Read, Task, atop, pidstat
+
+from isotop._base.errors import Failure
+from isotop._logs import spool
+from isotop.model import Kind, Plot
+
+END = START + 60 * MINUTES
+CPU = {"web app": 7.5 * MINUTES, "train.py": 90.0 * MINUTES, "ksoftirqd": 3.0 * MINUTES}
+pytestmark = pytest.mark.usefixtures("zone")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content):
+        file = tmp_path / f"log{len(list(tmp_path.iterdir()))}"
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return file
+
+    return save
+
+
+def assert_clean(read):
+    cpu = {"web app" if name == "web" else name: seconds for name, seconds in read.cpu.items()}
+    assert cpu == pytest.approx(CPU)
+    assert (read.extent, read.gaps) == ((START, END), [])
+    train = read.totals["train.py"]
+    assert train[1:] == (Kind.SESSION, 720 * 10**9, 0, 2 << 20, 480 << 10, 960 << 10)
+    assert read.totals["ksoftirqd"].kind == Kind.KERNEL
+    assert read.cpu_between("train.py", START + 180, START + 240) == 90
+
+
+def commas(text):
+    return re.sub(r"(?<=\d)\.(?=\d\d\s)", ",", text)
+
+
+def without(pattern):
+    return lambda text: re.sub(rf"(?m)^{pattern}.*\n", "", text)
+
+
+SPELLINGS = {
+    "plain": str,
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
+    "BOM": lambda text: "\ufeff" + text,
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "twice": lambda text: text * 2,
+    "a prompt above": lambda text: "root@box:~# cat log\n\n" + text,
+    "trailing blanks": lambda text: text.replace("\n", "  \n"),
+    "empty lines": lambda text: text.replace("\n", "\n\n"),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("write", [atop, pidstat])
+def test_text_reads_the_same_however_it_was_saved(write, spelling, saved):
+    read = Read(saved(SPELLINGS[spelling](write())))
+    assert_clean(read)
+    assert read.remarks == ()
+
+
+@pytest.mark.parametrize("wide", [True, False])
+@pytest.mark.parametrize(
+    ("clock", "day", "change"),
+    [
+        (None, "%m/%d/%y", str),
+        ("%T", "%F", str),
+        ("%I:%M:%S %p", "%m/%d/%Y", str),
+        ("%T", "%d.%m.%Y", commas),
+        ("%H.%M.%S", "%d/%m/%y", commas),
+        ("%H時%M分%S秒", "%Y年%m月%d日", str),
+        ("%T", "%F", lambda text: text.replace("2.00", "\x1b[32;22m2.00\x1b[0m")),
+    ],
+)
+def test_pidstat_crosses_midnight_in_every_locale(wide, clock, day, change, saved):
+    assert_clean(Read(saved(change(pidstat(clock=clock, day=day, wide=wide)))))
+
+
+def test_pidstat_follows_the_clock_when_summer_time_ends(saved, zone):  # noqa: F811
+    zone("AAA-1BBB,J1,J319/2")  # an hour back at 00:00 UTC on 15 November
+    text = pidstat()
+    assert "01:59:00" in text.partition("01:00:00")[0]
+    assert_clean(Read(saved(text)))
+
+
+def test_a_date_that_reads_two_ways_is_not_guessed_silently(saved):
+    read = Read(saved(pidstat(day="01/02/24")))
+    assert time.gmtime(read.extent[0])[:3] == (2024, 1, 2)
+    assert "01/02/24 is taken as 2024-01-02" in read.remarks[0]
+
+
+@pytest.mark.parametrize("write", [atop, pidstat])
+def test_overlapping_files_count_once_in_any_order(write, saved):
+    first = 0 if write is atop else 1
+    parts = [write(range(low + first, high + 1)) for low, high in ((0, 4), (2, 6), (5, 8), (3, 5))]
+    for seed in range(3):
+        random.Random(seed).shuffle(parts)
+        assert_clean(Read(*map(saved, parts)))
+        assert_clean(Read(saved("".join(parts))))
+
+
+def test_logs_of_different_intervals_overlap_without_loss(saved):
+    read = Read(saved(atop(range(3, 9))), saved(atop(range(3), seconds=105)))
+    assert read.cpu == pytest.approx(CPU, rel=0.001)
+    assert (read.extent, read.gaps) == ((START, END), [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        lambda: atop([0, 1, 2, 3, 6, 7, 8]),
+        lambda: atop(range(4)) + atop(range(5, 9)),
+        lambda: without("(SEP|RESET)")(atop(range(4)) + atop(range(5, 9))),
+        lambda: pidstat([1, 2, 3, 6, 7, 8]),
+        lambda: pidstat([1, 2, 3, 6, 7, 8], wide=False),
+    ],
+)
+def test_a_hole_is_a_gap(text, saved):
+    read = Read(saved(text()))
+    assert read.gaps == [(START + 180, START + 300)]
+    assert read.cpu["train.py"] == 90 * 6
+
+
+@pytest.mark.parametrize("wide", [True, False])
+def test_what_pidstat_leaves_out_is_idle_and_keeps_its_memory(wide, saved):
+    def active(minute):
+        return {3: (), 4: TASKS[:1]}.get(minute, TASKS)
+
+    read = Read(saved(pidstat(wide=wide, tasks=active)))
+    assert (read.gaps, read.cpu["train.py"]) == ([], 90 * 6)
+    idle = read.history.excerpt(START + 120, START + 240).plots
+    assert [(t.cpu_ns, t.memory_bytes) for t in idle if t.plot.name == "python3"] == [(0, 2 << 20)]
+
+
+@pytest.mark.parametrize("write", [atop, pidstat])
+def test_a_log_cut_anywhere_in_its_last_sample_keeps_the_others_and_says_so(write, saved):
+    text = write(range(1, 10)) if write is pidstat else write(range(10))
+    last = len(write())
+    for end in random.Random(1).sample(range(last + 5, len(text) - 1), 25):
+        read = Read(saved(text[:end]))
+        assert read.cpu_between("train.py", START, END) == 720
+        assert read.cpu["train.py"] in (720, 810)
+        assert read.remarks or text[end - 1] == "\n"
+
+
+def test_logged_processes_get_the_plots_of_live_ones(saved):
+    docker = f"/system.slice/docker-{'ab12' * 16}.scope"[:63]
+    tasks = (
+        *TASKS,
+        Task(200, "cc1", "cc1 a.c", 1, 1, parent=300),
+        Task(300, "make", "make -j", 1, 1),
+        Task(400, "node", "node", 1, 1, docker),
+        Task(500, "systemd-journal", "/lib/systemd/systemd-journald", 1, 1),
+        Task(600, "a) S 1 (b", "x) 1 0 2 (y", 1, 1),
+    )
+    file = saved(atop(tasks=tasks))
+    read = Read(file)
+    assert read.remarks == ()
+    assert {total.plot: total.kind for total in read.totals.values()} == {
+        Plot("/system.slice/web.service", "web app"): Kind.SYSTEM,
+        Plot("/session/script:train.py", "python3"): Kind.SESSION,
+        Plot("/kernel", "ksoftirqd"): Kind.KERNEL,
+        Plot("/system/job:make", "cc1"): Kind.SYSTEM,
+        Plot("/system", "make"): Kind.SYSTEM,
+        Plot("/system.slice/docker-*.scope", "node"): Kind.CONTAINER,
+        Plot("/system", "systemd-journald"): Kind.SYSTEM,
+        Plot("/system", "a) S 1 (b"): Kind.SYSTEM,
+    }
+    assert "train.py" not in Read(file, script_names=False).cpu
+
+
+def test_the_origin_says_what_a_log_lacks(saved):
+    assert Read(saved(atop())).opened.origin.phrases() == ("box, recorded by atop",)
+    bare = Read(saved(without("PR[GMD]")(atop()))).opened.origin.phrases()
+    assert bare[1] == "lacks memory, disk traffic and cgroups"
+
+
+def test_a_folder_opens_its_logs_and_instance_chooses_a_machine(saved, tmp_path):
+    for content in (atop(), atop(host="other", tasks=TASKS[:1]), "", "atop is rotated\n"):
+        saved(content)
+    with pytest.raises(Failure, match="box and other; choose one with --instance"):
+        Read(tmp_path)
+    assert_clean(Read(tmp_path, instance="box"))
+    with pytest.raises(Failure, match="no log is of nas; they are of box, other"):
+        Read(tmp_path, instance="nas")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (lambda: "", "is empty"),
+        (lambda: "hello\n", "no log of atop"),
+        (lambda: atop().encode("utf-16"), "UTF-16"),
+        (lambda: atop([0]), "counts from boot"),
+        (lambda: without("PRC")(atop()), "no PRC lines"),
+        (lambda: without("Linux")(pidstat()), "no first line that dates them"),
+        (lambda: pidstat(day="31/31/23"), "31/31/23 is no date"),
+        (lambda: pidstat([1]), "lone sample"),
+        (lambda: pidstat().replace("%system", "cswch/s"), "with -u"),
+        (lambda: atop() + "x" * (2 << 20), "over 1 MiB long"),
+        (lambda: atop() + "\n" * (2 << 20), "no sample ends"),
+        (lambda: pidstat() + "\n" * (2 << 20), "no sample ends"),
+        (lambda: b"\xef\xbe\xed\xfe\x0d\x82".ljust(999, b"\0"), "atop 2.13 .* -P PRG"),
+    ],
+)
+def test_a_refusal_names_its_cause(content, cause, saved):
+    with pytest.raises(Failure, match=cause):
+        Read(saved(content()))
+
+
+def test_input_past_the_limits_is_refused(saved, monkeypatch):
+    huge = saved(atop())
+    os.truncate(huge, 33 << 30)
+    with pytest.raises(Failure, match="over 32 GiB"):
+        Read(huge)
+    monkeypatch.setattr(spool, "MOST_SAMPLES", MINUTES - 1)
+    with pytest.raises(Failure, match="over 7 samples"):
+        Read(saved(atop()))
+
+
+def mutants(data, count):
+    chance = random.Random(len(data))
+    words = [b"-1", b"9" * 19, b"9" * 400, b"nan", b"inf", b"", b"\xff\0", b"\n", b")", b"\xc2\xb2"]
+    words += [b"PID Command", b"PM", b"25:61:00", b"1e9", b"0", b"\nSEP\n", b"TID"]
+    for _ in range(count):
+        parts = re.split(rb"([ \n\0])", data)
+        for _ in range(chance.randint(1, 12)):
+            place = chance.randrange(len(parts))
+            parts[place] = chance.choice([*words, chance.choice(parts), chance.randbytes(1)])
+        yield b"".join(parts)
+
+
+def assert_read_or_refused(data, file, count=80):
+    opened = 0
+    for mutant in mutants(data, count):
+        file.write_bytes(mutant)
+        try:
+            opened += min(Read(file).cpu.values(), default=0) >= 0
+        except Failure as refusal:
+            assert str(refusal)
+    assert opened
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "write",
+    [lambda: atop(range(3)), lambda: pidstat(range(3)), lambda: pidstat(range(3), wide=False)],
+)
+def test_fuzzed_text_is_read_or_refused(write, tmp_path):
+    assert_read_or_refused(write().encode(), tmp_path / "log")
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_real_programs_log_a_real_burner(spawn, tmp_path):
+    if not (shutil.which("atop") and shutil.which("pidstat")):
+        pytest.skip("needs atop and sysstat")
+    burner = Burner(spawn, tmp_path)
+    burner.burn_to(0.5)  # before the logs begin, so it is in atop's since-boot sample
+    env = {"ATOPACCT": "", "LC_ALL": "C", "S_TIME_FORMAT": "ISO"}
+    raw, forms = tmp_path / "raw", ("-h -H -urd", "-h -urd -t -I -U --human", "-urd -t -l")
+    loggers = [spawn(["atop", "-w", raw, "1"], env)]
+    files = [tmp_path / f"pidstat{index}" for index in range(len(forms))]
+    # Reading every process of a busy machine would make pidstat's seconds uneven.
+    for file, form in zip(files, forms, strict=True):
+        with file.open("w") as out:
+            loggers.append(
+                spawn(["pidstat", *form.split(), "-p", burner.pid, "1"], env, stdout=out)
+            )
+
+    def wait_for_samples():
+        for _ in range(2):
+            sizes = {file: file.stat().st_size for file in (raw, *files)}
+            wait_for(lambda old=sizes: all(file.stat().st_size > old[file] for file in old))
+            time.sleep(0.3)
+
+    wait_for(raw.exists)
+    wait_for_samples()
+    began = time.time()
+    burner.burn_to(2.5)
+    ended = time.time()
+    wait_for_samples()
+    for logger in loggers:
+        logger.send_signal(signal.SIGTERM)
+        logger.wait(PATIENCE)
+
+    for flags in (["-P", "ALL"], ["-Z", "-P", "PRG,PRC,PRM,PRD"]):
+        files.append(Path(f"{raw}{flags[0]}"))
+        command = ["atop", "-r", raw, *flags]
+        files[-1].write_bytes(subprocess.check_output(command, env=os.environ | env))
+    for file in (raw, *files):
+        read = Read(file)
+        in_its_minutes = read.cpu_between(burner.name, began - 1, ended + 1)
+        assert read.cpu[burner.name] == in_its_minutes == pytest.approx(2, rel=0.05), file
+        assert 1 << 20 < read.totals[burner.name].memory_bytes < 1 << 26
+    assert Read(raw).totals == Read(files[-2]).totals
+
+    data = raw.read_bytes()
+    raw.write_bytes(data + data[:-100])
+    read = Read(raw)
+    assert (read.cpu, len(read.remarks)) == (Read(files[-2]).cpu, 1)
+    assert_read_or_refused(data, raw, 12)
