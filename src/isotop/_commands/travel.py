@@ -27,6 +27,7 @@ def go(options: Options, session: Session) -> None:
 
 def timelapse(options: Options, session: Session, renderer: "Renderer") -> None:
     from isotop._display.export.timelapse import DEFAULT_FPS, Film, evenly_spaced, export
+    from isotop._display.viewpoint import chosen_camera
 
     view, outline = session.saved_view, session.history.outline()
     assert view, "the arguments allow --timelapse only with a saved view"
@@ -48,7 +49,8 @@ def timelapse(options: Options, session: Session, renderer: "Renderer") -> None:
 
     film = Film(walls, outline.gaps, scene_at, timeline_at)
     size, fps = (options.width, options.height), options.fps or DEFAULT_FPS
-    export(film, renderer, options.timelapse, size, fps, not options.no_legend)
+    camera = chosen_camera(options.camera or ())
+    export(film, renderer, options.timelapse, size, fps, not options.no_legend, camera)
     view.act("now")
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from isotop._base import checked
 from isotop._base.check import Check
 from isotop._base.progress import track
-from isotop._base.units import DEMO_RATE
+from isotop._base.units import DEMO_RATE, RATES
 from isotop._geology.canyon.grid import HIGHEST, LOWEST
 from isotop._geology.canyon.ledger import Shower
 from isotop._geology.canyon.terrain import STEP_SECONDS, Terrain
@@ -40,6 +41,8 @@ from isotop.views._protocol import TICK_SECONDS
 
 __all__ = ["Canyon"]
 
+#: A millisecond of model time to a tick.
+_SLOWEST_RATE = 0.01
 _LIVELY_RATE = 30.0
 _REPLAY_TRACERS = 96_000
 _STRIDE_TRACERS = 900
@@ -59,11 +62,13 @@ class Canyon(Metered):
         seed: int = 0,
         naming: Naming = PLAIN,
     ) -> None:
-        if not (isinstance(seed, int) and 0 <= seed < 2**32):
-            raise ValueError(f"seed must be a whole number from 0 to 2**32 - 1, not {seed!r}")
-        self.seed = seed
-        self.rate = rate or (DEMO_RATE if demo else 1.0)
-        self.history = CanyonHistory(strata == "history", naming)
+        self.seed = seed = checked.whole("seed", seed, 0, 2**32 - 1)
+        demo = checked.flag("demo", demo)
+        self.rate = DEMO_RATE if demo else 1.0
+        if rate is not None:
+            self.rate = checked.number("rate", rate, _SLOWEST_RATE, RATES[1])
+        dated = checked.choice("strata", strata, ("decorative", "history")) == "history"
+        self.history = CanyonHistory(dated, naming)
         self._naming = naming
         # The demo's CPU time already runs in model time.
         self._gain = 1.0 if demo else self.rate
@@ -156,6 +161,7 @@ class Canyon(Metered):
         return card or band
 
     def find(self, query: str) -> list[Place]:
+        query = checked.text("query", query)
         self._picture()
         past, then = self.history.past, self.history.then(self._terrain)
         if past and then:
