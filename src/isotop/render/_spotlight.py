@@ -34,7 +34,7 @@ def _relight(plain: Array, area: Array, line: Array, ink: Array, paint: Array) -
     fill = simd.load(_FILL, 0, 8)
     for point in range(len(area)):
         colour = simd.load(plain, point * 8, 8)
-        shade = smoothstep(190.0, 70.0, simd.lane(colour, 0) + simd.lane(colour, 4))
+        shade = smoothstep(140.0, 50.0, simd.lane(colour, 1) + simd.lane(colour, 5))
         colour = colour * (dusk + (lit + fill * shade - dusk) * area[point])
         colour = colour + (inked - colour) * (0.85 * smoothstep(0.15, 0.55, line[point]))
         simd.store(paint, point * 8, colour)

@@ -21,6 +21,8 @@ _RIVER_SHARE = 0.06
 #: A plot with a lower mean load is dry.
 _LEAST_CORES = 1e-5
 _WALL_CELLS, _FAN_CELLS = 16, 30
+#: A blurred river is above this for about 22 cells, which gives a lit fan a round edge.
+_NEAR_A_RIVER = 0.002
 _FLOOR_HEIGHT = 0.15
 _PLAIN_CUT = 0.015
 _LEAST_PLOT_CELLS = 7.0
@@ -42,7 +44,8 @@ def territory(holding: Holding, terrain: Terrain, book: PlotBook, mesas: Mesas) 
         sediment = terrain.loose * terrain.mix[..., holding.kind] > FAN_DEPTH / 2
         area |= (distance < _RAIN_CELLS) | widened(widened(river))
         area |= _draining_to(river, terrain.receivers) & cut
-        area |= _spread(river & on_floor, sediment & on_floor & ~lake)
+        near = blur(river & on_floor, _FAN_CELLS * 2 / 3) > _NEAR_A_RIVER
+        area |= _spread(river & on_floor, sediment & on_floor & near & ~lake)
         line = (river * (0.75 + 0.75 * ramp(_RIVER_SHARE, 0.6, flow))).astype(np.float32)
     return Spotlight(np.clip(blur(area, 2), 0, 1), line, KIND_COLOURS[holding.kind])
 
