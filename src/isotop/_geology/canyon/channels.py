@@ -2,7 +2,9 @@
 
 import math
 
-from isotop._geology.canyon.drainage import step_length
+import numpy as np
+
+from isotop._geology.canyon.drainage import Drainage, step_length
 from isotop._geology.canyon.grid import KINDS
 from isotop._numeric import simd
 from isotop._numeric.arrays import Array
@@ -47,8 +49,22 @@ def incise(
         height[cell] = clamp(lowered, grade[cell], height[cell])
 
 
-@kernel
 def carry(
+    height: Array, drainage: Drainage, water: Array, open_floor: Array, debris: Array
+) -> tuple[Array, float]:
+    """Wash `debris` downstream, to be dropped where the slope eases or a lake begins.
+
+    Grids are flat, and `water` is each cell's flow by kind. Debris takes the kind mix of the first
+    channel it meets. Returns what is dropped on each cell by kind, and what leaves the block.
+    """
+    load, heaviest, dropped = np.zeros_like(water), np.zeros_like(debris), np.zeros_like(water)
+    size = math.isqrt(height.size)
+    exported = _carry(height, size, *drainage, water, open_floor, debris, load, heaviest, dropped)
+    return dropped, exported
+
+
+@kernel
+def _carry(
     height: Array,
     size: int,
     filled: Array,
@@ -61,11 +77,7 @@ def carry(
     heaviest: Array,
     dropped: Array,
 ) -> float:
-    """Wash `debris` downstream, to be `dropped` where the slope eases or a lake begins.
-
-    Debris takes the kind mix of the first channel it meets. `load` and `heaviest`, the most that
-    a river has carried, are zeroed scratch. Returns what leaves the block.
-    """
+    """`load` is what arrives at a cell by kind, and `heaviest` the most its river has carried."""
     exported = 0.0
     for rank in range(len(order) - 1, -1, -1):
         cell = order[rank]

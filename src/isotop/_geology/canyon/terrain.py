@@ -248,18 +248,8 @@ class Terrain:
     def _deposit(self, drainage: _drainage.Drainage, flow: Array, debris: Array) -> None:
         height, removed = self.height.ravel(), float(debris.sum())
         ponded = drainage._replace(filled=height + self.water.ravel())
-        dropped = np.zeros_like(flow)
-        exported = channels.carry(
-            height,
-            SIZE,
-            *ponded,
-            flow,
-            self.ground.open_floor.ravel(),
-            debris,
-            np.zeros_like(flow),
-            np.zeros_like(debris),
-            dropped,
-        )
+        floor = self.ground.open_floor.ravel()
+        dropped, exported = channels.carry(height, ponded, flow, floor, debris)
         seed = self.books.model_ms // 1000
         laid = fans.spread(height, self.loose.ravel(), self.mix.ravel(), ponded, dropped, seed)
         self._book(removed, laid, exported + float(dropped.sum(dtype=np.float64)) - laid)
