@@ -13,7 +13,6 @@ from isotop._record.periods import Heading
 from isotop._record.usage import Usage
 from isotop.model import Kind, Plot
 
-ORDERS = ("cpu", "memory", "disk")
 #: A trend is this many periods long: half an hour, where minutes are kept.
 TREND_STEPS = 30
 

@@ -7,8 +7,7 @@ from typing import Any
 from isotop._geology.canyon.ledger import Account
 from isotop._record import sound
 from isotop._record.gaps import REASONS
-from isotop._record.sound import amount as amount
-from isotop._record.sound import count as count
+from isotop._record.sound import amount, count
 from isotop._record.usage import Gap, Moment, Totals, Usage
 from isotop.views._canyon.plots import Holding, PlotBook
 
