@@ -29,14 +29,16 @@ class Specified:
 
     def __init__(self):
         self.images, self.placements = {}, []
-        self.most_images = self.most_placements = 0
+        self.most_images = self.most_placements = self.rejected = 0
         self._row = self._column = 0
         self._head, self._body = None, ""
 
     def feed(self, data):
-        for token in _TOKEN.finditer(data.decode()):
+        for token in _TOKEN.finditer(data.decode(errors="replace")):
             if token["keys"]:
-                self._chunk(dict(key.split("=") for key in token["keys"].split(",")), token)
+                self._chunk(
+                    dict(key.partition("=")[::2] for key in token["keys"].split(",")), token
+                )
             elif token["row"] is not None:
                 self._row, self._column = int(token["row"] or 1) - 1, int(token["column"] or 1) - 1
             elif token["text"]:
@@ -75,7 +77,10 @@ class Specified:
     def _chunk(self, keys, token):
         self._head, self._body = self._head or keys, self._body + token["payload"]
         if keys.get("m") != "1":
-            self._obey(self._head, self._body)
+            try:
+                self._obey(self._head, self._body)
+            except (zlib.error, ValueError, KeyError):  # as when quitting cuts a frame short
+                self.rejected += 1
             self._head, self._body = None, ""
         self.most_images = max(self.most_images, len(self.images))
         self.most_placements = max(self.most_placements, len(self.placements))

@@ -67,6 +67,7 @@ def shows_everything(model, visit):
 def test_the_land_and_every_panel_show_and_nothing_is_left(terminal, visit):
     model = terminal()
     assert shows_everything(model, visit)
+    assert model.rejected == 0
     assert model.most_images <= model.most_placements + 2 < 50
     model.feed(visit[1])
     assert model.placements == []
