@@ -28,11 +28,12 @@ class Session:
 
     Saved views are stepped always. The others are stepped only while shown, and get
     `head_start` seconds when they are first shown, so that there is something to see.
+    Without a source, nothing is sampled.
     """
 
     def __init__(
         self,
-        source: Source,
+        source: Source | None,
         views: Mapping[str, View],
         name: str,
         sample_ms: int = 1000,
@@ -147,7 +148,8 @@ class Session:
         finally:
             if self.autosave:
                 self.autosave.close()
-            self._source.close()
+            if self._source:
+                self._source.close()
 
     def _work(self, until_ms: int) -> None:
         # In time order, so that the land does not depend on how often this is called.
@@ -185,4 +187,5 @@ class Session:
                 self.autosave.recorder.commit()
 
     def _sample(self) -> None:
-        self.record(self._source.sample(self._now_ms / 1000))
+        if self._source:
+            self.record(self._source.sample(self._now_ms / 1000))

@@ -144,7 +144,7 @@ def test_a_live_view_of_a_log_names_it_and_stands_still(tmp_path):
     session.fast_forward(5)
     assert session.scene(2).legend[0] == "box, recorded by atop"
     session.close()
-    assert session.saved_view.totals().plots == before.plots
+    assert session.saved_view.totals() == before
     assert before.model_seconds == 60 * MINUTES
 
 

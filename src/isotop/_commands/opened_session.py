@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import cast
 
 from isotop._exchange.opened import Opened
 from isotop._insight.history import History
@@ -10,7 +9,6 @@ from isotop._record.usage import Usage
 from isotop._scene import Scene
 from isotop._session import Session
 from isotop._storage.autosave import Autosave
-from isotop.sources import Source
 from isotop.views._protocol import SavedView, View
 
 
@@ -27,22 +25,17 @@ class OpenedSession(Session):
     ) -> None:
         saved = next((view for view in views.values() if isinstance(view, SavedView)), None)
         autosave = Autosave(saved, opened.recorder, keeps_lands) if saved else None
-        super().__init__(cast(Source, None), views, name, autosave=autosave, head_start=head_start)
+        super().__init__(None, views, name, autosave=autosave, head_start=head_start)
         self._phrases = opened.origin.phrases()
         if saved and autosave:
             saved.seed = opened.origin.seed
             autosave.load()
+            saved.rest()
         if head := History(opened.recorder.chronicle).head():
             for view in views.values():
                 if view is not saved:
                     view.take(Usage(head.last, head.last, 0.0, {}, head.tenants, 0, head.machine))
         self.show(name)
-
-    def close(self) -> None:
-        pass
-
-    def _sample(self) -> None:
-        pass
 
     def scene(self, detail: int = 4) -> Scene:
         scene = super().scene(detail)

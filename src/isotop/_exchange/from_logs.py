@@ -3,7 +3,6 @@
 import contextlib
 import time
 import zlib
-from collections.abc import Iterable
 
 from isotop._base import progress
 from isotop._base.errors import Failure, UsageError
@@ -17,7 +16,6 @@ from isotop._logs.spool import Spool
 from isotop._logs.text import Text
 from isotop._record.draft import MOST_PAGES
 from isotop._record.recorder import Recorder
-from isotop._record.usage import Usage
 
 #: Fewer samples than this are recorded before a progress bar could be read.
 _SAMPLES_A_MOMENT = 200
@@ -101,12 +99,13 @@ def from_prometheus(url: str, instance: str | None, span: Span) -> Opened:
 
 
 def _recorded(spool: Spool, origin: Origin, remarks: Remarks) -> Opened:
-    usages: Iterable[Usage] = spool.usages()
+    samples = spool.in_order()
     if len(spool) > _SAMPLES_A_MOMENT:
-        usages = progress.track("adding up the samples", usages, len(spool))
+        samples = progress.track("adding up the samples", samples, len(spool))
     recorder = Recorder(None)
-    for usage in usages:
+    for usage, rows in samples:
         recorder.note(usage)
+        recorder.chronicle.draft.add_rows(rows)
         if len(recorder.chronicle.draft.pages) == MOST_PAGES:  # any more would be merged
             recorder.chronicle.file(recorder.chronicle.draft.closed)
     recorder.commit()

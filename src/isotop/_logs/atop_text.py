@@ -110,7 +110,7 @@ def _blocks(text: Text, remarks: Remarks) -> Iterator[_Block]:
                 reset = word == "RESET"
             elif word.startswith("PR"):
                 remarks.skip_line(text.name, line)
-            line += piece.count("\n", *run.span())
+            line += run[0].count("\n")
     if text.is_cut and word != "SEP":
         remarks.say(f"{text.name} ends within a line")
     if block:
@@ -176,8 +176,13 @@ class _Reader:
         table = np.zeros((len(lines), len(COLUMNS)))
         table[:, PLOT] = list(map(numbers.__getitem__, columns[0]))
         table[:, [READ, WRITTEN]] = UNKNOWN
-        values = [[float(text or 0) for text in columns[index]] for index in wanted]
+        values = [_floats(columns[index]) for index in wanted]
         return table, np.array(values).reshape(len(wanted), len(lines))
+
+
+def _floats(texts: tuple[str, ...]) -> list[float]:
+    """A field that an older atop lacks is empty."""
+    return list(map(float, texts)) if all(texts) else [float(text or 0) for text in texts]
 
 
 def _process(

@@ -231,10 +231,8 @@ class _Reader:
             elif thread is None or row[thread] in ("-", "0"):
                 kept.append((number, row))
         rows = [row for _, row in kept]
-        try:
-            values = np.array([[float(row[place]) for row in rows] for place in places])
-        except ValueError:
-            values = np.array([[_number(row[place]) for row in rows] for place in places])
+        columns = list(zip(*rows, strict=True)) or [()] * width
+        values = np.array([_floats(columns[place]) for place in places])
         sound = (np.abs(values) < 1e15).all(axis=0)
         if not sound.all():
             for (number, _), is_sound in zip(kept, sound, strict=True):
@@ -242,6 +240,13 @@ class _Reader:
                     self._remarks.skip_line(self._name, number)
             rows = [row for row, is_sound in zip(rows, sound, strict=True) if is_sound]
         return rows, values[:, sound]
+
+
+def _floats(texts: tuple[str, ...]) -> list[float]:
+    try:
+        return list(map(float, texts))
+    except ValueError:
+        return list(map(_number, texts))
 
 
 def _number(text: str) -> float:

@@ -3,6 +3,7 @@
 import tempfile
 import zlib
 from array import array
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -21,8 +22,10 @@ from isotop._logs.sample import (
     Sample,
 )
 from isotop._numeric.arrays import Array
-from isotop._record.usage import LATEST_WALL, Machine, Moment, Rain, Tenancy, Traffic, Usage
-from isotop.model import Plot
+from isotop._record import measures
+from isotop._record.measures import Rows
+from isotop._record.usage import LATEST_WALL, Machine, Moment, Tenancy, Usage
+from isotop.model import Kind, Plot
 
 #: A month of one a second is 2.7 million.
 MOST_SAMPLES = 3_000_000
@@ -63,20 +66,32 @@ class Spool:
     def close(self) -> None:
         self._file.close()
 
-    def usages(self) -> Iterator[Usage]:
-        """Each ends later than the last. The recorder trims one that begins before that ended."""
-        entries = self._in_order()
-        idle = _Idle(map(self._sample, entries) if self._has_sparse else ())
-        tenants: dict[Plot, Tenancy] = {}
-        for sample in map(self._sample, entries):
-            table = (
-                np.vstack([sample.table, idle.during(sample)]) if sample.sparse else sample.table
-            )
-            usage = self._usage(sample, table)
-            tenants = {**tenants, **usage.tenants} if sample.cut else dict(usage.tenants)
-            yield usage._replace(tenants=tenants)
+    def in_order(self) -> Iterator[tuple[Usage, Rows]]:
+        """Without overlaps. Amounts come as a page's rows, which is several times as quick.
 
-    def _in_order(self) -> Array:
+        Only the last has tenants, since only its are kept.
+        """
+        entries = self._entries()
+        idle = _Idle(map(self._sample, entries) if self._has_sparse else ())
+        reached, tables = 0.0, deque[Array](maxlen=2)
+        for number, sample in enumerate(map(self._sample, entries), 1):
+            table = sample.table
+            tables.append(np.vstack([table, idle.during(sample)]) if sample.sparse else table)
+            start, reached = max(sample.start, reached), sample.end
+            share = (reached - start) / (reached - sample.start)
+            rows = self._rows(tables[-1], share)
+            used_ns = table[:, CPU].sum()
+            unexplained_ns = int(np.clip(sample.busy_ns - used_ns, 0, _LARGEST_AMOUNT) * share)
+            tenants: dict[Plot, Tenancy] = {}
+            for each in list(tables)[-1 - sample.cut :] if number == len(entries) else ():
+                tenants |= self._tenants(each)
+            first, last = (Moment("log", wall, 0.0, wall) for wall in (start, reached))
+            yield (
+                Usage(first, last, reached - start, {}, tenants, unexplained_ns, sample.machine),
+                rows,
+            )
+
+    def _entries(self) -> Array:
         index = np.frombuffer(self._index).reshape(-1, len(_ENTRY))
         # Of two copies of a sample, the fuller comes first.
         order = np.lexsort((-index[:, _LENGTH], index[:, _CUT], index[:, _END], index[:, _START]))
@@ -94,31 +109,31 @@ class Spool:
         )
         return Sample("", start, end, table, machine, busy_ns, bool(sparse), bool(cut))
 
-    def _usage(self, sample: Sample, table: Array) -> Usage:
+    def _rows(self, table: Array, share: float) -> Rows:
         numbers, places = np.unique(table[:, PLOT].astype(int), return_inverse=True)
+        sums = np.zeros((len(numbers), len(measures.MEASURES)))
+        for measure, values in (
+            (measures.CPU, table[:, CPU] * share),
+            (measures.MEMORY, table[:, MEMORY]),
+            (measures.READ, table[:, READ] * share),
+            (measures.WRITTEN, table[:, WRITTEN] * share),
+            (measures.DISK_KNOWN, table[:, READ] >= 0),
+        ):
+            sums[:, measure] = np.bincount(places, values.clip(0), len(numbers))
+        sums[:, measures.DISK_KNOWN] = sums[:, measures.DISK_KNOWN] > 0
+        is_used = sums[:, : measures.DISK_KNOWN].any(axis=1)
+        chosen, sums = numbers[is_used].tolist(), sums[is_used].clip(0, _LARGEST_AMOUNT)
+        sums[:, measures.KIND] = list(map(self._plots.kinds.__getitem__, chosen))
+        rows = np.rint(sums).astype(np.int64).tolist()
+        return dict(zip(map(self._plots.plots.__getitem__, chosen), rows, strict=True))
 
-        def summed(values: Array) -> Array:
-            sums = np.bincount(places, values.clip(0), len(numbers))
-            return np.rint(sums.clip(0, _LARGEST_AMOUNT)).astype(np.int64)
-
-        def of_plots(wanted: Array, make: type, *columns: Array) -> dict:  # type: ignore[type-arg]
-            chosen = numbers[wanted].tolist()
-            kinds = map(self._plots.kinds.__getitem__, chosen)
-            made = map(make, kinds, *(column[wanted].tolist() for column in columns))
-            return dict(zip(map(self._plots.plots.__getitem__, chosen), made, strict=True))
-
-        cpu, memory, read, written = (summed(table[:, n]) for n in (CPU, MEMORY, READ, WRITTEN))
-        members, known = summed(table[:, MEMORY] > 0), summed(table[:, READ] >= 0)
-        return Usage(
-            Moment("log", sample.start, 0.0, sample.start),
-            Moment("log", sample.end, 0.0, sample.end),
-            sample.end - sample.start,
-            of_plots(cpu > 0, Rain, cpu),
-            of_plots(memory > 0, Tenancy, memory, members),
-            int(np.clip(sample.busy_ns - cpu.sum(dtype=float), 0, _LARGEST_AMOUNT)),
-            sample.machine,
-            disk=of_plots(known > 0, Traffic, read, written),
-        )
+    def _tenants(self, table: Array) -> dict[Plot, Tenancy]:
+        table = table[table[:, MEMORY] >= 1]
+        members = Counter(self._plots.plots[int(number)] for number in table[:, PLOT])
+        return {
+            plot: Tenancy(Kind(row[measures.KIND]), row[measures.MEMORY], members[plot])
+            for plot, row in self._rows(table, 1.0).items()
+        }
 
 
 class _Idle:

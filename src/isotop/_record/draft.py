@@ -114,6 +114,14 @@ class Draft:
             self._next_census = page.seconds + _CENSUS_SECONDS
         _tally(page.rows, usage, census)
 
+    def add_rows(self, rows: Rows) -> None:
+        """More of the sample just noted. The page may keep them as its own."""
+        assert self._open
+        if self._open.rows:
+            measures.add(self._open.rows, rows.items())
+        else:
+            self._open.rows = rows
+
     def close_page(self) -> None:
         if self._open:
             self._open.rows = measures.folded(self._open.rows, PLOTS_ON_A_PAGE)

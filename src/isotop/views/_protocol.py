@@ -73,6 +73,9 @@ class SavedView(View, Protocol):
     def begin(self, estimate: Estimate, memory_total: int, carve: bool) -> None:
         """Suit a new land to an estimate, and `carve` it so. Nothing is booked."""
 
+    def rest(self) -> None:
+        """Its history has ended, so model time passes no more."""
+
     def totals(self) -> Totals: ...
 
     def consult(self, history: History) -> None:

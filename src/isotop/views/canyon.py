@@ -113,6 +113,9 @@ class Canyon(Metered):
             self._rain(shower, self._gain)
         self._terrain.advance(self._tick_ms, self._mesas.target)
 
+    def rest(self) -> None:
+        self._tick_ms = 0
+
     def catch_up(self, strides: Iterable[Usage], count: int, seconds: float) -> None:
         """Model time follows the strides' own, whatever the rate."""
         tracers = max(min(_REPLAY_TRACERS // max(count, 1), _STRIDE_TRACERS), 4)
