@@ -4,7 +4,6 @@ import ctypes
 import io
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,9 +11,10 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
+from _measure import ISOTOP, Row
 from atoparser.structs import atop_2_8
 
 PROCESSES, MINUTES_A_DAY = 500, 1440
@@ -89,25 +89,40 @@ def write_fleet(out: io.TextIOBase, start: int) -> None:
     out.write("# EOF\n")
 
 
-def picture(what: str, folder: Path, *arguments: object) -> None:
-    command = [sys.executable, "-m", "isotop", "--output", folder / "canyon.png", *arguments]
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    mib: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.cpu_seconds:.1f} s of CPU time, {self.mib:.0f} MiB"
+
+
+def picture(folder: Path, *arguments: object) -> Cost:
+    command = [*ISOTOP, "--output", folder / "canyon.png", *arguments]
     began = time.perf_counter()
     child = subprocess.Popen([*map(str, command)], stderr=subprocess.DEVNULL)
     _, status, used = os.wait4(child.pid, 0)
     assert status == 0, command
     mib = used.ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))
-    seconds, cpu = time.perf_counter() - began, used.ru_utime + used.ru_stime
-    print(f"{what}: {seconds:.1f} s, {cpu:.1f} CPU-s, {mib:.0f} MiB", flush=True)
+    return Cost(time.perf_counter() - began, used.ru_utime + used.ru_stime, mib)
 
 
-def logs(folder: Path, name: str, write: Callable[[BinaryIO, int], None]) -> None:
+def logs(
+    folder: Path, name: str, write: Callable[[BinaryIO, int], None], peer: str
+) -> Iterator[Row]:
+    costs = []
     for days in (1, 10):
         with (folder / "log").open("wb") as out:
             write(out, days)
-        picture(f"{name}, {days} d of {PROCESSES} processes", folder, "--open", folder / "log")
+        costs.append(picture(folder, "--open", folder / "log"))
+    day, ten = costs
+    yield Row(f"A day of {name}", str(day), peer, "Under 15 s", day.seconds < 15)
+    met = ten.seconds <= 12 * day.seconds and ten.mib < 500
+    yield Row(f"Ten days of {name}", str(ten), "", "12 times a day's, and under 500 MiB", met)
 
 
-def fleet(folder: Path) -> None:
+def fleet(folder: Path) -> Iterator[Row]:
     for start in range(START, START + 86_400, 7200):
         with (folder / "metrics").open("w") as out:
             write_fleet(out, start)
@@ -122,25 +137,19 @@ def fleet(folder: Path) -> None:
             while "Server is ready" not in said:
                 said += next(server.stderr)
             url = "http://" + re.search(r'"Listening on" address=(\S+)', said)[1]
-            arguments = "--open", url, "--until", f"@{START + 86_400}"
-            picture(
-                f"Prometheus, a day of {MACHINES} machines of {GROUPS} groups", folder, *arguments
-            )
-            picture("Prometheus, one of them", folder, *arguments, "--instance", "m7")
+            cost = picture(folder, "--open", url, "--until", f"@{START + 86_400}")
         finally:
             server.kill()
+    work = f"A day of {MACHINES} machines of {GROUPS} groups, from Prometheus"
+    yield Row(work, str(cost), "", "Under 30 s", cost.seconds < 30)
 
 
-def main() -> None:
-    writers = {"atop": write_atop_raw, "atop-P": write_atop_text, "pidstat": write_pidstat}
+def rows() -> Iterator[Row]:
+    writers = {"atop, raw": write_atop_raw, "atop -P": write_atop_text, "pidstat": write_pidstat}
     with tempfile.TemporaryDirectory() as scratch:
-        picture("the demo, for comparison", Path(scratch), "--demo")
-        for name in sys.argv[1:] or [*writers, "prometheus"]:
-            if name in writers:
-                logs(Path(scratch), name, writers[name])
-            elif shutil.which("promtool"):
-                fleet(Path(scratch))
-
-
-if __name__ == "__main__":
-    main()
+        folder = Path(scratch)
+        picture(folder, "--demo")
+        peer = f"The demo: {picture(folder, '--demo')}"
+        for name, write in writers.items():
+            yield from logs(folder, name, write, peer)
+        yield from fleet(folder)

@@ -43,7 +43,7 @@ _DAY = 86_400
 _STEPS = (60, 120, 300, 600, 1200, 1800, 3600)
 #: Series times steps in a day's query: the most that is asked for, and the most that is worth
 #: the exact sum, which costs the server ten times as much as rate().
-_MOST_POINTS, _MOST_EXACT_POINTS = 2_000_000, 300_000
+_MOST_POINTS, _MOST_EXACT_POINTS = 1_000_000, 300_000
 #: A new series whose first value is more than this many cores' worth of a step is not new.
 _NEWBORN_CORES = 16
 _MOST_GROUPS = PLOTS_ON_A_PAGE - len(Kind)
