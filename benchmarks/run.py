@@ -21,6 +21,7 @@ TOPICS = (
     "history",
     "catching_up",
     "digest",
+    "opening",
     "panels",
 )
 LONG_TOPICS = ("recorder", "soak")

@@ -4,6 +4,7 @@ import gzip
 import json
 import math
 import random
+import shlex
 import shutil
 import sqlite3
 import subprocess
@@ -14,6 +15,7 @@ from chronicles import Scribe, plot, usage
 from helpers import ISOTOP, PATIENCE, ROOT, wait_for
 from logs import MINUTES, START, Read, atop
 from PIL import Image
+from terminals import Terminal
 
 from isotop import cli, history
 from isotop._base.errors import Failure
@@ -142,10 +144,23 @@ def test_a_live_view_of_a_log_names_it_and_stands_still(tmp_path):
     session = startup.open_session(options, ["canyon"], "a test")
     before = session.saved_view.totals()
     session.fast_forward(5)
-    assert session.scene(2).legend[0] == "box, recorded by atop"
+    legend = session.scene(2).legend
+    assert legend[0] == "box, recorded by atop"
+    assert not any("leave it running" in phrase for phrase in legend)
     session.close()
     assert session.saved_view.totals() == before
     assert before.model_seconds == 60 * MINUTES
+
+
+def test_after_a_pipe_the_terminal_takes_keys(scribe, tmp_path, data_dir):
+    file = exported(scribe, tmp_path / "export")
+    view = shlex.join([*ISOTOP, "--open", "-", "--display", "terminal", "--renderer", "cpu"])
+    with Terminal(["sh", "-c", f"cat {shlex.quote(str(file))} | {view}"]) as terminal:
+        terminal.shows("box, recorded by isotop")
+        terminal.type(b"q")
+        assert terminal.finish() == 0
+    assert b"owned\x07" not in terminal.output
+    assert not data_dir.exists()
 
 
 def test_python_opens_logs_and_counts_back_from_their_end(tmp_path):
@@ -158,7 +173,8 @@ def test_python_opens_logs_and_counts_back_from_their_end(tmp_path):
 
 def test_a_source_is_never_overwritten(tmp_path, capsys):
     (log := tmp_path / "log").write_text(atop())
-    assert cli.main(["--open", str(log), "--export", str(log)]) == 2
+    for source in (log, tmp_path):
+        assert cli.main(["--open", str(source), "--export", str(log)]) == 2
     assert log.read_text() == atop()
 
 

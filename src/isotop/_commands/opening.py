@@ -12,6 +12,7 @@ from isotop._commands import moments
 from isotop._commands.options import Options
 from isotop._display.export import output
 from isotop._exchange.export import export
+from isotop._exchange.from_directory import files_beside
 from isotop._exchange.opened import Origin
 from isotop._exchange.opening import STDIN, is_url, open_sources
 from isotop._insight.history import History
@@ -66,13 +67,13 @@ def _check_outputs(options: Options) -> None:
     if options.export == _STDOUT and (sys.stdout is None or sys.stdout.isatty()):
         raise UsageError("an export is not text; pipe it on, or give --export a file")
     outputs = (options.export, options.output, options.heightmap, options.timelapse)
-    kept = {os.path.realpath(path) for path in (*(options.open or ()), *_own_files())}
+    kept = {Path(os.path.realpath(source)) for source in options.open or ()}
     for path in (path for path in outputs if path and path != _STDOUT):
-        if os.path.realpath(path) in kept:
+        real = Path(os.path.realpath(path))
+        if real.exists() and (real in kept or files_beside(real) or _is_log_in(kept, real)):
             raise UsageError(f"{path} holds a history, and would be overwritten; give another name")
         output.check(path)
 
 
-def _own_files() -> tuple[Path, ...]:
-    own = this_machine()
-    return own.land, own.chronicle, own.tail
+def _is_log_in(folders: set[Path], file: Path) -> bool:
+    return file.parent in folders and file.suffix not in (".png", ".gif", ".webp", ".mp4")

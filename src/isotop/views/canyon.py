@@ -292,7 +292,7 @@ class Canyon(Metered):
             *mapping,
             *legend.factors(self._terrain.climate, self._mesas.scale),
             *legend.caveats(
-                self.rate,
+                self.rate if self._tick_ms else 0.0,
                 seconds,
                 head_start.estimated_share(self._terrain),
                 self._tally,

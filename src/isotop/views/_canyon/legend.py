@@ -36,10 +36,11 @@ def factors(climate: float, memory_scale: float) -> tuple[str, ...]:
 def caveats(
     rate: float, model_seconds: float, estimated_land: float, tally: Tally, book: PlotBook
 ) -> tuple[str, ...]:
+    """`rate` is 0 once the history has ended."""
     phrases = []
     if estimated_land >= 0.005:
         phrases.append(f"land {estimated_land:.0%} estimated")
-    elif model_seconds < _YOUNG_SECONDS and rate < 30:
+    elif model_seconds < _YOUNG_SECONDS and 0 < rate < 30:
         phrases.append("land takes hours: leave it running, or see --record")
     estimated = sum(holding.estimated_ns for holding in book.holdings.values())
     whole = sum(holding.account.cpu_ns for holding in book.holdings.values())
