@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 from isotop._insight.load import shares
@@ -59,6 +60,7 @@ def ranking(
     first = -(-(period.end if period else at) // 60) * 60 - TREND_STEPS * step
     rows: dict[Plot, Figures] = {}
 
+    @cache
     def figures(plot: Plot, kind: int) -> Figures:
         shown = naming.shown(plot)
         if shown not in rows:

@@ -42,6 +42,8 @@ class Panels:
         #: Where the timeline ends, if not at the present.
         self._end: float | None = None
         self._drawn: tuple[object, Timeline] | None = None
+        #: The minute in which the start of history was last looked up, and that start.
+        self._start: tuple[float, float] | None = None
 
     def keep_up(self, usage: Usage) -> None:
         self.now = usage.end.wall
@@ -87,11 +89,10 @@ class Panels:
 
     def zoom(self, steps: int, about: float | None) -> None:
         """In, or out if `steps` is negative. `about` is a place along it that stays put."""
-        extent = self._history.extent()
-        if self.now is None or extent is None:
+        if self.now is None:
             return
         start, end = self._window(self.now)
-        whole = self.now - extent.since
+        whole = self.now - self._earliest(self.now)
         index = min(bisect.bisect_left(_SPANS, end - start - 1), len(_SPANS) - 1) - steps
         self._span = _SPANS[max(min(index, bisect.bisect_left(_SPANS, whole), len(_SPANS) - 1), 0)]
         wall = self.cursor or self.now if about is None else start + about * (end - start)
@@ -113,10 +114,14 @@ class Panels:
         end = self._end or now
         if self.cursor is not None and not end - self._span <= self.cursor <= end:
             end = self._end = self.cursor + self._span / 2
-        extent = self._history.extent()
-        earliest = min(extent.since, now) if extent else now
-        start = max(min(end, now) - self._span, earliest)
+        start = max(min(end, now) - self._span, self._earliest(now))
         return times.Span(start, min(start + self._span, now))
+
+    def _earliest(self, now: float) -> float:
+        if self._start is None or self._start[0] != now // 60:
+            extent = self._history.extent()
+            self._start = now // 60, min(extent.since, now) if extent else now
+        return self._start[1]
 
     def _draw(self, first: float, step: float, count: int) -> Timeline:
         load, events = self._history.read(
