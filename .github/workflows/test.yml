@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "17 4 * * 1"  # nothing is pinned, so this meets the newest releases
 
 permissions:
   contents: read
@@ -13,8 +15,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-latest, macos-latest]
-        python: ["3.11", "3.13"]
+        os: [ubuntu-latest, ubuntu-24.04-arm, macos-latest]
+        python: ["3.11", "3.15"]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 40
     steps:
@@ -25,7 +27,39 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
           cache: pip
+      - if: runner.os == 'Linux'  # a test mounts a small file system in a namespace of its own
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - if: runner.os == 'Linux'
         run: .ci/run
+        env:
+          # fastscapelib, an oracle for one test, has wheels only for x86-64 and older Pythons.
+          ISOTOP_NO_SKIPS: ${{ runner.arch == 'X64' && matrix.python == '3.11' && '1' || '0' }}
       - if: runner.os == 'macOS'
         run: make demo test
+
+  plain-install:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, ubuntu-24.04-arm, macos-latest, macos-15-intel]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: pip install --only-binary ":all:" .
+      - run: isotop --record --duration 2 && isotop --report && isotop --demo --output canyon.png
+
+  upgrades:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.15"
+      - run: pip install uv && python .ci/wheels.py
+      - run: make demo && .ci/renamed-numba
