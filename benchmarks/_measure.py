@@ -37,7 +37,9 @@ def median_seconds(
 
 
 @contextlib.contextmanager
-def window(*flags: str) -> Iterator[psutil.Process]:
+def window(
+    *flags: str, program: tuple[str, ...] = ("-m", "isotop"), **settings: str
+) -> Iterator[psutil.Process]:
     """A live view on the CPU renderer, in a private X server and with a canyon of its own."""
     xvfb = ["Xvfb", "-displayfd", "1", "-screen", "0", "1920x1080x24", "-nolisten", "tcp"]
     with contextlib.ExitStack() as stack:
@@ -52,5 +54,5 @@ def window(*flags: str) -> Iterator[psutil.Process]:
 
         home = stack.enter_context(tempfile.TemporaryDirectory())
         display = f":{start(xvfb).stdout.readline().strip()}"
-        command = [*ISOTOP, "--display", "window", "--renderer", "cpu", *flags]
-        yield psutil.Process(start(command, DISPLAY=display, XDG_DATA_HOME=home).pid)
+        command = [sys.executable, *program, "--display", "window", "--renderer", "cpu", *flags]
+        yield psutil.Process(start(command, DISPLAY=display, XDG_DATA_HOME=home, **settings).pid)

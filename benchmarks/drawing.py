@@ -1,21 +1,44 @@
 """The live demo with the camera turning and the model running, by --benchmark."""
 
 import json
+import os
 import subprocess
 
-from _measure import ISOTOP, Row
+from _measure import ISOTOP, Row, median_seconds
+from _released import RELEASE, released
+
+from isotop.render._camera import Camera
+from isotop.render._photo.photograph import photograph
+from isotop.sources import DemoSource
+from isotop.views.canyon import Canyon
 
 FRAMES = 600
 
 
-def measure(*flags: str, renderer: str = "cpu", frames: int = FRAMES, width: int = 1920) -> dict:
+def measure(
+    *flags: str, renderer: str = "cpu", frames: int = FRAMES, width: int = 1920, **environment: str
+) -> dict:
     size = ["--width", str(width), "--renderer", renderer, "--benchmark", str(frames)]
     command = [*ISOTOP, "--demo", "--json", *size, *flags]
-    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    run = subprocess.run(command, capture_output=True, check=True, env=os.environ | environment)
+    return json.loads(run.stdout)
+
+
+def resting() -> Row:
+    canyon = Canyon(demo=True)
+    canyon.replay(DemoSource().history(), 12)
+    relief = canyon.scene(4).relief
+    cameras = [Camera(relief.aspect.yaw, zoom=zoom) for zoom in (1, 4, 12)]
+    seconds = [median_seconds(lambda c=c: photograph(relief, c, 1600, 900), 5) for c in cameras]
+    measured = ", ".join(f"{each:.2f}" for each in seconds) + " s"
+    work = "The resting picture, 1600 x 900, at zoom 1, 4 and 12"
+    return Row(work, measured, "", "0.5 s", max(seconds) <= 0.5)
 
 
 def rows() -> list[Row]:
-    own = sorted((measure() for _ in range(3)), key=lambda run: run["fps"])[1]
+    # Taken in turn, so that a noisy spell hits them alike.
+    pairs = [(measure(), measure(**released())) for _ in range(3)]
+    own, old = (sorted(runs, key=lambda run: run["fps"])[1] for runs in zip(*pairs, strict=True))
     fps, median, slow = own["fps"], own["frame_ms_p50"], own["frame_ms_p99"]
     opengl = measure(renderer="gpu", frames=20)["fps"]
     crowded = measure("--processes", "1000")["fps"]
@@ -26,6 +49,13 @@ def rows() -> list[Row]:
             f"--renderer gpu, {opengl:.1f} fps",
             "30 fps, and 3 times software OpenGL",
             fps >= 30 and fps >= 3 * opengl,
+        ),
+        Row(
+            "The same",
+            f"{fps / old['fps']:.1f} times",
+            f"{RELEASE}, {old['fps']:.0f} fps",
+            "twice",
+            fps >= 2 * old["fps"],
         ),
         Row(
             "Its slowest frames",
@@ -46,4 +76,4 @@ def rows() -> list[Row]:
         table.append(
             Row(f"The same, {work}", measured, "", f"at most {growth:.0f} times", cost <= growth)
         )
-    return table
+    return [*table, resting()]

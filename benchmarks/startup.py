@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from _measure import ISOTOP, Row
+from _released import RELEASE, released
 
 BARE = """import numba
 @numba.njit(cache=True)
@@ -39,8 +40,13 @@ def rows() -> list[Row]:
             [*ISOTOP, "--version"],
         ]
         # Taken in turn, so that a noisy spell hits them alike. The first round warms up.
-        rounds = [[seconds(command) for command in commands] for _ in range(ROUNDS + 1)]
-        bare, warm, month, years, *quick = map(statistics.median, zip(*rounds[1:], strict=True))
+        rounds = [
+            [seconds([*picture, "12"], **released()), *map(seconds, commands)]
+            for _ in range(ROUNDS + 1)
+        ]
+        old, bare, warm, month, years, *quick = map(
+            statistics.median, zip(*rounds[1:], strict=True)
+        )
         cold = seconds([*picture, "12"], NUMBA_CACHE_DIR=f"{directory}/cache")
 
     def against_bare(work: str, taken: float, most: float) -> Row:
@@ -51,6 +57,7 @@ def rows() -> list[Row]:
 
     return [
         against_bare("`--demo --time 12 --output`, warm", warm, 2.5),
+        Row("The same", f"{warm:.2f} s", f"{RELEASE}, {old:.2f} s", "no slower", warm <= old),
         against_bare("The same at 30 days", month, 8),
         against_bare("The same at 19 years", years, 8),
         Row("The same, first run ever", f"{cold:.1f} s", "", "under 30 s", cold < 30),

@@ -105,7 +105,7 @@ class Idle:
 
 
 class Stage:
-    def __init__(self, size=(1200, 700), legend=True, session=None):
+    def __init__(self, size=(1200, 700), legend=True, session=None, detailed=False):
         self.now = self.cpu = 0.0
         #: What each frame is taken to cost, in CPU seconds.
         self.frame_cost = 0.0
@@ -121,6 +121,7 @@ class Stage:
             legend,
             lambda: self.now,
             self._cpu_clock,
+            detailed,
         )
         self.shots = []
 

@@ -3,8 +3,10 @@
 Positions are in cells: x and y from 0 to 255 across the block, z up on the same scale.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
+
+import numpy as np
 
 from isotop._base.units import SIZE
 from isotop._numeric.arrays import Array
@@ -17,13 +19,15 @@ SPAN = SIZE - 1
 BOTTOM = -16.0
 TOP = 80.0
 STRATA_ROWS = 4096
+#: The wetness of the ground at the water's edge.
+DAMP = 90.0
 
-#: Indexed by Kind.
+#: Indexed by Kind: slate, green shale, ochre and mauve clay. None is the colour of water.
 KIND_COLOURS: tuple[Colour, ...] = (
     (124, 138, 165),
-    (46, 196, 196),
-    (242, 176, 64),
-    (172, 128, 242),
+    (140, 184, 160),
+    (242, 176, 72),
+    (196, 144, 192),
 )
 
 
@@ -48,13 +52,16 @@ class Relief:
 
     #: float32 z, of the water's surface where there is water.
     heights: Array
-    #: uint8 RGBA: the colour of level ground, and how much of it is water. Steep ground shows rock.
+    #: uint8 RGBA: the colour of level ground, and how wet it is. Steep ground shows rock.
+    #: Up to DAMP it is a shore, and from there to 255 it turns to water.
     ground: Array
     #: uint8 RGB rock colours, STRATA_ROWS of them from BOTTOM to TOP.
     strata: Array
     #: float32, within +-8: added to z before the strata are looked up, for tilt and waviness.
     dip: Array
     aspect: Aspect = HOME_ASPECT
+    #: How thickly bushes grow, where 1 is woodland, on a square grid of any size over the block.
+    scrub: Array = field(default_factory=lambda: np.zeros((2, 2), np.float32))
 
 
 class Storm(NamedTuple):

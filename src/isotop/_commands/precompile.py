@@ -35,18 +35,25 @@ def draw_a_little() -> None:
 
     from isotop._display.export.still import still
     from isotop._scene import Place, Spotlight, Trails
+    from isotop.render._camera import Camera
     from isotop.render._cpu import CpuRenderer
+    from isotop.render._photo.film import dissolved
+    from isotop.render._photo.photograph import photograph
     from isotop.render._shading import shade
     from isotop.render._spotlight import spotlit
 
     one = np.ones(1)
     drop = Trails(np.ones((1, 2, 2)), one, -one, np.ones((1, 4)), one)
     scene = replace(views.create(SAVED_VIEW).scene(2), trails=drop, labels=(Place("a", 9, 9),))
-    surface = shade(scene.relief)
     with contextlib.closing(CpuRenderer()) as renderer:
+        still(scene, renderer, 640, 360)
+        surface = shade(scene.relief)
         still(scene, renderer, 640, 360, surface=surface)
     nowhere = np.zeros_like(surface.heights[::2, ::2])
-    spotlit(surface, Spotlight(nowhere, nowhere, (0, 0, 0)))
+    spotlight = Spotlight(nowhere, nowhere, (0, 0, 0))
+    spotlit(surface, spotlight)
+    photo = photograph(scene.relief, Camera(), 64, 36, spotlight)
+    dissolved(photo, photo, 0.5)
 
 
 def _start() -> "subprocess.Popen[bytes]":

@@ -13,15 +13,19 @@ from isotop._numeric import simd
 from isotop._numeric.arrays import Array
 from isotop._numeric.jit import clamp, helper, kernel
 from isotop._scene import BOTTOM, SPAN, STRATA_ROWS, TOP
+from isotop.render._daylight import HAZE, THICKEST_HAZE
 from isotop.render._shading import DIP_STEPS, LIGHT_RANGE
 
-#: Columns are drawn this many at a time, so that they reach the picture in whole cache lines.
+#: Lines are drawn this many at a time, so that they reach the picture in whole cache lines.
 TILE = 32
 _ROWS_PER_CELL = STRATA_ROWS / (TOP - BOTTOM)
+#: Haze as paint, and the parts of paint that it hides: all but the dip.
+_HAZE = np.array([0, 0, 0, 0, *HAZE, 0], np.float32)
+_HAZED = np.array([1, 1, 1, 0] * 2, np.float32)
 
 
 @helper
-def _crossing(start: float, direction: float) -> tuple[float, float]:
+def crossing(start: float, direction: float) -> tuple[float, float]:
     """The distances between which a line lies on the block, along one axis."""
     if abs(direction) < 1e-9:
         return (-1e9, 1e9) if 0.0 <= start <= SPAN else (1e9, -1e9)
@@ -85,6 +89,18 @@ def _draw_span(
         top = end
 
 
+@helper
+def _hazy(paint: Any, share: float) -> Any:
+    return paint + (simd.load(_HAZE, 0, 8) - paint) * (simd.load(_HAZED, 0, 8) * share)
+
+
+@helper
+def _land_on_sky(land: Any, sky: Array, picture: Array, at: int) -> None:
+    if simd.lane(land, 3) < 0.999:  # reading the sky misses the cache
+        land = land + simd.load(sky, at, 4) * (1.0 - simd.lane(land, 3))
+    simd.store(picture, at, land + simd.rgba(0, 0, 0, 255))
+
+
 def prepared_strata(strata: Array) -> Array:
     return strata * np.array([LIGHT_RANGE / 255] * 3 + [0], np.float32)
 
@@ -96,14 +112,18 @@ def draw_land(
     strata: Array,
     faces: Array,
     view: tuple[float, ...],
+    haze: tuple[float, float],
     samples: int,
+    spread: int,
     stride: float,
     tiles: Array,
     sums: Array,
+    sky: Array,
     picture: Array,
 ) -> None:
-    """Draw tiles over the sky, with `samples` lines to a column and a point every `stride` cells.
+    """Draw tiles over the sky, with a point every `stride` cells.
 
+    There are `samples` lines to a column, or with a `spread` of 2 one for every other column.
     Rows are covered exactly, which smooths edges. `sums` is zeroed scratch, with a spare row.
     `faces` is the light on the visible x and y faces, as bytes of paint.
     """
@@ -113,15 +133,16 @@ def draw_land(
     detail = (count - 1) / SPAN
     recede, rise = scale * sin_pitch, scale * cos_pitch
     for tile in range(len(tiles)):
-        left = tiles[tile] * TILE
-        columns = TILE if left + TILE <= width else width - left
+        left = tiles[tile] * TILE * spread
+        columns = TILE * spread if left + TILE * spread <= width else width - left
+        lines = columns if spread == 1 else columns // 2 + 1
         top, bottom = rows, 0
-        for line in range(columns * samples):
+        for line in range(lines * samples):
             offset = line // samples * (rows + 1) * 4
-            across = (left + (line + 0.5) / samples - origin_x) / scale
+            across = (left + (line * spread + 0.5) / samples - origin_x) / scale
             start_x, start_y = across * cos_yaw, -across * sin_yaw
-            back_x, front_x = _crossing(start_x, sin_yaw)
-            back_y, front_y = _crossing(start_y, cos_yaw)
+            back_x, front_x = crossing(start_x, sin_yaw)
+            back_y, front_y = crossing(start_y, cos_yaw)
             back = back_x if back_x > back_y else back_y
             front = front_x if front_x < front_y else front_y
             if back >= front:
@@ -131,6 +152,7 @@ def draw_land(
 
             at, u, v = _locate(count, start_x + east * front, start_y + south * front)
             near_z, near_paint = _height(heights, at, u, v), _paint(paint, at, u, v)
+            mist = clamp(haze[0] + haze[1] * front, 0.0, THICKEST_HAZE)
             level = origin_y + front * recede
             near_row = level - near_z * rise
             horizon, foot = clamp(near_row, 0.0, rows), clamp(level - BOTTOM * rise, 0.0, rows)
@@ -141,12 +163,14 @@ def draw_land(
                 bend = clamp((z - BOTTOM - 4.0) * 0.125, 0.0, 1.0)  # the plinth stays level
                 light = face + simd.rgba(0, 0, 0, 128.0 + (dip - 128.0) * bend)
                 coverage = clamp(foot, row, row + 1.0) - clamp(horizon, row, row + 1.0)
-                _cover(sums, offset, row, _rock(strata, z, light), coverage)
+                colour = _rock(strata, z, light)
+                colour = colour + (simd.load(_HAZE, 4, 4) - colour) * mist
+                _cover(sums, offset, row, colour, coverage)
             bottom = math.ceil(foot) if foot > bottom else bottom
 
             # Points sit at fixed places on the ground, so that panning does not make them crawl.
             in_frame = clamp((rows - origin_y + TOP * rise) / recede, back, front)
-            near_seen = in_frame == front
+            near_seen = False
             for point in range(math.ceil(in_frame / stride) - 1, math.floor(back / stride) - 1, -1):
                 distance = clamp(point * stride, back, front)
                 near_at, near_u, near_v = at, u, v
@@ -154,9 +178,10 @@ def draw_land(
                 far_z = _height(heights, at, u, v)
                 far_row = origin_y + distance * recede - far_z * rise
                 if far_row < horizon:
+                    mist = clamp(haze[0] + haze[1] * distance, 0.0, THICKEST_HAZE)
                     if not near_seen:
-                        near_paint = _paint(paint, near_at, near_u, near_v)
-                    far_paint = _paint(paint, at, u, v)
+                        near_paint = _hazy(_paint(paint, near_at, near_u, near_v), mist)
+                    far_paint = _hazy(_paint(paint, at, u, v), mist)
                     edge = clamp(far_row, 0.0, horizon)
                     ends = (far_paint, far_z, far_row), (near_paint, near_z, near_row)
                     _draw_span(sums, offset, strata, edge, horizon, *ends)
@@ -169,11 +194,12 @@ def draw_land(
             top = int(horizon) if horizon < top else top
 
         for row in range(top, bottom):
-            first = (row * width + left) * 4
-            for column in range(columns):
-                land = simd.load(sums, (column * (rows + 1) + row) * 4, 4) * (1.0 / samples)
-                simd.store(sums, (column * (rows + 1) + row) * 4, land * 0.0)
-                if simd.lane(land, 3) < 0.999:  # reading the sky misses the cache
-                    behind = simd.load(picture, first + column * 4, 4)
-                    land = land + behind * (1.0 - simd.lane(land, 3))
-                simd.store(picture, first + column * 4, land + simd.rgba(0, 0, 0, 255))
+            first, before = (row * width + left) * 4, simd.rgba(0, 0, 0, 0)
+            for line in range(lines):
+                land = simd.load(sums, (line * (rows + 1) + row) * 4, 4) * (1.0 / samples)
+                simd.store(sums, (line * (rows + 1) + row) * 4, land * 0.0)
+                if spread == 2 and line:
+                    _land_on_sky((before + land) * 0.5, sky, picture, first + 8 * line - 4)
+                if line * spread < columns:
+                    _land_on_sky(land, sky, picture, first + 4 * line * spread)
+                before = land

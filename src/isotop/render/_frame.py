@@ -43,6 +43,8 @@ class Frame(NamedTuple):
     #: Spend longer on smooth edges, as for a still.
     fine: bool = False
     storms: tuple[Storm, ...] = ()
+    #: The land and sky in full detail, shown in place of the surface. Never change it in place.
+    photo: Array | None = None
 
 
 class Renderer(Protocol):

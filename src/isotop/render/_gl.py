@@ -10,10 +10,11 @@ from isotop._numeric.arrays import Array
 from isotop._scene import STRATA_ROWS
 from isotop.render._camera import Projection, projection
 from isotop.render._clouds import clouds
+from isotop.render._daylight import face_light, haze_ramp
 from isotop.render._frame import Frame, Surface
 from isotop.render._glsl import SHADERS
 from isotop.render._picking import towards_camera
-from isotop.render._shading import face_light, filtered_strata
+from isotop.render._shading import filtered_strata
 from isotop.render._sky import sky
 from isotop.render._trails import stroke_radius, strokes
 
@@ -74,17 +75,23 @@ class GlRenderer:
         view = projection(frame.camera, *size)
         multisampled, resolved = self._framebuffers(size)
         self._set(size=size)
-        backdrop = sky(*size, frame.surface.aspect.sun_on_right)
+        backdrop = frame.photo
+        if backdrop is None:
+            backdrop = sky(*size, frame.surface.aspect.sun_on_right)
         sprites = (*clouds(frame, view), *frame.sprites)
         self._keep_images([backdrop, *(sprite.pixels for sprite in sprites)])
 
-        multisampled.use()
-        multisampled.clear()
+        (multisampled if frame.photo is None else resolved).use()
         context.enable_only(moderngl.NOTHING)
+        if frame.photo is None:
+            multisampled.clear()
         self._draw_image(self._images[id(backdrop)][1], (0, 0, *size))
-        context.enable_only(moderngl.DEPTH_TEST)
-        self._draw_block(frame.surface, view)
-        context.copy_framebuffer(resolved, multisampled)
+        if frame.photo is None:
+            context.enable_only(moderngl.DEPTH_TEST)
+            start, rate = haze_ramp(frame.camera)
+            self._set(haze=(rate * view.sin_yaw, rate * view.cos_yaw, start))
+            self._draw_block(frame.surface, view)
+            context.copy_framebuffer(resolved, multisampled)
 
         resolved.use()
         context.enable_only(moderngl.BLEND)
@@ -92,7 +99,7 @@ class GlRenderer:
         if len(marks):
             self._strokes.orphan(marks.nbytes)
             self._strokes.write(marks)
-            self._set(margin=stroke_radius(view) + 0.5)
+            self._set(margin=stroke_radius(frame, view) + 0.5)
             self._arrays["stroke"].render(moderngl.TRIANGLE_STRIP, 4, instances=len(marks))
         for sprite in sprites:
             texture = self._images[id(sprite.pixels)][1]

@@ -1,12 +1,14 @@
 """The OpenGL renderer's shaders. Like the CPU renderer, they only project, sample and look up."""
 
 from isotop._scene import BOTTOM, SPAN, TOP
+from isotop.render._daylight import HAZE, THICKEST_HAZE
 from isotop.render._shading import DIP_STEPS, LIGHT_RANGE
 
 _COMMON = f"""#version 330 core
 const float SPAN = {SPAN:f}, BOTTOM = {BOTTOM:f}, TOP = {TOP:f};
 const float DIP_STEPS = {DIP_STEPS:f}, LIGHT_RANGE = {LIGHT_RANGE:f};
 uniform vec2 size;
+uniform vec3 haze;
 uniform mat4 to_pixels;
 uniform sampler2D heights, light, cover, strata, image;
 
@@ -29,6 +31,10 @@ vec3 rock(float z, float dip, float bend) {{
     z += (dip * 255 - 128) / DIP_STEPS * bend;
     return texture(strata, vec2((z - BOTTOM) / (TOP - BOTTOM), 0.5)).rgb / 255;
 }}
+vec4 hazy(vec3 colour, vec2 cell) {{
+    float share = clamp(dot(haze, vec3(cell, 1)), 0.0, {THICKEST_HAZE:f});
+    return vec4(mix(colour, vec3{HAZE} / 255, share), 1);
+}}
 vec2 corner(int vertex) {{ return vec2(vertex & 1, vertex >> 1); }}
 """
 
@@ -44,7 +50,7 @@ _LAND = (
     void main() {
         vec4 lit = texture(light, texel(point.xy));
         vec3 soil = texture(cover, texel(point.xy)).rgb;
-        colour = vec4(rock(point.z, lit.a, 1.0) * lit.rgb * LIGHT_RANGE + soil, 1);
+        colour = hazy(rock(point.z, lit.a, 1.0) * lit.rgb * LIGHT_RANGE + soil, point.xy);
     }""",
 )
 
@@ -61,7 +67,7 @@ _SIDE = (
     out vec4 colour;
     void main() {
         float bend = clamp((point.z - BOTTOM - 4) * 0.125, 0.0, 1.0);
-        colour = vec4(rock(point.z, texture(light, texel(point.xy)).a, bend) * face, 1);
+        colour = hazy(rock(point.z, texture(light, texel(point.xy)).a, bend) * face, point.xy);
     }""",
 )
 

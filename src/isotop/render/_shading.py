@@ -1,78 +1,63 @@
-"""Lights a Relief once, for both renderers: a low warm sun, cool sky, soft shadows and cavities."""
-
-import math
+"""Lights a Relief once, for both renderers to draw from any side while the camera moves."""
 
 import numpy as np
 
 from isotop._numeric import simd
-from isotop._numeric.arrays import Array, noise
-from isotop._numeric.grids import blur, upsample
-from isotop._numeric.jit import clamp, helper, kernel, smoothstep
-from isotop._scene import BOTTOM, SPAN, STRATA_ROWS, TOP, Aspect, Relief
+from isotop._numeric.arrays import Array
+from isotop._numeric.bundle import (
+    RAYS,
+    clamp,
+    each,
+    mix,
+    numbered,
+    parts,
+    put,
+    quad,
+    smoothstep,
+    unit,
+    vector,
+)
+from isotop._numeric.jit import kernel
+from isotop._scene import BOTTOM, SPAN, STRATA_ROWS, TOP, Relief
+from isotop.render._daylight import COOL_SKY, FOAM, WARM_SKY, dampened, daylight, lamps
 from isotop.render._frame import Surface
+from isotop.render._photo.litter import bushes
+from isotop.render._photo.rock import form_of, lie_of
+from isotop.render._photo.textures import grain_tile, joints_tile, sample, tiled
 
 #: A byte of rock light at 255 multiplies the strata by this much.
 LIGHT_RANGE = 1.5
 #: A byte of dip stands for (byte - 128) / DIP_STEPS cells.
 DIP_STEPS = 16.0
 PLINTH_TOP = -12.0
-
-_SUN_ELEVATION = math.radians(18)
-_SUN_RADIUS = math.radians(3.0)
-#: Degrees round the block from the home camera to the sun.
-_SUN_BEARING = 68.0
-_SKYLIGHT_BEARING = -57.5
-_SUN_Z = math.sin(_SUN_ELEVATION)
-# Linear light. Colours are stored as its square root, which is close to sRGB and far cheaper.
-_SUN = np.array([1.98, 1.52, 0.96, 0], np.float32)
-_SKY = np.array([0.135, 0.18, 0.42, 0], np.float32)
-_BOUNCE = np.array([0.20, 0.115, 0.11, 0], np.float32)
+_BUSH = np.array([0.55, 0.62, 0.6])
 
 
 def detail_for(pixels_per_cell: float, live: bool) -> int:
     """Points to a cell that keep a picture sharp; fewer when it must be lit again and again."""
     if live:
         return 2 if pixels_per_cell < 2 else 3 if pixels_per_cell < 7 else 4
-    return 2 if pixels_per_cell < 1.2 else 4 if pixels_per_cell < 6 else 6
-
-
-def face_light(normal_x: float, normal_y: float, aspect: Aspect) -> tuple[float, float, float]:
-    """What multiplies the strata on an upright side face of the block."""
-    sun_x, sun_y = _towards(aspect, _SUN_BEARING, math.cos(_SUN_ELEVATION))
-    sun = max(normal_x * sun_x + normal_y * sun_y, 0.0)
-    red, green, blue, _ = np.sqrt(_SUN * sun * 0.45 + _SKY * 0.95 + _BOUNCE * 0.7).tolist()
-    return red, green, blue
+    return 2 if pixels_per_cell < 1.2 else 3 if pixels_per_cell < 5 else 4
 
 
 def shade(relief: Relief) -> Surface:
     heights = np.ascontiguousarray(relief.heights, np.float32)
-    detail = (len(heights) - 1) // SPAN
-    sun = _towards(relief.aspect, _SUN_BEARING, math.cos(_SUN_ELEVATION))
-    umbra, penumbra = _shadows(heights, *sun)
-    cells = heights[::detail, ::detail]
-    surroundings = upsample(0.5 * blur(cells, 3) + 0.5 * blur(cells, 12), detail)
-    nearby = blur(heights, 0.7 * detail)
+    count, ground = len(heights), np.ascontiguousarray(relief.ground)
+    form, lies, light = form_of(relief), lie_of(relief), tuple(lamps(relief.aspect))
+    paint, row = np.empty((count, count, 8), np.uint8), np.empty((2, count + RAYS, 4), np.float32)
+    _light(form, lies, ground, joints_tile(), grain_tile(), light, row[0], row[1], paint)
+    detail = (count - 1) / SPAN
+    x, y = np.rint(bushes(relief, form, lies, 0.8 / detail) * detail).astype(np.intp)
+    paint[y, x, 4:7] = paint[y, x, 4:7] * _BUSH
+    return Surface(heights, paint, strata_table(relief.strata), relief.aspect)
 
-    strata = np.full((STRATA_ROWS, 4), 255, np.float32)
-    strata[:, :3] = relief.strata
-    _add_plinth(strata)
-    paint = np.empty((*heights.shape, 8), np.uint8)
-    grain = noise(61, 6, 0.8, detail, rough=1.0)
-    ground = np.ascontiguousarray(relief.ground)
-    dip = np.ascontiguousarray(relief.dip, np.float32)
-    _light(
-        heights,
-        ground,
-        dip,
-        umbra,
-        penumbra,
-        surroundings,
-        nearby,
-        np.ascontiguousarray(grain),
-        (*sun, *_towards(relief.aspect, _SKYLIGHT_BEARING, 0.92)),
-        paint,
+
+def unlit(relief: Relief) -> Surface:
+    """Enough for a Frame that brings its own picture of the land."""
+    heights = np.ascontiguousarray(relief.heights, np.float32)
+    return Surface(
+        heights, np.empty((0, 0, 8), np.uint8), strata_table(relief.strata), relief.aspect
     )
-    return Surface(heights, paint, strata, relief.aspect)
 
 
 def blend(old: Surface, new: Surface, fraction: float) -> Surface:
@@ -93,34 +78,16 @@ def filtered_strata(strata: Array, pixels_per_cell: float) -> Array:
     return ((sums[2 * reach + 1 :] - sums[: -2 * reach - 1]) / (2 * reach + 1)).astype(np.float32)
 
 
-def _towards(aspect: Aspect, bearing: float, length: float) -> tuple[float, float]:
-    """The x and y of a direction, `bearing` degrees from the home camera to the sun's side."""
-    angle = math.radians(aspect.yaw + (bearing if aspect.sun_on_right else -bearing))
-    return math.sin(angle) * length, math.cos(angle) * length
-
-
-def _shadows(heights: Array, sun_x: float, sun_y: float) -> list[Array]:
-    """The heights below which the whole sun is hidden, and below which part of it is."""
-    # The grid is mirrored until the sun stands beyond +y, leaning towards -x.
-    axes, way = ((0, 1), 1) if abs(sun_y) >= abs(sun_x) else ((1, 0), -1)
-    flip = np.s_[:: way if sun_y > 0 else -way, :: way if sun_x < 0 else -way]
-    facing = np.ascontiguousarray(heights[flip].transpose(axes))
-    lean = min(abs(sun_x), abs(sun_y)) / max(abs(sun_x), abs(sun_y))
-    run = math.hypot(1, lean) * SPAN / (len(heights) - 1)
-    shadows = []
-    for elevation in (_SUN_ELEVATION + _SUN_RADIUS, _SUN_ELEVATION - _SUN_RADIUS):
-        shadow = np.empty_like(facing)
-        _cast_shadow(facing, np.float32(lean), np.float32(run * math.tan(elevation)), shadow)
-        shadows.append(np.ascontiguousarray(shadow.transpose(axes)[flip]))
-    return shadows
-
-
-def _add_plinth(strata: Array) -> None:
+def strata_table(colours: Array) -> Array:
+    """float32 RGB and a zero, standing on the block's plinth."""
+    strata = np.zeros((STRATA_ROWS, 4), np.float32)
+    strata[:, :3] = colours
     top, inlay = (
         round((z - BOTTOM) / (TOP - BOTTOM) * STRATA_ROWS) for z in (PLINTH_TOP, PLINTH_TOP - 0.45)
     )
     strata[:inlay, :3] = (44, 33, 38)
     strata[inlay:top, :3] = (236, 188, 112)
+    return strata
 
 
 @kernel
@@ -142,76 +109,51 @@ def _blend(
 
 
 @kernel
-def _cast_shadow(heights: Array, lean: np.float32, drop: np.float32, shadow: Array) -> None:
-    """The height below which each point is shaded, carried row by row away from the sun."""
-    last = len(heights) - 1
-    for x in range(last + 1):
-        shadow[last, x] = BOTTOM
-    for y in range(last - 1, -1, -1):
-        land, shaded, row = heights[y + 1], shadow[y + 1], shadow[y]
-        row[0] = BOTTOM
-        for x in range(last):
-            aside = land[x] if land[x] > shaded[x] else shaded[x]
-            ahead = land[x + 1] if land[x + 1] > shaded[x + 1] else shaded[x + 1]
-            row[x + 1] = ahead + (aside - ahead) * lean - drop
-
-
-@helper
-def _horn_slope(heights: Array, x: int, y: int) -> tuple[float, float]:
-    """Rise per grid point, east and south, by Horn's method."""
-    last = len(heights) - 1
-    corner = (int(clamp(y, 1, last - 1)) - 1) * len(heights) + int(clamp(x, 1, last - 1)) - 1
-    north = simd.load(heights, corner, 3)
-    middle = simd.load(heights, corner + len(heights), 3)
-    south = simd.load(heights, corner + 2 * len(heights), 3)
-    sums, rises = north + middle * 2.0 + south, south - north
-    east = simd.lane(sums, 2) - simd.lane(sums, 0)
-    return east * 0.125, (simd.total(rises) + simd.lane(rises, 1)) * 0.125
-
-
-@kernel
 def _light(
-    heights: Array,
+    form: Array,
+    lies: Array,
     ground: Array,
-    dip: Array,
-    umbra: Array,
-    penumbra: Array,
-    surroundings: Array,
-    nearby: Array,
+    joints: Array,
     grain: Array,
-    directions: tuple[float, float, float, float],
+    lamps: tuple[float, ...],
+    on_rock: Array,
+    on_soil: Array,
     paint: Array,
 ) -> None:
-    """`directions` holds x and y towards the sun, then towards the brightest sky."""
-    count = len(heights)
-    sun_x, sun_y, glow_x, glow_y = directions
-    detail = (count - 1) / SPAN
-    sun, sky, bounce = simd.load(_SUN, 0, 4), simd.load(_SKY, 0, 4), simd.load(_BOUNCE, 0, 4)
-    for y in range(count):
-        for x in range(count):
-            z, at = heights[y, x], y * count + x
-            soil = simd.load(ground, at * 4, 4)
-            dry = 1.0 - simd.lane(soil, 3) * (1.0 / 255.0)
-            east, south = _horn_slope(heights, x, y)
-            east, south = east * detail * dry, south * detail * dry
-            up = 1.0 / math.sqrt(1.0 + east * east + south * south)
-            rock = smoothstep(0.89, 0.44, up + 0.035 * grain[y, x]) * dry
+    """A plainer likeness of the resting picture. `on_rock` and `on_soil` are scratch for a row."""
+    count = len(form)
+    step = SPAN / (count - 1)
+    for row in range(count):
+        for first in range(0, count, RAYS):
+            x, y = numbered(first) * step, each(row * step)
+            z, cut, dip, shadow = parts(sample(form, x, y))
+            east, west = parts(sample(form, x + step, y))[0], parts(sample(form, x - step, y))[0]
+            south, north = parts(sample(form, x, y + step))[0], parts(sample(form, x, y - step))[0]
+            speck = tiled(grain, 0.03 * x, 0.03 * y)
+            soil = sample(ground, x, y)
+            wetness = parts(soil)[3] * (1.0 / 255.0)
+            wet = smoothstep(0.4, 0.85, wetness)
+            normal = unit(vector(west - east, north - south, 2.0 * step))
+            up = parts(normal)[2]
+            bare = smoothstep(0.86, 0.5, up + 0.035 * parts(speck)[3]) * (1.0 - wet)
 
-            softness = penumbra[y, x] - umbra[y, x] + 0.3
-            lit = smoothstep(0.0, 1.0, (z + 0.35 - umbra[y, x]) / softness)
-            # Level ground is lit as if by a higher sun, as a photographer would expose for it.
-            facing = clamp((1.5 * _SUN_Z - east * sun_x - south * sun_y) * up, 0.0, 1.0)
-            facing *= 1.22 - 0.6 * facing
-            depth = clamp(surroundings[y, x] - z, -1.5, 20.0)
-            openness = 1.0 / (1.0 + 0.085 * depth)
-            # The sky is brightest opposite the sun, which gives form to walls in shadow.
-            skyward = 0.62 + 0.38 * up - 0.42 * (east * glow_x + south * glow_y) * up
-            skyward += 1.7 * (1.0 - dry)  # water mirrors it
-            light = sun * (facing * lit) + sky * (skyward * openness)
-            light = simd.sqrt(light + bounce * ((1.15 - up) * (0.4 + 0.6 * openness)))
-            crease = clamp((z - nearby[y, x]) * 0.22, -0.22, 0.12)
-            light = light * (1.0 + (crease + (0.019 + 0.016 * rock) * grain[y, x]) * dry)
-
-            on_rock = light * (rock * 255.0 / LIGHT_RANGE)
-            simd.store(paint, at * 8, on_rock + simd.rgba(0, 0, 0, 128.0 + dip[y, x] * DIP_STEPS))
-            simd.store(paint, at * 8 + 4, soil * light * (1.0 - rock))
+            lit = smoothstep(-0.2, 0.2, z + 0.3 - shadow)
+            sunken = clamp(parts(sample(lies, x, y))[2] - z, -1.5, 20.0)
+            light = daylight(normal, lit, 1.0 / (1.0 + 0.085 * sunken), lamps)
+            joint = smoothstep(0.3, 1.0, tiled(joints, 0.0325 * x, 0.0325 * y))
+            tone = 1.0 - 0.3 * joint * smoothstep(0.0, 1.0, cut) + 0.022 * parts(speck)[3]
+            water = mix(
+                soil * (light * 0.5 + 0.42), mix(vector(*COOL_SKY), vector(*WARM_SKY), 0.3), 0.33
+            )
+            water = mix(
+                water, vector(*FOAM) * (light * 0.3 + 0.6), 0.75 * smoothstep(0.96, 0.7, up)
+            )
+            red, green, blue, _ = parts(light * (tone * bare * (255.0 / LIGHT_RANGE)))
+            put(on_rock, first, quad(red, green, blue, 128.0 + dip * DIP_STEPS))
+            red, green, blue, _ = parts(
+                mix(dampened(soil, wetness) * light * (tone * (1.0 - bare)), water, wet)
+            )
+            put(on_soil, first, vector(red, green, blue))
+        for column in range(count):
+            simd.store(paint, (row * count + column) * 8, simd.load(on_rock, column * 4, 4))
+            simd.store(paint, (row * count + column) * 8 + 4, simd.load(on_soil, column * 4, 4))

@@ -4,10 +4,11 @@ import numpy as np
 
 from isotop._numeric import simd
 from isotop._numeric.arrays import Array
-from isotop._numeric.grids import upsample
+from isotop._numeric.grids import bilinear, upsample
 from isotop._numeric.jit import kernel, smoothstep
 from isotop._scene import SPAN, Spotlight
 from isotop.render._frame import Surface
+from isotop.render._photo.rays import NOTHING
 
 #: What multiplies the paint outside the light and in it. The fourth byte is the dip, and stays.
 _DUSK = np.array([0.54, 0.55, 0.66, 1.0] * 2, np.float32)
@@ -19,12 +20,60 @@ _WHITENESS = 0.55
 
 def spotlit(surface: Surface, spotlight: Spotlight) -> Surface:
     detail = (len(surface.heights) - 1) // SPAN
-    colour = np.array(spotlight.colour) * (1 - _WHITENESS) + 255 * _WHITENESS
-    ink = np.array([0, 0, 0, 0, *colour, 0], np.float32)
+    ink = _ink(spotlight)
     paint = np.empty_like(surface.paint)
     area, line = (upsample(grid, detail).ravel() for grid in (spotlight.area, spotlight.line))
     _relight(surface.paint.ravel(), area, line, ink, paint.ravel())
     return Surface(surface.heights, paint, surface.strata, surface.aspect)
+
+
+def spotlight_photo(
+    spotlight: Spotlight,
+    axes: Array,
+    view: tuple[float, ...],
+    depths: Array,
+    picture: Array,
+    top: int,
+    bottom: int,
+) -> None:
+    """The same for some rows of a resting picture, in place."""
+    area, line = (
+        np.ascontiguousarray(grid, np.float32) for grid in (spotlight.area, spotlight.line)
+    )
+    _relight_pixels(area, line, _ink(spotlight), axes, view, depths, picture, top, bottom)
+
+
+def _ink(spotlight: Spotlight) -> Array:
+    colour = np.array(spotlight.colour) * (1 - _WHITENESS) + 255 * _WHITENESS
+    return np.array([0, 0, 0, 0, *colour, 0], np.float32)
+
+
+@kernel
+def _relight_pixels(
+    area: Array,
+    line: Array,
+    ink: Array,
+    axes: Array,
+    view: tuple[float, ...],
+    depths: Array,
+    picture: Array,
+    top: int,
+    bottom: int,
+) -> None:
+    right, down, eye = simd.load(axes, 0, 4), simd.load(axes, 4, 4), simd.load(axes, 8, 4)
+    dusk, lit, fill = simd.load(_DUSK, 0, 4), simd.load(_LIT, 0, 4), simd.load(_FILL, 0, 4)
+    width, pixel = depths.shape[1], 1.0 / view[0]
+    for row in range(top, bottom):
+        for column in range(width):
+            point = (right * (column + 0.5 - view[1]) + down * (row + 0.5 - view[2])) * pixel
+            point = point + eye * depths[row, column]
+            x, y, at = simd.lane(point, 0), simd.lane(point, 1), (row * width + column) * 4
+            if depths[row, column] > NOTHING and 0.01 < x < SPAN - 0.01 and 0.01 < y < SPAN - 0.01:
+                colour = simd.load(picture, at, 4)
+                shade = smoothstep(190.0, 70.0, simd.lane(colour, 0))
+                colour = colour * (dusk + (lit + fill * shade - dusk) * bilinear(area, x, y))
+                inked = 0.85 * smoothstep(0.25, 0.6, bilinear(line, x, y))
+                simd.store(picture, at, colour + (simd.load(ink, 4, 4) - colour) * inked)
 
 
 @kernel

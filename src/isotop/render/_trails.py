@@ -32,9 +32,14 @@ def active(trails: Trails | None, clock: float) -> bool:
     return trails is not None and bool((clock - trails.births < _LIFE_SECONDS).any())
 
 
-def stroke_radius(view: Projection) -> float:
+def stroke_radius(frame: Frame, view: Projection) -> float:
     """Half a stroke's width, in pixels."""
-    return 0.30 * math.sqrt(view.scale)
+    return 0.30 * math.sqrt(view.scale * _daintiness(frame))
+
+
+def _daintiness(frame: Frame) -> float:
+    """Rain grows more slowly than the land as the camera closes in, or it would turn to sticks."""
+    return float(max(frame.camera.zoom, 1.0) ** -0.7)
 
 
 def strokes(frame: Frame, view: Projection) -> Array:
@@ -55,6 +60,7 @@ def strokes(frame: Frame, view: Projection) -> Array:
         np.ascontiguousarray(trails.falls, np.bool_),
         np.vstack([axes, origin]).astype(np.float32),
         towards_camera(view),
+        _daintiness(frame),
         out,
     )
     return out[:count]
@@ -71,11 +77,12 @@ def _trace(
     falls: Array,
     axes: Array,
     eye: Point,
+    size: float,
     out: Array,
 ) -> int:
     east, south, up = simd.load(axes, 0, 2), simd.load(axes, 2, 2), simd.load(axes, 4, 2)
     origin = simd.load(axes, 6, 2)
-    count = 0
+    count, tail = 0, 1.0 + (_TAIL_POINTS - 1.0) * size
     for trail in range(len(ages)):
         if not 0.0 <= ages[trail] < _LIFE_SECONDS or count + _TAIL_POINTS + 2 > len(out):
             continue
@@ -84,10 +91,10 @@ def _trace(
         if running < 0.0:
             x, y = paths[trail, 0, 0], paths[trail, 0, 1]
             fallen = ages[trail] / _FALL_SECONDS
-            z = bilinear(heights, x, y) + _FALL_CELLS * (1.0 - fallen)
+            z = bilinear(heights, x, y) + _FALL_CELLS * math.sqrt(size) * (1.0 - fallen)
             if not hidden(heights, x, y, z, eye, highest):
                 tip = origin + east * x + south * y + up * z
-                simd.store(out, count * STROKE_FLOATS, tip + up * _STREAK_CELLS)
+                simd.store(out, count * STROKE_FLOATS, tip + up * (_STREAK_CELLS * size))
                 simd.store(out, count * STROKE_FLOATS + 2, tip)
                 simd.store(
                     out, count * STROKE_FLOATS + 4, colour * simd.rgba(1, 1, 1, 0.8 * fallen)
@@ -103,7 +110,7 @@ def _trace(
         head = running * _POINTS_PER_SECOND
         fade = math.exp(-running / _FADE_SECONDS)
         for point in range(
-            int(clamp(head - _TAIL_POINTS, 0, head)), int(clamp(head + 1, 0, lengths[trail] - 1))
+            int(clamp(head - tail, 0, head)), int(clamp(head + 1, 0, lengths[trail] - 1))
         ):
             x, y = paths[trail, point, 0], paths[trail, point, 1]
             z = bilinear(heights, x, y)
@@ -120,7 +127,7 @@ def _trace(
             start = origin + east * x + south * y + up * z
             end = origin + east * next_x + south * next_y + up * next_z
             behind = head - point
-            strength = fade * clamp(1.0 - (behind - 1.0) / _TAIL_POINTS, 0.0, 1.0)
+            strength = fade * clamp(1.0 - (behind - 1.0) / tail, 0.0, 1.0)
             simd.store(out, count * STROKE_FLOATS, start)
             simd.store(
                 out, count * STROKE_FLOATS + 2, start + (end - start) * clamp(behind, 0.0, 1.0)

@@ -17,7 +17,8 @@ from isotop.render._frame import Frame, Renderer, Surface
 from isotop.render._hud.fonts import lettering_for
 from isotop.render._hud.layout import Hud, Overlay
 from isotop.render._hud.sprites import sprites
-from isotop.render._shading import detail_for, shade
+from isotop.render._photo.photograph import photograph
+from isotop.render._shading import detail_for, unlit
 
 _SMALLEST_SCREENSHOT = 1600
 #: Three times as quick as the default, for a file a tenth larger.
@@ -34,9 +35,13 @@ def still(
     surface: Surface | None = None,
     labels: bool | None = None,
 ) -> Image.Image:
-    """An RGB picture. Labels come and go with the legend unless `labels` says otherwise."""
+    """An RGB picture. Labels come and go with the legend unless `labels` says otherwise.
+
+    Given a lit `surface`, it draws that, which is quicker and has less detail.
+    """
     camera = camera or home_camera(scene.relief, width, height)
-    surface = surface or shade(scene.relief)
+    photo = None if surface else photograph(scene.relief, camera, width, height)
+    surface = surface or unlit(scene.relief)
     lettering = lettering_for(width, height)
     overlay = Overlay(legend, legend if labels is None else labels)
     layout = Hud().layout(scene, surface.heights, camera, lettering.metrics(width, height), overlay)
@@ -51,6 +56,7 @@ def still(
         words,
         fine=True,
         storms=scene.storms,
+        photo=photo,
     )
     return Image.fromarray(renderer.pixels(frame)).convert("RGB")
 

@@ -14,6 +14,8 @@ _LOWEST, _TOP_DOWN = 10.0, 90.0
 _FARTHEST, _NEAREST = 0.5, 12.0
 _ZOOM_STEP = 1.2
 _VISITING_ZOOM = 2.6
+#: At 1 the block's diagonal fits the picture, and at this its side does.
+_FILLING_ZOOM = 1.41
 #: How far past the block's edge, in cells, the middle of the picture may go.
 _OVERHANG = 60.0
 #: Time constants, in seconds.
@@ -32,7 +34,7 @@ class Rig:
         self._lead = _numbers(self.camera)
         self._ease = _BRISK
         self._last_moved: float | None = None
-        self._oblique_pitch = self.goal.pitch
+        self._oblique = self.goal
         self._chosen = False
 
     @property
@@ -91,11 +93,17 @@ class Rig:
         self._send(replace(self.goal, yaw=self.goal.yaw + yaw, pitch=tilted))
 
     def toggle_top_down(self) -> None:
-        if self.goal.pitch < _TOP_DOWN:
-            self._oblique_pitch = self.goal.pitch
+        """From afar, the block also turns square to the picture, and fills it."""
+        goal, oblique = self.goal, self._oblique
+        if goal.pitch < _TOP_DOWN:
+            self._oblique = goal
             self.orbit(0, _TOP_DOWN)
+            if goal.zoom <= 1:
+                self._send(_overhead(goal))
+        elif goal == _overhead(oblique):
+            self._send(oblique)
         else:
-            self.orbit(0, self._oblique_pitch - _TOP_DOWN)
+            self.orbit(0, oblique.pitch - _TOP_DOWN)
 
     def set_home(self, home: Camera, at_once: bool) -> None:
         """Where reset() goes. A camera that is at home, or has only been turned, goes along."""
@@ -140,6 +148,10 @@ class Rig:
             return
         if hit := pick(self.heights, self.projection(), self.size[0] / 2, self.size[1] / 2):
             self.jump(replace(self.camera, target=hit.point))
+
+
+def _overhead(camera: Camera) -> Camera:
+    return Camera(90.0 * round(camera.yaw / 90), _TOP_DOWN, _FILLING_ZOOM)
 
 
 def _numbers(camera: Camera) -> Array:

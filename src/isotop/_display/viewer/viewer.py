@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from isotop._base.errors import Failure
 from isotop._display.export.still import save_screenshot, screenshot_size, still, still_detail
 from isotop._display.viewer.controls import ACTIONS, VIEW_ACTIONS
+from isotop._display.viewer.darkroom import Darkroom, Subject
 from isotop._display.viewer.events import Event, Key, Pointer, Wheel
 from isotop._display.viewer.explorer import Explorer
 from isotop._display.viewer.feed import Feed
@@ -62,7 +63,9 @@ class Viewer:
         legend: bool = True,
         clock: Callable[[], float] = time.monotonic,
         cpu_clock: Callable[[], float] = time.process_time,
+        detailed: bool = True,
     ) -> None:
+        """Unless `detailed`, a resting picture has no more in it than a moving one."""
         #: Set by the display. Nothing is drawn or built while hidden, and recording goes on.
         self.hidden = False
         #: What the user has asked for, for displays that can do it.
@@ -75,6 +78,7 @@ class Viewer:
         self._thread = SessionThread(session)
         self._feed = Feed(self._thread)
         self._pacer = Pacer(fps or DEFAULT_FPS, clock(), cpu_clock)
+        self._darkroom, self._detailed = Darkroom(), detailed
         self._hud = Hud()
         self._explorer = Explorer(self._thread, self._feed, self.rig, session, legend, clock)
         self._shot: Shot | None = None
@@ -101,6 +105,7 @@ class Viewer:
         """Hand the session back, for its owner to close."""
         self._thread.stop()
         self._feed.close()
+        self._darkroom.close()
         self._exits.close()
 
     @property
@@ -109,8 +114,9 @@ class Viewer:
 
     @property
     def waiting(self) -> bool:
-        """A scene or an answer is on its way from the session."""
-        return bool(self._thread.waiting or self._feed.waiting or self._feed.picking)
+        """A scene, an answer or a detailed picture is on its way."""
+        feed = self._feed
+        return bool(self._thread.waiting or feed.waiting or feed.picking or self._darkroom.waiting)
 
     def resize(self, metrics: Metrics) -> None:
         """Take a new size. Also draws afresh, so call it whenever the screen has been lost."""
@@ -169,9 +175,13 @@ class Viewer:
         scene = self._feed.scene
         if scene is None:
             return None
-        self._feed.pick_out(self._explorer.spotlight(), now)
+        spotlight = self._explorer.spotlight()
+        self._feed.pick_out(spotlight, now)
         self._make_room(scene, arrived)
         self.rig.advance(now)
+        if self._detailed:
+            subject = Subject(scene.relief, self.rig.camera, *self._metrics.picture, spotlight)
+            self._darkroom.update(subject, now)
         animate = arrived or not unhurried or (affordable and not self._feed.waiting)
         shot = self._compose(scene, self._frame(now, animate, scene.storms))
         if self._shot and shot.frame is self._shot.frame and shot.layout == self._shot.layout:
@@ -213,23 +223,25 @@ class Viewer:
 
     def _frame(self, now: float, animate: bool, storms: tuple[Storm, ...]) -> Frame:
         last = self._shot.frame if self._shot else None
-        if last and not animate:
+        photo = self._darkroom.photo
+        if last and not animate and photo is last.photo:
             return last
         surface, trails, clock = self._feed.moment(now)
         camera = self.rig.camera
         resting = not (self.rig.moving or self._feed.lively or (self._pressed and self._dragged))
         # Smooth edges would slow the rain and the pointer, so they wait until nobody is steering.
         fine = resting and not (self._feed.animated(now) and self._pacer.attended(now))
+        fine &= photo is not None or not self._detailed
         if (
             last
             and surface is last.surface
             and trails is last.trails
+            and photo is last.photo
             and (camera, clock, fine, storms) == (last.camera, last.clock, last.fine, last.storms)
         ):
             return last
-        return Frame(
-            surface, camera, *self._metrics.picture, trails, clock, fine=fine, storms=storms
-        )
+        size = self._metrics.picture
+        return Frame(surface, camera, *size, trails, clock, fine=fine, storms=storms, photo=photo)
 
     def _compose(self, scene: Scene, frame: Frame) -> Shot:
         overlay = self._explorer.overlay()

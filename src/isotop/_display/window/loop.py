@@ -10,9 +10,9 @@ from isotop._display.viewer.viewer import Shot, Viewer
 from isotop._display.viewpoint import chosen_camera
 from isotop._display.window.desktop import X11, before_ending
 from isotop._display.window.pane import Pane
+from isotop._display.window.patches import Patches
 from isotop.render._choice import is_hardware
 from isotop.render._cpu import CpuRenderer
-from isotop.render._frame import Renderer
 from isotop.render._gl import GlRenderer
 from isotop.render._hud.fonts import Lettering, lettering_for
 from isotop.render._hud.sprites import sprites
@@ -24,11 +24,15 @@ if TYPE_CHECKING:
 def run(pane: Pane, session: "Session", options: DisplayOptions) -> None:
     with contextlib.ExitStack() as stack:
         stack.callback(pane.close)
-        screen = stack.enter_context(contextlib.closing(GlRenderer(pane.ctx)))
-        renderer: Renderer = screen
         # Software OpenGL is several times slower than the CPU renderer.
-        if options.renderer == "cpu" or (options.renderer == "auto" and not is_hardware(pane.ctx)):
-            renderer = stack.enter_context(contextlib.closing(CpuRenderer()))
+        on_cpu = options.renderer == "cpu" or (
+            options.renderer == "auto" and not is_hardware(pane.ctx)
+        )
+        renderer = CpuRenderer() if on_cpu else GlRenderer(pane.ctx)
+        stack.callback(renderer.close)
+        screen: Patches | GlRenderer | None = pane.patches() if on_cpu else None
+        if on_cpu and not screen:
+            screen = stack.enter_context(contextlib.closing(GlRenderer(pane.ctx)))
         window = _Window(pane, screen, renderer, session, options)
         # Saved first: a driver may hang or crash in closing, and macOS may end the process.
         with contextlib.closing(session), window.viewer:
@@ -40,11 +44,13 @@ class _Window:
     def __init__(
         self,
         pane: Pane,
-        screen: GlRenderer,
-        renderer: Renderer,
+        screen: Patches | GlRenderer | None,
+        renderer: CpuRenderer | GlRenderer,
         session: "Session",
         options: DisplayOptions,
     ) -> None:
+        """`screen` is what shows the pictures of a CPU renderer."""
+        self._lost = True
         self._pane, self._screen, self._renderer = pane, screen, renderer
         metrics = self._lettering().metrics(*pane.size)
         self.viewer = Viewer(session, renderer, metrics, options.fps, options.legend)
@@ -62,7 +68,7 @@ class _Window:
             pane.set_fullscreen(viewer.fullscreen)
         viewer.hidden = pane.hidden
         if pane.damaged and not pane.hidden:
-            pane.damaged = False
+            pane.damaged, self._lost = False, True
             viewer.resize(self._lettering().metrics(*pane.size))
         if shot := viewer.draw():
             self._show(shot)
@@ -78,7 +84,11 @@ class _Window:
         frame = shot.frame._replace(sprites=sprites(shot.layout, self._lettering()))
         if isinstance(self._renderer, GlRenderer):
             self._renderer.draw(frame)
-        else:
+        elif isinstance(self._screen, Patches):
+            self._screen.send(self._renderer.pixels(frame), self._renderer.changed | self._lost)
+            self._lost = False
+            return
+        elif self._screen:
             self._screen.show(self._renderer.pixels(frame))
         self._pane.flip()
 

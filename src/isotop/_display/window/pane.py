@@ -11,6 +11,7 @@ from pyglet.window import key, mouse
 
 from isotop._display.viewer.events import Button, Event, Key, Pointer, Wheel
 from isotop._display.window.desktop import X11, marked_hidden, windowed_size
+from isotop._display.window.patches import Patches, patches_for
 
 _SCREEN_SHARE = 0.85
 _SMALLEST = (160, 90)
@@ -94,6 +95,10 @@ class Pane:
             self._native.set_fullscreen(fullscreen, **({} if fullscreen else self._windowed))
             self.on_deactivate()
             self.damaged = True
+
+    def patches(self) -> Patches | None:
+        """A way to draw on it without OpenGL, where there is one."""
+        return patches_for(self._native) if X11 else None
 
     def flip(self) -> None:
         self._native.flip()

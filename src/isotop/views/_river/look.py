@@ -12,7 +12,7 @@ from isotop._numeric.arrays import Array, noise, ramp
 from isotop._numeric.grids import upsample
 from isotop._numeric.jit import clamp, kernel, smoothstep
 from isotop._numeric.simd import load, rgba, store
-from isotop._scene import BOTTOM, STRATA_ROWS, TOP, Relief
+from isotop._scene import BOTTOM, DAMP, STRATA_ROWS, TOP, Relief
 from isotop.views._river.rock import SAMPLES_A_METRE, rock_colours, soil_colours
 
 _METRES_A_CELL = 18.0
@@ -65,21 +65,18 @@ class _Fixed(NamedTuple):
     station: Array
     fluting: Array
     mottle: Array
-    scrub: Array
 
 
 @lru_cache(maxsize=2)
 def _fixed(detail: int) -> _Fixed:
     near = banks(detail, _BANK_REACH)
     fine = max(0.8, 3 / detail)
-    grain = noise(67, 2 * fine, fine, detail, 1.0)
     return _Fixed(
         tilt(detail),
         near.distance + 0.3 * noise(65, 22, 3, detail, 0.4),
         near.station,
         0.2 * noise(66, 9, 1.5 * fine, detail, 0.7),
         noise(68, 50, fine, detail, 0.9),
-        ramp(1.7, 2.5, grain + 0.55 * noise(69, 60, 8, detail, 0.5)),
     )
 
 
@@ -107,9 +104,10 @@ def paint(gorge: Gorge, scale: Scale, foam: Array, detail: int) -> Relief:
     )
     levels = scale.metres(np.linspace(BOTTOM, TOP, STRATA_ROWS)) - lifted
     rows = np.floor(levels * SAMPLES_A_METRE).astype(np.int64) % (PERIOD * SAMPLES_A_METRE)
-    return Relief(
-        heights, ground, rock_colours()[rows], fixed.tilt / np.float32(scale.metres_a_cell)
-    )
+    dip = fixed.tilt / np.float32(scale.metres_a_cell)
+    # Tamarisk crowds the banks.
+    scrub = 0.3 + 3.0 * ramp(2.6, 1.2, fixed.shore[::detail, ::detail])
+    return Relief(heights, ground, rock_colours()[rows], dip, scrub=scrub)
 
 
 @kernel
@@ -122,7 +120,6 @@ def _paint(
     station: Array,
     fluting: Array,
     mottle: Array,
-    scrub: Array,
     bed: Array,
     foam: Array,
     soil: Array,
@@ -148,9 +145,6 @@ def _paint(
 
             colour = load(soil, 3 * int(clamp(level, 0.0, PERIOD - 2.0)), 4)
             colour = colour * (1.0 + 0.035 * mottle[y, x])
-            bush = scrub[y, x] * smoothstep(0.8, 0.3, wall)
-            colour = colour + (rgba(70, 78, 48, 0) - colour) * (0.8 * bush)
-            metres += 3.0 * bush
             water, away = 0.0, shore[y, x]
             if away < 3.0:
                 node = int(station[y, x])
@@ -161,15 +155,15 @@ def _paint(
                 colour = colour + (rgba(226, 192, 146, 0) - colour) * (0.7 * low)
                 trees = low * smoothstep(0.0, 0.4, away) * smoothstep(-0.9, 0.3, mottle[y, x])
                 leaves = rgba(104, 132, 58, 0) * (1.0 + 0.5 * fluting[y, x])
-                colour = colour + (leaves - colour) * trees
-                water = smoothstep(0.6 / detail, -0.6 / detail, away)
+                colour = colour + (leaves - colour) * (0.45 * trees)
+                water = smoothstep(0.8 / detail, -0.8 / detail, away)
                 deep = smoothstep(0.3, -2.2, away)
-                river = rgba(160, 200, 158, 0) + rgba(-100, -46, -36, 0) * deep
+                river = rgba(138, 160, 116, 0) + rgba(-108, -52, -22, 0) * deep
                 river = river * (1.0 + 0.02 * mottle[y, x] + 0.12 * fluting[y, x])
                 white = smoothstep(0.25, 1.0, foam[node] * (0.8 + 1.2 * fluting[y, x]))
                 river = river + (rgba(244, 255, 226, 0) - river) * white
                 colour = colour + (river - colour) * water
-                water *= 1.0 - 0.2 * white
+                water += (1.0 - water) * DAMP / 255 * smoothstep(0.5, 0.1, away)
             heights[y, x] = clamp((metres - origin) / metres_a_cell, _LOWEST, _HIGHEST)
             store(ground, 4 * (y * side + x), colour)
             ground[y, x, 3] = int(255.0 * water)

@@ -11,7 +11,7 @@ from isotop._numeric import simd
 from isotop._numeric.arrays import Array, noise, ramp
 from isotop._numeric.grids import bilinear, blur, upsample
 from isotop._numeric.jit import clamp, kernel, smoothstep
-from isotop._scene import BOTTOM, KIND_COLOURS, SPAN, TOP, Relief
+from isotop._scene import BOTTOM, DAMP, KIND_COLOURS, SPAN, TOP, Relief
 from isotop.views._canyon.landscape import Landscape
 from isotop.views._canyon.look.rock import decorative_strata, scrub_of, shown_height, soil_colours
 from isotop.views._canyon.look.water import RIVER_CORES, channels, lake_levels
@@ -21,15 +21,15 @@ __all__ = ["FAN_DEPTH", "RIVER_CORES", "paint", "shown_height"]
 #: Sediment this deep shows its colour plainly.
 FAN_DEPTH = 0.004
 _TABLE_ROWS = 4096
-_SEDIMENTS = np.array(KIND_COLOURS, np.float32) * 0.88
-_SHALLOWS = np.array([70, 146, 146, 255], np.float32)
-_DEEPS = np.array([16, 66, 100, 255], np.float32)
-_STRAND = np.array([244, 232, 212, 0], np.float32)
-_SCRUB = np.array([98, 96, 56, 0], np.float32)
+#: The kinds differ in lightness as well as in hue, so that colour-blind eyes can tell them apart.
+SEDIMENTS = (np.array(KIND_COLOURS) * [[0.6], [0.92], [0.97], [0.78]]).astype(np.float32)
+_SHALLOWS = np.array([92, 140, 132, 255], np.float32)
+_DEEPS = np.array([10, 62, 92, 255], np.float32)
+_STRAND = np.array([240, 222, 194, 0], np.float32)
 
 
 def paint(landscape: Landscape, detail: int, strata: Array | None = None) -> Relief:
-    first, second, patches, specks = _textures(detail)
+    first, second, patches, bars = _textures(detail)
     smooth = upsample(landscape.height, detail)
     heights = np.empty_like(smooth)
     _shape(smooth, _raggedness(landscape.height), first, second, patches, _terrace(), heights)
@@ -40,13 +40,19 @@ def paint(landscape: Landscape, detail: int, strata: Array | None = None) -> Rel
         upsample(lake_levels(landscape), detail),
         _sediment_tint(landscape),
         soil_colours(landscape.rock_seed),
-        scrub_of(landscape.rock_seed),
         patches,
-        specks,
+        bars,
         ground,
     )
     strata = decorative_strata(landscape.rock_seed) if strata is None else strata
-    return Relief(heights, ground, strata, _dip(detail), landscape.aspect)
+    scrub = _scrub(heights[::detail, ::detail], ground[::detail, ::detail, 3], landscape.rock_seed)
+    return Relief(heights, ground, strata, _dip(detail), landscape.aspect, scrub)
+
+
+def _scrub(z: Array, wetness: Array, seed: int) -> Array:
+    """Sparse on the floor, thicker on the plateau, and thickest beside water."""
+    upland = (0.2 + 0.45 * scrub_of(seed)) * ramp(24, 33, z)
+    return np.minimum(0.16 + upland + blur(wetness, 2) / 60, 1)
 
 
 @cache
@@ -56,8 +62,8 @@ def _terrace() -> Array:
 
 @lru_cache(maxsize=2)
 def _textures(detail: int) -> tuple[Array, ...]:
-    """Two patterns of buttresses, one of soil patches and one of scrub."""
-    bands = ((81, 14, 1.0, 0.33), (82, 11, 1.0, 0.33), (83, 60, 2, 0.6), (84, 2, 0.8, 1.0))
+    """Two patterns of buttresses, one of soil patches and one of sand bars."""
+    bands = ((81, 14, 1.0, 0.33), (82, 11, 1.0, 0.33), (83, 60, 2, 0.6), (84, 9, 1.6, 0.5))
     with ThreadPoolExecutor(2) as pool:
         fields = [pool.submit(noise, seed, a, b, detail, rough) for seed, a, b, rough in bands]
     return tuple(np.ascontiguousarray(field.result()) for field in fields)
@@ -81,11 +87,11 @@ def _sediment_tint(landscape: Landscape) -> Array:
     depth = depths.sum(0)
     # Mixed evenly the kinds turn to mud, so the commonest is given more than its share.
     weights = np.square(np.square(depths / (depth + 1e-9)))
-    colours = np.einsum("kyx,kc->cyx", weights / (weights.sum(0) + 1e-9), _SEDIMENTS)
+    colours = np.einsum("kyx,kc->cyx", weights / (weights.sum(0) + 1e-9), SEDIMENTS)
     # The sheet floods' tracks, which fan out from each river mouth.
     streaks = np.clip((depth + 1e-4) / (blur(depth, 3) + 1e-4) - 1, -0.15, 0.15)
-    cover = ramp(0.0, 1.0, depth / (1.3 * FAN_DEPTH)) * (1 + 1.5 * streaks)
-    cover *= 0.22 + 0.42 * ramp(0.2, 0.15, landscape.height)
+    cover = ramp(0.0, 1.0, depth / (1.3 * FAN_DEPTH)) * (1 + 1.2 * streaks)
+    cover *= 0.22 + 0.5 * ramp(0.2, 0.15, landscape.height)
     return np.dstack([*(colours * cover), cover]).astype(np.float32)
 
 
@@ -125,27 +131,30 @@ def _colour(
     lake_level: Array,
     tint: Array,
     soils: Array,
-    woodland: float,
     patches: Array,
-    specks: Array,
+    bars: Array,
     ground: Array,
 ) -> None:
     """Colour the ground, and level the heights where there is water."""
     count, cells = len(heights), len(tint)
     to_cells = (cells - 1.001) / (count - 1)
     shallows, deeps = simd.load(_SHALLOWS, 0, 4), simd.load(_DEEPS, 0, 4)
-    strand, scrub = simd.load(_STRAND, 0, 4), simd.load(_SCRUB, 0, 4)
+    strand = simd.load(_STRAND, 0, 4)
     for y in range(count):
         for x in range(count):
             z, patch, bank = heights[y, x], patches[y, x], from_bank[y, x]
-            river = 0.0
+            river = shore = 0.0
             if bank < 2.0:
                 ashore = smoothstep(0.25, 0.0, lake_level[y, x] - z)
-                strength = smoothstep(0.05, 0.3, river_width[y, x]) * ashore
-                z += (
-                    (river_level[y, x] - z) * smoothstep(0.4 + 1.6 * strength, 0.1, bank) * strength
-                )
-                river = smoothstep(0.55, -0.55, bank / to_cells) * strength
+                strength = smoothstep(0.05, 0.3, river_width[y, x])
+                # A river cuts its own bed, but builds none out from a cliff: there it falls.
+                drop = river_level[y, x] - z
+                bedded = smoothstep(0.4 + 1.6 * strength, 0.1, bank) * smoothstep(1.5, 0.4, drop)
+                z += drop * bedded * strength * ashore
+                # Bars of sand reach into the wider rivers.
+                bank += river_width[y, x] * (0.75 * smoothstep(0.5, 1.7, bars[y, x]) - 0.15)
+                river = smoothstep(0.8, -0.8, bank / to_cells) * strength
+                shore = smoothstep(0.35 + 0.5 * river_width[y, x], 0.1, from_bank[y, x]) * strength
 
             row = int(clamp((z + 0.5 * patch - BOTTOM) / (TOP - BOTTOM), 0.0, 0.999) * len(soils))
             soil = simd.load(soils, row * 4, 4) * (simd.rgba(0.026, 0.046, 0.060, 0) * patch + 1.0)
@@ -158,22 +167,17 @@ def _colour(
             sediment = west + (east - west) * (u - int(u))
             sediment = sediment * (1.0 + 0.07 * patch)
             soil = (soil * (1.0 - simd.lane(sediment, 3)) + sediment) * simd.rgba(1, 1, 1, 0)
-            bush = smoothstep(
-                1.7, 2.6, specks[y, x] - 0.6 * patch + woodland * smoothstep(24, 33, z)
-            )
-            soil = soil + (scrub - soil) * (0.6 * bush * (1.0 - simd.lane(sediment, 3)))
 
             depth = lake_level[y, x] - z
-            if depth > -0.6:
-                soil = soil + (strand - soil) * (0.55 * smoothstep(-0.16, -0.03, depth))
+            shore = clamp(smoothstep(-0.3, -0.1, depth), shore, 1.0)
+            soil = soil + (strand - soil) * (0.7 * shore)
+            damp = clamp(smoothstep(0.45, 0.05, bank) * shore, smoothstep(-0.14, -0.03, depth), 1.0)
+            soil = soil + simd.rgba(0, 0, 0, DAMP * damp)
             if river > 0.0:
-                soil = (
-                    soil
-                    + (shallows + (deeps - shallows) * smoothstep(0.5, -2.2, bank) - soil) * river
-                )
+                water = shallows + (deeps - shallows) * smoothstep(0.35, -1.7, bank)
+                soil = soil + (water - soil) * river
             if depth > -0.02:
-                water = deeps + (shallows - deeps) * math.exp(-1.0 * depth)
-                water = water + simd.rgba(1.6, 1.6, 1.4, 0) * (specks[y, x] + patch)
+                water = deeps + (shallows - deeps) * math.exp(-1.2 * depth)
                 soil = soil + (water - soil) * smoothstep(-0.02, 0.06, depth)
                 z = clamp(lake_level[y, x], z, TOP)
             heights[y, x] = z

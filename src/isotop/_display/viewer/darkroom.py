@@ -1,0 +1,84 @@
+"""Takes a picture in full detail whenever the camera rests, off the frame loop."""
+
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+from isotop._numeric.arrays import Array
+from isotop._scene import Relief, Spotlight
+from isotop.render._camera import Camera
+from isotop.render._photo.film import dissolved
+from isotop.render._photo.photograph import photograph
+
+#: A camera that is being dragged stands still between the pointer's reports.
+_SETTLING_SECONDS = 0.05
+_DISSOLVE_SECONDS, _DISSOLVE_STEPS = 0.5, 6
+
+
+class Subject(NamedTuple):
+    """The arguments of photograph()."""
+
+    relief: Relief
+    camera: Camera
+    width: int
+    height: int
+    spotlight: Spotlight | None
+
+
+class _Job(NamedTuple):
+    subject: Subject
+    photo: Future[Array]
+    abandoned: threading.Event
+
+
+class Darkroom:
+    def __init__(self) -> None:
+        self._worker = ThreadPoolExecutor(1, "darkroom")
+        self._job: _Job | None = None
+        self._framing: tuple[Camera, int, int] | None = None
+        self._framed_at = self._developed_at = 0.0
+        self._taken: Subject | None = None
+        self._old: Array | None = None
+        self._new: Array | None = None
+        self._step = 0
+        #: The land as the camera now sees it, if there is such a picture.
+        self.photo: Array | None = None
+
+    @property
+    def waiting(self) -> bool:
+        return self._job is not None
+
+    def close(self) -> None:
+        self._abandon()
+        self._worker.shutdown(cancel_futures=True)
+
+    def update(self, subject: Subject, now: float) -> None:
+        """Call it before every frame. New land dissolves into the picture of the old."""
+        framing = subject.camera, subject.width, subject.height
+        if framing != self._framing:
+            self._abandon()
+            self._framing, self._framed_at = framing, now
+            self._taken = self._old = self._new = self.photo = None
+        if self._job and self._job.photo.done():
+            self._taken, self._old, self._new = (
+                self._job.subject,
+                self.photo,
+                self._job.photo.result(),
+            )
+            self._job, self._developed_at, self._step = None, now, 0
+        if not self._job and subject != self._taken and now - self._framed_at >= _SETTLING_SECONDS:
+            abandoned = threading.Event()
+            self._job = _Job(
+                subject, self._worker.submit(photograph, *subject, abandoned), abandoned
+            )
+        step = 1 + int((now - self._developed_at) / _DISSOLVE_SECONDS * _DISSOLVE_STEPS)
+        if self._old is None or self._new is None or step >= _DISSOLVE_STEPS:
+            self.photo, self._old = self._new, None
+        elif step != self._step:
+            self.photo, self._step = dissolved(self._old, self._new, step / _DISSOLVE_STEPS), step
+
+    def _abandon(self) -> None:
+        if self._job:
+            self._job.abandoned.set()
+            self._job.photo.cancel()
+        self._job = None

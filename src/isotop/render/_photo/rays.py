@@ -1,0 +1,146 @@
+"""Finds where rays meet the rock, and what colour it is there.
+
+A ray is given by how far right of and below the origin it passes, and a point on it by its depth
+towards the camera, all in cells.
+"""
+
+from typing import Any
+
+from isotop._numeric.arrays import Array
+from isotop._numeric.bundle import (
+    RAYS,
+    clamp,
+    each,
+    larger,
+    look_up,
+    mix,
+    numbered,
+    parts,
+    put,
+    quad,
+    smoothstep,
+    some,
+    unit,
+    vector,
+    where,
+)
+from isotop._numeric.jit import helper, kernel
+from isotop._scene import BOTTOM, SPAN
+from isotop.render._daylight import dampened, daylight
+from isotop.render._photo import surfaces
+from isotop.render._photo.rock import bed, clearance
+from isotop.render._photo.textures import sample, tiled
+
+#: The depth of a ray that meets only sky.
+NOTHING = -1e6
+
+
+@helper
+def axes_of(view: Any) -> tuple[Any, Any, Any]:
+    """The directions to the right of the picture, down it, and towards the camera."""
+    _, _, _, sin_yaw, cos_yaw, sin_pitch, cos_pitch = view
+    return (
+        vector(cos_yaw, -sin_yaw, 0.0),
+        vector(sin_yaw * sin_pitch, cos_yaw * sin_pitch, -cos_pitch),
+        vector(sin_yaw * cos_pitch, cos_yaw * cos_pitch, sin_pitch),
+    )
+
+
+@kernel
+def strike(form: Array, beds: Array, joints: Array, view: tuple[float, ...], rays: Array) -> None:
+    """Each row is right, below, and the depths to search from and to. The third becomes the hit."""
+    right, down, eye = axes_of(view)
+    pixel = 1.0 / view[0]
+    for first in range(0, len(rays), RAYS):
+        across, below, outside, last = parts(look_up(rays, numbered(first)))
+        origin = right * across + down * below
+        inside, over, under = outside, each(0.0), each(-1.0)
+        searching, found = outside > last, each(0.0)
+        # First stride until the rock is between two depths, then halve the gap.
+        probe, busy = outside, searching
+        while some(busy):
+            room = clearance(form, beds, joints, origin + eye * probe)
+            solid, clear = busy * (room < 0.0), busy * (1.0 - (room < 0.0))
+            inside, under = where(solid, probe, inside), where(solid, room, under)
+            outside, over = where(clear, probe, outside), where(clear, room, over)
+            found = larger(found, solid)
+            rough = (outside - inside > 0.6 * pixel) * (over - under > 0.25)
+            busy = busy * where(found, rough, probe > last)
+            stride = clamp(0.14 * room + 0.4 * pixel, 0.16, 1.5)
+            probe = where(found, 0.5 * (outside + inside), larger(outside - stride, last))
+        depth = where(found, mix(outside, inside, over / (over - under)), NOTHING)
+        put(rays, first, vector(across, below, depth))
+
+
+@kernel
+def colour_in(
+    form: Array,
+    lies: Array,
+    ground: Array,
+    beds: Array,
+    joints: Array,
+    grain: Array,
+    strata: Array,
+    faces: Array,
+    view: tuple[float, ...],
+    lamps: tuple[float, ...],
+    rays: Array,
+    colours: Array,
+) -> None:
+    """The colour of each ray's hit, and as a fourth number how sunlit it is, up to 255.
+
+    `faces` is the light on the block's x and y sides.
+    """
+    right, down, eye = axes_of(view)
+    pixel = 1.0 / view[0]
+    step = 0.8 * SPAN / len(form) + 0.25 * pixel
+    for first in range(0, len(rays), RAYS):
+        across, below, depth, _ = parts(look_up(rays, numbered(first)))
+        point = right * across + down * below + eye * depth
+        x, y, z, _ = parts(point)
+        here = sample(form, x, y)
+        height, cut, dip, _ = parts(here)
+        inset_x, inset_y = SPAN / 2 - abs(x - SPAN / 2), SPAN / 2 - abs(y - SPAN / 2)
+        side = larger(inset_x < 0.01, inset_y < 0.01) * (z < height - 0.02)
+        colour = vector(0.0, 0.0, 0.0)
+        fray = parts(tiled(grain, 0.08 * x + 0.1 * z, 0.08 * y + 0.13 * z))[3]
+        fray = fray * surfaces.resolved(0.3, pixel)
+
+        if some((1.0 - side) * (depth > NOTHING)):
+            lie, cover = sample(lies, x, y), sample(ground, x, y)
+            east = (sample(form, x + step, y) - sample(form, x - step, y)) * (0.5 / step)
+            south = (sample(form, x, y + step) - sample(form, x, y - step)) * (0.5 / step)
+            normal = smooth = unit(vector(-parts(east)[0], -parts(south)[0], 1.0))
+            wetness = parts(cover)[3] * (1.0 / 255.0) * (1.0 + 0.07 * fray)
+            wet = smoothstep(-0.05 - pixel, 0.05 + pixel, wetness - 0.62)
+            colour, bare, openness = cover, each(0.0), each(1.0)
+            if some(cut):
+                colour, normal, openness = surfaces.cliff(
+                    beds, joints, grain, strata, point, here, (east, south), pixel
+                )
+                rocky = smoothstep(0.05, 0.5, cut)
+                normal = unit(mix(smooth, normal, rocky))
+                bare = rocky * smoothstep(0.84, 0.62, parts(normal)[2] + 0.04 * fray)
+                bare = larger(bare, smoothstep(0.4, 1.6, cut))
+            if some((1.0 - bare) * (1.0 - wet)):
+                dust, bend = surfaces.soil(grain, ground, point, lie, pixel)
+                colour, normal = mix(dust, colour, bare), unit(normal + bend * (1.0 - bare))
+
+            lit = surfaces.sunshine(form, beds, joints, grain, point, normal, cut, lamps, pixel)
+            sunken = clamp(parts(lie)[2] - z, -1.5, 20.0)
+            normal = mix(normal, smooth, wet)
+            light = daylight(normal, lit, openness / (1.0 + 0.085 * sunken), lamps)
+            colour = dampened(colour, wetness) * light * (0.55 + 0.45 * openness)
+            if some(wet):
+                seen = surfaces.water(
+                    form, grain, strata, point, smooth, cover, light, eye, lamps, pixel
+                )
+                colour = mix(colour, seen, wet)
+            red, green, blue, _ = parts(colour)
+            colour = quad(red, green, blue, 255.0 * lit * smoothstep(0.45, 0.9, parts(light)[0]))
+
+        if some(side):
+            bend = clamp((z - BOTTOM - 4.0) * 0.125, 0.0, 1.0)  # the plinth stays level
+            face = look_up(faces, inset_y < inset_x) * (1.0 + 0.025 * fray * bend)
+            colour = where(side, bed(strata, z + (dip + 0.02 * fray) * bend) * face, colour)
+        put(colours, first, colour)
