@@ -92,3 +92,14 @@ def test_a_gap_takes_no_time_in_a_timelapse():
     chosen = evenly_spaced(walls, [Gap(walls[99], week, "sleep")])
     assert (chosen[0], chosen[-1]) == (walls[0], walls[-1])
     assert sum(wall < week for wall in chosen) == sum(wall >= week for wall in chosen) == 20
+
+
+def test_without_a_legend_a_timelapse_names_no_plot(tmp_path, monkeypatch):
+    timelines = []
+    monkeypatch.setattr(
+        "isotop._display.export.timelapse.export",
+        lambda film, *_: timelines.append(film.timeline_at(film.walls[0])),
+    )
+    for legend in ("--no-legend", "--legend"):
+        assert main([*TWO_HOURS, legend, "--timelapse", str(tmp_path / "day.gif")]) == 0
+    assert [len(timeline.layers) for timeline in timelines] == [0, 5]

@@ -45,7 +45,7 @@ def timelapse(options: Options, session: Session, renderer: "Renderer") -> None:
         view.panels.cursor = wall
         timeline = view.panels.timeline(times.Span(walls[0], walls[-1]))
         assert timeline
-        return timeline
+        return timeline._replace(layers=()) if options.no_legend else timeline  # they are named
 
     film = Film(walls, outline.gaps, scene_at, timeline_at)
     size, fps = (options.width, options.height), options.fps or DEFAULT_FPS
