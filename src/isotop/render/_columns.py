@@ -95,10 +95,8 @@ def _hazy(paint: Any, share: float) -> Any:
 
 
 @helper
-def _land_on_sky(land: Any, sky: Array, picture: Array, at: int) -> None:
-    if simd.lane(land, 3) < 0.999:  # reading the sky misses the cache
-        land = land + simd.load(sky, at, 4) * (1.0 - simd.lane(land, 3))
-    simd.store(picture, at, land + simd.rgba(0, 0, 0, 255))
+def _over(land: Any, picture: Array, at: int) -> Any:
+    return land + simd.load(picture, at, 4) * (1.0 - simd.lane(land, 3)) + simd.rgba(0, 0, 0, 255)
 
 
 def prepared_strata(strata: Array) -> Array:
@@ -118,13 +116,13 @@ def draw_land(
     stride: float,
     tiles: Array,
     sums: Array,
-    sky: Array,
     picture: Array,
 ) -> None:
     """Draw tiles over the sky, with a point every `stride` cells.
 
     There are `samples` lines to a column, or with a `spread` of 2 one for every other column.
-    Rows are covered exactly, which smooths edges. `sums` is zeroed scratch, with a spare row.
+    Rows are covered exactly, which smooths edges. `sums` is scratch with a spare row, which
+    must be zero and is left so.
     `faces` is the light on the visible x and y faces, as bytes of paint.
     """
     scale, origin_x, origin_y, sin_yaw, cos_yaw, sin_pitch, cos_pitch = view
@@ -197,9 +195,17 @@ def draw_land(
             first, before = (row * width + left) * 4, simd.rgba(0, 0, 0, 0)
             for line in range(lines):
                 land = simd.load(sums, (line * (rows + 1) + row) * 4, 4) * (1.0 / samples)
-                simd.store(sums, (line * (rows + 1) + row) * 4, land * 0.0)
-                if spread == 2 and line:
-                    _land_on_sky((before + land) * 0.5, sky, picture, first + 8 * line - 4)
-                if line * spread < columns:
-                    _land_on_sky(land, sky, picture, first + 4 * line * spread)
+                cover, at = simd.lane(land, 3) + simd.lane(before, 3), first + 4 * line * spread
+                if cover > 0.0:
+                    simd.store(sums, (line * (rows + 1) + row) * 4, simd.rgba(0, 0, 0, 0))
+                    between = (before + land) * 0.5
+                    if cover > 1.999 and line * spread < columns:  # reading the sky is slow
+                        if spread == 2:
+                            simd.store(picture, at - 4, between + simd.rgba(0, 0, 0, 255))
+                        simd.store(picture, at, land + simd.rgba(0, 0, 0, 255))
+                    else:
+                        if spread == 2 and line:
+                            simd.store(picture, at - 4, _over(between, picture, at - 4))
+                        if line * spread < columns:
+                            simd.store(picture, at, _over(land, picture, at))
                 before = land

@@ -35,6 +35,8 @@ class CpuRenderer:
         self._threads = min(os.cpu_count() or 1, _MOST_THREADS)
         self._pool = ThreadPoolExecutor(self._threads, "isotop-draw")
         self._land = self._picture = np.empty((0, 0, 4), np.uint8)
+        #: Scratch for each job, kept because fresh memory costs page faults.
+        self._sums = np.empty(0, np.float32)
         self._drawn: tuple[object, ...] = ()
         #: What the picture was last made from, and the patches that rain fell on.
         self._under: Array | None = None
@@ -48,6 +50,8 @@ class CpuRenderer:
         if self._picture.shape[:2] != (frame.height, frame.width):
             self._land = np.empty((frame.height, frame.width, 4), np.uint8)
             self._picture, self._drawn = np.empty_like(self._land), ()
+            jobs = self._threads * _JOBS_PER_THREAD
+            self._sums = np.zeros((jobs, TILE + 1, frame.height + 1, 4), np.float32)
             self._rained = np.ones((-(-frame.height // PATCH), -(-frame.width // PATCH)), np.bool_)
         # Rain moves far more often than the land or the camera does.
         wanted = (frame.surface, view, frame.fine)
@@ -85,8 +89,7 @@ class CpuRenderer:
 
     def _draw_land(self, frame: Frame, view: Projection) -> None:
         surface = frame.surface
-        backdrop = sky(frame.width, frame.height, surface.aspect.sun_on_right)
-        np.copyto(self._land, backdrop)
+        np.copyto(self._land, sky(frame.width, frame.height, surface.aspect.sun_on_right))
         strata = prepared_strata(filtered_strata(surface.strata, view.scale * view.cos_pitch))
         faces = np.zeros((2, 4), np.float32)
         faces[0, :3] = face_light(math.copysign(1, view.sin_yaw), 0, surface.aspect)
@@ -100,13 +103,9 @@ class CpuRenderer:
             else max(spacing, min(1.1 / (view.scale * view.sin_pitch), 0.6))
         )
         spread = 1 if frame.fine or frame.width < _WIDE else 2
-        tiles, jobs = (
-            np.arange(-(-frame.width // (TILE * spread))),
-            self._threads * _JOBS_PER_THREAD,
-        )
+        tiles, jobs = np.arange(-(-frame.width // (TILE * spread))), len(self._sums)
 
         def draw(job: int) -> None:
-            sums = np.zeros((TILE + 1, frame.height + 1, 4), np.float32)
             mine = tiles[job::jobs].copy()
             draw_land(
                 surface.heights,
@@ -119,8 +118,7 @@ class CpuRenderer:
                 spread,
                 stride,
                 mine,
-                sums,
-                backdrop,
+                self._sums[job],
                 self._land,
             )
 
