@@ -1,5 +1,6 @@
 """Choosing between a window and the terminal."""
 
+import ctypes
 import os
 import shlex
 import signal
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from isotop._session import Session
 
 _HEADLESS = "write a picture with --output FILE.png, or record with --record"
+_M_ARENA_MAX = -8
 
 
 def check(options: DisplayOptions) -> None:
@@ -30,6 +32,7 @@ def check(options: DisplayOptions) -> None:
 
 def run(session: "Session", options: DisplayOptions) -> None:
     """Call check() first."""
+    _share_one_heap()
     pane = None if options.display == "terminal" or _missing_desktop() else _open_window(options)
     if options.duration is not None:
         timer = threading.Timer(min(options.duration, threading.TIMEOUT_MAX), session.stopping.set)
@@ -43,6 +46,12 @@ def run(session: "Session", options: DisplayOptions) -> None:
         from isotop._display.terminal import loop as _terminal
 
         _terminal.run(session, options)
+
+
+def _share_one_heap() -> None:
+    """glibc would give each drawing thread a heap of its own, and keep what is freed in each."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def _open_window(options: DisplayOptions) -> "Pane | None":
