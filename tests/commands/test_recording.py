@@ -61,8 +61,8 @@ def window(spawn, xvfb, needs_gl):
 def test_three_cpu_seconds_rain_300_droplets_and_are_there_after_a_relaunch(
     window, spawn, isotop, tmp_path
 ):
+    burner = Burner(spawn, tmp_path)  # first, or it would share the time of the test's xdotool
     viewer = window()
-    burner = Burner(spawn, tmp_path)
     burner.burn_to(3)
     stop(viewer, signal.SIGINT)
     first = json.loads(isotop("--report", "--json").stdout)

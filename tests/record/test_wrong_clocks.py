@@ -101,7 +101,7 @@ def test_a_clock_far_ahead_thins_no_recent_land(board, monkeypatch):
 
 
 def test_a_clock_that_read_1970_hides_no_earlier_land(board, monkeypatch):
-    monkeypatch.setattr(travel, "unpack", lambda wall, packed: packed)
+    monkeypatch.setattr(travel, "unpack", lambda wall, packed: travel.Past(wall, packed, ()))
     monkeypatch.setattr(clock, "_LONGEST_STRETCH_SECONDS", 0)  # so it is not filed again
     board.run(3600)
     board.run(600, error=-START)
@@ -110,4 +110,4 @@ def test_a_clock_that_read_1970_hides_no_earlier_land(board, monkeypatch):
     past.consult(reader(board.land))
     past.now = board.now
     past.travel(START + 1900)
-    assert int(past.past) == START + 1800
+    assert int(past.past.landscape) == START + 1800
