@@ -17,8 +17,9 @@ demo: .venv/has-isotop
 run: .venv/has-isotop
 	$(BIN)/isotop $(ARGS)
 
+# Many tests wait on real windows and processes, so four workers pay even on two cores.
 test: .venv/has-test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check

@@ -304,9 +304,11 @@ def test_the_real_programs_log_a_real_burner(spawn, tmp_path):
         files[-1].write_bytes(subprocess.check_output(command, env=os.environ | env))
     for file in (raw, *files):
         read = Read(file)
-        in_its_minutes = read.cpu_between(burner.name, began - 1, ended + 1)
-        assert read.cpu[burner.name] == in_its_minutes == pytest.approx(2, rel=0.05), file
-        assert 1 << 20 < read.totals[burner.name].memory_bytes < 1 << 26
+        # Under `make test`, its label names that job too.
+        (label,) = (label for label, it in read.totals.items() if it.plot.name == burner.name)
+        in_its_minutes = read.cpu_between(label, began - 1, ended + 1)
+        assert read.cpu[label] == in_its_minutes == pytest.approx(2, rel=0.05), file
+        assert 1 << 20 < read.totals[label].memory_bytes < 1 << 26
     assert Read(raw).totals == Read(files[-2]).totals
 
     data = raw.read_bytes()

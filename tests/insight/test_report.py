@@ -117,7 +117,8 @@ def test_two_real_processes_are_reported_in_their_own_minutes_and_lie_in_that_or
         assert sum(rained.values()) <= 0.02
     canyon = carve()
     cards = [canyon.history.describe_band(z, brief=False) for z in np.arange(-11, 40, 2.0)]
-    assert list(dict.fromkeys(card.rows[3][0] for card in cards)) == ["early", "late"]
+    names = (card.rows[3][0].removesuffix(" (make)") for card in cards)  # as under `make test`
+    assert list(dict.fromkeys(names)) == ["early", "late"]
 
 
 def test_a_real_recorder_that_is_killed_leaves_a_chronicle_equal_to_its_ledger(spawn, report):
