@@ -14,6 +14,9 @@ from isotop._record.periods import Heading
 from isotop._record.usage import Moment
 from isotop.model import Plot
 
+#: The last that were read, by their digest. A year's take most of a look's time to read again.
+KnownHeadings = dict[tuple[float, ...], list[Heading]]
+
 
 class Look:
     """`private` pages are a reader's own, which count only where the record has nothing."""
@@ -24,8 +27,9 @@ class Look:
         pages: Iterable[Page],
         private: Iterable[Page],
         keyframes: Sequence[Keyframe],
+        known: KnownHeadings,
     ) -> None:
-        self._db, self._keyframes = db, keyframes
+        self._db, self._keyframes, self._known = db, keyframes, known
         self._names: dict[int, Plot] = {}
         self._filed = self.head = tables.head(db)
         self._pages = filing.unfiled(db, pages)
@@ -114,7 +118,11 @@ class Look:
 
     @cached_property
     def _headings(self) -> list[Heading]:
-        return tables.headings(self._db)
+        digest = tables.headings_digest(self._db)
+        if digest not in self._known:
+            self._known.clear()
+            self._known[digest] = tables.headings(self._db)
+        return self._known[digest]
 
     @cached_property
     def _serials(self) -> list[int]:

@@ -9,7 +9,7 @@ from isotop._base.errors import Newer, cause_of
 from isotop._record import tail
 from isotop._record.chronicle import filing, format1, tables, thinning
 from isotop._record.chronicle.file import Damaged, Database, Unavailable
-from isotop._record.chronicle.look import Look
+from isotop._record.chronicle.look import KnownHeadings, Look
 from isotop._record.draft import Draft, Page
 from isotop._record.location import Files
 from isotop._record.usage import Moment
@@ -30,6 +30,7 @@ class Chronicle:
         self.reads_tail = True
         self._database = Database(place.chronicle if place else None)
         self._in_land: tuple[object, Draft] = (None, Draft())
+        self._headings: KnownHeadings = {}
         self._verified = False
         self._set_aside = self._unwritable = self._unreadable = ""
 
@@ -53,12 +54,12 @@ class Chronicle:
         shared, private = (pages + own, []) if self.owned else (pages, own)
         try:
             with self._database.reading() as db:
-                return question(Look(db, shared, private, keyframes))
+                return question(Look(db, shared, private, keyframes, self._headings))
         except Unavailable as error:
             self._unreadable = f"older history cannot be read: {error}"
             self._verified = False
         with Database(None).reading() as db:
-            return question(Look(db, shared, private, keyframes))
+            return question(Look(db, shared, private, keyframes, self._headings))
 
     def fill(self, write: Callable[[Connection], Answer]) -> Answer:
         """Put a history from elsewhere into an empty chronicle in memory. Raises Unavailable."""

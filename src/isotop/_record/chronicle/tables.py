@@ -80,6 +80,12 @@ def headings(db: Connection) -> list[Heading]:
     return found
 
 
+def headings_digest(db: Connection) -> tuple[float, ...]:
+    """It changes when `headings` would, and is far quicker to get."""
+    query = "SELECT count(*), total(checksum), (SELECT count(*) FROM usage) FROM headings"
+    return tuple(db.execute(query).fetchone())
+
+
 def put_heading(db: Connection, heading: Heading, width: int | None = None) -> None:
     """`width` is how many measures its rows have, if it is a new one."""
     width = width or _width(db, heading)
