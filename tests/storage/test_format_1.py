@@ -121,10 +121,9 @@ def test_the_migration_may_be_killed_at_any_moment(zone, capsys, spawn):
 @pytest.fixture
 def released(tmp_path):
     """The environment in which the command is that release's."""
-    archive = subprocess.run(["git", "archive", RELEASE, "src"], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip("needs the repository's history")
-    subprocess.run(["tar", "-x", "-C", tmp_path], input=archive.stdout, check=True)
+    # Made by git archive, since a checkout may have no history.
+    archive = ROOT / f"tests/fixtures/source-{RELEASE}.tar.xz"
+    shutil.unpack_archive(archive, tmp_path)
     return {"PYTHONPATH": str(tmp_path / "src")}
 
 
