@@ -30,7 +30,7 @@ class Bin(NamedTuple):
 
 class Load(NamedTuple):
     bins: list[Bin]
-    #: The busiest labels over the whole span, and their cores in each bin.
+    #: The labels that shaped the span most, and their cores in each bin.
     leaders: list[tuple[str, list[float]]]
 
 
