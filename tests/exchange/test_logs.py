@@ -1,6 +1,9 @@
 """atop's and pidstat's logs, as people really have them."""
 
+import ctypes
 import gzip
+import importlib
+import math
 import os
 import random
 import re
@@ -8,20 +11,27 @@ import shutil
 import signal
 import subprocess
 import time
+import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
 from burners import Burner
 from chronicles import zone  # noqa: F401
 from helpers import PATIENCE, wait_for
+from hypothesis import given
+from hypothesis import strategies as st
 from logs import MINUTES, START, TASKS, Read, Task, atop, pidstat
 
+from isotop._base import progress
 from isotop._base.errors import Failure
 from isotop._logs import spool
+from isotop._logs.words import Run, Words
 from isotop.model import Kind, Plot
 
 END = START + 60 * MINUTES
 CPU = {"web app": 7.5 * MINUTES, "train.py": 90.0 * MINUTES, "ksoftirqd": 3.0 * MINUTES}
+NUMBER = r"-?(\d+[.,]?\d*|[.,]\d+)"
 pytestmark = pytest.mark.usefixtures("zone")
 
 
@@ -147,6 +157,56 @@ def test_what_pidstat_leaves_out_is_idle_and_keeps_its_memory(wide, saved):
     assert [(t.cpu_ns, t.memory_bytes) for t in idle if t.plot.name == "python3"] == [(0, 2 << 20)]
 
 
+@pytest.mark.parametrize("decimals", [2, 1])
+@pytest.mark.parametrize(
+    ("before", "odd"), [(4, [2.03]), (4, [2.0]), (4, [1.03, 0.97]), (4, [1.03]), (0, [3.09])]
+)
+def test_pidstats_rates_are_over_the_real_interval_whatever_its_times_say(
+    before, odd, decimals, saved
+):
+    lengths = [1.0] * before + odd + [1.0] * 4
+    lines, wall = ["Linux 6.1.0 (box) 2023-11-14"], START + 0.98
+    for index, length in enumerate(lengths):
+        wall += length
+        busy = before <= index < before + len(odd)
+        lines += ["", "# Time UID PID %usr %system Command"]
+        for pid, user, system in [(7, 63, 17)] * busy + [(8, 1, 3), (9, 12, 5), (10, 29, 8)]:
+            shares = f"{user / length:.{decimals}f} {system / length:.{decimals}f}"
+            lines.append(f"{int(wall)} 0 {pid} {shares} p{pid}")
+    read = Read(saved("\n".join(lines) + "\n"))
+    assert (read.cpu["p7"], read.gaps) == (pytest.approx(0.8 * len(odd), rel=0.03), [])
+
+
+def test_pidstats_headers_are_no_rows_even_with_blanks_after_them(saved):
+    read = Read(saved(pidstat(wide=False).replace("\n", "  \n")))
+    assert_clean(read)
+    assert read.remarks == ()
+
+
+@pytest.mark.parametrize("write", [atop, pidstat])
+def test_a_malformed_line_is_named_and_alone_left_out(write, saved):
+    lines = write().splitlines()
+    place = max(n for n, line in enumerate(lines) if re.search(r" 81920 (?!.* n 0)", line))
+    lines[place] = lines[place].replace(" 81920 ", " 81.9.20 ")
+    file = saved("\n".join(lines) + "\n")
+    read = Read(file)
+    assert read.remarks == (f"{file}: line {place + 1} is cut short or malformed, and is left out",)
+    assert read.totals["train.py"][2:] == (720 * 10**9, 0, 2 << 20, 480 << 10, 960 << 10)
+
+
+@given(
+    st.lists(st.lists(st.text("0123456789.,-é", min_size=1, max_size=9), min_size=1), min_size=1)
+)
+def test_words_are_cut_and_read_as_python_does(lines):
+    def number(word):
+        return float(word.replace(",", ".")) if re.fullmatch(NUMBER, word) else math.nan
+
+    words = Words([Run(1, "".join(" \t".join(line) + " \n" for line in lines))], padded=True)
+    assert words.texts(words.first, words.last) == [" \t".join(line) for line in lines]
+    expected = [number(word) for line in lines for word in line]
+    np.testing.assert_array_equal(words.numbers(np.arange(len(expected))), expected)
+
+
 @pytest.mark.parametrize("write", [atop, pidstat])
 def test_a_log_cut_anywhere_in_its_last_sample_keeps_the_others_and_says_so(write, saved):
     text = write(range(1, 10)) if write is pidstat else write(range(10))
@@ -182,6 +242,41 @@ def test_logged_processes_get_the_plots_of_live_ones(saved):
         Plot("/system", "a) S 1 (b"): Kind.SYSTEM,
     }
     assert "train.py" not in Read(file, script_names=False).cpu
+
+
+@pytest.mark.parametrize("version", [(1, 26), *((2, minor) for minor in range(3, 13))])
+def test_raw_files_of_every_known_layout_count_processes_once(version, saved):
+    structs = importlib.import_module("atoparser.structs.atop_{}_{}".format(*version))
+    header = structs.Header(magic=0xFEEDBEEF, hertz=100, pagesize=4096)
+    header.aversion = 0x8000 | version[0] << 8 | version[1]
+    header.rawheadlen, header.rawreclen = ctypes.sizeof(header), ctypes.sizeof(header.Record)
+    header.sstatlen = ctypes.sizeof(header.SStat)
+    has_threads = version >= (2, 0)
+    setattr(header, "tstatlen" if has_threads else "pstatlen", ctypes.sizeof(header.TStat))
+    if version >= (2, 11):
+        header.cstatlen = ctypes.sizeof(header.CStat)
+    tasks = (header.TStat * (1 + has_threads))()
+    for task in tasks:
+        task.gen.pid, task.gen.name, task.mem.rmem = 42, b"app", 2048
+        task.cpu.utime, task.cpu.stime = 500, 250
+    tasks[0].gen.isproc = b"\1"
+    system, packed = zlib.compress(bytes(header.sstatlen)), zlib.compress(bytes(tasks))
+    content = bytes(header)
+    for minute in (0, 1, 2, 5):
+        record = header.Record(curtime=START + 60 * minute, flags=minute == 0, interval=60)
+        record.scomplen, record.pcomplen = len(system), len(packed)
+        setattr(record, "ndeviat" if has_threads else "nlist", len(tasks))
+        content += bytes(record) + system + packed
+    read = Read(saved(gzip.compress(content)))
+    assert (read.cpu, read.totals["app"].memory_bytes) == ({"app": 22.5}, 2 << 20)
+    assert (read.gaps, read.remarks) == ([(START + 120, START + 240)], ())
+
+
+def test_a_long_log_shows_progress(saved):
+    file, told = saved(atop(range(250), TASKS * 5)), []
+    with progress.diverted(told.append):
+        Read(file)
+    assert {"reading", "adding up the samples"} <= set(told)
 
 
 def test_the_origin_says_what_a_log_lacks(saved):

@@ -1,8 +1,11 @@
 """A real Prometheus on loopback, scraping a real exporter or filled by promtool."""
 
 import contextlib
+import copy
 import http.server
 import json
+import math
+import random
 import re
 import shutil
 import subprocess
@@ -18,7 +21,7 @@ from logs import Read
 from isotop._base.errors import Failure
 from isotop._base.times import Span
 from isotop._logs import prometheus
-from isotop._logs.prometheus_api import PASSWORD, TOKEN, USER
+from isotop._logs.prometheus_api import PASSWORD, TOKEN, USER, Server
 
 #: Half an hour on each side of a midnight, where a page ends.
 GROUPS = 1_700_004_600
@@ -165,6 +168,31 @@ def test_the_servers_own_errors_are_told(filled, monkeypatch):
     monkeypatch.setattr(prometheus, "_STEPS", (1,))
     with pytest.raises(Failure, match="says bad_data: exceeded maximum resolution"):
         Read(filled, span=Span(GROUPS - 40_000, GROUPS + 600))
+
+
+def places_in(value):
+    """Every container in an answer, with each of its keys."""
+    keys = range(len(value))[:3] if isinstance(value, list) else []
+    for key in value if isinstance(value, dict) else keys:
+        yield value, key
+        yield from places_in(value[key])
+
+
+@pytest.mark.filterwarnings("error")
+def test_fuzzed_answers_are_read_or_refused(filled, monkeypatch):
+    answers, ask, span = [], Server.ask, Span(GROUPS, GROUPS + 300)
+    monkeypatch.setattr(Server, "ask", lambda *asked: answers.append(ask(*asked)) or answers[-1])
+    assert Read(filled, span=span).cpu
+    odd = [None, True, -1, 0, 1e300, math.nan, "NaN", "+Inf", "-5", "", "\ud800", [], {}, [[]]]
+    chance, opened = random.Random(1), 0
+    for _ in range(300):
+        mutant = copy.deepcopy(answers)
+        within, key = chance.choice([place for each in mutant for place in places_in(each)])
+        within[key] = chance.choice(odd)
+        monkeypatch.setattr(Server, "ask", lambda *_, left=mutant: left.pop(0))
+        with contextlib.suppress(Failure):
+            opened += min(Read(filled, span=span).cpu.values(), default=0) >= 0
+    assert 0 < opened < 300
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@ import ctypes
 import io
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, BinaryIO
 
 import atoparser
@@ -40,6 +41,13 @@ _BUSY = ("stime", "utime", "ntime", "Itime", "Stime")
 
 
 def read(name: str, stream: BinaryIO, census: Census, remarks: Remarks) -> Iterator[Sample]:
+    with ThreadPoolExecutor(1) as other_core:
+        yield from _samples(name, stream, census, remarks, other_core)
+
+
+def _samples(
+    name: str, stream: BinaryIO, census: Census, remarks: Remarks, other_core: ThreadPoolExecutor
+) -> Iterator[Sample]:
     layout = _Layout(name, stream.read(_HEADER_BYTES))
     number = 0
     while start := stream.read(len(MAGIC)):
@@ -51,13 +59,15 @@ def read(name: str, stream: BinaryIO, census: Census, remarks: Remarks) -> Itera
             rest = stream.read(layout.header.rawreclen - len(start))
             record = layout.header.Record.from_buffer_copy(start + rest)
             blocks = [_block(stream, length) for length in layout.lengths(record)]
+            # Inflating is most of the work, and lets go of the interpreter's lock.
+            totals = other_core.submit(layout.machine, blocks[0])
             sample = layout.sample(record, blocks, census, remarks)
+            machine, busy_ns = totals.result()
         except (ValueError, zlib.error):
             remarks.say(f"{name} is cut short or damaged in sample {number:,}, and ends there")
             return
-        if record.flags & _SINCE_BOOT:
-            continue
-        yield sample
+        if not record.flags & _SINCE_BOOT:
+            yield sample._replace(machine=machine, busy_ns=busy_ns)
 
 
 def _block(stream: BinaryIO, length: int) -> bytes:
@@ -121,11 +131,11 @@ class _Layout:
         has_disk = self.header.supportflags & _HAD_DISK if is_old else record.flags & _HAS_DISK
         for column, field in ((READ, "rsz"), (WRITTEN, "wsz")):
             table[:, column] = tasks[field] * float(SECTOR_BYTES) if has_disk else UNKNOWN
-        start, machine = record.curtime - record.interval, self._machine(blocks[0])
         if is_old:  # it lists only what was active
             remarks.lacks["idle processes"] = None
             table[:, PID] = tasks["pid"]
-        return Sample(self._host, start, record.curtime, table, *machine, sparse=is_old)
+        start = record.curtime - record.interval
+        return Sample(self._host, start, record.curtime, table, sparse=is_old)
 
     def _logged(self, key: tuple[tuple[Any, ...], bool, str]) -> Logged:
         task, exited, cgroup = dict(zip(self._telling, key[0], strict=True)), *key[1:]
@@ -152,7 +162,7 @@ class _Layout:
             offset += entry.structlen
         return paths
 
-    def _machine(self, block: bytes) -> tuple[Machine, float]:
+    def machine(self, block: bytes) -> tuple[Machine, float]:
         whole = self.header.SStat
         parts = dict(field[:2] for field in whole._fields_)
         data = _inflated(block, whole.mem.offset + whole.mem.size)  # the rest is twice as much

@@ -13,6 +13,7 @@ from isotop._logs.atop_raw import SECTOR_BYTES, machine_of
 from isotop._logs.census import Census, Logged
 from isotop._logs.sample import COLUMNS, CPU, MEMORY, PLOT, READ, UNKNOWN, WRITTEN, Remarks, Sample
 from isotop._logs.text import Text
+from isotop._logs.words import Run, Words
 from isotop._numeric.arrays import Array
 from isotop._record.usage import Machine
 
@@ -22,26 +23,41 @@ SIGN = re.compile(rf"^{_STAMP}", re.M | re.A)
 _RUN = re.compile(rf"({_STAMP}).*\n(?:\1.*\n)*+|[ \t]*+(\S*+).*\n\s*", re.A)
 
 _NUMBER, _SKIP = r"(-?\d{1,20}) ", r"[-\d]++ "
-#: The PID and name, and the state. A name's own parentheses are not escaped.
+#: The PID and name. A name's own parentheses are not escaped.
 _WHO = r"(\d{1,10} (?:\([^)\n]{0,64}+\)|.{0,64}?)) "
-_FIELDS = {
-    "PRC": rf"{_NUMBER * 3}{_SKIP * 7}([yn])\b",
-    "PRM": rf"{_SKIP * 2}{_NUMBER}{_SKIP * 10}([yn]) ?(\d{{0,20}})",
-    "PRD": rf"[yn] ([yn]) {_SKIP}{_NUMBER}{_SKIP}{_NUMBER}{_SKIP * 2}(?:n )?([yn])\b",
-}
-_LINES = {label: re.compile(rf"\n{_WHO}\S? {rest}", re.A) for label, rest in _FIELDS.items()}
 _GENERAL = re.compile(
     rf"{_WHO}(\S?) {_NUMBER}{_SKIP * 5}(.{{0,4096}}) {_NUMBER}{_SKIP * 10}([yn])"
     r"(?: [-\d]+ [-\d]+(?: (\S+)(?: \S(?: (\(.*\)|\S+))?)?)?)?(?: [-\d ]*)?\s*",
     re.A,
 )
 _REMEMBERED_LINES = 50_000
+#: Words before the PID, and the most characters of a PID and name.
+_STAMP_WORDS, _LONGEST_WHO = 6, 77
 
 
-class _Run(NamedTuple):
-    line: int
-    #: Each line begins with a newline, in place of its label and time.
-    text: str
+class _Form(NamedTuple):
+    """Where a label's lines have what. Words are counted from the state, which is 0."""
+
+    numbers: tuple[int, ...]
+    #: Each is y or n. The last says whether it is a process, and not a thread.
+    flags: tuple[int, ...]
+
+
+_FORMS = {
+    "PRC": _Form((1, 2, 3), (11,)),
+    "PRM": _Form((3,), (14,)),
+    "PRD": _Form((4, 6), (1, 2, 9)),
+}
+
+
+class _Processes(NamedTuple):
+    """What one label's lines say of them."""
+
+    pids: Array
+    #: The first and last words of each one's PID and name.
+    who: tuple[Array, Array]
+    #: By the table's columns.
+    amounts: dict[int, Array]
 
 
 @dataclass
@@ -52,7 +68,7 @@ class _Block:
     end: int
     seconds: int
     since_boot: bool
-    runs: dict[str, list[_Run]] = field(default_factory=dict)
+    runs: dict[str, list[Run]] = field(default_factory=dict)
     #: Whether SEP came after it.
     closed: bool = False
 
@@ -92,6 +108,7 @@ def _blocks(text: Text, remarks: Remarks) -> Iterator[_Block]:
     reset, word = False, ""
     for line, piece in text.pieces():
         for run in _RUN.finditer(piece):
+            lines = run[0]
             prefix, label, host, end, seconds, word = run.groups()
             stamp = (host, int(end), int(seconds)) if prefix else None
             ends = stamp != (block.host, block.end, block.seconds) if block and stamp else False
@@ -103,14 +120,13 @@ def _blocks(text: Text, remarks: Remarks) -> Iterator[_Block]:
             if stamp:
                 block = block or _Block(*stamp, since_boot=reset)
                 reset = False
-                if label in ("PRG", "CPU", "MEM", *_LINES):
-                    lines = f"\n{run[0][:-1]}".replace(f"\n{prefix}", "\n")
-                    block.runs.setdefault(label, []).append(_Run(line, lines))
+                if label in ("PRG", "CPU", "MEM", *_FORMS):
+                    block.runs.setdefault(label, []).append(Run(line, lines))
             elif word in ("SEP", "RESET"):
                 reset = word == "RESET"
             elif word.startswith("PR"):
                 remarks.skip_line(text.name, line)
-            line += run[0].count("\n")
+            line += lines.count("\n")
     if text.is_cut and word != "SEP":
         remarks.say(f"{text.name} ends within a line")
     if block:
@@ -128,26 +144,28 @@ class _Reader:
         plots = self._census.numbers(list(described.values()), lambda process: process)
         numbers = dict(zip(described, plots, strict=True))
 
-        table, (rate, user, system) = self._table(block, "PRC", numbers, 4, (1, 2, 3))
-        table[:, CPU] = (user + system) * 1e9 / np.maximum(rate, 1)
-        tables = [table]
-        table, (resident, shared) = self._table(block, "PRM", numbers, 2, (1, 3))
-        table[:, MEMORY] = np.where(shared > 0, shared, resident) * 1024
-        tables.append(table)
-        table, sectors = self._table(block, "PRD", numbers, 4, (2, 3))
-        table[:, [READ, WRITTEN]] = sectors.T * SECTOR_BYTES
-        tables.append(table)
+        tables, pids = list[Array](), np.empty(0)
+        for label in filter(block.runs.__contains__, _FORMS):
+            words = Words(block.runs[label], padded=False)
+            lines = self._processes(label, words)
+            # Every label lists the same processes, unless a line is lost.
+            if not (tables and np.array_equal(pids, lines.pids)):
+                tables.append(self._table(words.texts(*lines.who), numbers))
+                pids = lines.pids
+            for column, amounts in lines.amounts.items():
+                tables[-1][:, column] = amounts
         start = block.end - block.seconds
         return Sample(block.host, start, block.end, np.vstack(tables), *_machine(block))
 
-    def _described(self, runs: list[_Run]) -> dict[str, Logged]:
+    def _described(self, runs: list[Run]) -> dict[str, Logged]:
         """By the PID and name, as the other lines spell them."""
         if len(self._general) > _REMEMBERED_LINES:
             self._general.clear()
         known, found = self._general, dict[str, Logged]()
         for run in runs:
-            lines = run.text[1:].split("\n")
-            for number, line in enumerate(lines, run.line):
+            text, stamp = f"\n{run.text[:-1]}", f"\n{_stamp_of(run)}"
+            lines = text.split(stamp)[1:]
+            for number, line in enumerate(lines, run.first_line):
                 if line not in known:
                     if general := _GENERAL.fullmatch(line):
                         known[line] = _process(*general.groups(""))
@@ -156,33 +174,62 @@ class _Reader:
             found.update(filter(None, map(known.get, lines)))
         return found
 
-    def _table(
-        self, block: _Block, label: str, numbers: dict[str, int], flag: int, wanted: tuple[int, ...]
-    ) -> tuple[Array, Array]:
-        """A row for each process, and its `wanted` fields. `flag` is the one that threads lack."""
-        pattern, lines = _LINES[label], list[tuple[str, ...]]()
-        for run in block.runs.get(label, ()):
-            lines += (found := pattern.findall(run.text))
-            if len(found) != run.text.count("\n"):
-                for number, line in enumerate(run.text[1:].split("\n"), run.line):
-                    if not pattern.match(f"\n{line}"):
-                        self._remarks.skip_line(self._name, number)
-        # In PRD, the second field says whether the kernel counts traffic.
-        lines = [line for line in lines if line[flag] == "y" and line[1] != "n"]
-        columns = list(zip(*lines, strict=True)) or [()] * pattern.groups
-        if strangers := list(set(columns[0]).difference(numbers)):
-            strangers.sort()
+    def _processes(self, label: str, words: Words) -> _Processes:
+        form = _FORMS[label]
+        lines, states = _fitted(words, form)
+        pids, flags = words.first[lines] + _STAMP_WORDS, states + form.flags[-1]
+        values = words.numbers(np.array([pids, *(states + place for place in form.numbers)]))
+        is_sound = np.isfinite(values).all(axis=0)
+        for number in words.line_numbers_but(lines[is_sound]):
+            self._remarks.skip_line(self._name, number)
+
+        after = np.minimum(flags + 1, words.last[lines])  # an older atop's lines end at the flag
+        is_kept = words.are(flags, "y")
+        if label == "PRC":
+            _, rate, user, system = values
+            amounts = {CPU: (user + system) * 1e9 / np.maximum(rate, 1)}
+        elif label == "PRM":
+            shared = words.numbers(after)
+            amounts = {MEMORY: np.where(shared > 0, shared, values[1]) * 1024}
+        else:
+            amounts = {READ: values[1] * SECTOR_BYTES, WRITTEN: values[2] * SECTOR_BYTES}
+            is_kept |= words.are(after, "y")  # a newer one has an n before the flag
+            is_kept &= words.are(states + 2, "y")  # whether the kernel counts traffic
+        is_kept &= is_sound
+        amounts = {column: each[is_kept] for column, each in amounts.items()}
+        return _Processes(values[0, is_kept], (pids[is_kept], states[is_kept] - 1), amounts)
+
+    def _table(self, names: list[str], numbers: dict[str, int]) -> Array:
+        """With a row for each PID and name, and no amounts yet."""
+        if strangers := sorted(set(names).difference(numbers)):
             numbers.update(zip(strangers, self._census.numbers(strangers, _named), strict=True))
-        table = np.zeros((len(lines), len(COLUMNS)))
-        table[:, PLOT] = list(map(numbers.__getitem__, columns[0]))
+        table = np.zeros((len(names), len(COLUMNS)))
+        table[:, PLOT] = list(map(numbers.__getitem__, names))
         table[:, [READ, WRITTEN]] = UNKNOWN
-        values = [_floats(columns[index]) for index in wanted]
-        return table, np.array(values).reshape(len(wanted), len(lines))
+        return table
 
 
-def _floats(texts: tuple[str, ...]) -> list[float]:
-    """A field that an older atop lacks is empty."""
-    return list(map(float, texts)) if all(texts) else [float(text or 0) for text in texts]
+def _fitted(words: Words, form: _Form) -> tuple[Array, Array]:
+    """The lines that have the form's flags, and the word that is each one's state.
+
+    A name may hold any words, so it is taken to be the fewest after which the flags fit.
+    """
+    pids = words.first + _STAMP_WORDS
+    states, waiting = pids + 2, np.arange(len(pids))
+    fits = np.zeros(len(pids), bool)
+    while len(waiting := waiting[states[waiting] + form.flags[-1] <= words.last[waiting]]):
+        flags = states[waiting] + np.array(form.flags)[:, None]
+        is_short = words.lengths(pids[waiting], states[waiting] - 1) <= _LONGEST_WHO
+        fits[waiting] = is_short & (words.are(flags, "y") | words.are(flags, "n")).all(axis=0)
+        waiting = waiting[is_short & ~fits[waiting]]
+        states[waiting] += 1
+    return np.flatnonzero(fits), states[fits]
+
+
+def _stamp_of(run: Run) -> str:
+    stamp = SIGN.match(run.text)
+    assert stamp
+    return stamp[0]
 
 
 def _process(
@@ -210,12 +257,14 @@ def _process(
 
 def _named(who: str) -> Logged:
     pid, _, name = who.partition(" ")
-    return Logged(int(pid), name[1:-1] if name.startswith("(") and name.endswith(")") else name)
+    name = name[1:-1] if name.startswith("(") and name.endswith(")") else name
+    return Logged(int(pid) if pid.isdecimal() else 0, name)
 
 
 def _machine(block: _Block) -> tuple[Machine, float]:
     def numbers(label: str, count: int) -> list[int]:
-        words = block.runs[label][0].text.split()[:count] if label in block.runs else []
+        line = block.runs[label][0].text if label in block.runs else ""
+        words = line.split()[_STAMP_WORDS:][:count]
         sound = [int(word) for word in words if word.isdecimal() and len(word) < 20]
         return sound if len(sound) == count else [0] * count
 

@@ -5,7 +5,7 @@ import statistics
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain, groupby
+from itertools import chain, groupby, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ from isotop._logs.sample import (
     Sample,
 )
 from isotop._logs.text import Text
+from isotop._logs.words import Run, Words
 from isotop._names.tags import NAME_BYTES
 from isotop._numeric.arrays import Array
 from isotop._record.usage import Machine
@@ -43,13 +44,22 @@ _SYSTEM_USER = re.compile(
 )
 #: How many intervals on each side tell the usual one.
 _NEIGHBOURS = 4
+#: Over longer, two decimals hide the ticks, and a second either way matters little.
+_TELLING_SECONDS = 20
+#: With -h, no time tells when the first interval began.
+_FIRST_LATE_SECONDS = 4
 
 
-class _Table(NamedTuple):
+#: Rows with one time, or any other line and the empty ones after it.
+_RUN = re.compile(
+    r"([ \t]*+\d\S*+[ \t]).*+(?<! Command)\n(?:\1.*+(?<! Command)\n)*+|.*+\n(?:[ \t]*+\n)*+"
+)
+
+
+class _Header(NamedTuple):
     names: tuple[str, ...]
-    #: The number of each line, and its fields after the time.
-    lines: list[int]
-    rows: list[list[str]]
+    #: How many words of a row are its time.
+    time_words: int
 
 
 @dataclass
@@ -64,7 +74,7 @@ class _Block:
     start: float | None
     #: How many headers before it had no rows.
     quiet: int
-    tables: dict[tuple[str, ...], _Table] = field(default_factory=dict)
+    tables: dict[_Header, list[Run]] = field(default_factory=dict)
 
 
 class _Timed(NamedTuple):
@@ -74,12 +84,14 @@ class _Timed(NamedTuple):
     start: float
     #: What its rates are over. Times are cut to the second, so they tell that less well.
     seconds: float
+    #: Its interval, if what looks like a hole before it is pidstat being late.
+    at_most: float
 
 
 def read(text: Text, census: Census, remarks: Remarks) -> Iterator[Sample]:
     reader = _Reader(text.name, census, remarks)
     for _, blocks in groupby(_blocks(text, remarks), lambda block: block.clock):
-        for block, quiet_since, start, seconds in _dated(_timed(blocks)):
+        for block, quiet_since, start, seconds, at_most in _dated(_timed(blocks)):
             if start >= block.end:
                 remarks.say(
                     f"{text.name} has a lone sample, of unknown length or since boot, which is "
@@ -89,7 +101,7 @@ def read(text: Text, census: Census, remarks: Remarks) -> Iterator[Sample]:
             if quiet_since < start:
                 empty = np.zeros((0, len(COLUMNS)))
                 yield Sample(block.host, quiet_since, start, empty, reader.machine, sparse=True)
-            yield reader.sample(block, start, seconds)
+            yield reader.sample(block, start, seconds, at_most)
     if not reader.has_cpu and reader.has_rows:
         raise Failure(f"{text.name} has no %usr column; run pidstat with -u, as in -h -H -urd")
     if text.is_cut:
@@ -100,50 +112,49 @@ def _blocks(text: Text, remarks: Remarks) -> Iterator[_Block]:
     host, clock = "", Clock(text.name, "", remarks)
     names: tuple[str, ...] = ()
     block: _Block | None = None
-    table: _Table | None = None
     header_time: tuple[str, str] | None = None
-    stamp, skipped, headers = "\n", 0, 0
-    for first, piece in text.pieces():
-        for number, line in enumerate(piece[:-1].split("\n"), first):
-            if table and line.startswith(stamp) and not line.endswith(" Command"):
-                table.lines.append(number)
-                table.rows.append(line[skipped:].split(None, len(names) - 1))
-                continue
-            words = line.split(None, 64)
-            if not words:
-                continue
-            half = words[1] if words[1:] and words[1] in HALVES else ""
-            if banner := _BANNER.match(line):
-                host, clock = banner[1], Clock(text.name, banner[2], remarks)
-                names, table = (), None
-            elif words[-1] == "Command" and ("PID" in words or "TGID" in words):
-                timed = words[0][0].isdigit()
-                header_time = (words[0], half) if timed else None
-                names = tuple(words[2 if half or words[0] == "#" else 1 :])
-                table, headers = None, headers + 1
-            elif words[0][0].isdigit():
-                commas = "," in "".join(words[: len(names)])
-                try:
-                    start = clock.wall(*header_time, commas) if header_time else None
-                    end = clock.wall(words[0], half, commas)
-                except ValueError:
-                    remarks.skip_line(text.name, number)
-                    continue
+    headers = 0
+    for run in _runs(text):
+        line = run.text[: run.text.index("\n")]
+        words = line.split(None, 64)
+        if not words:
+            continue
+        half = words[1] if words[1:] and words[1] in HALVES else ""
+        if banner := _BANNER.match(line):
+            host, clock = banner[1], Clock(text.name, banner[2], remarks)
+            names = ()
+        elif words[-1] == "Command" and ("PID" in words or "TGID" in words):
+            timed = words[0][0].isdigit()
+            header_time = (words[0], half) if timed else None
+            names = tuple(words[2 if half or words[0] == "#" else 1 :])
+            headers += 1
+        elif words[0][0].isdigit():
+            commas = "," in "".join(words[: len(names)])
+            try:
+                start = clock.wall(*header_time, commas) if header_time else None
+                end = clock.wall(words[0], half, commas)
                 if not names:
-                    remarks.skip_line(text.name, number)
-                    continue
-                if block is None or (block.clock, block.end) != (clock, end):
-                    if block:
-                        text.note_sample()
-                        yield block
-                    block = _Block(host, clock, end, start, max(headers - 1, 0))
-                skipped = line.index(half or words[0]) + len(half or words[0])
-                stamp, header_time, headers = line[: skipped + 1], None, 0
-                table = block.tables.setdefault(names, _Table(names, [], []))
-                table.lines.append(number)
-                table.rows.append(line[skipped:].split(None, len(names) - 1))
+                    raise ValueError("no header")
+            except ValueError:
+                for number in range(len(run.text.rstrip().split("\n"))):
+                    remarks.skip_line(text.name, run.first_line + number)
+                continue
+            if block is None or (block.clock, block.end) != (clock, end):
+                if block:
+                    text.note_sample()
+                    yield block
+                block = _Block(host, clock, end, start, max(headers - 1, 0))
+            header_time, headers = None, 0
+            block.tables.setdefault(_Header(names, 1 + bool(half)), []).append(run)
     if block:
         yield block
+
+
+def _runs(text: Text) -> Iterator[Run]:
+    for number, piece in text.pieces():
+        for run in _RUN.finditer(piece):
+            yield Run(number, lines := run[0])
+            number += lines.count("\n")
 
 
 def _timed(blocks: Iterator[_Block]) -> Iterator[_Timed]:
@@ -167,18 +178,21 @@ def _timed(blocks: Iterator[_Block]) -> Iterator[_Timed]:
             elif block.start is None and not block.quiet:
                 start = before
             seconds = usual if usual and abs(block.end - start - usual) <= 1 else block.end - start
-            yield _Timed(block, before if block.quiet else start, start, seconds)
+            at_most = block.end - start
+            if block.start is None and not block.quiet:
+                at_most = step if step > 0 else at_most + _FIRST_LATE_SECONDS
+            yield _Timed(block, before if block.quiet else start, start, seconds, at_most)
 
 
 def _dated(run: Iterator[_Timed]) -> Iterator[_Timed]:
     """A run that would begin before its banner's day had crossed midnight by its first row."""
     shift = None
-    for block, quiet_since, start, seconds in run:
+    for block, quiet_since, start, *lengths in run:
         if shift is None:
             midnight, next_midnight = block.clock.first_day
             shift = next_midnight - midnight if start < midnight - 1 else 0.0
         block.end += shift
-        yield _Timed(block, quiet_since + shift, start + shift, seconds)
+        yield _Timed(block, quiet_since + shift, start + shift, *lengths)
 
 
 class _Reader:
@@ -189,76 +203,93 @@ class _Reader:
         self._largest_share = 0.5
         remarks.lacks["processes that ended between samples"] = None
 
-    def sample(self, block: _Block, start: float, seconds: float) -> Sample:
+    def sample(self, block: _Block, start: float, seconds: float, at_most: float) -> Sample:
         self.has_rows = True
-        tables = [self._amounts(table, seconds) for table in block.tables.values()]
-        return Sample(block.host, start, block.end, np.vstack(tables), self.machine, sparse=True)
+        tables, shares = zip(*starmap(self._rates, block.tables.items()), strict=True)
+        if at_most <= _TELLING_SECONDS:
+            seconds = _told_by(np.concatenate(shares), seconds, at_most)
+            start = block.end - at_most if seconds > at_most - 1 else start
+        table = np.vstack(tables)
+        table[:, [CPU, READ, WRITTEN]] *= np.where(table[:, [CPU, READ, WRITTEN]] < 0, 1, seconds)
+        return Sample(block.host, start, block.end, table, self.machine, sparse=True)
 
-    def _amounts(self, table: _Table, seconds: float) -> Array:
-        names = table.names
+    def _rates(self, header: _Header, runs: list[Run]) -> tuple[Array, Array]:
+        """A table of amounts a second, and all its shares of a core."""
+        names = header.names
         wanted = ["TGID" if "TGID" in names else "PID", *(n for n in _AMOUNTS if n in names)]
         if len(wanted) == 1 or wanted[0] not in names:
-            return np.zeros((0, len(COLUMNS)))
-        rows, values = self._numbers(table, [names.index(name) for name in wanted])
-        column = dict(zip(wanted, values, strict=True))
-        owner = next((names.index(name) for name in ("UID", "USER") if name in names), None)
-        keys = [("0" if owner is None else row[owner], row[-1]) for row in rows]
+            return np.zeros((0, len(COLUMNS))), np.zeros(0)
+        words = Words(runs, padded=True)
+        lines, values = self._numbers(words, header, [names.index(name) for name in wanted])
+        column, first = (
+            dict(zip(wanted, values, strict=True)),
+            words.first[lines] + header.time_words,
+        )
+        owners = [first + names.index(name) for name in ("UID", "USER") if name in names]
+        users = words.texts(owners[0], owners[0]) if owners else ["0"] * len(lines)
+        commands = words.texts(first + len(names) - 1, words.last[lines])
 
-        found = np.zeros((len(rows), len(COLUMNS)))
-        found[:, PLOT], found[:, PID] = self._census.numbers(keys, _logged), values[0]
+        found = np.zeros((len(lines), len(COLUMNS)))
+        found[:, PLOT] = self._census.numbers(list(zip(users, commands, strict=True)), _logged)
+        found[:, PID] = values[0]
         self.has_cpu |= "%system" in column
-        found[:, CPU] = sum(column.get(name, 0) for name in _SHARES) * seconds * 1e7
+        shares = values[[name in _SHARES for name in wanted]]
+        found[:, CPU] = shares.sum(axis=0) * 1e7
         if "RSS" in column:  # two samples may fall in one second
             _, once = np.unique(values[0], return_index=True)
             found[once, MEMORY] = column["RSS"][once] * 1024
         for place, name in ((READ, "kB_rd/s"), (WRITTEN, "kB_wr/s")):
             rate = column.get(name, UNKNOWN)
-            found[:, place] = np.where(rate < 0, UNKNOWN, rate * seconds * 1024)
+            found[:, place] = np.where(rate < 0, UNKNOWN, rate * 1024)
         if "%MEM" in column and (share := column["%MEM"].max(initial=0)) > self._largest_share:
             self._largest_share = share
             total = found[column["%MEM"].argmax(), MEMORY] * 100 / share
             self.machine = Machine(int(min(max(total, 0), 1 << 60)))
-        return found
+        return found, shares.ravel()
 
-    def _numbers(self, table: _Table, places: list[int]) -> tuple[list[list[str]], Array]:
-        """The rows of processes, and a column for each place."""
-        width, names = len(table.names), table.names
-        thread = names.index("TID") if "TID" in names else None
-        kept = []
-        for number, row in zip(table.lines, table.rows, strict=True):
-            if len(row) < width:
-                self._remarks.skip_line(self._name, number)
-            elif thread is None or row[thread] in ("-", "0"):
-                kept.append((number, row))
-        rows = [row for _, row in kept]
-        columns = list(zip(*rows, strict=True)) or [()] * width
-        values = np.array([_floats(columns[place]) for place in places])
-        sound = (np.abs(values) < 1e15).all(axis=0)
-        if not sound.all():
-            for (number, _), is_sound in zip(kept, sound, strict=True):
-                if not is_sound:
-                    self._remarks.skip_line(self._name, number)
-            rows = [row for row, is_sound in zip(rows, sound, strict=True) if is_sound]
-        return rows, values[:, sound]
+    def _numbers(self, words: Words, header: _Header, places: list[int]) -> tuple[Array, Array]:
+        """The sound lines of processes, and a column for each place."""
+        names, first = header.names, words.first + header.time_words
+        whole = lines = np.flatnonzero(first + len(names) - 1 <= words.last)
+        if "TID" in names:
+            threads = first[lines] + names.index("TID")
+            lines = lines[words.are(threads, "-") | words.are(threads, "0")]
+        chosen = first[lines] + np.array(places)[:, None]
+        values = words.numbers(chosen)
+        odd = np.isnan(values)
+        values[odd] = list(map(_with_unit, words.texts(chosen[odd], chosen[odd])))
+        is_sound = (np.abs(values) < 1e15).all(axis=0)
+        for number in words.line_numbers_but(np.setdiff1d(whole, lines[~is_sound], True)):
+            self._remarks.skip_line(self._name, number)
+        return lines[is_sound], values[:, is_sound]
 
 
-def _floats(texts: tuple[str, ...]) -> list[float]:
+def _told_by(shares: Array, likely: float, at_most: float) -> float:
+    """How long an interval really was. Both guesses are from times that were cut to the second.
+
+    Times a second too far apart may have fallen across a second's edge, or pidstat may have missed
+    a beat. The shares tell which: each is whole ticks, over whole hundredths of a second.
+    """
+    shares = np.unique(shares)[-32:]
+    rounding = 0.0501 if (shares == shares.round(1)).all() else 0.00501  # as with --human
+    around = np.arange(max(likely - 1, 0.5) * 100, (at_most + 1) * 100) / 100
+    for lengths in (np.array([likely]), around):
+        ticks = np.outer(shares, lengths)
+        fitting = lengths[(np.abs(ticks - ticks.round()) <= rounding * lengths).all(axis=0)]
+        if len(fitting):
+            return float(fitting[np.abs(fitting - likely).argmin()])
+    return likely
+
+
+def _with_unit(text: str) -> float:
     try:
-        return list(map(float, texts))
-    except ValueError:
-        return list(map(_number, texts))
-
-
-def _number(text: str) -> float:
-    text, unit = (text[:-1], _UNITS[text[-1]]) if text[-1] in _UNITS else (text, 1)
-    try:
-        return float(text.replace(",", ".")) * unit
-    except ValueError:
+        return float(text[:-1].replace(",", ".")) * _UNITS[text[-1]]
+    except (ValueError, KeyError):
         return np.nan
 
 
 def _logged(key: tuple[str, str]) -> Logged:
-    user, command = key[0], key[1].rstrip()
+    user, command = key
     is_number = user.isdecimal() and len(user) < 12
     uid = int(user) if is_number else 0 if _SYSTEM_USER.fullmatch(user) else 1000
     program, _, arguments = command.partition(" ")

@@ -35,6 +35,8 @@ _LARGEST_AMOUNT = 2.0**62
 _START, _END, _CUT, _OFFSET, _LENGTH = _ENTRY = range(5)
 #: What comes before a stored table.
 _PREFACE = 4
+#: No system has more.
+_PIDS = 1 << 32
 
 
 class Spool:
@@ -144,19 +146,22 @@ class _Idle:
     """
 
     def __init__(self, samples: Iterable[Sample]) -> None:
-        last: dict[complex, float] = {}
-        self._silences: dict[complex, float] = {}
-        for sample in samples:
-            for process in _sizes(sample) if sample.sparse else ():
-                silence = sample.start - last.get(process, sample.start)
-                if silence > self._silences.get(process, 0):
-                    self._silences[process] = silence
-                last[process] = sample.end
-        self._until = {each: last[each] + silence for each, silence in self._silences.items()}
-        self._held: dict[complex, float] = {}
+        last: dict[int, float] = {}
+        silences: dict[int, float] = {}
+        before, reached = set[int](), 0.0
+        for sample in (sample for sample in samples if sample.sparse):
+            listed = set(_sizes(sample)[0].tolist())
+            last |= dict.fromkeys(before - listed, reached)
+            for process in (listed - before) & last.keys():
+                silences[process] = max(silences.get(process, 0), sample.start - last[process])
+            before, reached = listed, sample.end
+        last |= dict.fromkeys(before, reached)
+        self._until = {each: last[each] + silence for each, silence in silences.items()}
+        self._held: dict[int, float] = {}
 
     def during(self, sample: Sample) -> Array:
-        listed, until = _sizes(sample), self._until
+        processes, sizes = _sizes(sample)
+        listed, until = dict(zip(processes.tolist(), sizes.tolist(), strict=True)), self._until
         idle = {
             process: size
             for process, size in self._held.items()
@@ -164,13 +169,12 @@ class _Idle:
         }
         self._held = idle | listed
         table = np.zeros((len(idle), len(COLUMNS)))
-        table[:, PLOT], table[:, MEMORY] = np.real(list(idle)), list(idle.values())
+        table[:, PLOT], table[:, MEMORY] = np.array(list(idle)) // _PIDS, list(idle.values())
         table[:, READ] = UNKNOWN
         return table
 
 
-def _sizes(sample: Sample) -> dict[complex, float]:
-    """By plot and PID, which one complex number holds."""
+def _sizes(sample: Sample) -> tuple[Array, Array]:
+    """Each process as one number, made of its plot and PID, and its memory."""
     rows = sample.table[sample.table[:, MEMORY] > 0]
-    processes = rows[:, PLOT] + 1j * rows[:, PID]
-    return dict(zip(processes.tolist(), rows[:, MEMORY].tolist(), strict=True))
+    return (rows[:, PLOT] * _PIDS + rows[:, PID] % _PIDS).astype(np.int64), rows[:, MEMORY]
