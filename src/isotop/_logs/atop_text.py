@@ -106,27 +106,24 @@ def _seems_since_boot(before: _Block | None, block: _Block, following: _Block | 
 def _blocks(text: Text, remarks: Remarks) -> Iterator[_Block]:
     block: _Block | None = None
     reset, word = False, ""
-    for line, piece in text.pieces():
-        for run in _RUN.finditer(piece):
-            lines = run[0]
-            prefix, label, host, end, seconds, word = run.groups()
-            stamp = (host, int(end), int(seconds)) if prefix else None
-            ends = stamp != (block.host, block.end, block.seconds) if block and stamp else False
-            if block and (ends or word in ("SEP", "RESET")):
-                block.closed = word == "SEP"
-                text.note_sample()
-                yield block
-                block = None
-            if stamp:
-                block = block or _Block(*stamp, since_boot=reset)
-                reset = False
-                if label in ("PRG", "CPU", "MEM", *_FORMS):
-                    block.runs.setdefault(label, []).append(Run(line, lines))
-            elif word in ("SEP", "RESET"):
-                reset = word == "RESET"
-            elif word.startswith("PR"):
-                remarks.skip_line(text.name, line)
-            line += lines.count("\n")
+    for found, run in text.runs(_RUN):
+        prefix, label, host, end, seconds, word = found.groups()
+        stamp = (host, int(end), int(seconds)) if prefix else None
+        ends = stamp != (block.host, block.end, block.seconds) if block and stamp else False
+        if block and (ends or word in ("SEP", "RESET")):
+            block.closed = word == "SEP"
+            text.note_sample()
+            yield block
+            block = None
+        if stamp:
+            block = block or _Block(*stamp, since_boot=reset)
+            reset = False
+            if label in ("PRG", "CPU", "MEM", *_FORMS):
+                block.runs.setdefault(label, []).append(run)
+        elif word in ("SEP", "RESET"):
+            reset = word == "RESET"
+        elif word.startswith("PR"):
+            remarks.skip_line(text.name, run.first_line)
     if text.is_cut and word != "SEP":
         remarks.say(f"{text.name} ends within a line")
     if block:

@@ -114,7 +114,7 @@ def _blocks(text: Text, remarks: Remarks) -> Iterator[_Block]:
     block: _Block | None = None
     header_time: tuple[str, str] | None = None
     headers = 0
-    for run in _runs(text):
+    for _, run in text.runs(_RUN):
         line = run.text[: run.text.index("\n")]
         words = line.split(None, 64)
         if not words:
@@ -148,13 +148,6 @@ def _blocks(text: Text, remarks: Remarks) -> Iterator[_Block]:
             block.tables.setdefault(_Header(names, 1 + bool(half)), []).append(run)
     if block:
         yield block
-
-
-def _runs(text: Text) -> Iterator[Run]:
-    for number, piece in text.pieces():
-        for run in _RUN.finditer(piece):
-            yield Run(number, lines := run[0])
-            number += lines.count("\n")
 
 
 def _timed(blocks: Iterator[_Block]) -> Iterator[_Timed]:

@@ -1,4 +1,4 @@
-"""A text log in pieces of whole lines."""
+"""A text log in runs of whole lines."""
 
 import io
 import re
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from isotop._base.errors import Failure
+from isotop._logs.words import Run
 
 _LONGEST_LINE = 1 << 20
 #: No machine's sample is so long, so text that goes on like this is no log.
@@ -21,8 +22,8 @@ class Text:
         self._text = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape")
         self._characters = self._lines = 0
 
-    def pieces(self) -> Iterator[tuple[int, str]]:
-        """Each ends in a newline, and comes with the number of its first line."""
+    def runs(self, pattern: re.Pattern[str]) -> Iterator[tuple[re.Match[str], Run]]:
+        """All of it, cut by a pattern that takes one or more whole lines."""
         number = 1
         while piece := self._text.read(_LONGEST_LINE // 4):
             piece += (rest := self._text.readline(_LONGEST_LINE))
@@ -31,15 +32,17 @@ class Text:
                     number += piece.count("\n")
                     raise Failure(f"{self.name}: line {number:,} is over 1 MiB long; is it a log?")
                 self.is_cut, piece = True, piece + "\n"
-            lines = piece.count("\n")
-            self._characters, self._lines = self._characters + len(piece), self._lines + lines
+            for found in pattern.finditer(_COLOURS.sub("", piece) if "\x1b" in piece else piece):
+                run = Run(number, found[0])
+                yield found, run
+                lines = run.text.count("\n")
+                number, self._lines = number + lines, self._lines + lines
+            self._characters += len(piece)
             if self._characters > _SAMPLE_CHARACTERS or self._lines > _SAMPLE_LINES:
                 raise Failure(
                     f"{self.name}: no sample ends in the 64 MiB or million lines before "
                     f"line {number:,}; is it a log?"
                 )
-            yield number, _COLOURS.sub("", piece) if "\x1b" in piece else piece
-            number += lines
 
     def note_sample(self) -> None:
         self._characters = self._lines = 0

@@ -5,6 +5,7 @@ SQLite checks the shape of its pages but not what they hold, so values carry che
 
 import bisect
 import itertools
+import operator
 import struct
 import zlib
 from collections.abc import Mapping, Sequence
@@ -19,14 +20,15 @@ _BYTES_IN_USE = [[byte for byte in range(8) if used & 0x80 >> byte] for used in 
 def pack_rows(rows: Mapping[int, Row]) -> bytes:
     """Rows in id order, as columns cut into planes of bytes. Planes of zeros are left out."""
     ids = sorted(rows)
-    steps = [later - earlier for earlier, later in itertools.pairwise([0, *ids])]
+    steps, zeros = list(map(operator.sub, ids, [0, *ids])), bytes(len(ids))
     mask, planes = bytearray(1 + len(MEASURES)), []
-    for index, column in enumerate([steps, *zip(*(rows[each] for each in ids), strict=True)]):
-        if max(column, default=0) > LARGEST:
-            column = [min(value, LARGEST) for value in column]
-        raw = struct.pack(f"<{len(ids)}Q", *column)
+    for index, column in enumerate([steps, *zip(*map(rows.__getitem__, ids), strict=True)]):
+        try:
+            raw = struct.pack(f"<{len(ids)}q", *column)
+        except struct.error:
+            raw = struct.pack(f"<{len(ids)}q", *(min(value, LARGEST) for value in column))
         for byte in range(8):
-            if (plane := raw[byte::8]).strip(b"\0"):
+            if (plane := raw[byte::8]) != zeros:
                 mask[index] |= 0x80 >> byte
                 planes.append(plane)
     return wrapped(bytes(mask) + zlib.compress(b"".join(planes)))
