@@ -139,6 +139,16 @@ def test_a_mistake_is_told_in_one_line_with_the_file_and_the_cause(file, capsys,
     assert told in err
 
 
+def test_a_mistake_is_told_by_the_service_but_does_not_stop_it(file, isotop):
+    file.write_text('dispaly = "terminal"')
+    assert isotop("--record", "--duration", 0).returncode == 2
+    run = isotop("--record", "--wait", "--duration", 0.1)
+    assert run.returncode == 0
+    assert f"{file}: unknown key 'dispaly'; did you mean display?" in run.stderr
+    assert "recording to " in run.stderr
+    assert not parse(["--record", "--wait"]).script_names
+
+
 @given(st.integers(0, len(SETTINGS)), st.integers(0, 12), st.text(max_size=3))
 def test_a_damaged_file_is_understood_or_refused_by_name(file, start, length, noise):
     file.write_bytes((SETTINGS[:start] + noise + SETTINGS[start + length :]).encode())

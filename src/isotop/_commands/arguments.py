@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from isotop import __version__, views
+from isotop._base import progress
 from isotop._base.errors import UsageError
+from isotop._base.text import printable
 from isotop._base.units import DEMO_CORES, DEMO_PROCESSES, DEMO_RATE, DEMO_SECONDS, RATES
 from isotop._commands.options import CHOICES, HEADLESS, REPORT_CHOICES, SAVED_VIEW, Options
 from isotop._display.options import CAMERA_LIMITS
@@ -265,8 +267,14 @@ def _settings(parser: argparse.ArgumentParser, args: argparse.Namespace) -> "Set
             raise UsageError(str(error).removeprefix("--")) from None
 
     ignored = any(getattr(args, name) for name in _IGNORES_SETTINGS)
-    # A file that was asked for by name is checked even then.
-    found = settings.load(args.config, convert) if args.config or not ignored else None
+    try:  # a file that was asked for by name is checked even then
+        found = settings.load(args.config, convert) if args.config or not ignored else None
+    except UsageError as error:
+        if not args.wait:
+            raise
+        # Nobody sees the service fail, and it shows no name. The file may have forbidden scripts'.
+        progress.say(f"{printable(str(error))} (recording without settings, or scripts' names)")
+        return settings.Settings(script_names=False)
     return found if found and not ignored else settings.Settings()
 
 
