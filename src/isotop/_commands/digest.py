@@ -22,7 +22,7 @@ def tell(options: Options, history: History, selection: Selection) -> None:
     for note in told.notes:
         progress.say(note)
     found = (finding_of(each, selection.naming) for each in told.findings[: selection.top])
-    print(json.dumps([each._asdict() for each in found], indent=2).replace("\x7f", "\\u007f"))
+    print(json.dumps([each._asdict() for each in found], indent=2))
 
 
 def _lines(told: Digest, selection: Selection) -> list[str]:

@@ -54,7 +54,7 @@ def as_json(
             "plots": plots,
         },
         indent=2,
-    ).replace("\x7f", "\\u007f")
+    )
 
 
 def _rows(

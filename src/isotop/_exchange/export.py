@@ -16,8 +16,7 @@ from isotop._insight.history import History
 from isotop._names.naming import Naming
 from isotop._record import events
 from isotop._record.chronicle.look import Look
-from isotop._record.draft import OOM
-from isotop._record.events import Event
+from isotop._record.events import OOM, Event
 from isotop._record.measures import DISK_KNOWN, KIND, LARGEST, MEMORY
 from isotop._record.periods import Heading
 from isotop._record.usage import OTHERS

@@ -14,8 +14,7 @@ from isotop._exchange.opened import Opened, Origin
 from isotop._record import events, sound
 from isotop._record.chronicle import tables
 from isotop._record.chronicle.file import Unavailable
-from isotop._record.draft import OOM
-from isotop._record.events import Event
+from isotop._record.events import OOM, Event
 from isotop._record.gaps import REASONS
 from isotop._record.measures import CPU, ESTIMATED, KIND, LARGEST, MEASURES
 from isotop._record.periods import Heading

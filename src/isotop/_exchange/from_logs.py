@@ -36,18 +36,13 @@ class Logs:
     def add(self, name: str, found: Input) -> bool:
         """Whether it is a log at all."""
         start = found.head.decode("utf-8-sig", "replace").replace("\r", "\n")
+        census, remarks = self._census, self.remarks
         if found.head.startswith(atop_raw.MAGIC):
-            tool, samples = "atop", atop_raw.read(name, found.stream, self._census, self.remarks)
+            tool, samples = "atop", atop_raw.read(name, found.stream, census, remarks)
         elif atop_text.SIGN.search(start):
-            tool, samples = (
-                "atop",
-                atop_text.read(Text(name, found.stream), self._census, self.remarks),
-            )
+            tool, samples = "atop", atop_text.read(Text(name, found.stream), census, remarks)
         elif pidstat.SIGN.search(start):
-            tool, samples = (
-                "pidstat",
-                pidstat.read(Text(name, found.stream), self._census, self.remarks),
-            )
+            tool, samples = "pidstat", pidstat.read(Text(name, found.stream), census, remarks)
         else:
             return False
         self._tools[tool] = None

@@ -7,14 +7,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from isotop._record import measures
-from isotop._record.events import Event
+from isotop._record.events import OOM, Event
 from isotop._record.measures import CPU, DISK_KNOWN, ESTIMATED, MEMORY, READ, WRITTEN, Rows
 from isotop._record.periods import DAY, HOUR, MINUTE, MONTH, Heading, slot_start
 from isotop._record.usage import Machine, Moment, Tenancy, Usage
 from isotop.model import Plot
 
-#: The kind of event that an out-of-memory kill is.
-OOM = "oom"
 #: Beyond this many, a page's least plots are folded into OTHERS.
 PLOTS_ON_A_PAGE = 512
 #: Pages pile up only where they cannot be filed. Then the older ones are merged.

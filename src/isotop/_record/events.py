@@ -10,6 +10,8 @@ from isotop._record.usage import Estimate, Gap, Rain
 #: Estimates: of rain that the ledger books, of a day that shapes a first canyon, and of a load
 #: that only chooses the base of a bare one.
 ESTIMATE, HEAD_START, SURVEY = ESTIMATES = "estimate", "head start", "survey"
+#: An out-of-memory kill, which is also a kind of finding.
+OOM = "oom"
 
 
 class Event(NamedTuple):

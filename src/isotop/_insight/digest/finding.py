@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
+from isotop._record.events import OOM
 from isotop.model import Plot
 
-BURST, GROWTH, DISK, NEW, ENDED, OOM = "burst", "growth", "disk", "new", "ended", "oom"
+BURST, GROWTH, DISK, NEW, ENDED = "burst", "growth", "disk", "new", "ended"
 UNITS = {
     BURST: "cpu_seconds",
     GROWTH: "bytes",

@@ -5,7 +5,7 @@ from datetime import date, datetime
 
 from isotop._base import times
 from isotop._base.times import Span
-from isotop._insight.digest.finding import ENDED, GROWTH, NEW, OOM, UNITS, Episode, Finding
+from isotop._insight.digest.finding import ENDED, GROWTH, NEW, UNITS, Episode, Finding
 from isotop._insight.digest.growth import growths
 from isotop._insight.digest.kills import kills
 from isotop._insight.digest.lives import lives
@@ -14,6 +14,7 @@ from isotop._insight.digest.survey import surveys
 from isotop._insight.history import History
 from isotop._names.naming import Naming
 from isotop._record.chronicle.look import Look
+from isotop._record.events import OOM
 from isotop.model import Plot
 
 _UNKNOWN = "(unknown)"

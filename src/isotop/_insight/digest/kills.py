@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Iterator
 
 from isotop._base.times import Span
-from isotop._insight.digest.finding import OOM, Episode
-from isotop._record.events import Event
+from isotop._insight.digest.finding import Episode
+from isotop._record.events import OOM, Event
 from isotop.model import Plot
 
 #: One plot's kills are told together unless this much lies between two.

@@ -2,6 +2,7 @@
 
 from isotop._base.text import duration
 from isotop._base.units import QUANTUM_NS
+from isotop._record.gaps import CLOCK_CHANGE, RESET
 from isotop._record.usage import Gap
 from isotop._scene import KIND_COLOURS
 from isotop.model import Kind
@@ -60,9 +61,9 @@ def caveats(
 
 
 def _last_gap(gap: Gap) -> str:
-    if gap.reason == "reset":
+    if gap.reason == RESET:
         return "last gap: reset"
     length = duration(abs(gap.end - gap.start))
-    if gap.reason == "clock change":
+    if gap.reason == CLOCK_CHANGE:
         return f"last gap: clock set {'back' if gap.end < gap.start else 'forward'} {length}"
     return f"last gap {length} ({gap.reason})"

@@ -11,6 +11,7 @@ from isotop._base.text import duration, printable, size
 from isotop._insight.history import Stint
 from isotop._insight.named import Named
 from isotop._numeric.arrays import Array
+from isotop._record.gaps import CLOCK_CHANGE, NOT_RECORDING, RESET, SLEEP
 from isotop._record.usage import Gap
 from isotop._scene import Card, Chart, Colour, Series
 from isotop.model import Kind
@@ -25,17 +26,17 @@ _DISK_COLOUR = (170, 210, 150)
 _RAIN_COLOUR = (132, 190, 236)
 _MEMORY_COLOUR = (226, 206, 176)
 _WHY = {
-    "not recording": "isotop was not running",
-    "sleep": "the machine was asleep",
-    "reset": "the canyon was reset",
-    "clock change": "the clock was changed",
+    NOT_RECORDING: "isotop was not running",
+    SLEEP: "the machine was asleep",
+    RESET: "the canyon was reset",
+    CLOCK_CHANGE: "the clock was changed",
 }
 
 
 def gap_card(gap: Gap) -> Card:
     length = duration(abs(gap.end - gap.start))
-    if gap.reason == "reset":
-        return Card("unconformity: reset", (("why", _WHY["reset"]), ("at", times.brief(gap.end))))
+    if gap.reason == RESET:
+        return Card("unconformity: reset", (("why", _WHY[RESET]), ("at", times.brief(gap.end))))
     if gap.end < gap.start:
         length += " back"
     rows = (

@@ -6,11 +6,12 @@ from collections import deque
 from isotop._base import times
 from isotop._base.text import size
 from isotop._insight.digest import Finding, findings
-from isotop._insight.digest.finding import ENDED, GROWTH, NEW, OOM
+from isotop._insight.digest.finding import ENDED, GROWTH, NEW
 from isotop._insight.history import History
 from isotop._insight.load import Bin, Loads
 from isotop._insight.ranking import Figures, Ranking, ranking
 from isotop._names.naming import Naming
+from isotop._record.events import OOM
 from isotop._record.usage import Usage
 from isotop._scene import KIND_COLOURS, Entry, Layer, Lead, Listing, Place, Timeline
 from isotop.model import Plot

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isotop._numeric.arrays import Array, uniform
+from isotop._record.gaps import RESET
 from isotop._record.periods import Heading
 from isotop._record.usage import Gap
 from isotop._scene import BOTTOM, STRATA_ROWS, TOP
@@ -95,7 +96,7 @@ def _layers(headings: Sequence[Heading], gaps: Sequence[Gap]) -> list[Bed]:
     if not recent:
         return []
     within = [gap for gap in gaps if gap.end >= recent[0].start]
-    longest = sorted(within, key=lambda gap: (gap.reason != "reset", -abs(gap.end - gap.start)))
+    longest = sorted(within, key=lambda gap: (gap.reason != RESET, -abs(gap.end - gap.start)))
     marked = sorted(longest[:_MOST_UNCONFORMITIES])
     # A gap's ends are a sample's, so a heading is placed by its middle.
     middles = np.array([(heading.start + heading.end) / 2 for heading in recent])
