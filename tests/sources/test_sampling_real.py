@@ -8,7 +8,9 @@ import signal
 import subprocess
 import sys
 import textwrap
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -432,3 +434,20 @@ def test_a_dormant_process_is_looked_at_again_when_it_works_or_is_waited_for(pyt
     worker.kill()
     worker.wait()
     assert worker.pid not in [each.pid for each in source.sample().processes]
+
+
+@linux
+@pytest.mark.parametrize("threads", [3, _procfs._MOST_GUESSES + 1])
+def test_new_processes_are_found_among_new_threads_which_are_not_taken_for_any(python, threads):
+    source, found, ids = live(), set(), set()
+    source.sample()
+    for _ in range(threads):
+        with ThreadPoolExecutor(1) as pool:
+            ids.add(pool.submit(threading.get_native_id).result())
+    child = python("print(flush=True); input()")
+    with ThreadPoolExecutor(1) as pool:
+        ids.add(pool.submit(threading.get_native_id).result())
+        for _ in range(2):
+            found |= {each.pid for each in pool.submit(source.sample).result().processes}
+    assert child.pid in found
+    assert not ids & found

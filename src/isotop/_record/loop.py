@@ -29,5 +29,6 @@ def record(
         stopping.wait(began + due - time.monotonic())
         elapsed = max(time.monotonic() - began, 0.0 if stopping.is_set() else due)
         recorder.note(meter.measure(sample()))
-        recorder.tend(elapsed)
+        if recorder.is_due(elapsed):
+            recorder.tend(elapsed)
         yield elapsed

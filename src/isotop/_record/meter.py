@@ -94,7 +94,7 @@ class Meter:
         Returns each process's own CPU time, and how many readings were not believed.
         """
         before, after = interval.before, interval.after
-        measured, doubted = [], 0
+        measured, doubted, added = [], 0, 0
         # Sources reuse the object of a process that has not changed.
         for process in [each for pid, each in after.items() if before.get(pid) is not each]:
             pid, old = process.pid, before.get(process.pid)
@@ -106,11 +106,11 @@ class Meter:
                     after[pid] = old
                 continue
             if old is not None and old.started == process.started:
-                interval.moved |= old.plot != process.plot
-                self._move(old, process)
+                self._move(old, process, interval)
             else:
                 if old is not None:
                     interval.gone[pid] = old
+                added += old is None
                 self._own.forget(pid)
                 self._children.forget(pid)
                 self._house(process, process.memory_bytes, 1)
@@ -126,7 +126,7 @@ class Meter:
                     interval.burned[pid] = own
             if reaped := self._children.growth(pid, old.children_ns, process.children_ns, room_ns):
                 interval.reaped[pid] = reaped
-        for pid in sorted(before.keys() - after.keys()):
+        for pid in sorted(before.keys() - after.keys()) if len(after) < len(before) + added else ():
             interval.gone[pid] = before[pid]
             self._own.forget(pid)
             self._children.forget(pid)
@@ -134,8 +134,9 @@ class Meter:
             self._house(old, -old.memory_bytes, -1)
         return measured, doubted
 
-    def _move(self, old: Process, process: Process) -> None:
+    def _move(self, old: Process, process: Process, interval: Interval) -> None:
         if old.plot != process.plot:
+            interval.moved.append(process.pid)
             self._house(old, -old.memory_bytes, -1)
             self._house(process, process.memory_bytes, 1)
         elif old.memory_bytes != process.memory_bytes:

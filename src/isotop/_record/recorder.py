@@ -90,6 +90,10 @@ class Recorder:
         if self.role != Role.WRITER:
             raise Failure(f"cannot {to}: {self.trouble}")
 
+    def is_due(self, elapsed: float) -> bool:
+        """Whether `tend` may write. Until then, nothing hangs on a writer's still leading."""
+        return self.role != Role.WRITER or self._clock_was_set or elapsed >= self._next_write
+
     def tend(self, elapsed: float) -> bool:
         """Do what is due. Returns whether the record has changed hands, or been replaced."""
         self._now = elapsed
@@ -100,7 +104,7 @@ class Recorder:
             self.commit()
         elif len(draft.pages) > PAGES_A_COMMIT and elapsed >= self._next_commit:
             self._file()
-        elif self.role == Role.WRITER and elapsed >= min(self._next_update, self._next_save):
+        elif self.role == Role.WRITER and elapsed >= self._next_write:
             self._update_tail()
         return False
 
@@ -131,6 +135,10 @@ class Recorder:
                     self.files.tail.unlink()
         finally:
             self._stand_back(Role.READER)
+
+    @property
+    def _next_write(self) -> float:
+        return min(self._next_update, self._next_save)
 
     def _file(self, bookmark_the_end: bool = False) -> None:
         chronicle = self.chronicle

@@ -31,8 +31,8 @@ class Interval:
     after: dict[int, Process]
     born: dict[int, Process] = field(default_factory=dict)
     gone: dict[int, Process] = field(default_factory=dict)
-    #: Whether any process has changed its plot.
-    moved: bool = False
+    #: Those that have changed their plot.
+    moved: list[int] = field(default_factory=list)
     #: CPU time used by processes that are in both snapshots.
     burned: dict[int, int] = field(default_factory=dict)
     #: Growth of children counters.

@@ -26,6 +26,7 @@ _MAGIC = b"isotop tail "
 #: Far above any real tail. It bounds what a hostile file can make a reader allocate.
 _LARGEST = 64 << 20
 _PIECE = 256
+_JSON = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 class Tail:
@@ -74,11 +75,15 @@ class Tail:
         new = page is not self._page
         if new:
             self._page, self._pages, self._rows = page, self._pages + 1, {}
-        rows = {plot: row[:] for plot, row in page.rows.items() if self._rows.get(plot) != row}
-        folded_away = self._rows.keys() - page.rows.keys()
-        self._rows = {plot: rows.get(plot) or self._rows[plot] for plot in page.rows}
+        written = self._rows
+        rows = {plot: row[:] for plot, row in page.rows.items() if written.get(plot) != row}
+        written.update(rows)
+        folded_away = written.keys() - page.rows.keys() if len(written) > len(page.rows) else ()
+        for plot in folded_away:
+            del written[plot]
         before, self._tenants = self._tenants, page.tenants
-        tenants = {plot: now for plot, now in page.tenants.items() if before.get(plot) != now}
+        moved = sorted({plot for plot, _ in before.items() ^ page.tenants.items()})
+        tenants = {plot: page.tenants[plot] for plot in moved if plot in page.tenants}
         numbers = self._numbers
         names = [plot for plot in rows | tenants if plot not in numbers]
         numbers.update((plot, number) for number, plot in enumerate(names, len(numbers)))
@@ -90,9 +95,9 @@ class Tail:
             [[numbers[plot], *row] for plot, row in rows.items()],
             [numbers[plot] for plot in folded_away],
             [[numbers[plot], *tenancy] for plot, tenancy in tenants.items()],
-            [numbers[plot] for plot in before.keys() - page.tenants.keys()],
+            [numbers[plot] for plot in moved if plot not in tenants],
         ]
-        body = json.dumps(change, separators=(",", ":")).encode()
+        body = _JSON.encode(change).encode()
         return b"%08x%s\n" % (zlib.crc32(body), body)
 
 

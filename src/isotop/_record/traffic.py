@@ -37,44 +37,57 @@ class TrafficMeter:
         self._seen: dict[int, tuple[int, int]] = {}
         self._paces: dict[int, int] = {}
         self._debts: list[_Debt] = []
+        #: The plot of each readable process, how many each plot has, and no traffic for each.
+        self._homes: dict[int, Plot] = {}
+        self._members = Counter[Plot]()
         self._readable: dict[Plot, Traffic] = {}
 
     def measure(
         self, interval: Interval, readings: Mapping[int, tuple[int, int]]
     ) -> dict[Plot, Traffic]:
         """Every plot that has a readable process or had traffic."""
-        stirred = interval.born or interval.gone or interval.moved or self._debts
-        if not (readings or self._seen) or (readings == self._readings and not stirred):
-            self._paces = {}
-            return self._readable
-        for process in interval.gone.values():
-            self._bury(process, interval)
-        if interval.gone or interval.moved or readings.keys() != self._readings.keys():
-            known = (interval.after[pid] for pid in readings.keys() & interval.after.keys())
-            self._readable = {each.plot: _NONE[each.kind] for each in known}
-        changed = {pid for pid, now in readings.items() if self._readings.get(pid) != now}
-        growths = self._growths(
-            changed | interval.born.keys() & readings.keys(), interval, readings
-        )
-        self._readings = dict(readings)
+        changed = {pid for pid, _ in readings.items() ^ self._readings.items()}
+        changed.update(interval.born)
+        for pid in sorted({*changed, *interval.gone, *interval.moved}):
+            self._house(pid, interval.after.get(pid) if pid in readings else None)
+        if readings or self._seen:
+            for process in interval.gone.values():
+                self._bury(process, interval)
+        growths = self._growths(readings.keys() & changed, interval, readings)
+        if changed:
+            self._readings = dict(readings)
         self._paces = {pid: sum(each) for pid, each in growths.items()}
 
-        estates = self._collect_debts(growths, interval)
-        read, written, kinds = Counter[Plot](), Counter[Plot](), {}
-        for pid, growth in growths.items():
+        estates, traffic = self._collect_debts(growths, interval), self._readable.copy()
+        for pid, (read, written) in growths.items():
             weights = _owners(interval.after[pid], estates.get(pid, []), interval)
-            for totals, amount in zip((read, written), growth, strict=True):
-                for process, share in split(amount, weights):
-                    totals[process.plot] += share
-                    kinds[process.plot] = process.kind
-        moved = {plot: Traffic(kind, read[plot], written[plot]) for plot, kind in kinds.items()}
-        return self._readable | moved
+            shares = zip(split(read, weights), split(written, weights), strict=True)
+            for (process, more_read), (_, more_written) in shares:
+                kind, had_read, had_written = traffic.get(process.plot, _NONE[process.kind])
+                traffic[process.plot] = Traffic(
+                    kind, had_read + more_read, had_written + more_written
+                )
+        return traffic
+
+    def _house(self, pid: int, readable: Process | None) -> None:
+        old = self._homes.get(pid)
+        if old == (readable and readable.plot):
+            return
+        if old:
+            del self._homes[pid]
+            self._members[old] -= 1
+            if not self._members[old]:
+                del self._members[old], self._readable[old]
+        if readable:
+            self._homes[pid] = readable.plot
+            self._members[readable.plot] += 1
+            self._readable[readable.plot] = _NONE[readable.kind]
 
     def _growths(
         self, pids: set[int], interval: Interval, readings: Mapping[int, tuple[int, int]]
     ) -> dict[int, list[int]]:
         growths, most = {}, _FASTEST * (interval.seconds + 1)
-        for pid in sorted(pids & interval.after.keys()):
+        for pid in sorted(filter(interval.after.__contains__, pids)):
             now = readings[pid]
             if not all(0 <= each < LARGEST_READING for each in now):
                 continue
@@ -99,6 +112,8 @@ class TrafficMeter:
     ) -> dict[int, list[_Debt]]:
         """Take what was already seen out of the growths. Returns the departed, by their heir."""
         estates: dict[int, list[_Debt]] = {}
+        if not self._debts:
+            return estates
         for debt in sorted(self._debts, key=lambda debt: len(debt.heirs)):  # the surest first
             if gone := [pid for pid in debt.heirs[:1] if pid in interval.gone]:
                 line = ancestors(interval.gone[gone[0]], interval.before)

@@ -1,6 +1,7 @@
 """The small files of a procfs: what identifies a process, and the machine's own counters."""
 
 import os
+import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ KTHREADD = 2
 PF_EXITING = 0x4
 PF_FORKNOEXEC = 0x40
 PF_KTHREAD = 0x200000
+_DISK = re.compile(rb"read_bytes: (\d{1,20})\nwrite_bytes: (\d{1,20})\b")
 
 
 class Machine(NamedTuple):
@@ -62,9 +64,10 @@ def text(data: bytes) -> str:
 
 def number_after(label: bytes, table: bytes) -> int | None:
     """The first number on the line that starts with `label`."""
-    with suppress(ValueError, IndexError):
+    try:
         return int((b"\n" + table).partition(b"\n" + label)[2].split(None, 1)[0])
-    return None
+    except (ValueError, IndexError):
+        return None
 
 
 def live_thread(directory: str) -> tuple[str, list[bytes]] | None:
@@ -83,9 +86,13 @@ def live_thread(directory: str) -> tuple[str, list[bytes]] | None:
 
 def disk_bytes(directory: str) -> tuple[int, int] | None:
     """Read from and written to storage, not pipes or caches. Only a process's owner is told."""
-    table = read_or_empty(f"{directory}/io")
-    read, written = number_after(b"read_bytes:", table), number_after(b"write_bytes:", table)
-    return None if read is None or written is None else (read, written)
+    found = _DISK.search(read_or_empty(f"{directory}/io"))
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def last_pid(root: str) -> int | None:
+    """The one most lately given to a process or a thread. Containers may fake that of loadavg."""
+    return number_after(b"", read_or_empty(f"{root}/sys/kernel/ns_last_pid"))
 
 
 def oom_kills(root: str) -> int | None:

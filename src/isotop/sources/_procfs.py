@@ -2,13 +2,14 @@
 
 Most processes sleep through a sample. Asking a process's CPU clock whether it has run costs a
 tenth of reading its stat file, so sleepers are read only now and then. Even that adds up, so those
-that have long been asleep are asked only every few samples, or when something points to them.
+that have long been all but idle are asked only every few samples, or when something points to them.
 """
 
 import math
 import os
+import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,15 +33,22 @@ from isotop.sources._readings import BusyClock, ImpossibleReading, check_possibl
 from isotop.sources._sharing import Footprint, SharedMemory
 
 _STAT_BYTES = 1024
+_KERNEL = Kind.KERNEL
 #: The stat fields that a dead main thread cannot tell: state, flags, both sizes and the stack.
 _OF_A_THREAD = (0, 6, 20, 21, 25)
 _UNREADABLE = (OSError, ValueError, IndexError, OverflowError)
 #: Memory can be swapped out, or stop being shared, while a process sleeps.
-_REVIEW_SECONDS = 30.0
-#: A process that has not run for the first is asked at least once in the second.
+_REVIEW_SECONDS = 60.0
+#: A process that has done next to nothing for the first is asked at least once in the second.
 _DORMANT_SECONDS, _SWEEP_SECONDS = 10.0, 4.0
+#: Next to nothing is less than this much CPU time between readings, with no children and no disk.
+_STIRRING_NS = 20_000_000
 #: This much busy time that the others do not account for has them all asked at once.
 _UNEXPLAINED_NS = 60_000_000
+#: Trying this many new PIDs one by one costs about as much as listing a small machine's processes.
+_MOST_GUESSES = 200
+#: A PID is given out a moment before its process can be seen, so the latest are tried again.
+_GUESSED_AGAIN = 8
 
 
 @dataclass(slots=True)
@@ -51,14 +59,13 @@ class _Watched:
     #: Changes when it calls exec or renames itself.
     image: tuple[bytes, int, bytes]
     stat: bytes
-    #: The id of its CPU clock, as Linux's clock_getcpuclockid gives it; Python has no such call.
     clock: int
     #: Its identity is read again at each sample until this uptime is past; 0 once it is.
     settles_at: float = 0.0
     #: Its CPU clock just before `stat` was read, where that can be asked and it has settled.
     ran_ns: int | None = None
-    #: The uptime at which it was last seen to have run.
-    stirred_at: float = math.inf
+    #: The uptime at which it was last seen to do more than next to nothing.
+    stirred_at: float = 0.0
 
 
 class ProcfsSource:
@@ -77,14 +84,17 @@ class ProcfsSource:
         self._identifier = Identifier(root, script_names, lambda pid: str(pid) in self._watched)
         self._sharing = SharedMemory()
         self._busy = BusyClock()
+        self._members: dict[Plot, dict[str, _Watched]] = {}
         self._changed_plots: set[Plot] = set()
         self._disk: dict[int, tuple[int, int]] = {}
         self._oom_kills: int | None = None
         self._uptime = 0.0
         self._reviewed = self._swept = -math.inf
         self._restless: dict[str, _Watched] = {}
-        self._busy_ns: int | None = None
+        #: The machine's busy time at the last sweep, plus all CPU time that has been seen since.
+        self._explained_ns = 0
         self._forks: int | None = None
+        self._last_pid: int | None = None
         self._unreadable = 0
         self._hidden = False
 
@@ -97,12 +107,21 @@ class ProcfsSource:
             self._reviewed = self._uptime
 
         busy_ns = self._busy.advance(machine.busy_ns, self._uptime, machine.cores)
-        lost = self._refresh_known(busy_ns, review)
-        if review or lost or not self._real:
-            self._oom_kills = _linux.oom_kills(self._root)
-        if review or lost or not (self._real and machine.forks and machine.forks == self._forks):
+        sweep = review or busy_ns is None or abs(self._uptime - self._swept) >= _SWEEP_SECONDS
+        sweep |= not self._same_pids
+        ended = self._sweep(review) if sweep else self._refresh_restless()
+        if review or ended or not (self._real and machine.forks and machine.forks == self._forks):
             self._forks = machine.forks
-            self._admit_newcomers()
+            self._admit_newcomers(self._list() if review else self._guess(ended))
+        if not sweep and (busy_ns or 0) - self._explained_ns >= _UNEXPLAINED_NS:
+            sweep = True
+            if late := self._sweep(review=False, fresh=self._restless):
+                self._admit_newcomers({str(process.pid) for process in late})
+                ended += late
+        if sweep:
+            self._explained_ns = busy_ns or 0
+        if review or ended or not self._real:
+            self._oom_kills = _linux.oom_kills(self._root)
         self._apportion_memory(review)
         return Snapshot(
             self._uptime,
@@ -123,8 +142,9 @@ class ProcfsSource:
     def close(self) -> None:
         self._watched.clear()
         self._restless.clear()
+        self._members.clear()
         self._disk.clear()
-        self._forks = None
+        self._forks = self._last_pid = None
 
     def _clock(self) -> tuple[float, float]:
         if not self._real:
@@ -135,51 +155,51 @@ class ProcfsSource:
                 return self._uptime, 0.0
         return uptime_and_slept()
 
-    def _refresh_known(self, busy_ns: int | None, review: bool) -> bool:
-        """Whether any process has just ended."""
-        before_ns, self._busy_ns = self._busy_ns, busy_ns
-        skip_sleepers, ended = self._same_pids and not review, False
-        recent = abs(self._uptime - self._swept) < _SWEEP_SECONDS
-        if skip_sleepers and recent and busy_ns is not None and before_ns is not None:
-            ended, used_ns = self._refresh_restless()
-            if busy_ns - before_ns - used_ns < _UNEXPLAINED_NS:
-                return ended
-        ended |= bool(self._refresh(self._watched, skip_sleepers))
+    def _sweep(self, review: bool, fresh: Container[str] = ()) -> list[Process]:
+        """Look at every process. Returns those that have just ended."""
+        ended = self._refresh(self._watched, review or not self._same_pids, fresh)
         self._swept, since = self._uptime, self._uptime - _DORMANT_SECONDS
         self._restless = {name: it for name, it in self._watched.items() if it.stirred_at > since}
         return ended
 
-    def _refresh_restless(self) -> tuple[bool, int]:
-        """Whether any has just ended, and the CPU time that they have used.
+    def _refresh_restless(self) -> list[Process]:
+        """Returns those that have just ended.
 
         A child's end and its parent's credit must show together, so their relatives are read too.
         """
-        self._restless = {name: it for name, it in self._restless.items() if name in self._watched}
         before = [(watched, watched.process) for watched in self._restless.values()]
-        ended = self._refresh(self._restless, skip_sleepers=True)
-        used_ns = sum(it.process.cpu_ns - old.cpu_ns for it, old in before)
+        ended = self._refresh(self._restless)
         parents = {old.pid for it, old in before if it.process.children_ns != old.children_ns}
-        if ended or parents:
-            parents.update(process.pid for process in ended)
-            ancestors = {process.parent for process in ended}
-            for watched in reversed(self._watched.values()):
-                if watched.process.pid in ancestors:
-                    ancestors.add(watched.process.parent)
-            orphaned = {process.pid for process in ended}
-            relatives = {
-                name: it
-                for name, it in self._watched.items()
-                if name in self._restless
-                or it.process.pid in ancestors
-                or it.process.parent in parents
-            }
-            ended += self._refresh(relatives, True, orphaned)
-        return bool(ended), used_ns
+        if not (ended or parents):
+            return ended
+        orphaned, ancestors = {process.pid for process in ended}, set[int]()
+        parents |= orphaned
+        for process in ended:
+            pid = process.parent
+            while pid not in ancestors and (ancestor := self._watched.get(str(pid))):
+                ancestors.add(pid)
+                pid = ancestor.process.parent
+        relatives = {
+            name: it
+            for name, it in self._watched.items()
+            if name in self._restless or it.process.parent in parents or it.process.pid in ancestors
+        }
+        fresh = self._restless.keys() - map(str, ancestors)
+        if more := self._refresh(relatives, False, fresh, orphaned):
+            more += self._refresh(self._watched, False, fresh, (process.pid for process in more))
+        return ended + more
 
     def _refresh(
-        self, processes: dict[str, _Watched], skip_sleepers: bool, gone: Iterable[int] = ()
+        self,
+        processes: dict[str, _Watched],
+        thorough: bool = False,
+        fresh: Container[str] = (),
+        gone: Iterable[int] = (),
     ) -> list[Process]:
-        """Returns those that have just ended. One that fails is tried again as a newcomer."""
+        """Returns those that have just ended. One that fails is tried again as a newcomer.
+
+        `thorough` reads sleepers too. The `fresh` have been read in this sample, but may have gone.
+        """
         lost, died = [], []
         ended = set(gone)  # their children have new parents, without having run
         read_clock, has_clocks = time.clock_gettime_ns, self._same_pids
@@ -188,12 +208,13 @@ class ProcfsSource:
                 ran_ns = read_clock(watched.clock) if has_clocks else None
             except OSError:
                 ran_ns = None
-            if (
-                skip_sleepers
-                and ran_ns == watched.ran_ns is not None
-                and not (ended and watched.process.parent in ended)
-            ):
-                continue
+            if not (thorough or ran_ns is None or (ended and watched.process.parent in ended)):
+                if ran_ns == watched.ran_ns or name in fresh:
+                    continue
+                old = watched.process
+                # A kernel thread has nothing to tell until it has used another tick.
+                if old.kind == _KERNEL and ran_ns < old.cpu_ns + TICK_NS and not old.running:
+                    continue
             try:
                 stat = _linux.read(f"{self._root}/{name}/stat", _STAT_BYTES)
                 changed = stat != watched.stat
@@ -201,8 +222,7 @@ class ProcfsSource:
                     self._take_in(name, stat, *_split(stat), watched)
                 # It can wait for the disk without using a tick, but not without running at all.
                 if changed or ran_ns is None or ran_ns != watched.ran_ns:
-                    self._read_disk(name, watched, again=not skip_sleepers)
-                    watched.stirred_at = self._uptime
+                    self._read_disk(name, watched, again=thorough)
                 watched.ran_ns = None if watched.settles_at else ran_ns
                 if b") Z " in stat:
                     ended.add(int(name))
@@ -212,29 +232,52 @@ class ProcfsSource:
                 ended.add(int(name))
         for name in lost:
             died.append(self._watched.pop(name).process)
-            self._changed_plots.add(died[-1].plot)
+            self._restless.pop(name, None)
+            self._evict(name, died[-1].plot)
             self._disk.pop(int(name), None)
+            # Its parent's credit holds this again.
+            self._explained_ns -= died[-1].cpu_ns + died[-1].children_ns
         return died
 
     def _read_disk(self, name: str, watched: _Watched, again: bool) -> None:
         """One that was denied is tried only `again`, or while it may still change its user."""
         pid = watched.process.pid
-        if watched.process.kind != Kind.KERNEL and (
-            again or pid in self._disk or watched.settles_at
-        ):
-            if counters := _linux.disk_bytes(f"{self._root}/{name}"):
-                self._disk[pid] = counters
-            else:
+        if watched.process.kind != _KERNEL and (again or pid in self._disk or watched.settles_at):
+            counters = _linux.disk_bytes(f"{self._root}/{name}")
+            if not counters:
                 self._disk.pop(pid, None)
+            elif counters != self._disk.get(pid):
+                self._disk[pid], watched.stirred_at = counters, self._uptime
 
-    def _admit_newcomers(self) -> None:
+    def _list(self) -> set[str]:
+        self._last_pid = _linux.last_pid(self._root) if self._same_pids else None
         try:
             listed = set(os.listdir(self._root))  # noqa: PTH208
         except OSError as error:
             raise _unusable(self._root, cause_of(error)) from None
         self._unreadable, self._hidden = 0, "1" not in listed
+        return listed
+
+    def _guess(self, ended: list[Process]) -> set[str]:
+        """The names that may be new. PIDs are given out in turn, so few need trying."""
+        before = self._last_pid
+        if before is None or self._unreadable:
+            return self._list()
+        self._last_pid = last = _linux.last_pid(self._root)
+        if last is None or not 0 <= last - before <= _MOST_GUESSES:
+            return self._list()
+        found = set()
+        for pid in (*range(max(before - _GUESSED_AGAIN, 1), last + 1), *(it.pid for it in ended)):
+            try:
+                time.clock_gettime_ns(_clock_of(pid))
+            except OSError:  # it has gone, or is a thread
+                continue
+            found.add(str(pid))
+        return found - {str(threading.get_native_id())}  # to itself, a thread passes for a process
+
+    def _admit_newcomers(self, names: set[str]) -> None:
         newcomers = []
-        for name in filter(str.isdecimal, listed - self._watched.keys()):
+        for name in filter(str.isdecimal, names.difference(self._watched)):
             try:
                 stat = _linux.read(f"{self._root}/{name}/stat", _STAT_BYTES)
                 short_name, fields = _split(stat)
@@ -300,13 +343,21 @@ class ProcfsSource:
 
         settles_at = self._uptime + SETTLING_SECONDS
         if watched is None:
-            watched = _Watched(process, Footprint(pid), standing, image, stat, ~pid << 3 | 2)
+            watched = _Watched(process, Footprint(pid), standing, image, stat, _clock_of(pid))
             settles_at = started + SETTLING_SECONDS
-            self._changed_plots.add(plot)
-        elif watched.process.plot != plot:
-            self._changed_plots |= {plot, watched.process.plot}
-            watched.footprint = Footprint(pid)
-        if replaced and kind != Kind.KERNEL:
+            self._house(name, plot, watched)
+            used_ns, reaped_ns = process.cpu_ns, process.children_ns
+        else:
+            old = watched.process
+            used_ns, reaped_ns = process.cpu_ns - old.cpu_ns, process.children_ns - old.children_ns
+            if old.plot != plot:
+                self._evict(name, old.plot)
+                self._house(name, plot, watched)
+                watched.footprint = Footprint(pid)
+        self._explained_ns += used_ns + reaped_ns
+        if replaced or reaped_ns or used_ns >= _STIRRING_NS:
+            watched.stirred_at = self._uptime
+        if replaced and kind != _KERNEL:
             watched.settles_at = settles_at
         if watched.settles_at <= self._uptime:
             watched.settles_at = 0.0
@@ -315,6 +366,9 @@ class ProcfsSource:
         footprint = watched.footprint
         footprint.directory, footprint.faults = directory, int(fields[7])
         footprint.forked_from = parent if flags & PF_FORKNOEXEC else None
+        if footprint.young != bool(watched.settles_at):
+            footprint.young = bool(watched.settles_at)
+            self._changed_plots.add(plot)
         if footprint.resident != resident:
             footprint.resident = resident
             if footprint.basis and footprint.moved:
@@ -347,21 +401,37 @@ class ProcfsSource:
             flags,
         )
 
+    def _house(self, name: str, plot: Plot, watched: _Watched) -> None:
+        self._members.setdefault(plot, {})[name] = watched
+        self._changed_plots.add(plot)
+
+    def _evict(self, name: str, plot: Plot) -> None:
+        del self._members[plot][name]
+        self._changed_plots.add(plot)
+        if not self._members[plot]:
+            del self._members[plot]
+            self._changed_plots.remove(plot)
+
     def _apportion_memory(self, review: bool) -> None:
         changed, self._changed_plots = self._changed_plots, set()
-        if not (review or changed):
-            return
-        plots: dict[Plot, list[_Watched]] = {}
-        for watched in self._watched.values():
-            if watched.footprint.resident and (review or watched.process.plot in changed):
-                plots.setdefault(watched.process.plot, []).append(watched)
+        if review:
+            changed.update(plot for plot, members in self._members.items() if len(members) > 1)
+        plots = (
+            [it for it in self._members[plot].values() if it.footprint.resident]
+            for plot in sorted(changed)
+        )
         # The budget goes first to where most is at stake.
-        for members in sorted(plots.values(), key=_resident, reverse=True):
+        for members in sorted(filter(None, plots), key=_resident, reverse=True):
             self._sharing.apportion([member.footprint for member in members], self._uptime)
             for member in members:
                 memory = max(0, member.footprint.resident - member.footprint.discount)
                 if memory != member.process.memory_bytes:
                     member.process = member.process._replace(memory_bytes=memory)
+
+
+def _clock_of(pid: int) -> int:
+    """The id of its CPU clock, as Linux's clock_getcpuclockid gives it; Python has no such call."""
+    return ~pid << 3 | 2
 
 
 def _split(stat: bytes) -> tuple[bytes, list[bytes]]:

@@ -5,6 +5,7 @@ it is read only for plots with several members, within a time budget, and estima
 The process cannot map or unmap memory during the walk, so a large one is always estimated.
 """
 
+import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -44,8 +45,10 @@ class Footprint:
     basis: int = 0
     #: The plot's membership when PSS was read, as a hash; None if `discount` is an estimate.
     company: int | None = None
-    read_at: float = 0.0
+    read_at: float = -math.inf
     denied: bool = False
+    #: Whether it began its program only moments ago.
+    young: bool = False
 
     @property
     def moved(self) -> bool:
@@ -67,6 +70,8 @@ class SharedMemory:
             return
 
         company = hash(frozenset(member.pid for member in members))
+        # Most of the young end at once, which would make every reading stale again.
+        passing = any(member.young for member in members)
         for member in sorted(members, key=lambda member: -member.resident):
             if member.company != company or member.moved:
                 member.company = None
@@ -75,9 +80,10 @@ class SharedMemory:
                 reserve = _BUDGET_SECONDS / 2
             else:
                 continue
+            futile = member.young or (passing and uptime - member.read_at <= _REREAD_SECONDS)
             if member.resident > self._walkable:
                 member.company = None
-            elif self._budget > reserve and not member.denied:
+            elif self._budget > reserve and not (member.denied or futile):
                 self._read_pss(member, company)
             if member.moved:
                 self._read_statm(member)
