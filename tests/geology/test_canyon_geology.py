@@ -204,6 +204,21 @@ def test_pit_filling_agrees_with_scikit_image(seed, side, levels, one_outlet):
     rank = np.argsort(order)
     assert ((rank[receivers] < rank) | outlets.ravel()).all()
 
+    worn = height + np.random.default_rng(seed + 1).integers(-2, 3, (side, side)) / 7
+    refilled = drainage.refilled(worn, drainage.route(height, outlets))
+    np.testing.assert_array_equal(refilled, filled_by_scikit_image(worn, outlets).ravel())
+
+
+@given(st.integers(0, 10**6), st.integers(3, 20))
+def test_a_basin_is_every_cell_whose_way_down_meets_its_mouth(seed, side):
+    random = np.random.default_rng(seed)
+    receivers = drainage.route(random.random((side, side)), edges(side)).receivers
+    mouth = random.random((side, side)) < 0.05
+    expected = mouth.ravel()
+    for _ in range(side * side):
+        expected = expected | expected[receivers]
+    np.testing.assert_array_equal(drainage.upstream(receivers, mouth).ravel(), expected)
+
 
 def test_lakes_fill_to_their_spill_height_and_evaporate_without_rain():
     height = 0.3 + 0.03 * noise(5, 60, 12).astype(np.float64)

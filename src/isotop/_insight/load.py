@@ -100,9 +100,11 @@ class Loads:
         if key not in self._busiest:
             if len(self._busiest) > _MOST_REMEMBERED:
                 self._busiest.clear()
-            rows = heapq.nlargest(_NAMED, look.rows(heading), key=lambda pair: pair[1][CPU])
+            plots, columns = look.columns([heading])
+            used, named = columns[CPU], list(plots)
+            rows = sorted(range(len(used)), key=used.__getitem__, reverse=True)[:_NAMED]
             label = self._naming.label
-            self._busiest[key] = [(label(plot), row[CPU]) for plot, row in rows if row[CPU]]
+            self._busiest[key] = [(label(named[row]), used[row]) for row in rows if used[row]]
         return self._busiest[key]
 
 

@@ -49,6 +49,23 @@ def route(height: Array, outlets: Array) -> Drainage:
     return drainage
 
 
+def refilled(height: Array, earlier: Drainage) -> Array:
+    """`flood(height, ...).filled`, several times as quickly, from a like surface's drainage."""
+    filled = np.full(height.size, np.inf)
+    pits = np.empty(height.size, np.int32)
+    _refill(height.ravel(), len(height), earlier.receivers, earlier.order, pits, filled)
+    return filled
+
+
+def upstream(receivers: Array, mouth: Array) -> Array:
+    """The cells of a square grid whose water reaches `mouth`, which is among them."""
+    basin, queue = mouth.copy(), np.empty(mouth.size, np.int32)
+    cells = np.flatnonzero(mouth)
+    queue[: cells.size] = cells
+    _climb(receivers.ravel(), len(mouth), queue, cells.size, basin.ravel())
+    return basin
+
+
 @cache
 def _preferences(size: int) -> Array:
     """A weight for each cell and direction. Without it, channels run along grid lines."""
@@ -139,6 +156,49 @@ def _flood(
                 break
             in_pit -= 1
             cell = _pop(pit, in_pit, keys)
+
+
+@kernel
+def _refill(
+    height: Array, size: int, receivers: Array, order: Array, pits: Array, filled: Array
+) -> None:
+    """The old ways out give levels that are high enough. Then pits drain by any lower way."""
+    count = 0
+    for rank in range(len(order)):
+        cell = np.uintp(order[rank])
+        filled[cell] = height[cell]
+        level = filled[np.uintp(receivers[cell])]
+        if level > height[cell]:
+            filled[cell], pits[count] = level, cell
+            count += 1
+    falling, backwards = True, False
+    while falling:
+        falling = False
+        for rank in range(count):
+            pit = pits[count - 1 - rank if backwards else rank]
+            if filled[pit] > height[pit]:
+                row = pit // size
+                column, level = pit - row * size, filled[pit]
+                for way in range(8):
+                    x, y = column + STEP_X[way], row + STEP_Y[way]
+                    if 0 <= x < size and 0 <= y < size:
+                        level = min(level, filled[np.uintp(y * size + x)])
+                falling |= level < filled[pit]
+                filled[pit] = max(level, height[pit])
+        backwards = not backwards
+
+
+@kernel
+def _climb(receivers: Array, size: int, queue: Array, count: int, basin: Array) -> None:
+    done = 0
+    while done < count:
+        cell = queue[done]
+        done += 1
+        for way in range(8):
+            beside = cell + STEP_Y[way] * size + STEP_X[way]
+            if 0 <= beside < len(basin) and receivers[beside] == cell and not basin[beside]:
+                basin[beside], queue[count] = True, beside
+                count += 1
 
 
 @kernel

@@ -204,13 +204,12 @@ class Terrain:
         """Cut channels, bring down their walls, lay fans and refill the lakes."""
         if not (self.springs.any() or self.water.any() or self.discharge.any()):
             return
-        outlets = self.ground.outlets
         in_channel = self.discharge > channels.CHANNEL_THRESHOLD**2
-        drainage = _drainage.route(self.height - CHANNEL_DEPTH * in_channel, outlets)
+        drainage = _drainage.route(self.height - CHANNEL_DEPTH * in_channel, self.ground.outlets)
         flow = self._gather(drainage, seconds)
         debris = self._cut(drainage, seconds)
         self._deposit(drainage, flow, debris)
-        filled = _drainage.flood(self.height, outlets).filled
+        filled = _drainage.refilled(self.height, drainage)
         lakes.refill(self.water, self.height, filled, self.discharge.ravel(), seconds / 3600)
 
     def _gather(self, drainage: _drainage.Drainage, seconds: float) -> Array:

@@ -31,13 +31,16 @@ def fail_walls(height: Array, uncut: Array, critical: Array) -> None:
                 slope, here = critical[y, x], height[y, x]
                 if here - _lower(beside, ahead) <= slope * math.sqrt(0.5):
                     continue
+                deepest = _lower(
+                    _lower(height[y, west] - uncut[y, west], height[y, east] - uncut[y, east]),
+                    _lower(height[north, x] - uncut[north, x], height[south, x] - uncut[south, x]),
+                )
+                lowest = uncut[y, x] + 0.9 * deepest
+                if lowest >= here:
+                    continue
                 # The upwind solution of |gradient| = slope, which favours no direction.
                 stable = _lower(beside, ahead) + slope
                 if abs(beside - ahead) < slope:
                     spare = 2.0 * slope * slope - (beside - ahead) * (beside - ahead)
                     stable = 0.5 * (beside + ahead + math.sqrt(spare))
-                deepest = _lower(
-                    _lower(height[y, west] - uncut[y, west], height[y, east] - uncut[y, east]),
-                    _lower(height[north, x] - uncut[north, x], height[south, x] - uncut[south, x]),
-                )
-                height[y, x] = clamp(stable, uncut[y, x] + 0.9 * deepest, here)
+                height[y, x] = clamp(stable, lowest, here)

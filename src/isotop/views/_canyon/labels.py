@@ -4,6 +4,7 @@ import heapq
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,6 +42,18 @@ _SIGHT_CELLS = np.arange(2, 70, 2)[:, None]
 _SIGHT_SLOPE = math.tan(math.radians(30))
 _RAINING_MS = 60_000
 _MOST_FOUND = 50
+
+
+class _Spots(NamedTuple):
+    """Cells that a label could stand on, and how well each would do."""
+
+    x: Array
+    y: Array
+    scores: Array
+
+    def clear_of(self, x: float, y: float, cells: float) -> "_Spots":
+        clear = (self.x - x) ** 2 + (self.y - y) ** 2 >= cells**2
+        return _Spots(self.x[clear], self.y[clear], self.scores[clear])
 
 
 def labels(
@@ -159,35 +172,40 @@ def _water_marks(
 ) -> list[Place]:
     """Both are sought along the plot's streams, and only where its rain is the largest share."""
     plot_x, plot_y = holding.account.cell
-    streams = np.divmod(downstream(terrain.receivers, holding.account.cell), SIZE)
-    y, x = streams
-    depths = np.zeros((SIZE, SIZE))
-    near = cut(terrain, streams) * (np.hypot(x - plot_x, y - plot_y) <= _GORGE_REACH)
-    hidden = np.maximum(near * _HIDDEN_WORTH, np.minimum(near, GORGE_DEPTH))
-    depths[streams] = np.where(_in_sight(terrain, x, y), near, hidden)
-
-    banks = np.zeros((SIZE, SIZE), bool)
-    for row, column in zip(y[::8].tolist(), x[::8].tolist(), strict=True):
-        banks[around(column, row, _FAN_REACH)] = True
-    banks &= ~widened(widened((terrain.discharge >= RIVER_CORES) | (terrain.water > 0)))
-    share = terrain.mix[..., holding.kind]
-    above_ground = terrain.height > terrain.base + terrain.lift
-    sediment = terrain.loose * share * (banks & above_ground & (share > 0.5))
-    if (sediment >= FAN_DEPTH).sum() < _LEAST_FAN_CELLS:
-        sediment[:] = 0
-
+    y, x = np.divmod(downstream(terrain.receivers, holding.account.cell), SIZE)
+    near = np.hypot(x - plot_x, y - plot_y) <= _GORGE_REACH
     marks: list[Place] = []
-    for form, ending, scores, least, shares_at in (
-        ("gorge", f" {amount}", depths, GORGE_DEPTH, watershed.through),
-        ("fan", "", sediment, FAN_DEPTH, watershed.of_fan),
+    for form, ending, spots, shares_at in (
+        ("gorge", f" {amount}", _gorge_spots(terrain, x[near], y[near]), watershed.through),
+        ("fan", "", _fan_spots(terrain, holding.kind, x[::8], y[::8]), watershed.of_fan),
     ):
         text = f"{name} {form}"
         before = next((place for place in earlier if place.text.startswith(text)), None)
-        for cell in islice(_best_cells(scores, least, [*taken, *marks], before), _TRIES):
+        for cell in islice(_best_cells(spots, [*taken, *marks], before), _TRIES):
             if any(main is holding for main, _ in shares_at(*cell)[:1]):
                 marks.append(_place(holding, text + ending, cell)._replace(sunken=form == "gorge"))
                 break
     return marks
+
+
+def _gorge_spots(terrain: Terrain, x: Array, y: Array) -> _Spots:
+    depths = cut(terrain, (y, x))
+    x, y, depths = (each[depths >= GORGE_DEPTH] for each in (x, y, depths))
+    hidden = np.maximum(depths * _HIDDEN_WORTH, GORGE_DEPTH)
+    return _Spots(x, y, np.where(_in_sight(terrain, x, y), depths, hidden))
+
+
+def _fan_spots(terrain: Terrain, kind: int, stream_x: Array, stream_y: Array) -> _Spots:
+    banks = np.zeros((SIZE, SIZE), bool)
+    for row, column in zip(stream_y.tolist(), stream_x.tolist(), strict=True):
+        banks[around(column, row, _FAN_REACH)] = True
+    banks &= ~widened(widened((terrain.discharge >= RIVER_CORES) | (terrain.water > 0)))
+    y, x = np.divmod(np.flatnonzero(banks & (terrain.loose >= FAN_DEPTH)), SIZE)
+    share = terrain.mix[y, x, kind]
+    depths = terrain.loose[y, x] * share
+    plain = (cut(terrain, (y, x)) < 0) & (share > 0.5) & (depths >= FAN_DEPTH)
+    plain &= plain.sum() >= _LEAST_FAN_CELLS
+    return _Spots(x[plain], y[plain], depths[plain])
 
 
 def _in_sight(terrain: Terrain, x: Array, y: Array) -> Array:
@@ -202,19 +220,16 @@ def _in_sight(terrain: Terrain, x: Array, y: Array) -> Array:
 
 
 def _best_cells(
-    scores: Array, least: float, taken: Sequence[Place], before: Place | None
+    spots: _Spots, taken: Sequence[Place], before: Place | None
 ) -> Iterator[tuple[int, int]]:
     """Best first, each well away from the others."""
-    y, x = np.nonzero(scores >= least)
     for place in taken:
-        clear = np.hypot(x - place.x, y - place.y) >= _APART
-        x, y = x[clear], y[clear]
-    while x.size:
-        values = scores[y, x]
-        best = values.argmax()
+        spots = spots.clear_of(place.x, place.y, _APART)
+    while spots.x.size:
+        x, y, scores = spots
+        best = scores.argmax()
         if before:
             moves = np.hypot(x - before.x, y - before.y)
-            best = np.where(values >= _GOOD_ENOUGH * values[best], moves, math.inf).argmin()
+            best = np.where(scores >= _GOOD_ENOUGH * scores[best], moves, math.inf).argmin()
         yield int(x[best]), int(y[best])
-        clear = np.hypot(x - x[best], y - y[best]) >= _APART * 0.7
-        x, y = x[clear], y[clear]
+        spots = spots.clear_of(x[best], y[best], _APART * 0.7)

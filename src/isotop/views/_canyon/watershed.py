@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from isotop._base.units import SIZE
+from isotop._geology.canyon.drainage import upstream
 from isotop._geology.canyon.grid import KINDS
 from isotop._geology.canyon.terrain import RAIN_SIGMA, STEP_SECONDS, Terrain
 from isotop._numeric.arrays import Array
@@ -85,23 +86,12 @@ class Watershed:
 
     def _shares(self, mouth: Array) -> Shares:
         holdings, rain, across, down = self._clouds
-        drains = mouth.ravel()
-        for jump in self._jumps:
-            drains = drains | drains.take(jump)
-        area = drains.reshape(SIZE, SIZE)
-        rows = area.any(axis=1)
-        by_column = np.einsum("py,yx->px", down[:, rows], area[rows].astype(np.float32))
-        caught = rain * (by_column * across).sum(axis=1)
+        area = upstream(self._terrain.receivers, mouth)
+        rows, columns = (_extent(area.any(axis=axis)) for axis in (1, 0))
+        by_column = np.einsum("py,yx->px", down[:, rows], area[rows, columns].astype(np.float32))
+        caught = rain * (by_column * across[:, columns]).sum(axis=1)
         shares = caught / max(caught.sum(), 1.0)
         return [(holdings[row], shares.item(row)) for row in np.argsort(-shares) if shares[row] > 0]
-
-    @cached_property
-    def _jumps(self) -> list[Array]:
-        """Where each cell's water is after 1, 2, 4, ... steps."""
-        jumps = [self._terrain.receivers.ravel().astype(np.intp)]
-        while len(jumps) < _DOUBLINGS:
-            jumps.append(jumps[-1].take(jumps[-1]))
-        return jumps
 
     @cached_property
     def _clouds(self) -> tuple[list[Holding], Array, Array, Array]:
@@ -120,6 +110,10 @@ def widened(mask: Array) -> Array:
     wider[:, 1:] |= mask[:, :-1]
     wider[:, :-1] |= mask[:, 1:]
     return wider
+
+
+def _extent(marked: Array) -> slice:
+    return slice(marked.argmax(), len(marked) - marked[::-1].argmax())
 
 
 def _joined_to(wet: Array, x: int, y: int) -> Array:

@@ -33,7 +33,7 @@ class Past(NamedTuple):
 
 
 def pack(landscape: Landscape, labels: tuple[Place, ...], squeeze: bool) -> bytes:
-    """`squeeze` takes several times as long, for a quarter of the size."""
+    """`squeeze` takes over twice as long, for under half the size."""
     wet = np.flatnonzero(landscape.discharge >= _LEAST_FLOW)
     flow = np.zeros(_CELLS, np.uint8)
     doublings = np.log2(landscape.discharge.ravel()[wet] / _LEAST_FLOW)
@@ -50,7 +50,9 @@ def pack(landscape: Landscape, labels: tuple[Place, ...], squeeze: bool) -> byte
         _LOOK.pack(round(landscape.aspect.yaw), landscape.aspect.sun_on_right, landscape.rock_seed),
     ]
     body = b"".join(len(part).to_bytes(4) + part for part in parts)
-    return zlib.compress(body, 4 if squeeze else 0)
+    # The grids repeat only in runs, so searching for other matches would be wasted.
+    packer = zlib.compressobj(int(squeeze), strategy=zlib.Z_RLE)
+    return packer.compress(body) + packer.flush()
 
 
 def unpack(wall: float, packed: bytes) -> Past:
