@@ -1,5 +1,6 @@
 """The sources and the meter against real processes."""
 
+import gc
 import math
 import os
 import select
@@ -11,6 +12,7 @@ import textwrap
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
@@ -337,9 +339,14 @@ def test_a_sleeper_is_not_read_until_it_runs_or_loses_its_parent(python, monkeyp
     """)
     parent = python(script)
     sleeper = int(parent.first_line)
-    watcher, paths, read = Watcher(), [], _linux.read
+    watcher, paths, read = Watcher(), [], _linux.OpenFiles.read
+
+    def noting(files, path, *rest):
+        paths.append(path)
+        return read(files, path, *rest)
+
     monkeypatch.setattr(_procfs, "_REVIEW_SECONDS", 1e6)
-    monkeypatch.setattr(_linux, "read", lambda path, limit: paths.append(path) or read(path, limit))
+    monkeypatch.setattr(_linux.OpenFiles, "read", noting)
 
     def is_skipped():
         paths.clear()
@@ -451,3 +458,28 @@ def test_new_processes_are_found_among_new_threads_which_are_not_taken_for_any(p
             found |= {each.pid for each in pool.submit(source.sample).result().processes}
     assert child.pid in found
     assert not ids & found
+
+
+@linux
+def test_few_files_are_held_open_and_none_once_their_process_or_the_source_has_gone(
+    spawn, monkeypatch
+):
+    def held():
+        gc.collect()
+        return psutil.Process().num_fds() - before
+
+    crowd, before = [spawn(["sleep", "60"]) for _ in range(_procfs._MOST_OPEN_FILES)], 0
+    monkeypatch.setattr(_procfs, "SETTLING_SECONDS", 60)  # so that all are read each time
+    before, source = held(), live()
+    for _ in range(2):
+        pids = {each.pid for each in source.sample().processes}
+    assert pids >= {child.pid for child in crowd}
+    assert held() == _procfs._MOST_OPEN_FILES
+    for child in crowd:
+        child.kill()
+        child.wait()
+    source.sample()
+    links = [os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
+    assert not {f"/proc/{child.pid}/stat" for child in crowd}.intersection(links)
+    del source
+    assert held() == 0

@@ -40,7 +40,6 @@ class Carver:
         self._next_check = elapsed + CHECK_SECONDS
         self.close()
         recorder = self._recorder
-        recorder.keep_the_lead()
         if recorder.files and recorder.role == Role.WRITER and _is_stale(recorder.files.land):
             recorder.commit()
             self._child = _start()

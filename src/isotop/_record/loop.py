@@ -9,6 +9,9 @@ from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder
 from isotop.model import Snapshot
 
+#: Samples wait for the next write, since a few in a row are metered in half the time of each alone.
+_MOST_WAITING = 3
+
 
 def record(
     sample: Callable[[], Snapshot],
@@ -18,17 +21,20 @@ def record(
     duration: float,
     stopping: threading.Event,
 ) -> Iterator[float]:
-    """Yields the seconds since it began after each sample, and ends on a sample.
+    """Yields the seconds since it began after every few samples, and ends on a sample.
 
     Samples that are missed are not made up. No CPU time is lost, as the counters are cumulative.
     """
-    began = time.monotonic()
-    elapsed = 0.0
-    while elapsed < duration and not stopping.is_set():
+    began, elapsed, waiting = time.monotonic(), 0.0, []
+    last = duration <= 0 or stopping.is_set()
+    while not last:
         due = min((math.floor(elapsed / interval) + 1) * interval, duration)
         stopping.wait(began + due - time.monotonic())
         elapsed = max(time.monotonic() - began, 0.0 if stopping.is_set() else due)
-        recorder.note(meter.measure(sample()))
-        if recorder.is_due(elapsed):
+        waiting.append(sample())
+        last = elapsed >= duration or stopping.is_set()
+        if last or len(waiting) == _MOST_WAITING or elapsed >= recorder.next_write:
+            while waiting:
+                recorder.note(meter.measure(waiting.pop(0)))
             recorder.tend(elapsed)
-        yield elapsed
+            yield elapsed

@@ -90,9 +90,10 @@ class Recorder:
         if self.role != Role.WRITER:
             raise Failure(f"cannot {to}: {self.trouble}")
 
-    def is_due(self, elapsed: float) -> bool:
-        """Whether `tend` may write. Until then, nothing hangs on a writer's still leading."""
-        return self.role != Role.WRITER or self._clock_was_set or elapsed >= self._next_write
+    @property
+    def next_write(self) -> float:
+        """When a writer's `tend` next shows others what it has noted."""
+        return min(self._next_update, self._next_save)
 
     def tend(self, elapsed: float) -> bool:
         """Do what is due. Returns whether the record has changed hands, or been replaced."""
@@ -104,7 +105,7 @@ class Recorder:
             self.commit()
         elif len(draft.pages) > PAGES_A_COMMIT and elapsed >= self._next_commit:
             self._file()
-        elif self.role == Role.WRITER and elapsed >= self._next_write:
+        elif self.role == Role.WRITER and elapsed >= self.next_write:
             self._update_tail()
         return False
 
@@ -135,10 +136,6 @@ class Recorder:
                     self.files.tail.unlink()
         finally:
             self._stand_back(Role.READER)
-
-    @property
-    def _next_write(self) -> float:
-        return min(self._next_update, self._next_save)
 
     def _file(self, bookmark_the_end: bool = False) -> None:
         chronicle = self.chronicle

@@ -37,6 +37,37 @@ def read(path: str, limit: int = 4096) -> bytes:
         os.close(descriptor)
 
 
+class OpenFiles:
+    """Reads files that are read often. A real procfs writes an open one anew at half the cost."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._descriptors: dict[str, int] = {}
+
+    def read(self, path: str, limit: int = 4096, keep: bool = True) -> bytes:
+        descriptor = self._descriptors.get(path)
+        if descriptor is None:
+            if not keep or len(self._descriptors) >= self._most:
+                return read(path, limit)
+            descriptor = self._descriptors[path] = os.open(path, os.O_RDONLY)
+        return os.pread(descriptor, limit, 0)
+
+    def read_or_empty(self, path: str, limit: int = 4096, keep: bool = True) -> bytes:
+        try:
+            return self.read(path, limit, keep)
+        except OSError:
+            return b""
+
+    def forget(self, *paths: str) -> None:
+        for path in self._descriptors.keys() & paths:
+            os.close(self._descriptors.pop(path))
+
+    def close(self) -> None:
+        self.forget(*self._descriptors)
+
+    __del__ = close
+
+
 def read_or_empty(path: str, limit: int = 4096) -> bytes:
     try:
         return read(path, limit)
@@ -84,15 +115,15 @@ def live_thread(directory: str) -> tuple[str, list[bytes]] | None:
     return None
 
 
-def disk_bytes(directory: str) -> tuple[int, int] | None:
+def disk_bytes(io: bytes) -> tuple[int, int] | None:
     """Read from and written to storage, not pipes or caches. Only a process's owner is told."""
-    found = _DISK.search(read_or_empty(f"{directory}/io"))
+    found = _DISK.search(io)
     return (int(found[1]), int(found[2])) if found else None
 
 
-def last_pid(root: str) -> int | None:
+def last_pid(root: str, files: OpenFiles) -> int | None:
     """The one most lately given to a process or a thread. Containers may fake that of loadavg."""
-    return number_after(b"", read_or_empty(f"{root}/sys/kernel/ns_last_pid"))
+    return number_after(b"", files.read_or_empty(f"{root}/sys/kernel/ns_last_pid"))
 
 
 def oom_kills(root: str) -> int | None:
@@ -103,21 +134,21 @@ def boot_id(root: str) -> str:
     return text(read_or_empty(f"{root}/sys/kernel/random/boot_id")).strip()
 
 
-def machine(root: str) -> Machine:
-    stat = read_or_empty(f"{root}/stat", 131_072)
+def machine(root: str, files: OpenFiles) -> Machine:
+    stat = files.read_or_empty(f"{root}/stat", 131_072)
     busy = []
     with suppress(ValueError):
         user, nice, system, _, _, irq, softirq, steal = map(int, stat.split(None, 9)[1:9])
         # Interrupts and steal count, since many kernels charge them to the running process.
         busy = [ticks * TICK_NS for ticks in (user, nice, system, irq, softirq, steal)]
-    memory = read_or_empty(f"{root}/meminfo")
+    memory = files.read_or_empty(f"{root}/meminfo")
 
     def kib(row: bytes) -> int:
         return max(0, number_after(row + b":", memory) or 0)
 
     def reclaimable() -> int:
-        files = max(0, kib(b"Cached") - kib(b"Shmem"))
-        return kib(b"MemFree") + kib(b"Buffers") + files + kib(b"SReclaimable")
+        cached = max(0, kib(b"Cached") - kib(b"Shmem"))
+        return kib(b"MemFree") + kib(b"Buffers") + cached + kib(b"SReclaimable")
 
     total = kib(b"MemTotal")
     used = memory_used(total, kib(b"MemAvailable"), reclaimable)

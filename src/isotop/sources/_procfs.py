@@ -49,6 +49,7 @@ _UNEXPLAINED_NS = 60_000_000
 _MOST_GUESSES = 200
 #: A PID is given out a moment before its process can be seen, so the latest are tried again.
 _GUESSED_AGAIN = 8
+_MOST_OPEN_FILES = 128
 
 
 @dataclass(slots=True)
@@ -77,6 +78,7 @@ class ProcfsSource:
         with suppress(OSError):
             self._real = (root / "self/stat").stat().st_size == 0
             self._same_pids = self._real and (root / "self").readlink().name == str(os.getpid())
+        self._files = _linux.OpenFiles(_MOST_OPEN_FILES if self._same_pids else 0)
         self._boot = _linux.boot_id(self._root)
         #: By directory name, oldest first. A parent must be read before its children, or it
         #: could be credited with a child that the same snapshot still shows.
@@ -101,11 +103,12 @@ class ProcfsSource:
     def sample(self, elapsed: float = 0.0) -> Snapshot:
         self._uptime, slept = self._clock()
         wall = time.time()
-        machine = _linux.machine(self._root)
         review = abs(self._uptime - self._reviewed) >= _REVIEW_SECONDS
         if review:
             self._reviewed = self._uptime
+            self._files.close()  # to make room for those that are busy now
 
+        machine = _linux.machine(self._root, self._files)
         busy_ns = self._busy.advance(machine.busy_ns, self._uptime, machine.cores)
         sweep = review or busy_ns is None or abs(self._uptime - self._swept) >= _SWEEP_SECONDS
         sweep |= not self._same_pids
@@ -140,6 +143,7 @@ class ProcfsSource:
         )
 
     def close(self) -> None:
+        self._files.close()
         self._watched.clear()
         self._restless.clear()
         self._members.clear()
@@ -216,7 +220,7 @@ class ProcfsSource:
                 if old.kind == _KERNEL and ran_ns < old.cpu_ns + TICK_NS and not old.running:
                     continue
             try:
-                stat = _linux.read(f"{self._root}/{name}/stat", _STAT_BYTES)
+                stat = self._files.read(f"{self._root}/{name}/stat", _STAT_BYTES, not thorough)
                 changed = stat != watched.stat
                 if changed or watched.settles_at:
                     self._take_in(name, stat, *_split(stat), watched)
@@ -233,6 +237,7 @@ class ProcfsSource:
         for name in lost:
             died.append(self._watched.pop(name).process)
             self._restless.pop(name, None)
+            self._files.forget(f"{self._root}/{name}/stat", f"{self._root}/{name}/io")
             self._evict(name, died[-1].plot)
             self._disk.pop(int(name), None)
             # Its parent's credit holds this again.
@@ -243,14 +248,14 @@ class ProcfsSource:
         """One that was denied is tried only `again`, or while it may still change its user."""
         pid = watched.process.pid
         if watched.process.kind != _KERNEL and (again or pid in self._disk or watched.settles_at):
-            counters = _linux.disk_bytes(f"{self._root}/{name}")
-            if not counters:
+            io = self._files.read_or_empty(f"{self._root}/{name}/io", keep=not again)
+            if not (counters := _linux.disk_bytes(io)):
                 self._disk.pop(pid, None)
             elif counters != self._disk.get(pid):
                 self._disk[pid], watched.stirred_at = counters, self._uptime
 
     def _list(self) -> set[str]:
-        self._last_pid = _linux.last_pid(self._root) if self._same_pids else None
+        self._last_pid = _linux.last_pid(self._root, self._files) if self._same_pids else None
         try:
             listed = set(os.listdir(self._root))  # noqa: PTH208
         except OSError as error:
@@ -263,7 +268,7 @@ class ProcfsSource:
         before = self._last_pid
         if before is None or self._unreadable:
             return self._list()
-        self._last_pid = last = _linux.last_pid(self._root)
+        self._last_pid = last = _linux.last_pid(self._root, self._files)
         if last is None or not 0 <= last - before <= _MOST_GUESSES:
             return self._list()
         found = set()

@@ -87,7 +87,7 @@ class Watershed:
     def _shares(self, mouth: Array) -> Shares:
         holdings, rain, across, down = self._clouds
         area = upstream(self._terrain.receivers, mouth)
-        rows, columns = (_extent(area.any(axis=axis)) for axis in (1, 0))
+        rows, columns = _extent(area), _extent(area.T)
         by_column = np.einsum("py,yx->px", down[:, rows], area[rows, columns].astype(np.float32))
         caught = rain * (by_column * across[:, columns]).sum(axis=1)
         shares = caught / max(caught.sum(), 1.0)
@@ -112,8 +112,10 @@ def widened(mask: Array) -> Array:
     return wider
 
 
-def _extent(marked: Array) -> slice:
-    return slice(marked.argmax(), len(marked) - marked[::-1].argmax())
+def _extent(area: Array) -> slice:
+    """The rows that it reaches."""
+    rows = np.flatnonzero(area.any(axis=1))
+    return slice(rows[0], rows[-1] + 1) if rows.size else slice(0)
 
 
 def _joined_to(wet: Array, x: int, y: int) -> Array:
