@@ -62,10 +62,10 @@ def record(file, snapshots, close=True):
     return recorder
 
 
-def caught_up(file, purpose=None, **options):
+def caught_up(file, purpose=None, only=None, **options):
     """The canyon as a new run finds it, and what keeps it."""
     canyon, recorder = views.create("canyon", **options), Recorder(Files(file), purpose)
-    autosave = Autosave(canyon, recorder)
+    autosave = Autosave(canyon, recorder, only=only)
     Session(Machine(), {"canyon": canyon}, "canyon", autosave=autosave)
     autosave.load()
     return canyon, autosave

@@ -1,5 +1,7 @@
 """Land that is behind the record."""
 
+import math
+
 import numpy as np
 import pytest
 from chronicles import reader
@@ -38,21 +40,22 @@ def minutes(machine, count, apart=60):
     return [machine.sample(), *(machine.run(apart, LOAD) for _ in range(count))]
 
 
-def test_it_looks_like_land_carved_live(tmp_path, machine):
+@pytest.mark.parametrize(("hours", "only"), [(6, None), (14, math.inf)])
+def test_it_looks_like_land_carved_live(tmp_path, machine, hours, only):
     def shape(canyon):
         grids = canyon.dump().arrays
         cut = np.maximum(grids["base"] + grids["lift"] - grids["height"], 0)
         return grids["lift"], cut.reshape(8, 32, 8, 32).sum(axis=(1, 3))
 
     # As in the demo, a tick is a minute and every droplet of that minute falls.
-    land, snapshots = tmp_path / "canyon-test.bin", minutes(machine, 360)
+    land, snapshots = tmp_path / "canyon-test.bin", minutes(machine, 60 * hours)
     live = Canyon(rate=600, demo=True, seed=Files(land).seed)
     for snapshot in snapshots:
         live.record(snapshot)
         if snapshot is not snapshots[0]:
             live.step()
     record(land, snapshots)
-    (live_lift, live_cut), (lift, cut) = shape(live), shape(caught_up(land)[0])
+    (live_lift, live_cut), (lift, cut) = shape(live), shape(caught_up(land, only=only)[0])
     np.testing.assert_allclose(lift, live_lift, atol=0.01)
     assert cut.sum() == pytest.approx(live_cut.sum(), rel=0.2)
     assert np.corrcoef(cut.ravel(), live_cut.ravel())[0, 1] > 0.8
@@ -77,6 +80,23 @@ def test_the_past_can_be_visited_and_filmed_over_the_span_that_was_caught_up(
     assert summits[-1] < np.array(Image.open(heights))[y, x] < summits[0]
     assert Image.open(film).n_frames > 4
     assert not land.exists()
+
+
+def test_a_picture_of_one_time_has_the_land_of_that_minute_and_the_whole_ledger(land, machine):
+    record(land, minutes(machine, 100))
+    then = caught_up(land)[0].heightmap().astype(int)
+    machine.slept += 3000
+    machine.run(3000)
+    record(land, minutes(machine, 200))
+    for wall in (EPOCH + 6030, EPOCH + 8000):  # both are in the gap
+        canyon, _ = caught_up(land, only=wall)
+        assert canyon.totals() == saved_totals(land)
+        canyon.travel(wall)
+        assert np.abs(canyon.heightmap() - then).max() < 10
+    for wall in (EPOCH + 30, EPOCH + 13_333, EPOCH + 20_990):
+        canyon, _ = caught_up(land, only=wall)
+        assert 0 <= wall - canyon.travel(wall) < 60
+        assert len(canyon.history.outline().keyframes) <= 3
 
 
 def test_the_ledger_stays_exact_however_far_behind_the_land_is(land, machine, monkeypatch):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from isotop import sources, views
-from isotop._base import progress
-from isotop._commands import beginning, carve
+from isotop._base import progress, times
+from isotop._commands import beginning, carve, moments
 from isotop._commands.opened_session import OpenedSession
 from isotop._commands.options import SAVED_VIEW, Options
 from isotop._record.meter import Meter
@@ -92,12 +92,20 @@ def _looks_back(options: Options) -> bool:
     return bool(not options.headless or options.has_span or options.timelapse or dated)
 
 
+def _only_time(options: Options) -> float | None:
+    """The one moment whose land a headless run shows, where that is known before it begins."""
+    more = options.timelapse or options.canyon_strata == "history" or options.duration
+    if options.at and options.headless and not (more or options.benchmark):
+        return times.moment("--at", options.at, moments.now(options))
+    return None
+
+
 def _autosave(
     options: Options, playlist: dict[str, View], recorder: Recorder | None
 ) -> Autosave | None:
     view = playlist.get(SAVED_VIEW)
     if recorder and isinstance(view, SavedView):
-        return Autosave(view, recorder, keeps_lands=_looks_back(options))
+        return Autosave(view, recorder, _looks_back(options), _only_time(options))
     return None
 
 

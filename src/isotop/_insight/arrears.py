@@ -7,20 +7,33 @@ from typing import NamedTuple
 from isotop._record import events
 from isotop._record.chronicle.look import Look
 from isotop._record.events import ESTIMATE, HEAD_START, SURVEY, Event
-from isotop._record.gaps import RESET
+from isotop._record.gaps import CLOCK_CHANGE, RESET
 from isotop._record.measures import CPU, ESTIMATED, KIND, MEMORY
 from isotop._record.periods import Heading
 from isotop._record.usage import Estimate, Machine, Moment, Rain, Tenancy, Usage
 from isotop.model import Kind, Plot
 
-#: The land forgets in about a day, so strides are short only towards the end. These are recorded
-#: seconds from the end, and the longest stride within them.
-_STRIDE_SECONDS = ((2 * 3600, 600), (86_400, 1200))
-#: Before that, a stride is this share of its distance from the end, and at least an hour.
-_STRIDE_GROWTH = 1 / 30
+
+class _Pace(NamedTuple):
+    """The land forgets in about a day, so strides are short only towards the end."""
+
+    #: Recorded seconds from the end, and the longest stride within them.
+    limits: tuple[tuple[float, float], ...]
+    #: Before that, a stride is this share of its distance from the end, and at least an hour.
+    growth: float
+
+
+#: Each stride leaves a land to visit, and that needs more of them than the last land alone does.
+_FOR_TRAVEL = _Pace(((2 * 3600, 600), (86_400, 1200)), 1 / 30)
+_FOR_ONE_LAND = _Pace(
+    ((2 * 3600, 600), (10 * 3600, 1200), (16 * 3600, 1800), (86_400, 3000)), 1 / 12
+)
 #: A land that is only a little behind still passes through about this many strides.
 _FEWEST_STRIDES = 12
 _ESTIMATE_STRIDES = 72
+
+#: How much of a period the land lacks.
+_Share = Callable[[Heading], float]
 
 
 class Arrears(NamedTuple):
@@ -36,15 +49,25 @@ class Beginning(NamedTuple):
     carve: bool
 
 
-def arrears(look: Look, place: Moment | None, in_one: bool = False) -> Arrears:
-    """With no place, everything since the last reset. `in_one` is for the ledger alone."""
+def arrears(
+    look: Look, place: Moment | None, in_one: bool = False, only: float | None = None
+) -> Arrears:
+    """With no place, everything since the last reset. `in_one` is for the ledger alone.
+
+    `only` is the time of the only land that will be looked at. What is later is one stride.
+    """
     head = look.head
     if head is None or place == head.last:
         return Arrears([], look.serial)
     share, happened = _unseen(look, place)
-    behind = sum(whole.seconds * share(whole) for whole in look.parts_of(None))
-    longest = (lambda ago: math.inf) if in_one else lambda ago: _longest_stride(ago, behind)
-    groups = _grouped(look, share, longest)
+    if any(event.kind == CLOCK_CHANGE for event in happened):  # a time may then come twice
+        only = None
+    pace = _FOR_TRAVEL if only is None else _FOR_ONE_LAND
+    wanted, later = _parted(look, share, math.inf if only is None else only)
+    behind = sum(whole.seconds * share(whole) for whole in wanted)
+    longest = (lambda ago: math.inf) if in_one else lambda ago: _longest_stride(pace, ago, behind)
+    groups = _grouped(look, share, wanted, longest)
+    groups += _grouped(look, share, later, lambda ago: math.inf)
     if not groups and not (place is None or head.last.wall > place.wall):
         return Arrears([], look.serial)
 
@@ -73,7 +96,7 @@ def beginning(look: Look) -> Beginning | None:
     return None
 
 
-def _unseen(look: Look, place: Moment | None) -> tuple[Callable[[Heading], float], list[Event]]:
+def _unseen(look: Look, place: Moment | None) -> tuple[_Share, list[Event]]:
     """How much of each period the land lacks, and the events."""
     happened = look.events
     if place is None:
@@ -98,40 +121,50 @@ def _unseen(look: Look, place: Moment | None) -> tuple[Callable[[Heading], float
     return by_serial, sorted(later, key=lambda event: event.serial)
 
 
-def _longest_stride(ago: float, behind: float) -> float:
-    usual = (longest for within, longest in _STRIDE_SECONDS if ago < within)
-    return min(next(usual, max(ago * _STRIDE_GROWTH, 3600)), behind / _FEWEST_STRIDES)
+def _longest_stride(pace: _Pace, ago: float, behind: float) -> float:
+    usual = (longest for within, longest in pace.limits if ago < within)
+    return min(next(usual, max(ago * pace.growth, 3600)), behind / _FEWEST_STRIDES)
+
+
+def _in_order(look: Look, share: _Share, whole: Heading | None) -> list[Heading]:
+    return sorted(filter(share, look.parts_of(whole)), key=lambda heading: heading.last)
+
+
+def _parted(look: Look, share: _Share, wall: float) -> tuple[list[Heading], list[Heading]]:
+    """The periods that end by a time, and the rest."""
+    earlier, later = _in_order(look, share, None), []
+    while earlier and earlier[-1].end > wall:
+        heading = earlier.pop()
+        if heading.start < wall and look.parts_of(heading):
+            earlier += _in_order(look, share, heading)
+        else:
+            later.append(heading)
+    return earlier, later[::-1]
 
 
 def _grouped(
-    look: Look, share: Callable[[Heading], float], longest: Callable[[float], float]
+    look: Look, share: _Share, periods: Sequence[Heading], longest: Callable[[float], float]
 ) -> list[list[Heading]]:
     """The periods of each stride, in the order of recording. They are chosen from the end back."""
-
-    def in_order(whole: Heading | None) -> list[Heading]:
-        return sorted(filter(share, look.parts_of(whole)), key=lambda heading: heading.last)
-
     groups: list[list[Heading]] = []
-    waiting, ago, room = in_order(None), 0.0, -1.0
+    waiting, ago, room = list(periods), 0.0, -1.0
     while waiting:
         heading = waiting.pop()
         most = longest(ago) * 1.01  # minutes are not quite 60 seconds
         if (heading.seconds > most or share(heading) < 1 or heading.folded) and (
             look.parts_of(heading)
         ):
-            waiting += in_order(heading)
+            waiting += _in_order(look, share, heading)
             continue
         if heading.seconds > room:
             groups.append([])
             room = most
         groups[-1].append(heading)
         ago, room = ago + heading.seconds, room - heading.seconds
-    return [periods[::-1] for periods in reversed(groups)]
+    return [group[::-1] for group in reversed(groups)]
 
 
-def _stride(
-    look: Look, periods: Sequence[Heading], share: Callable[[Heading], float], machine: Machine
-) -> Usage:
+def _stride(look: Look, periods: Sequence[Heading], share: _Share, machine: Machine) -> Usage:
     """Rain adds up. Memory is the mean of the periods' peaks."""
     seconds = sum(heading.seconds * share(heading) for heading in periods)
     sums: dict[Plot, list[int]] = {}

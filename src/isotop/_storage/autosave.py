@@ -1,6 +1,8 @@
 """Keeps a view's land level with the record, and saves it if this is the record's writer."""
 
-from collections.abc import Iterable
+import itertools
+import math
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from isotop._base.errors import cause_of
@@ -19,14 +21,23 @@ _RETRY_SECONDS = 30.0
 
 
 class Autosave:
-    """`keeps_lands` is whether anyone may want to travel in time, which has its cost."""
+    """`keeps_lands` is whether anyone may want to travel in time, which has its cost.
 
-    def __init__(self, view: "SavedView", recorder: Recorder, keeps_lands: bool = True) -> None:
+    If that is to `only` one time, the land is not fit to be looked at or saved afterwards.
+    """
+
+    def __init__(
+        self,
+        view: "SavedView",
+        recorder: Recorder,
+        keeps_lands: bool = True,
+        only: float | None = None,
+    ) -> None:
         self.recorder = recorder
         self.keyframes = Keyframes(view, recorder.chronicle) if keeps_lands else None
         #: Why the land is not saved, although the record may be.
         self.trouble: str | None = None
-        self._view = view
+        self._view, self._only = view, only if keeps_lands else math.inf
         if recorder.files:
             view.seed = recorder.files.seed
         self._file = SaveFile(recorder.files.land) if recorder.files else None
@@ -53,11 +64,13 @@ class Autosave:
         if view.place is None and (start := chronicle.read(beginning)):
             view.begin(*start)
         (strides, self._serial), kept = chronicle.read(
-            lambda look: (arrears(look, view.place), look.keyframes())
+            lambda look: (arrears(look, view.place, only=self._only), look.keyframes())
         )
         if self.keyframes:
             self.keyframes.reckon_with(kept)
-        view.catch_up(self.with_keyframes(strides), len(strides), 0.0)
+        first = 0 if self._only is None else _last_by(strides, self._only)
+        passing = itertools.chain(strides[:first], self.with_keyframes(strides[first:]))
+        view.catch_up(passing, len(strides), 0.0)
 
         if file and file.damage:
             recorded = any(usage.seconds for usage in strides)
@@ -125,3 +138,11 @@ class Autosave:
             self.trouble = None
         except (OSError, ValueError) as error:
             self.trouble = cause_of(error)
+
+
+def _last_by(strides: Sequence[Usage], wall: float) -> int:
+    """The index of the last stride that ends by then, or 0."""
+    ended = (
+        index for index, usage in enumerate(strides) if usage.seconds and usage.end.wall <= wall
+    )
+    return max(ended, default=0)
