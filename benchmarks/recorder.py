@@ -20,6 +20,9 @@ from isotop._record.location import Files, this_machine
 
 PROCESSES = 300
 SECONDS = 3600
+#: Linux usually writes a dirty page this late, after which the next addition counts again.
+#: Some machines wait far longer, so the benchmark sees to it.
+WRITEBACK_SECONDS = 30
 DAY = 86_400
 MIB = 1 << 20
 
@@ -32,6 +35,7 @@ class Cost(NamedTuple):
     written_bytes: int
     #: The part of that which its children wrote.
     childrens_bytes: int
+    childrens_seconds: float
 
 
 def rows() -> list[Row]:
@@ -48,7 +52,7 @@ def rows() -> list[Row]:
         commands = [[*ISOTOP, "--record"]]
         if shutil.which("atop"):
             commands += [["atop", "-w", f"{directory}/atop{n}", str(n)] for n in (60, 600)]
-        ours, *atops = _watch(commands, environment)
+        ours, *atops = _watch(commands, environment, files.tail)
         assert files.land.exists(), "no child carved"
 
     def daily(cost: Cost) -> float:
@@ -60,6 +64,7 @@ def rows() -> list[Row]:
         ("CPU, children included", lambda cost: cost.cpu_seconds / SECONDS, "{:.3%}", 0.003),
         ("written in a day, children included", lambda cost: daily(cost) / 1e6, "{:.1f} MB", 50),
     )
+    child = f"{ours.childrens_seconds / SECONDS:.3%}, and {ours.childrens_bytes / 1e6:.1f} MB"
     return [
         Row(
             f"Recorder, {PROCESSES} processes: {work}",
@@ -69,7 +74,7 @@ def rows() -> list[Row]:
             figure(ours) < most,
         )
         for work, figure, form, most in figures
-    ]
+    ] + [Row("Of that, the child, which runs twice a day", child, "", "", True)]
 
 
 @contextlib.contextmanager
@@ -85,12 +90,16 @@ def _crowd() -> Iterator[None]:
         yield
 
 
-def _watch(commands: list[list[str]], environment: dict[str, str]) -> list[Cost]:
+def _watch(commands: list[list[str]], environment: dict[str, str], tail: Path) -> list[Cost]:
     with contextlib.ExitStack() as stack:
         watched = [stack.enter_context(psutil.Popen(each, env=environment)) for each in commands]
         for process in watched:
             stack.callback(process.terminate)
-        time.sleep(SECONDS)
+        end = time.monotonic() + SECONDS
+        while (left := end - time.monotonic()) > 0:
+            time.sleep(min(left, WRITEBACK_SECONDS))
+            with tail.open("rb") as file:
+                os.fsync(file)
         return [_cost(process) for process in watched]
 
 
@@ -100,6 +109,5 @@ def _cost(process: psutil.Process) -> Cost:
 
     written = number("io", "\nwrite_bytes:")
     own = number(f"task/{process.pid}/io", "\nwrite_bytes:")
-    return Cost(
-        number("status", "VmHWM:") << 10, sum(process.cpu_times()[:4]), written, written - own
-    )
+    peak, seconds = number("status", "VmHWM:") << 10, process.cpu_times()[:4]
+    return Cost(peak, sum(seconds), written, written - own, sum(seconds[2:]))

@@ -22,6 +22,8 @@ FIRST_CHECK_SECONDS = 600.0
 CHECK_SECONDS = 3600.0
 #: A land is some megabytes, and this much is caught up in a second or two.
 STALE_SECONDS = 12 * 3600.0
+#: Kept lands are most of what it writes, and a long record soon thins them further than this.
+_LANDS_APART_SECONDS = 2400.0
 
 
 class Carver:
@@ -67,7 +69,7 @@ def carve(files: Files, parent: int) -> None:
     recorder.chronicle.reads_tail = False
     autosave = Autosave(Canyon(), recorder)
     with progress.diverted(lambda _: None):
-        autosave.load()
+        autosave.load(_LANDS_APART_SECONDS)
     if os.getppid() == parent:  # else the lock may have passed to another
         autosave.save_as_loaded()
     for note in autosave.notes():

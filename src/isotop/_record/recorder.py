@@ -18,7 +18,7 @@ from isotop._record.usage import Estimate, Moment, Usage
 #: Others see a sample at most about this much later.
 TAIL_SECONDS = 2.5
 #: The tail keeps pages safe, so they are filed many at a time, which writes far less.
-PAGES_A_COMMIT = 15
+PAGES_A_COMMIT = 20
 _RETRY_SECONDS = 30.0
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 #: Whatever is lost of the land is carved again from the record, so it is seldom worth megabytes.
 SAVE_SECONDS = 3600.0
 _RETRY_SECONDS = 30.0
+_FEWEST_LANDS = 12
 
 
 class Autosave:
@@ -55,8 +56,11 @@ class Autosave:
         unsaved = f"land not saved: {reason}" if reason and not self.recorder.trouble else None
         return (*self.recorder.notes(), *filter(None, (unsaved, self._recovery, self._haste)))
 
-    def load(self) -> None:
-        """The last save, and then all that has been recorded since."""
+    def load(self, lands_apart: float = 0.0) -> None:
+        """The last save, and then all that has been recorded since.
+
+        Lands are kept on the way about every `lands_apart` seconds, or at every stride if longer.
+        """
         view, chronicle, file = self._view, self.recorder.chronicle, self._file
         state = file.restore(view.load) if file else None
         if state is None:
@@ -69,7 +73,8 @@ class Autosave:
         if self.keyframes:
             self.keyframes.reckon_with(kept)
         first = 0 if self._only is None else _last_by(strides, self._only)
-        passing = itertools.chain(strides[:first], self.with_keyframes(strides[first:]))
+        apart = min(lands_apart, sum(usage.seconds for usage in strides) / _FEWEST_LANDS)
+        passing = itertools.chain(strides[:first], self.with_keyframes(strides[first:], apart))
         view.catch_up(passing, len(strides), 0.0)
 
         if file and file.damage:
@@ -83,8 +88,8 @@ class Autosave:
         if state is None or (file and file.damage) or self._before_haste or len(strides) > 2:
             self._next_save = 0.0
 
-    def with_keyframes(self, strides: Iterable[Usage]) -> Iterable[Usage]:
-        return self.keyframes.along(strides) if self.keyframes else strides
+    def with_keyframes(self, strides: Iterable[Usage], apart: float = 0.0) -> Iterable[Usage]:
+        return self.keyframes.along(strides, apart) if self.keyframes else strides
 
     def tend(self, elapsed: float) -> None:
         if self.recorder.tend(elapsed) or (self._replaced and self.recorder.role != Role.READER):

@@ -27,8 +27,8 @@ class Keyframes:
         wait = min(max(self._live_seconds / 4, _SOONEST_SECONDS), _LATEST_SECONDS)
         self._keep(usage.end.wall, usage.seconds, wait)
 
-    def along(self, strides: Iterable[Usage]) -> Iterator[Usage]:
-        """Pass strides to the view, keeping the land before the first and after each."""
+    def along(self, strides: Iterable[Usage], least_apart: float = 0.0) -> Iterator[Usage]:
+        """Pass strides on, keeping the land before the first and after each that is far enough."""
         begun = False
         for usage in strides:
             if usage.seconds and not begun:
@@ -36,7 +36,7 @@ class Keyframes:
                 self._keep(usage.start.wall, 0.0, _SOONEST_SECONDS)
             yield usage
             if usage.seconds:
-                apart = max(usage.seconds, _SOONEST_SECONDS) * 0.75
+                apart = max(usage.seconds, _SOONEST_SECONDS, least_apart) * 0.75
                 self._keep(usage.end.wall, usage.seconds, apart)
 
     def _keep(self, wall: float, seconds: float, apart: float) -> None:
