@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -8,6 +9,10 @@ from helpers import ISOTOP, PATIENCE, wait_for
 from hypothesis import HealthCheck, settings
 
 from isotop._base.places import user_directory
+
+# As the command does for itself, and before any test imports numpy.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(100_000, 20, 20)
 
 settings.register_profile(
     "isotop",

@@ -11,7 +11,7 @@ import psutil
 import pytest
 import scripted
 from burners import Burner, stop
-from helpers import ISOTOP, wait_for
+from helpers import BARE, ISOTOP, wait_for
 
 from isotop._record.location import this_machine
 from isotop._record.recorder import Recorder
@@ -62,7 +62,7 @@ def test_three_cpu_seconds_rain_300_droplets_and_are_there_after_a_relaunch(
     window, spawn, isotop, tmp_path
 ):
     burner = Burner(spawn, tmp_path)  # first, or it would share the time of the test's xdotool
-    viewer = window()
+    viewer = window(BARE)
     burner.burn_to(3)
     stop(viewer, signal.SIGINT)
     first = json.loads(isotop("--report", "--json").stdout)
@@ -98,7 +98,7 @@ def test_a_window_on_the_demo_or_under_sudo_writes_nothing(window, data_dir, arg
 
 
 def test_a_recorder_and_two_viewers_count_each_cpu_second_once(window, spawn, isotop, tmp_path):
-    recorder = spawn([*ISOTOP, "--record", *OFTEN])
+    recorder = spawn([*ISOTOP, "--record", BARE, *OFTEN])
     wait_for_a_save()
     viewers = [window(), window()]
     burner = Burner(spawn, tmp_path)
@@ -119,7 +119,7 @@ def test_a_recorder_and_two_viewers_count_each_cpu_second_once(window, spawn, is
     stop(viewers[1])
     totals = saved_totals()
     assert burner.seconds_in(totals) == pytest.approx(2.8, abs=0.05)
-    assert totals.gaps == ()
+    assert [gap.reason for gap in totals.gaps] == ["reset"]
 
 
 def test_a_waiting_recorder_takes_over_saves_on_sigterm_and_loads_no_large_library(spawn, data_dir):

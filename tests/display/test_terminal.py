@@ -9,11 +9,11 @@ import time
 
 import psutil
 import pytest
-from helpers import ISOTOP, PATIENCE, wait_for
+from helpers import BARE, ISOTOP, PATIENCE, wait_for
 from terminals import FRAME_END, Terminal, images_in, segment_exists
 
 FLAGS = ["--display", "terminal", "--renderer", "cpu"]
-LIVE = [*ISOTOP, *FLAGS]
+LIVE = [*ISOTOP, *FLAGS, BARE]
 #: In the colour key, so it shows once the first picture has been drawn.
 DRAWN = "container"
 FAULTY = """
@@ -44,7 +44,7 @@ def keep_reading(terminal, seconds):
 @pytest.mark.parametrize("ending", ["q", "Ctrl-C", "SIGTERM", "an exception"])
 def test_the_terminal_is_restored_and_the_canyon_saved_after(ending, isotop, data_dir):
     faulty = ending == "an exception"
-    with Terminal([sys.executable, "-c", FAULTY, *FLAGS] if faulty else LIVE) as terminal:
+    with Terminal([sys.executable, "-c", FAULTY, *FLAGS, BARE] if faulty else LIVE) as terminal:
         terminal.shows(DRAWN)
         keep_reading(terminal, 0.3)
         assert {1049, 25, 1003} <= terminal.private_modes()
@@ -188,7 +188,7 @@ def test_a_process_named_with_escape_sequences_is_only_text(spawn):
     rename = f"open('/proc/self/comm', 'wb', 0).write({name!r}); import time; time.sleep(600)"
     child = spawn([sys.executable, "-c", rename])
     wait_for(lambda: psutil.Process(child.pid).name().startswith("zq"))
-    with Terminal(LIVE) as terminal:
+    with Terminal([*ISOTOP, *FLAGS]) as terminal:
         terminal.shows(DRAWN)
         terminal.type(b"/zq")
         terminal.shows(r"zq\x1b]2;x\x07\x1b[?5h\x9b")

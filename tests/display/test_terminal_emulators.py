@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ISOTOP, PATIENCE, wait_for
+from helpers import CALM_DEMO, ISOTOP, PATIENCE, wait_for
 from PIL import ImageGrab
 from terminals import environment
 
-FLAGS = ["--demo", "--display", "terminal", "--renderer", "cpu", "--fps", "3"]
+FLAGS = [*CALM_DEMO, "--display", "terminal", "--renderer", "cpu", "--fps", "3"]
 #: Logs each shared-memory segment. With ELSEWHERE set, kitty cannot find them, as over SSH.
 WATCHED = """
 import _posixshmem, os
@@ -128,8 +128,8 @@ def test_kitty_shows_the_land_as_an_image(where, xvfb, needs_gl, spawn, short_di
         return (pixels[..., 0] > pixels[..., 2] + 40).sum()
 
     empty = warm_pixels()
-    wait_for(lambda: "container" in text())
     wait_for(lambda: warm_pixels() > empty + 50_000)
+    wait_for(lambda: "container" in text())
     assert "▀" not in text()
     window = xdotool("search", "--onlyvisible", "--pid", str(kitty.pid))
     xdotool("windowactivate", "--sync", window, "key", "P")

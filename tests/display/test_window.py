@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from helpers import ISOTOP, PATIENCE, ROOT, wait_for
+from helpers import BARE, CALM_DEMO, ISOTOP, PATIENCE, ROOT, wait_for
 from PIL import Image, ImageGrab
 from terminals import Terminal
 
@@ -91,7 +91,7 @@ def difference(one, other, box):
 
 
 def test_each_control_does_its_job(desk, tmp_path):
-    app = desk("--demo", *SIZE)
+    app = desk(*CALM_DEMO, "--width", 800, "--height", 448, "--fps", 5)
     app.key("P")
     home = app.says("paused")
     app.drag(1, (500, 300), (560, 330))
@@ -123,7 +123,7 @@ def test_each_control_does_its_job(desk, tmp_path):
     app.x("click", 4)
     zoomed = app.until(lambda shown: shown.zoom > 1.1 * home.zoom)
     assert zoomed.spots[0] == pytest.approx(home.spots[0], abs=1)
-    app.drag(3, (500, 300), (600, 300))
+    app.drag(3, (500, 300), (580, 300))
     app.until(lambda shown: shown.yaw == pytest.approx(home.yaw - 27))
 
     app.key("r", "l")
@@ -136,7 +136,7 @@ def test_each_control_does_its_job(desk, tmp_path):
     app.says("no match")
     app.key("BackSpace", "Return")
     found = app.says("cgroup")
-    assert found.spots[0] == pytest.approx((500, 280), abs=1)
+    assert found.spots[0] == pytest.approx((400, 224), abs=1)
     assert any("systemd" in line for line in found.words)
     app.key("n")
     app.until(lambda shown: shown.target != found.target)
@@ -159,7 +159,7 @@ def test_each_control_does_its_job(desk, tmp_path):
     app.says("Views")
     app.key("Down", "Return")
     app.says("checks pass")
-    for size in ([1920, 1200], [1000, 560]):
+    for size in ([1920, 1200], [800, 448]):
         app.key("F11")
         app.until(lambda shown, size=size: shown.size == size)
         wait_for(lambda: app.x("getwindowfocus") == app.window)
@@ -185,7 +185,7 @@ def test_clicking_a_mesa_names_its_process_from_all_four_quarters(desk):
 
 @pytest.mark.parametrize("renderer", ["cpu", "gpu"])
 def test_the_screen_shows_the_saved_picture_after_a_resize(desk, tmp_path, renderer):
-    app = desk("--demo", "--views", "canyon", "--no-legend", "--renderer", renderer, *SIZE)
+    app = desk(*CALM_DEMO, "--no-legend", "--renderer", renderer, "--width", 320, "--fps", 5)
     app.key("P")
     app.x("windowmove", app.window, 20, 40, "windowsize", app.window, 1600, 400)
     app.until(lambda shown: shown.size == [1600, 400])
@@ -199,7 +199,8 @@ def test_the_screen_shows_the_saved_picture_after_a_resize(desk, tmp_path, rende
 
 @pytest.mark.parametrize("unmapped", [True, False], ids=["unmapped", "only marked, as by GNOME"])
 def test_a_minimised_window_draws_nothing_and_keeps_recording(desk, data_dir, unmapped):
-    app = desk("--views", "canyon", "--canyon-rate", 100, "--sample-ms", 100, "--save-interval", 1)
+    often = ("--canyon-rate", 100, "--sample-ms", 100, "--save-interval", 1)
+    app = desk("--views", "canyon", *often, BARE, "--width", 320)
     window = app.window
 
     def await_saves(count):
@@ -226,7 +227,7 @@ def test_a_minimised_window_draws_nothing_and_keeps_recording(desk, data_dir, un
 
 
 def test_the_canyon_is_saved_when_the_desktop_goes_away(xvfb, needs_gl, spawn, tmp_path, data_dir):
-    app = Desk(spawn, xvfb, tmp_path, "--views", "canyon", *SIZE)
+    app = Desk(spawn, xvfb, tmp_path, "--views", "canyon", BARE, "--width", 320)
     before = {file.stat().st_mtime_ns for file in data_dir.glob("canyon-*.bin")}
     app.x("windowkill", app.window)
     assert app.process.wait(PATIENCE) == 1
@@ -260,7 +261,7 @@ def click_close(pane):
 
 Pane.reveal = click_close
 Pane.close = lambda pane: os._exit(0 if saves() - before and pane._native.context else 3)
-main(["--views", "canyon", "--width", "160"])
+main(["--views", "canyon", "--width", "160", "--canyon-reset"])
 os._exit(4)
 """
 
@@ -277,7 +278,7 @@ def test_on_a_retina_screen_the_size_to_restore_is_in_points(monkeypatch):
 
 
 def test_a_window_closes_by_itself_after_its_duration(xvfb, needs_gl, spawn):
-    command = [*ISOTOP, "--views", "river", "--fullscreen", "--duration", 2]
+    command = [*ISOTOP, "--views", "river", "--time", 0, "--fullscreen", "--duration", 1]
     assert spawn(command, {"DISPLAY": xvfb}).wait(PATIENCE) == 0
 
 
@@ -287,7 +288,7 @@ def test_a_window_closes_by_itself_after_its_duration(xvfb, needs_gl, spawn):
     [("", "auto", "--record"), ("not a display", "window", "--display terminal")],
 )
 def test_with_nowhere_to_draw_one_line_says_what_to_do(isotop, display, choice, cure):
-    result = isotop("--views", "river", "--display", choice, env={"DISPLAY": display})
+    result = isotop("--views", "canyon", BARE, "--display", choice, env={"DISPLAY": display})
     assert result.returncode == 1
     [line] = [line for line in result.stderr.splitlines() if "compiling" not in line]
     assert "cannot open a window" in line
@@ -297,6 +298,6 @@ def test_with_nowhere_to_draw_one_line_says_what_to_do(isotop, display, choice, 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="a Mac always has a desktop")
 def test_the_terminal_is_used_when_the_window_cannot_open():
-    with Terminal([*ISOTOP, "--views", "river"], DISPLAY="not a display") as terminal:
+    with Terminal([*ISOTOP, "--views=river", "--time=0"], DISPLAY="not a display") as terminal:
         terminal.shows("checks pass")
         assert b"using the terminal" in terminal.output

@@ -13,7 +13,7 @@ from scipy.optimize import brentq
 
 from isotop._geology.river.checks import judge, retreat, steady
 from isotop._geology.river.course import banks, soundness
-from isotop._geology.river.gorge import Gorge
+from isotop._geology.river.gorge import gorge_under
 from isotop._geology.river.layers import LAYERS, PERIOD, layer_at
 from isotop._geology.river.stream_power import OUTLET, Law, Profile, knickpoint_at, years_to_reach
 from isotop.views._river.flags import FLAGS
@@ -30,7 +30,7 @@ HARD = np.array([layer.hard for layer in LAYERS])
 
 @pytest.fixture(scope="module")
 def aged():
-    return Gorge(0.45, 1.0)
+    return gorge_under(0.45, 1.0)
 
 
 @pytest.fixture

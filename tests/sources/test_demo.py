@@ -1,5 +1,6 @@
 """The demo's workload, and the land that it makes at every load."""
 
+import functools
 import itertools
 from dataclasses import replace
 
@@ -20,8 +21,13 @@ def after(history):
     return canyon
 
 
-def land_after(history):
-    return after(history).heightmap() / 65535 * 1.1 - 0.1
+@functools.cache
+def demo(time, cores):
+    return after(DemoSource(cores=cores, time=time).history())
+
+
+def land_of(canyon):
+    return canyon.heightmap() / 65535 * 1.1 - 0.1
 
 
 def gorges(height):
@@ -39,9 +45,7 @@ def assert_reads_well(height):
 
 @pytest.mark.parametrize("time", [12, THIRTY_DAYS])
 def test_the_land_reads_at_every_load_and_gorges_grow_with_it(time):
-    lands = [
-        land_after(DemoSource(cores=cores, time=time).history()) for cores in (0.03, 0.45, 4, 48)
-    ]
+    lands = [land_of(demo(time, cores)) for cores in (0.03, 0.45, 4, 48)]
     for land in lands:
         assert_reads_well(land)
     assert (np.diff([gorges(land).mean() for land in lands]) > 0).all()
@@ -57,7 +61,7 @@ def test_other_names_on_small_and_large_machines_read_too(gib, cores):
         replace(snapshot, processes=tuple(map(moved, snapshot.processes)), memory_total=gib << 30)
         for snapshot in DemoSource(cores=cores, time=60).history()
     ]
-    assert_reads_well(land_after(history))
+    assert_reads_well(land_of(after(history)))
 
 
 def test_a_replay_looks_like_the_live_demo_at_that_moment():
@@ -66,10 +70,10 @@ def test_a_replay_looks_like_the_live_demo_at_that_moment():
     for tick in range(1, 481):
         live.record(source.sample(tick / 10))
         live.step()
-    stepped = live.heightmap() / 65535 * 1.1 - 0.1
-    replayed, untouched = land_after(DemoSource(time=12).history()), land_after([])
+    stepped = land_of(live)
+    replayed, untouched = land_of(demo(12, 0.45)), land_of(after([]))
     owed = live.totals().droplets + live.totals().backlog
-    assert after(DemoSource(time=12).history()).totals().droplets == owed
+    assert demo(12, 0.45).totals().droplets == owed
     assert np.corrcoef((stepped - untouched).ravel(), (replayed - untouched).ravel())[0, 1] > 0.8
     assert gorges(stepped).mean() == pytest.approx(gorges(replayed).mean(), rel=0.15)
 
@@ -108,6 +112,6 @@ def test_the_demo_is_eight_hours_old_at_twelve_seconds_and_has_every_kind():
 
 
 def test_the_history_of_any_time_is_short_and_has_all_the_rain():
-    month = after(DemoSource(time=THIRTY_DAYS).history()).totals()
+    month = demo(THIRTY_DAYS, 0.45).totals()
     assert month.droplets / 100 / month.model_seconds == pytest.approx(0.45, rel=0.03)
     assert len(DemoSource(rate=10_000, time=1e6).history()) < 130

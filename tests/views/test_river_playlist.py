@@ -6,11 +6,11 @@ import subprocess
 
 import psutil
 import pytest
-from helpers import ISOTOP, PATIENCE, wait_for
+from helpers import BARE, ISOTOP, PATIENCE, wait_for
 
 from isotop._record.location import this_machine
 
-CHEAPLY = ("--renderer", "cpu", "--fps", 2, "--width", 320, "--save-interval", 1)
+CHEAPLY = ("--renderer", "cpu", "--fps", 2, "--width", 320, "--time", 0, "--save-interval", 1)
 
 
 def files_in(directory):
@@ -18,7 +18,7 @@ def files_in(directory):
 
 
 def test_the_canyon_records_while_the_river_is_shown(xvfb, spawn, isotop, data_dir, tmp_path):
-    show_river = ("--view", "river", *CHEAPLY)
+    show_river = ("--view", "river", BARE, *CHEAPLY)
     viewer = spawn([*ISOTOP, *show_river], {"DISPLAY": xvfb})
     wait_for(lambda: list(data_dir.glob("canyon-*.bin")))
     shell = shutil.copy(shutil.which("sh"), tmp_path / "riverside")

@@ -210,10 +210,10 @@ def test_parameters_out_of_range_are_refused_by_name(name):
 
 
 def test_a_river_that_is_never_shown_builds_no_land(monkeypatch):
-    monkeypatch.delattr(gorge.Gorge, "step")
+    monkeypatch.setattr("isotop.views.river.gorge_under", lambda m, n: 1 / 0)
     river = River()
     load(river, 0.5, 0.5)
-    with pytest.raises(AttributeError):
+    with pytest.raises(ZeroDivisionError):
         river.scene(1)
 
 

@@ -10,7 +10,7 @@ from isotop._base import checked, progress
 from isotop._base.check import Check
 from isotop._geology.river.checks import judge, retreat, steady
 from isotop._geology.river.course import NODES, course
-from isotop._geology.river.gorge import Gorge
+from isotop._geology.river.gorge import Gorge, gorge_under
 from isotop._geology.river.layers import LAYERS, PERIOD, layer_at
 from isotop._geology.river.stream_power import Law
 from isotop._numeric.arrays import Array
@@ -159,7 +159,7 @@ class River(Metered):
     @cached_property
     def _gorge(self) -> Gorge:
         """Made when first needed, since the river is in every playlist and seldom shown."""
-        gorge = Gorge(self._given.m, self._given.n)
+        gorge = gorge_under(self._given.m, self._given.n)
         gorge.drop(self._drop)
         return gorge
 

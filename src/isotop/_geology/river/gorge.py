@@ -1,6 +1,8 @@
 """A rising block of layered rock with one river across it. Metres and years."""
 
+import copy
 import math
+from functools import cache
 
 import numpy as np
 
@@ -30,7 +32,7 @@ def tilt(detail: int = 1) -> Array:
 class Gorge:
     """It starts four million years old, cut under the default law, so that there is a gorge."""
 
-    def __init__(self, m: float, n: float) -> None:
+    def __init__(self) -> None:
         self.tilt = tilt().astype(np.float64)
         near = banks(1, 8.0)
         self._channel = np.flatnonzero(near.distance < 1.4)
@@ -51,9 +53,6 @@ class Gorge:
         self._first_volume = self._volume()
         for _ in range(_AGEING_STEPS):
             self.step(_AGEING_STEP_YEARS, usual.k, usual.uplift)
-
-        aged, self.bed = self.bed, Profile(NODES, m, n)
-        self.bed.z[:] = aged.z
 
     @property
     def base_level(self) -> float:
@@ -100,3 +99,14 @@ class Gorge:
         carried = (height[self._channel] - bed + debris[self._channel]).sum()
         self.exported += float(carried) * course().cell_metres ** 2
         height[self._channel], debris[self._channel] = bed, 0.0
+
+
+_aged = cache(Gorge)
+
+
+def gorge_under(m: float, n: float) -> Gorge:
+    """One that goes on under these exponents. All start alike, so only the first is aged."""
+    gorge = copy.deepcopy(_aged())
+    gorge.bed = Profile(NODES, m, n)
+    gorge.bed.z[:] = _aged().bed.z
+    return gorge
