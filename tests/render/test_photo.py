@@ -8,13 +8,14 @@ import pytest
 from scipy import ndimage
 from stage import Stage, relief, steady_rain
 
-from isotop._numeric import bundle
+from isotop._numeric import bundle, lookups
 from isotop._numeric.jit import kernel
 from isotop._scene import Spotlight
 from isotop.render._camera import Camera, projection
 from isotop.render._cpu import PATCH, CpuRenderer
-from isotop.render._frame import Frame, Sprite
-from isotop.render._photo.photograph import photograph
+from isotop.render._frame import Drape, Frame, Sprite
+from isotop.render._photo import photograph as taking
+from isotop.render._picking import visible
 from isotop.render._shading import shade
 from isotop.render._sky import sky
 from isotop.views._canyon.look.paint import SEDIMENTS
@@ -22,6 +23,10 @@ from isotop.views._canyon.look.paint import SEDIMENTS
 SIZE = (320, 180)
 #: On the south wall of the stage's tallest mesa.
 WALL = Camera(10, 30, 12, (60, 88, 25))
+
+
+def photograph(*subject):
+    return taking.photograph(*subject).pixels
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +44,7 @@ def cpu():
 @kernel
 def _look(grid, table, first, out):
     x = bundle.numbered(first)
-    bundle.put(out, 0, bundle.bilinear(grid, 0.7 * x, 2.25 - 0.4 * x) + bundle.look_up(table, x))
+    lookups.put(out, 0, lookups.bilinear(grid, 0.7 * x, 2.25 - 0.4 * x) + lookups.look_up(table, x))
 
 
 def test_bundles_look_up_as_scipy_does_and_stay_inside_their_arrays():
@@ -57,7 +62,7 @@ def test_bundles_look_up_as_scipy_does_and_stay_inside_their_arrays():
 
 @pytest.mark.parametrize("camera", [Camera(20), Camera(200, 10), Camera(0, 90), WALL])
 def test_it_has_the_outline_and_the_colours_of_the_moving_picture(cpu, land, camera):
-    moving = cpu.pixels(Frame(shade(land), camera, *SIZE, fine=True)).astype(float)
+    moving = cpu.pixels(Frame(shade(land), camera, *SIZE)).astype(float)
     resting = photograph(land, camera, *SIZE)
     assert (resting[..., 3] == 255).all()
     covered = [(np.abs(each - sky(*SIZE)) > 6).any(2) for each in (moving, resting.astype(float))]
@@ -77,6 +82,30 @@ def test_a_plain_wall_gains_detail_that_stays_where_it_is(cpu, land):
     moved = photograph(land, replace(WALL, target=aside), *SIZE)
     assert np.abs(moved[:, 2:-39].astype(int) - near[:, 39:-2]).mean() < 0.2
     assert (photograph(land, WALL, *SIZE) == near).all()
+
+
+def test_detail_stays_on_the_land_while_the_camera_slides_and_turns(cpu, land):
+    surface, drape = shade(land), Drape(taking.photograph(land, WALL, *SIZE), 1.0)
+    aside = projection(WALL, *SIZE).to_world(SIZE[0] / 2 + 37, SIZE[1] / 2, WALL.target[2])
+    for camera, share in ((replace(WALL, target=aside), 0.05), (replace(WALL, yaw=18), 0.75)):
+        true = photograph(land, camera, *SIZE).astype(int)
+        plain, draped = (
+            np.abs(cpu.pixels(Frame(surface, camera, *SIZE, drape=each)) - true)[30:-30, 60:-80]
+            for each in (None, drape)
+        )
+        assert draped.mean() < share * plain.mean()
+
+
+def test_an_earlier_photo_is_not_laid_on_land_that_was_hidden_from_it(cpu, land):
+    then, now = Camera(0, 20, 3, (60, 60, 20)), Camera(0, 55, 4.5, (60, 60, 20))
+    photo, surface = taking.photograph(land, then, *SIZE), shade(land)
+    photo.pixels[...] = (0, 255, 0, 255)
+    picture = cpu.pixels(Frame(surface, now, *SIZE, drape=Drape(photo, 1.0)))
+    for y, seen in ((95, True), (20, False)):
+        point = (60, y, land.heights[2 * y, 120])
+        assert visible(surface.heights, photo.view, point) == seen
+        column, row = projection(now, *SIZE).to_screen(*point)
+        assert (picture[int(row), int(column), 0] < 20) == seen
 
 
 def test_bushes_cast_their_shadows_away_from_the_sun(land):
@@ -128,6 +157,7 @@ def test_redrawing_only_what_changed_gives_the_same_picture(cpu, land):
         Sprite(cards[1], -9, 160),
     )
     before = None
+    cpu.pixels(Frame(surface, Camera(), *size))
     for step, sprites in enumerate(
         [(first, second), (first, second), (second, first), (moved,), ()]
     ):
@@ -153,6 +183,8 @@ def test_the_viewer_shows_it_only_for_the_camera_that_it_was_taken_with():
         ).all()
         cameras = {shot.frame.camera for shot in stage.shots if shot.frame.photo is not None}
         assert len(cameras) == 2 < len({shot.frame.camera for shot in stage.shots})
+        turning = [shot.frame for shot in stage.shots if shot.frame.camera not in cameras]
+        assert all(frame.drape.strength == 1 for frame in turning)
         stage.view.relief = relief(5)
         stage.run(2.5)
         assert (

@@ -13,7 +13,8 @@ from isotop._numeric.grids import blur, upsample
 from isotop._scene import BOTTOM, STRATA_ROWS, TOP, Aspect, Relief, Spotlight, Storm, Trails
 from isotop.render._camera import Camera, home_camera, projection
 from isotop.render._choice import open_renderer
-from isotop.render._frame import Frame, Sprite
+from isotop.render._frame import Drape, Frame, Sprite
+from isotop.render._photo.photograph import photograph
 from isotop.render._picking import pick, visible
 from isotop.render._shading import blend, shade
 from isotop.render._sky import sky
@@ -198,9 +199,14 @@ def test_resampling_agrees_with_scipy():
 def test_opengl_and_the_cpu_agree_over_the_land_from_every_side(needs_gl, cpu, demo):
     scene = demo.scene(2)
     surface, gpu = shade(scene.relief), open_renderer("gpu")
-    for camera in CAMERAS:
-        storms = (Storm(100, 100, 1.0),)
-        frame = Frame(surface, camera, *SIZE, scene.trails, scene.clock, fine=True, storms=storms)
+    storms, drape = (Storm(100, 100, 1.0),), Drape(photograph(scene.relief, CAMERAS[-1], *SIZE), 1)
+    for camera, draped in [
+        *((each, None) for each in CAMERAS),
+        (replace(CAMERAS[-1], yaw=35), drape),
+    ]:
+        frame = Frame(
+            surface, camera, *SIZE, scene.trails, scene.clock, storms=storms, drape=draped
+        )
         expected = cpu.pixels(frame).astype(int)
         land = (expected != sky(*SIZE, surface.aspect.sun_on_right)).any(2)
         error = np.abs(gpu.pixels(frame) - expected)[..., :3]

@@ -35,7 +35,7 @@ def run(session: Session, options: Options) -> None:
             viewer.rig.jump(replace(home, yaw=home.yaw + len(finished) * _DEGREES_PER_FRAME))
             if shot := viewer.draw():
                 words = sprites(shot.layout, lettering)
-                renderer.pixels(shot.frame._replace(sprites=words, fine=False))
+                renderer.pixels(shot.frame._replace(sprites=words))
                 finished.append(time.perf_counter())
             else:
                 time.sleep(viewer.rest())

@@ -37,9 +37,10 @@ def draw_a_little() -> None:
     from isotop._scene import Place, Spotlight, Trails
     from isotop.render._camera import Camera
     from isotop.render._cpu import CpuRenderer
-    from isotop.render._photo.film import dissolved
+    from isotop.render._frame import Frame
+    from isotop.render._photo.film import dissolve
     from isotop.render._photo.photograph import photograph
-    from isotop.render._shading import shade
+    from isotop.render._shading import blend, shade
     from isotop.render._spotlight import spotlit
 
     one = np.ones(1)
@@ -48,12 +49,12 @@ def draw_a_little() -> None:
     with contextlib.closing(CpuRenderer()) as renderer:
         still(scene, renderer, 640, 360)
         surface = shade(scene.relief)
-        still(scene, renderer, 640, 360, surface=surface)
+        renderer.pixels(Frame(blend(surface, surface, 0.5), Camera(), 64, 36))
     nowhere = np.zeros_like(surface.heights[::2, ::2])
     spotlight = Spotlight(nowhere, nowhere, (0, 0, 0))
     spotlit(surface, spotlight)
-    photo = photograph(scene.relief, Camera(), 64, 36, spotlight)
-    dissolved(photo, photo, 0.5)
+    photo = photograph(scene.relief, Camera(), 64, 36, spotlight).pixels
+    dissolve(photo, photo, 0.5)
 
 
 def _start() -> "subprocess.Popen[bytes]":

@@ -57,7 +57,8 @@ def _describe(used: Any, attributes: list[str]) -> object:
     if isinstance(used, int | float | str | np.generic | enum.Enum):
         return repr(used)
     if _is_ours(getattr(used, "__module__", None) or ""):  # a class, or a SIMD operation
-        return _of_file(getattr(inspect.getmodule(used), "__file__", __file__))
+        file = getattr(inspect.getmodule(used), "__file__", __file__)
+        return _of_file(file), _of_file(_PACKAGE / "_numeric" / "vectors.py")
     return getattr(used, "__name__", None)
 
 

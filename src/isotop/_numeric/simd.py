@@ -122,6 +122,22 @@ def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
     return types.none(array, types.intp, lanes), generate
 
 
+@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+def copy(typing: Any, source: Any, target: Any, offset: Any, count: Any) -> Any:
+    """`count` elements from `offset`, to the same place in an array of the same type."""
+    if not isinstance(count, types.IntegerLiteral) or source != target:
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        start, end = (
+            _address(context, builder, signature, (array, arguments[2]), count.literal_value)
+            for array in arguments[:2]
+        )
+        builder.store(builder.load(start, align=1), end, 1)
+
+    return types.none(source, target, types.intp, count), generate
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def rgba(typing: Any, red: Any, green: Any, blue: Any, alpha: Any) -> Any:
     """Four numbers as float32 lanes."""
@@ -178,3 +194,14 @@ def sqrt(typing: Any, lanes: Any) -> Any:
         return builder.call(root, arguments)
 
     return lanes(lanes), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def next_ticket(typing: Any, counter: Any) -> Any:
+    """Add one to an array's first number and give what it was. No two threads get the same."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(counter)(context, builder, arguments[0]).data
+        return builder.atomic_rmw("add", data, data.type.pointee(1), "monotonic")
+
+    return counter.dtype(counter), generate

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from isotop._numeric.arrays import Array
 from isotop._scene import BOTTOM, SPAN, Point, Relief
 
 #: The z of the block's far corner, roughly.
@@ -69,6 +70,18 @@ def projection(camera: Camera, width: int, height: int) -> Projection:
     )
     column, row = centred.to_screen(*camera.target)
     return centred._replace(origin_x=width / 2 - column, origin_y=height / 2 - row)
+
+
+def to_pixels(view: Projection) -> Array:
+    """float32 rows for x, y, z and 1: what each adds to the column, the row and the depth."""
+    scale, origin_x, origin_y, sin_yaw, cos_yaw, sin_pitch, cos_pitch = view
+    rows = (
+        (scale * cos_yaw, scale * sin_yaw * sin_pitch, sin_yaw * cos_pitch, 0),
+        (-scale * sin_yaw, scale * cos_yaw * sin_pitch, cos_yaw * cos_pitch, 0),
+        (0, -scale * cos_pitch, sin_pitch, 0),
+        (origin_x, origin_y, 0, 0),
+    )
+    return np.array(rows, np.float32)
 
 
 def home_camera(

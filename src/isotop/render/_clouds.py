@@ -54,17 +54,16 @@ def _storm() -> Image.Image:
         middle = 0.76 * (aside - 0.5)
         tallness = 1 - (2 * aside - 1) ** 2
         radius = 0.028 + 0.05 * bulk * (0.3 + tallness)
-        east, south = (
-            (x - middle) / radius,
-            (y - _BASE + 0.015 + 0.19 * rise * tallness**2) / radius,
-        )
+        level = _BASE - 0.015 - 0.19 * rise * tallness**2
+        part = _around(level, radius), _around(middle + 0.5, radius)
+        east, south = (x[part] - middle) / radius, (y[part] - level) / radius
         inside = 1 - east * east - south * south
         bulge = np.sqrt(np.maximum(inside, 0))
         front = 0.1 * near * tallness - 0.05 * rise + radius * bulge
-        share = ramp(-0.012, 0.012, front - depth) * ramp(0, 0.35, inside)
-        light += (0.25 - 0.5 * east - 0.45 * south + 0.1 * bulge - light) * share
-        depth = np.where(inside > 0, np.maximum(depth, front), depth)
-        cover = np.maximum(cover, ramp(0, 0.5, inside))
+        share = ramp(-0.012, 0.012, front - depth[part]) * ramp(0, 0.35, inside)
+        light[part] += (0.25 - 0.5 * east - 0.45 * south + 0.1 * bulge - light[part]) * share
+        depth[part] = np.where(inside > 0, np.maximum(depth[part], front), depth[part])
+        cover[part] = np.maximum(cover[part], ramp(0, 0.5, inside))
     cover *= 0.93 * ramp(_BASE + 0.05, _BASE + 0.005, y)
     light = np.clip(0.6 * light + 2.6 * (_BASE - y) - 0.4 * x - 0.04, 0, 1)[..., None]
     cloud = np.array(_SHADED) + np.subtract(_SUNLIT, _SHADED) * light
@@ -76,3 +75,9 @@ def _storm() -> Image.Image:
     alpha = cover + curtain * (1 - cover)
     colour = _RAIN + (cloud - _RAIN) * (cover / (alpha + 1e-6))[..., None]
     return Image.fromarray(np.dstack([colour, alpha * 255]).astype(np.uint8))
+
+
+def _around(middle: float, radius: float) -> slice:
+    """The points that a billow can reach along one axis, wisps included."""
+    reach = radius + 0.02
+    return slice(max(int((middle - reach) * _POINTS), 0), int((middle + reach) * _POINTS) + 1)

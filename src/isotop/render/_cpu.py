@@ -1,31 +1,34 @@
 """Draws a Frame with numba alone."""
 
+import contextlib
 import math
 import os
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from isotop._numeric import simd
 from isotop._numeric.arrays import Array
-from isotop._numeric.jit import clamp, kernel
-from isotop._scene import SPAN
+from isotop._numeric.jit import clamp, helper, kernel
+from isotop._numeric.vectors import RAYS
 from isotop.render._camera import Projection, projection
 from isotop.render._clouds import clouds
-from isotop.render._columns import TILE, draw_land, prepared_strata
+from isotop.render._columns import draw_land
 from isotop.render._daylight import face_light, haze_ramp
+from isotop.render._drape import fitting
 from isotop.render._frame import Frame, Sprite
-from isotop.render._shading import LIGHT_RANGE, filtered_strata
+from isotop.render._shading import filtered_strata
 from isotop.render._sky import sky
 from isotop.render._trails import STROKE_FLOATS, stroke_radius, strokes
 
 #: What has changed is reckoned in squares of this many pixels.
-PATCH = 32
+PATCH = 16
 _MOST_THREADS = 6
-#: More jobs than threads, so that a thread which shares its core does not hold up the frame.
-_JOBS_PER_THREAD = 4
-#: From this width, a moving picture has only every other column drawn.
-_WIDE = 1400
+_FEWEST_PIXELS_A_CELL = 3.3
 
 
 class CpuRenderer:
@@ -34,10 +37,10 @@ class CpuRenderer:
     def __init__(self) -> None:
         self._threads = min(os.cpu_count() or 1, _MOST_THREADS)
         self._pool = ThreadPoolExecutor(self._threads, "isotop-draw")
-        self._land = self._picture = np.empty((0, 0, 4), np.uint8)
-        #: Scratch for each job, kept because fresh memory costs page faults.
-        self._sums = np.empty(0, np.float32)
+        self._picture = np.empty((0, 0, 4), np.uint8)
+        #: What the last land was drawn from, and that land alone once it has been wanted twice.
         self._drawn: tuple[object, ...] = ()
+        self._land: Array | None = None
         #: What the picture was last made from, and the patches that rain fell on.
         self._under: Array | None = None
         self._sprites: dict[tuple[int, int, int], Sprite] = {}
@@ -48,38 +51,41 @@ class CpuRenderer:
     def pixels(self, frame: Frame) -> Array:
         view = projection(frame.camera, frame.width, frame.height)
         if self._picture.shape[:2] != (frame.height, frame.width):
-            self._land = np.empty((frame.height, frame.width, 4), np.uint8)
-            self._picture, self._drawn = np.empty_like(self._land), ()
-            jobs = self._threads * _JOBS_PER_THREAD
-            self._sums = np.zeros((jobs, TILE + 1, frame.height + 1, 4), np.float32)
+            self._picture, self._drawn = np.empty((frame.height, frame.width, 4), np.uint8), ()
             self._rained = np.ones((-(-frame.height // PATCH), -(-frame.width // PATCH)), np.bool_)
         # Rain moves far more often than the land or the camera does.
-        wanted = (frame.surface, view, frame.fine)
-        if frame.photo is None and wanted != self._drawn:
-            self._draw_land(frame, view)
-            self._drawn, self._under = wanted, None
-        under = self._land if frame.photo is None else frame.photo
-        marks, radius = strokes(frame, view), stroke_radius(frame, view)
-        sprites = (*clouds(frame, view), *frame.sprites)
-        self._note_changes(under, marks, radius, sprites)
-        _restore(under.view(np.uint32), self.changed, self._picture.view(np.uint32))
+        wanted, under = (frame.surface, view, frame.drape), frame.photo
+        with contextlib.ExitStack() as meanwhile:
+            if under is not None:
+                self._drawn, self._land = (), None
+            elif wanted != self._drawn:
+                self._drawn, self._land = wanted, None
+                meanwhile.enter_context(self._drawing_land(frame, view, self._picture))
+            elif (under := self._land) is None:
+                under = self._land = np.empty_like(self._picture)
+                meanwhile.enter_context(self._drawing_land(frame, view, under))
+            marks, radius = strokes(frame, view), stroke_radius(frame, view)
+            sprites = (*clouds(frame, view), *frame.sprites)
+            self._note_changes(under, marks, radius, sprites)
+        if under is not None:
+            _restore(under.view(np.uint32), self.changed, self._picture.view(np.uint32))
         _draw_strokes(marks, radius, self._picture)
         for sprite in sprites:
-            pixels = np.require(sprite.pixels, np.uint8, ["C", "W"])
-            _draw_sprite(pixels, int(sprite.x), int(sprite.y), self.changed, self._picture)
+            _draw_sprite(sprite.pixels, int(sprite.x), int(sprite.y), self.changed, self._picture)
         return self._picture
 
     def close(self) -> None:
         self._pool.shutdown()
 
     def _note_changes(
-        self, under: Array, marks: Array, radius: float, sprites: tuple[Sprite, ...]
+        self, under: Array | None, marks: Array, radius: float, sprites: tuple[Sprite, ...]
     ) -> None:
         rained = np.zeros_like(self._rained)
         _mark_strokes(marks, radius, rained)
-        self.changed = rained | self._rained | (under is not self._under)
+        self.changed = rained | self._rained | (under is None or under is not self._under)
         placed = {(id(sprite.pixels), int(sprite.x), int(sprite.y)): sprite for sprite in sprites}
-        for key, _ in _stacked(placed) ^ _stacked(self._sprites):
+        moved = list(placed) != list(self._sprites)
+        for key, _ in _stacked(placed) ^ _stacked(self._sprites) if moved else ():
             (_, x, y), (rows, columns, _) = key, (placed | self._sprites)[key].pixels.shape
             left, right, top, bottom = (
                 max(edge, 0) // PATCH for edge in (x, x + columns, y, y + rows)
@@ -87,42 +93,43 @@ class CpuRenderer:
             self.changed[top : bottom + 1, left : right + 1] = True
         self._under, self._sprites, self._rained = under, placed, rained
 
-    def _draw_land(self, frame: Frame, view: Projection) -> None:
+    @contextlib.contextmanager
+    def _drawing_land(self, frame: Frame, view: Projection, target: Array) -> Iterator[None]:
+        """Other threads begin at once, and this one joins them at the end of the block."""
         surface = frame.surface
-        np.copyto(self._land, sky(frame.width, frame.height, surface.aspect.sun_on_right))
-        strata = prepared_strata(filtered_strata(surface.strata, view.scale * view.cos_pitch))
+        # A small picture is drawn larger and shrunk, or its land would shimmer.
+        larger = max(min(int(_FEWEST_PIXELS_A_CELL / view.scale), 4), math.ceil(RAYS / frame.width))
+        backdrop = sky(frame.width, frame.height, surface.aspect.sun_on_right)
+        if larger > 1:
+            backdrop = backdrop.repeat(larger, 0).repeat(larger, 1)
+        picture = np.empty_like(backdrop) if larger > 1 else target
+        strata = filtered_strata(surface.strata, view.scale * view.cos_pitch)
         faces = np.zeros((2, 4), np.float32)
         faces[0, :3] = face_light(math.copysign(1, view.sin_yaw), 0, surface.aspect)
         faces[1, :3] = face_light(0, math.copysign(1, view.cos_yaw), surface.aspect)
-        faces *= 255 / LIGHT_RANGE
-        spacing = SPAN / (len(surface.heights) - 1)
-        samples = (3 if frame.width <= 2000 else 2) if frame.fine else 1
-        stride = (
-            spacing * 0.7
-            if frame.fine
-            else max(spacing, min(1.1 / (view.scale * view.sin_pitch), 0.6))
+        photo, *fit = fitting(frame.drape, view)
+        job = partial(
+            draw_land,
+            surface.heights,
+            surface.paint.reshape(*surface.heights.shape, 2, 4),
+            strata,
+            faces,
+            (*(larger * each for each in view[:3]), *view[3:]),
+            haze_ramp(frame.camera),
+            (photo.pixels, photo.depths, *fit),
+            backdrop,
+            picture,
+            np.zeros(1, np.int64),
         )
-        spread = 1 if frame.fine or frame.width < _WIDE else 2
-        tiles, jobs = np.arange(-(-frame.width // (TILE * spread))), len(self._sums)
-
-        def draw(job: int) -> None:
-            mine = tiles[job::jobs].copy()
-            draw_land(
-                surface.heights,
-                surface.paint,
-                strata,
-                faces,
-                tuple(view),
-                haze_ramp(frame.camera),
-                samples,
-                spread,
-                stride,
-                mine,
-                self._sums[job],
-                self._land,
-            )
-
-        list(self._pool.map(draw, range(jobs)))
+        marks = np.zeros((self._threads, (len(picture) + 2) * RAYS, 4), np.float32)
+        others = [self._pool.submit(job, own) for own in marks[1:]]
+        yield
+        job(marks[0])
+        for other in others:
+            if not other.cancel():
+                other.result()
+        if larger > 1:
+            target[...] = Image.fromarray(picture, "RGBX").reduce(larger)
 
 
 def _stacked(
@@ -152,13 +159,14 @@ def _mark_strokes(marks: Array, radius: float, patches: Array) -> None:
 def _restore(under: Array, patches: Array, picture: Array) -> None:
     """Both pictures have a uint32 for each pixel."""
     rows, width = picture.shape[0], picture.shape[1]
-    for row in range(rows):
+    for band in range(len(patches)):
         for patch in range(patches.shape[1]):
-            if patches[row // PATCH, patch]:
+            if not patches[band, patch]:
+                continue
+            for row in _within(band, 0, rows):
                 # The last patch of a row may be a narrow one.
                 if (patch + 1) * PATCH <= width:
-                    at = row * width + patch * PATCH
-                    simd.store(picture, at, simd.load(under, at, PATCH))
+                    simd.copy(under, picture, row * width + patch * PATCH, PATCH)
                 else:
                     for column in range(patch * PATCH, width):
                         picture[row, column, 0] = under[row, column, 0]
@@ -190,15 +198,25 @@ def _draw_strokes(marks: Array, radius: float, picture: Array) -> None:
 @kernel
 def _draw_sprite(pixels: Array, left: int, top: int, patches: Array, picture: Array) -> None:
     rows, width = picture.shape[0], picture.shape[1]
-    for row in range(int(clamp(top, 0, rows)), int(clamp(top + pixels.shape[0], 0, rows))):
-        for column in range(
-            int(clamp(left, 0, width)), int(clamp(left + pixels.shape[1], 0, width))
-        ):
-            if not patches[row // PATCH, column // PATCH]:
+    x0, x1 = int(clamp(left, 0, width)), int(clamp(left + pixels.shape[1], 0, width))
+    y0, y1 = int(clamp(top, 0, rows)), int(clamp(top + pixels.shape[0], 0, rows))
+    for band in range(y0 // PATCH, (y1 + PATCH - 1) // PATCH):
+        for patch in range(x0 // PATCH, (x1 + PATCH - 1) // PATCH):
+            if not patches[band, patch]:
                 continue
-            over = simd.load(pixels, ((row - top) * pixels.shape[1] + column - left) * 4, 4)
-            alpha = simd.lane(over, 3) * (1.0 / 255.0)
-            if alpha > 0.0:
-                at = (row * width + column) * 4
-                under = simd.load(picture, at, 4)
-                simd.store(picture, at, under + (over - under) * simd.rgba(alpha, alpha, alpha, 0))
+            for row in _within(band, y0, y1):
+                for column in _within(patch, x0, x1):
+                    over = simd.load(pixels, ((row - top) * pixels.shape[1] + column - left) * 4, 4)
+                    alpha = simd.lane(over, 3) * (1.0 / 255.0)
+                    if alpha > 0.0:
+                        at, share = (row * width + column) * 4, simd.rgba(alpha, alpha, alpha, 0)
+                        under = simd.load(picture, at, 4)
+                        simd.store(picture, at, under + (over - under) * share)
+
+
+@helper
+def _within(patch: int, first: int, last: int) -> Any:
+    """A patch's rows or columns between two limits."""
+    return range(
+        int(clamp(patch * PATCH, first, last)), int(clamp((patch + 1) * PATCH, first, last))
+    )

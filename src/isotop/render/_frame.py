@@ -1,11 +1,14 @@
 """What a renderer is given, and what it offers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from isotop._numeric.arrays import Array
 from isotop._scene import HOME_ASPECT, Aspect, Storm, Trails
-from isotop.render._camera import Camera
+from isotop.render._camera import Camera, Projection
+
+DEPTH_PIXELS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,9 +22,33 @@ class Surface:
     strata: Array
     aspect: Aspect = HOME_ASPECT
 
+    @cached_property
+    def summit(self) -> float:
+        """Nothing stands higher than this, near enough."""
+        return float(self.heights[::8, ::8].max()) + 2
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """The land and sky in full detail."""
+
+    #: uint8 RGBA.
+    pixels: Array
+    #: float32: how far the land is towards the camera, in cells, every DEPTH_PIXELS.
+    depths: Array
+    view: Projection
+
+
+class Drape(NamedTuple):
+    """An earlier photo, laid over the land that it shows, so that detail stays during a move."""
+
+    photo: Photo
+    #: From 0 to 1.
+    strength: float
+
 
 class Sprite(NamedTuple):
-    """Text or a panel: uint8 RGBA with straight alpha, placed by its top left pixel.
+    """Text or a panel: contiguous uint8 RGBA with straight alpha, placed by its top left pixel.
 
     Renderers cache by the identity of `pixels`, so never change it in place.
     """
@@ -40,11 +67,12 @@ class Frame(NamedTuple):
     clock: float = 0.0
     #: Drawn last, in order.
     sprites: tuple[Sprite, ...] = ()
-    #: Spend longer on smooth edges, as for a still.
+    #: Nobody is steering, so it is worth sending at its best.
     fine: bool = False
     storms: tuple[Storm, ...] = ()
-    #: The land and sky in full detail, shown in place of the surface. Never change it in place.
+    #: The land and sky in full detail, shown in place of the surface. Identity is the revision.
     photo: Array | None = None
+    drape: Drape | None = None
 
 
 class Renderer(Protocol):

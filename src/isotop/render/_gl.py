@@ -8,17 +8,17 @@ import numpy as np
 from isotop._base.errors import Failure
 from isotop._numeric.arrays import Array
 from isotop._scene import STRATA_ROWS
-from isotop.render._camera import Projection, projection
+from isotop.render._camera import Projection, projection, to_pixels
 from isotop.render._clouds import clouds
 from isotop.render._daylight import face_light, haze_ramp
-from isotop.render._frame import Frame, Surface
+from isotop.render._drape import Fitting, fitting
+from isotop.render._frame import Frame, Photo, Surface
 from isotop.render._glsl import SHADERS
-from isotop.render._picking import towards_camera
 from isotop.render._shading import filtered_strata
 from isotop.render._sky import sky
 from isotop.render._trails import stroke_radius, strokes
 
-_UNITS = {"heights": 0, "light": 1, "cover": 2, "strata": 3, "image": 4}
+_UNITS = {"heights": 0, "light": 1, "cover": 2, "strata": 3, "image": 4, "photo": 5, "depths": 6}
 _DEPTH_CELLS = 600.0
 
 
@@ -42,6 +42,7 @@ class GlRenderer:
         #: By the identity of the pixels, which each entry keeps alive.
         self._images: dict[int, tuple[Array, Any]] = {}
         self._surface: Surface | None = None
+        self._draped: Photo | None = None
         #: The multisampled framebuffer and the one it is resolved into.
         self._targets: tuple[Any, ...] = ()
 
@@ -90,6 +91,7 @@ class GlRenderer:
             context.enable_only(moderngl.DEPTH_TEST)
             start, rate = haze_ramp(frame.camera)
             self._set(haze=(rate * view.sin_yaw, rate * view.cos_yaw, start))
+            self._drape(fitting(frame.drape, view))
             self._draw_block(frame.surface, view)
             context.copy_framebuffer(resolved, multisampled)
 
@@ -106,6 +108,15 @@ class GlRenderer:
             self._draw_image(texture, (int(sprite.x), int(sprite.y), *texture.size))
         return resolved
 
+    def _drape(self, fit: Fitting) -> None:
+        if fit.photo is not self._draped:
+            self._upload("photo", fit.photo.pixels, "f1")
+            self._upload("depths", fit.photo.depths[..., None], "f4")
+            self._draped = fit.photo
+        for name in ("photo", "depths"):
+            self._textures[name].use(_UNITS[name])
+        self._set(to_photo=tuple(fit.axes.flat), strength=fit.strength, strictness=fit.strictness)
+
     def _draw_block(self, surface: Surface, view: Projection) -> None:
         if surface is not self._surface:
             self._upload("heights", surface.heights[..., None], "f4")
@@ -119,12 +130,7 @@ class GlRenderer:
         for name in ("heights", "light", "cover", "strata"):
             self._textures[name].use(_UNITS[name])
 
-        origin = np.array(view.to_screen(0, 0, 0))
-        columns = np.zeros((4, 4))
-        columns[:3, :2] = [view.to_screen(*axis) - origin for axis in np.eye(3).tolist()]
-        columns[:3, 2] = np.array(towards_camera(view)) / -_DEPTH_CELLS
-        columns[3, :2] = origin
-        self._set(to_pixels=tuple(columns.ravel()))
+        self._set(to_pixels=tuple((to_pixels(view) / (1, 1, -_DEPTH_CELLS, 1)).flat))
         last = len(surface.heights) - 1
         self._arrays["land"].render(moderngl.TRIANGLE_STRIP, 2 * last + 2, instances=last)
         east, south = view.sin_yaw >= 0, view.cos_yaw >= 0

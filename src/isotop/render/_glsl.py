@@ -2,6 +2,8 @@
 
 from isotop._scene import BOTTOM, SPAN, TOP
 from isotop.render._daylight import HAZE, THICKEST_HAZE
+from isotop.render._drape import FEATHER_PIXELS
+from isotop.render._frame import DEPTH_PIXELS
 from isotop.render._shading import DIP_STEPS, LIGHT_RANGE
 
 _COMMON = f"""#version 330 core
@@ -9,8 +11,9 @@ const float SPAN = {SPAN:f}, BOTTOM = {BOTTOM:f}, TOP = {TOP:f};
 const float DIP_STEPS = {DIP_STEPS:f}, LIGHT_RANGE = {LIGHT_RANGE:f};
 uniform vec2 size;
 uniform vec3 haze;
-uniform mat4 to_pixels;
-uniform sampler2D heights, light, cover, strata, image;
+uniform mat4 to_pixels, to_photo;
+uniform float strength, strictness;
+uniform sampler2D heights, light, cover, strata, image, photo, depths;
 
 vec4 clip(vec2 pixel, float depth) {{
     return vec4(pixel / size * vec2(2, -2) + vec2(-1, 1), depth, 1);
@@ -31,9 +34,15 @@ vec3 rock(float z, float dip, float bend) {{
     z += (dip * 255 - 128) / DIP_STEPS * bend;
     return texture(strata, vec2((z - BOTTOM) / (TOP - BOTTOM), 0.5)).rgb / 255;
 }}
-vec4 hazy(vec3 colour, vec2 cell) {{
-    float share = clamp(dot(haze, vec3(cell, 1)), 0.0, {THICKEST_HAZE:f});
-    return vec4(mix(colour, vec3{HAZE} / 255, share), 1);
+vec4 seen(vec3 colour, vec3 point) {{
+    float mist = clamp(dot(haze, vec3(point.xy, 1)), 0.0, {THICKEST_HAZE:f});
+    vec3 then = (to_photo * vec4(point, 1)).xyz;
+    vec2 extent = textureSize(photo, 0), inset = min(then.xy, extent - then.xy);
+    vec2 coarse = ((then.xy - 0.5) / {DEPTH_PIXELS} + 0.5) / textureSize(depths, 0);
+    float share = strength * clamp(min(inset.x, inset.y) / {FEATHER_PIXELS:f}, 0.0, 1.0);
+    share *= clamp(2 - abs(texture(depths, coarse).r - then.z) * strictness, 0.0, 1.0);
+    colour = mix(colour, vec3{HAZE} / 255, mist);
+    return vec4(mix(colour, texture(photo, then.xy / extent).rgb, share), 1);
 }}
 vec2 corner(int vertex) {{ return vec2(vertex & 1, vertex >> 1); }}
 """
@@ -50,7 +59,7 @@ _LAND = (
     void main() {
         vec4 lit = texture(light, texel(point.xy));
         vec3 soil = texture(cover, texel(point.xy)).rgb;
-        colour = hazy(rock(point.z, lit.a, 1.0) * lit.rgb * LIGHT_RANGE + soil, point.xy);
+        colour = seen(rock(point.z, lit.a, 1.0) * lit.rgb * LIGHT_RANGE + soil, point);
     }""",
 )
 
@@ -67,7 +76,7 @@ _SIDE = (
     out vec4 colour;
     void main() {
         float bend = clamp((point.z - BOTTOM - 4) * 0.125, 0.0, 1.0);
-        colour = hazy(rock(point.z, texture(light, texel(point.xy)).a, bend) * face, point.xy);
+        colour = seen(rock(point.z, texture(light, texel(point.xy)).a, bend) * face, point);
     }""",
 )
 

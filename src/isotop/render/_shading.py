@@ -4,20 +4,10 @@ import numpy as np
 
 from isotop._numeric import simd
 from isotop._numeric.arrays import Array
-from isotop._numeric.bundle import (
-    RAYS,
-    clamp,
-    each,
-    mix,
-    numbered,
-    parts,
-    put,
-    quad,
-    smoothstep,
-    unit,
-    vector,
-)
+from isotop._numeric.bundle import clamp, each, mix, numbered, parts, quad, smoothstep, unit, vector
 from isotop._numeric.jit import kernel
+from isotop._numeric.lookups import put
+from isotop._numeric.vectors import RAYS
 from isotop._scene import BOTTOM, SPAN, STRATA_ROWS, TOP, Relief
 from isotop.render._daylight import COOL_SKY, FOAM, WARM_SKY, dampened, daylight, lamps
 from isotop.render._frame import Surface

@@ -9,7 +9,7 @@ from isotop._numeric.arrays import Array
 from isotop._numeric.grids import bilinear
 from isotop._numeric.jit import clamp, kernel
 from isotop._scene import Point, Trails
-from isotop.render._camera import Projection
+from isotop.render._camera import Projection, to_pixels
 from isotop.render._frame import Frame
 from isotop.render._picking import hidden, towards_camera
 
@@ -21,6 +21,8 @@ _FALL_CELLS = 26.0
 _STREAK_CELLS = 4.0
 _POINTS_PER_SECOND = 16.0
 _TAIL_POINTS = 10
+#: Whether a trail is hidden is asked only this often, as it costs more than all the rest.
+_POINTS_PER_LOOK = 3
 _FADE_SECONDS = 2.0
 _LIFE_SECONDS = 5.0
 #: Rain keeps a little of its own tint once it runs.
@@ -44,21 +46,18 @@ def _daintiness(frame: Frame) -> float:
 
 def strokes(frame: Frame, view: Projection) -> Array:
     trails = frame.trails
-    if trails is None or not active(trails, frame.clock):
+    if trails is None:
         return np.empty((0, STROKE_FLOATS), np.float32)
     out = np.empty((_MOST_STROKES, STROKE_FLOATS), np.float32)
-    origin = np.array(view.to_screen(0, 0, 0))
-    axes = np.array([view.to_screen(*axis) for axis in np.eye(3).tolist()]) - origin
-    heights = frame.surface.heights
     count = _trace(
-        heights,
-        float(heights[::8, ::8].max()) + 2,
+        frame.surface.heights,
+        frame.surface.summit,
         np.ascontiguousarray(trails.paths, np.float32),
         np.ascontiguousarray(trails.lengths, np.int64),
         frame.clock - np.asarray(trails.births, np.float64),
         np.ascontiguousarray(trails.colours, np.uint8),
         np.ascontiguousarray(trails.falls, np.bool_),
-        np.vstack([axes, origin]).astype(np.float32),
+        to_pixels(view),
         towards_camera(view),
         _daintiness(frame),
         out,
@@ -80,8 +79,8 @@ def _trace(
     size: float,
     out: Array,
 ) -> int:
-    east, south, up = simd.load(axes, 0, 2), simd.load(axes, 2, 2), simd.load(axes, 4, 2)
-    origin = simd.load(axes, 6, 2)
+    east, south, up = simd.load(axes, 0, 2), simd.load(axes, 4, 2), simd.load(axes, 8, 2)
+    origin = simd.load(axes, 12, 2)
     count, tail = 0, 1.0 + (_TAIL_POINTS - 1.0) * size
     for trail in range(len(ages)):
         if not 0.0 <= ages[trail] < _LIFE_SECONDS or count + _TAIL_POINTS + 2 > len(out):
@@ -109,11 +108,15 @@ def _trace(
         )
         head = running * _POINTS_PER_SECOND
         fade = math.exp(-running / _FADE_SECONDS)
-        for point in range(
-            int(clamp(head - tail, 0, head)), int(clamp(head + 1, 0, lengths[trail] - 1))
-        ):
-            x, y = paths[trail, point, 0], paths[trail, point, 1]
-            z = bilinear(heights, x, y)
+        first, end = int(clamp(head - tail, 0, head)), int(clamp(head + 1, 0, lengths[trail] - 1))
+        if first >= end:
+            continue
+        next_x, next_y = paths[trail, first, 0], paths[trail, first, 1]
+        next_z, unseen = bilinear(heights, next_x, next_y), False
+        for point in range(first, end):
+            x, y, z = next_x, next_y, next_z
+            if point == first or point % _POINTS_PER_LOOK == 0:
+                unseen = hidden(heights, x, y, z, eye, highest)
             next_x, next_y = paths[trail, point + 1, 0], paths[trail, point + 1, 1]
             next_z = bilinear(heights, next_x, next_y)
             on_lake = falls[trail] and abs(next_z - z) < 1e-4
@@ -122,15 +125,15 @@ def _trace(
             onward = (next_x - x) * (x - paths[trail, last, 0]) + (next_y - y) * (
                 y - paths[trail, last, 1]
             )
-            if on_lake or onward < 0.0 or hidden(heights, x, y, z, eye, highest):
+            if on_lake or onward < 0.0 or unseen:
                 continue
             start = origin + east * x + south * y + up * z
-            end = origin + east * next_x + south * next_y + up * next_z
+            stop = origin + east * next_x + south * next_y + up * next_z
             behind = head - point
             strength = fade * clamp(1.0 - (behind - 1.0) / tail, 0.0, 1.0)
             simd.store(out, count * STROKE_FLOATS, start)
             simd.store(
-                out, count * STROKE_FLOATS + 2, start + (end - start) * clamp(behind, 0.0, 1.0)
+                out, count * STROKE_FLOATS + 2, start + (stop - start) * clamp(behind, 0.0, 1.0)
             )
             simd.store(out, count * STROKE_FLOATS + 4, colour * simd.rgba(1, 1, 1, strength))
             count += 1

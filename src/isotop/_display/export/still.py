@@ -11,9 +11,10 @@ from PIL import Image
 from isotop._base import files
 from isotop._base.errors import Failure, cause_of
 from isotop._display.export.output import writing
+from isotop._numeric.arrays import Array
 from isotop._scene import Scene
 from isotop.render._camera import Camera, home_camera, projection
-from isotop.render._frame import Frame, Renderer, Surface
+from isotop.render._frame import Frame, Renderer
 from isotop.render._hud.fonts import lettering_for
 from isotop.render._hud.layout import Hud, Overlay
 from isotop.render._hud.sprites import sprites
@@ -32,16 +33,17 @@ def still(
     height: int,
     camera: Camera | None = None,
     legend: bool = True,
-    surface: Surface | None = None,
+    photo: Array | None = None,
     labels: bool | None = None,
 ) -> Image.Image:
     """An RGB picture. Labels come and go with the legend unless `labels` says otherwise.
 
-    Given a lit `surface`, it draws that, which is quicker and has less detail.
+    The land is photographed, unless a `photo` of it is given.
     """
     camera = camera or home_camera(scene.relief, width, height)
-    photo = None if surface else photograph(scene.relief, camera, width, height)
-    surface = surface or unlit(scene.relief)
+    if photo is None:
+        photo = photograph(scene.relief, camera, width, height).pixels
+    surface = unlit(scene.relief)
     lettering = lettering_for(width, height)
     overlay = Overlay(legend, legend if labels is None else labels)
     layout = Hud().layout(scene, surface.heights, camera, lettering.metrics(width, height), overlay)
@@ -54,7 +56,6 @@ def still(
         scene.trails,
         scene.clock,
         words,
-        fine=True,
         storms=scene.storms,
         photo=photo,
     )

@@ -1,7 +1,8 @@
-"""A time-lapse: a few lands are lit, and the frames between them are blends."""
+"""A time-lapse: every few frames the land is photographed, and the frames between dissolve."""
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,16 +13,19 @@ from PIL import Image
 from isotop._base.progress import track
 from isotop._display.export import animation
 from isotop._display.export.still import still, still_detail
+from isotop._numeric.arrays import Array
 from isotop._record.usage import Gap
-from isotop._scene import Scene, Timeline
+from isotop._scene import Relief, Scene, Timeline
 from isotop.render._camera import Camera
-from isotop.render._frame import Renderer, Surface
+from isotop.render._frame import Renderer
 from isotop.render._hud.fonts import lettering_for
 from isotop.render._hud.layout import Hud, Overlay, framing
-from isotop.render._shading import blend, shade
+from isotop.render._photo.film import dissolve
+from isotop.render._photo.photograph import photograph
 
 DEFAULT_FPS = 15.0
 _MOST_LANDS = 40
+_MOST_PHOTOS = 32
 _LONGEST_SECONDS = 8.0
 _SECONDS_PER_LAND = 0.5
 
@@ -60,45 +64,64 @@ def export(
     final = film.scene_at(film.walls[last], detail)
 
     @functools.lru_cache(maxsize=2)
-    def lit(index: int) -> tuple[Scene, Surface]:
-        scene = final if index == last else film.scene_at(film.walls[index], detail)
-        return scene, shade(dataclasses.replace(scene.relief, aspect=final.relief.aspect))
+    def kept(index: int) -> Scene:
+        return final if index == last else film.scene_at(film.walls[index], detail)
 
-    def staged(place: float) -> tuple[Scene, Surface]:
-        index = int(place)
-        scene, surface = lit(index)
-        if place > index:
-            surface = blend(surface, lit(index + 1)[1], place - index)
-        wall = float(np.interp(place, range(last + 1), film.walls))
-        scene = dataclasses.replace(
+    def staged(place: float, scene: Scene) -> Scene:
+        return dataclasses.replace(
             scene,
             trails=None,
             storms=(),
             # Labels that jump from land to land cannot be read, so only the last has them.
-            labels=scene.labels if index == last else (),
+            labels=scene.labels if place == last else (),
             legend=(),
-            timeline=film.timeline_at(wall),
+            timeline=film.timeline_at(float(np.interp(place, range(last + 1), film.walls))),
         )
-        return scene, surface
 
     metrics = lettering_for(*size).metrics(*size)
-    clearing = Hud().clearing(staged(last)[0], metrics, Overlay(legend))
-    camera = camera or framing(final.relief, clearing, metrics)
-
-    def draw(place: float) -> Image.Image:
-        scene, surface = staged(place)
-        return still(scene, renderer, *size, camera, legend, surface)
-
+    clearing = Hud().clearing(staged(last, final), metrics, Overlay(legend))
+    chosen = camera or framing(final.relief, clearing, metrics)
     ages, fps = _ages(film.walls, film.gaps), animation.playable_fps(path, fps)
-    length = max(round(min(last * _SECONDS_PER_LAND, _LONGEST_SECONDS) * fps), 1) + 1
-    places = np.interp(np.linspace(0, ages[-1], length), ages, range(last + 1)).tolist()
-    finale = draw(last)
+    steps = max(round(min(last * _SECONDS_PER_LAND, _LONGEST_SECONDS) * fps), 1)
+    places = np.interp(np.linspace(0, ages[-1], steps + 1), ages, range(last + 1)).tolist()
+    apart = math.ceil(steps / _MOST_PHOTOS)
+
+    @functools.lru_cache(maxsize=2)
+    def taken(frame: int) -> tuple[Scene, Array]:
+        index = int(places[frame])
+        scene = kept(index)
+        relief = dataclasses.replace(scene.relief, aspect=final.relief.aspect)
+        if places[frame] > index:
+            relief = _between(relief, kept(index + 1).relief, places[frame] - index)
+        return scene, photograph(relief, chosen, *size).pixels
+
+    def draw(frame: int) -> Image.Image:
+        before = frame if frame == steps else frame - frame % apart
+        scene, photo = taken(before)
+        if frame > before:
+            after, photo = min(before + apart, steps), photo.copy()
+            dissolve(photo, taken(after)[1], (frame - before) / (after - before))
+        return still(staged(places[frame], scene), renderer, *size, chosen, legend, photo)
+
+    finale = draw(steps)
 
     def frames() -> Iterator[Image.Image]:
-        for place in track("drawing the time-lapse", places):
-            yield finale if place == last else draw(place)
+        for frame in track("drawing the time-lapse", range(steps + 1)):
+            yield finale if frame == steps else draw(frame)
 
-    animation.write(path, animation.Reel(frames(), length, fps, finale))
+    animation.write(path, animation.Reel(frames(), steps + 1, fps, finale))
+
+
+def _between(old: Relief, new: Relief, share: float) -> Relief:
+    def mixed(before: Array, after: Array) -> Array:
+        return (before + (after - before.astype(np.float32)) * share).astype(before.dtype)
+
+    return dataclasses.replace(
+        old,
+        heights=mixed(old.heights, new.heights),
+        ground=mixed(old.ground, new.ground),
+        strata=mixed(old.strata, new.strata),
+    )
 
 
 def _ages(walls: Sequence[float], gaps: Sequence[Gap]) -> list[float]:

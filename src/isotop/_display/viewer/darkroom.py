@@ -7,12 +7,15 @@ from typing import NamedTuple
 from isotop._numeric.arrays import Array
 from isotop._scene import Relief, Spotlight
 from isotop.render._camera import Camera
-from isotop.render._photo.film import dissolved
+from isotop.render._frame import Drape, Photo
+from isotop.render._photo.film import dissolve
 from isotop.render._photo.photograph import photograph
 
 #: A camera that is being dragged stands still between the pointer's reports.
 _SETTLING_SECONDS = 0.05
 _DISSOLVE_SECONDS, _DISSOLVE_STEPS = 0.5, 6
+#: While the camera moves, the last photo fades this quickly once the land has changed.
+_STALE_SECONDS = 1.2
 
 
 class Subject(NamedTuple):
@@ -27,7 +30,7 @@ class Subject(NamedTuple):
 
 class _Job(NamedTuple):
     subject: Subject
-    photo: Future[Array]
+    photo: Future[Photo]
     abandoned: threading.Event
 
 
@@ -43,6 +46,10 @@ class Darkroom:
         self._step = 0
         #: The land as the camera now sees it, if there is such a picture.
         self.photo: Array | None = None
+        #: If there is not, what is left of the last one.
+        self.drape: Drape | None = None
+        self._latest: tuple[Subject, Photo] | None = None
+        self._true_at = 0.0
 
     @property
     def waiting(self) -> bool:
@@ -60,11 +67,8 @@ class Darkroom:
             self._framing, self._framed_at = framing, now
             self._taken = self._old = self._new = self.photo = None
         if self._job and self._job.photo.done():
-            self._taken, self._old, self._new = (
-                self._job.subject,
-                self.photo,
-                self._job.photo.result(),
-            )
+            self._latest = self._taken, taken = self._job.subject, self._job.photo.result()
+            self._old, self._new = self.photo, taken.pixels
             self._job, self._developed_at, self._step = None, now, 0
         if not self._job and subject != self._taken and now - self._framed_at >= _SETTLING_SECONDS:
             abandoned = threading.Event()
@@ -75,7 +79,20 @@ class Darkroom:
         if self._old is None or self._new is None or step >= _DISSOLVE_STEPS:
             self.photo, self._old = self._new, None
         elif step != self._step:
-            self.photo, self._step = dissolved(self._old, self._new, step / _DISSOLVE_STEPS), step
+            dissolve(self._old, self._new, (step - self._step) / (_DISSOLVE_STEPS - self._step))
+            # Another object, which is how renderers know that it has changed.
+            self.photo, self._step = self._old.view(), step
+        self.drape = self._drape_for(subject, now)
+
+    def _drape_for(self, subject: Subject, now: float) -> Drape | None:
+        if not self._latest:
+            return None
+        taken, photo = self._latest
+        same = taken.relief is subject.relief and taken.spotlight is subject.spotlight
+        if same or self.photo is not None:
+            self._true_at = now
+        strength = 1 - (now - self._true_at) / _STALE_SECONDS
+        return Drape(photo, strength) if self.photo is None and strength > 0 else None
 
     def _abandon(self) -> None:
         if self._job:

@@ -4,6 +4,7 @@ import math
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, NamedTuple
 
+from isotop._display.viewer.pace import give_way
 from isotop._display.viewer.session_thread import SessionThread
 from isotop._numeric.arrays import Array
 from isotop._scene import Relief, Scene, Spotlight, Trails
@@ -40,7 +41,7 @@ class Feed:
     def __init__(self, thread: SessionThread) -> None:
         self.scene: Scene | None = None
         self._thread = thread
-        self._shader = ThreadPoolExecutor(1, "shading")
+        self._shader = ThreadPoolExecutor(1, "shading", give_way)
         self._lit: tuple[Relief, Future[Surface]] | None = None
         self._delivery: _Delivery | None = None
         self._fade: _Fade | None = None
@@ -157,11 +158,14 @@ class Feed:
     def animated(self, now: float) -> bool:
         return bool(self._fade and not self._fade.over) or not (self.paused or not self._water(now))
 
-    def moment(self, now: float) -> tuple[Surface, Trails | None, float]:
-        """The surface, the trails if any are running, and their clock."""
+    def moment(self, now: float, covered: bool) -> tuple[Surface, Trails | None, float]:
+        """The surface, the trails if any are running, and their clock.
+
+        A surface that is `covered` by a photo is not worth fading.
+        """
         assert self._fade
         trails, clock = self._water(now) or (None, 0.0)
-        return self._fade.at(now), trails, clock
+        return self._fade.finish() if covered else self._fade.at(now), trails, clock
 
     def _water(self, now: float) -> tuple[Trails, float] | None:
         trails = self.scene.trails if self.scene else None
@@ -180,10 +184,14 @@ class _Fade:
     def over(self) -> bool:
         return self.shown is self.goal
 
+    def finish(self) -> Surface:
+        self.shown = self._old = self.goal
+        return self.goal
+
     def at(self, now: float) -> Surface:
         step = 1 + int((now - self._began) / self._seconds * self._steps)
         if step >= self._steps:
-            self.shown = self._old = self.goal
+            self.finish()
         elif step != self._step and not self.over:
             self.shown = blend(self._old, self.goal, step / self._steps)
         self._step = step

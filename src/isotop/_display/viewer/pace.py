@@ -1,6 +1,9 @@
 """When to draw: as often as asked while someone is steering, and within a CPU budget otherwise."""
 
-from collections.abc import Callable
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterator
 
 #: The share of one core that the whole process may use when left alone.
 BUDGET = 0.08
@@ -14,6 +17,27 @@ _MOST_OWED = 0.7
 _USUAL_DEBT = 0.05
 _MOST_LENT = 0.8
 _REPAYMENT = 0.2
+#: More would starve the sampler on a machine that is flat out.
+_NICENESS = 5
+_TURN_SECONDS = 0.001
+
+
+def give_way() -> None:
+    """Let frames go before this thread. Only on Linux has a thread its own priority."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            os.nice(_NICENESS)
+
+
+@contextlib.contextmanager
+def short_turns() -> Iterator[None]:
+    """After each kernel, a frame waits for the interpreter until another thread's turn is over."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(_TURN_SECONDS)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
 
 
 class Pacer:

@@ -7,6 +7,8 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from isotop._display.viewer.pace import give_way
+
 if TYPE_CHECKING:
     from isotop._session import Session
 
@@ -44,6 +46,7 @@ class SessionThread:
             self._answers.get()()
 
     def _run(self) -> None:
+        give_way()
         began = time.monotonic()
         try:
             while self._serve(began + self._session.advance(time.monotonic() - began)):

@@ -23,7 +23,7 @@ from isotop._display.viewer.darkroom import Darkroom, Subject
 from isotop._display.viewer.events import Event, Key, Pointer, Wheel
 from isotop._display.viewer.explorer import Explorer
 from isotop._display.viewer.feed import Feed
-from isotop._display.viewer.pace import Pacer
+from isotop._display.viewer.pace import Pacer, short_turns
 from isotop._display.viewer.rig import Rig
 from isotop._display.viewer.session_thread import SessionThread
 from isotop._numeric import compiling
@@ -95,6 +95,7 @@ class Viewer:
 
     def __enter__(self) -> Self:
         self._exits.enter_context(compiling.watched_by(self._excuse_compiling))
+        self._exits.enter_context(short_turns())
         self._thread.start()
         return self
 
@@ -226,10 +227,10 @@ class Viewer:
         photo = self._darkroom.photo
         if last and not animate and photo is last.photo:
             return last
-        surface, trails, clock = self._feed.moment(now)
+        surface, trails, clock = self._feed.moment(now, covered=photo is not None)
         camera = self.rig.camera
         resting = not (self.rig.moving or self._feed.lively or (self._pressed and self._dragged))
-        # Smooth edges would slow the rain and the pointer, so they wait until nobody is steering.
+        # Over a slow link the best picture would hold up the rain and the pointer.
         fine = resting and not (self._feed.animated(now) and self._pacer.attended(now))
         fine &= photo is not None or not self._detailed
         if (
@@ -240,8 +241,8 @@ class Viewer:
             and (camera, clock, fine, storms) == (last.camera, last.clock, last.fine, last.storms)
         ):
             return last
-        size = self._metrics.picture
-        return Frame(surface, camera, *size, trails, clock, fine=fine, storms=storms, photo=photo)
+        size, drape = self._metrics.picture, self._darkroom.drape
+        return Frame(surface, camera, *size, trails, clock, (), fine, storms, photo, drape)
 
     def _compose(self, scene: Scene, frame: Frame) -> Shot:
         overlay = self._explorer.overlay()

@@ -7,15 +7,23 @@ import numpy as np
 from isotop._numeric import simd
 from isotop._numeric.arrays import Array
 from isotop._numeric.grids import bilinear
-from isotop._numeric.jit import clamp, kernel
-from isotop._scene import BOTTOM, TOP
-from isotop.render._columns import crossing
+from isotop._numeric.jit import clamp, helper, kernel
+from isotop._scene import BOTTOM, SPAN, TOP
 from isotop.render._daylight import HAZE, THICKEST_HAZE
 from isotop.render._photo.rays import NOTHING
 
 _STRIDE_CELLS = 0.3
 #: Pixels that differ from their neighbours by this much green are edges.
 _EDGE_CONTRAST = 60
+
+
+@helper
+def _crossing(start: float, direction: float) -> tuple[float, float]:
+    """The distances between which a line lies on the block, along one axis."""
+    if abs(direction) < 1e-9:
+        return (-1e9, 1e9) if 0.0 <= start <= SPAN else (1e9, -1e9)
+    first, second = -start / direction, (SPAN - start) / direction
+    return (first, second) if first < second else (second, first)
 
 
 @kernel
@@ -30,8 +38,8 @@ def survey(
     per_height, pixel = 1.0 / sin_pitch, 1.0 / scale
     for column in range(len(bounds)):
         across = (left + column - origin_x) * pixel
-        back_x, front_x = crossing(across * cos_yaw, sin_yaw)
-        back_y, front_y = crossing(-across * sin_yaw, cos_yaw)
+        back_x, front_x = _crossing(across * cos_yaw, sin_yaw)
+        back_y, front_y = _crossing(-across * sin_yaw, cos_yaw)
         back, front = clamp(back_x, back_y, 1e9), clamp(front_x, -1e9, front_y)
         row, summit = rows - 1, TOP
         in_frame = ((rows - origin_y) * pixel + TOP * cos_pitch) * per_height
@@ -136,15 +144,13 @@ def add_haze(
             picture[row, column, 3] = 255
 
 
-def dissolved(old: Array, new: Array, share: float) -> Array:
-    """Part of the way from one picture to another."""
-    between = np.empty_like(new)
-    _dissolve(old.ravel(), new.ravel(), int(256 * share), between.ravel())
-    return between
+def dissolve(old: Array, new: Array, share: float) -> None:
+    """Take a picture part of the way to another, in place."""
+    _dissolve(old.ravel(), new.ravel(), int(256 * share))
 
 
 @kernel
-def _dissolve(old: Array, new: Array, share: int, between: Array) -> None:
+def _dissolve(old: Array, new: Array, share: int) -> None:
     kept, added = np.uint16(256 - share), np.uint16(share)
-    for at in range(len(between)):
-        between[at] = np.uint16(old[at] * kept + new[at] * added) >> 8
+    for at in range(len(old)):
+        old[at] = np.uint16(old[at] * kept + new[at] * added + np.uint16(128)) >> 8

@@ -9,10 +9,11 @@ from functools import partial
 import numpy as np
 
 from isotop._numeric.arrays import Array
-from isotop._numeric.bundle import RAYS
+from isotop._numeric.vectors import RAYS
 from isotop._scene import Relief, Spotlight
 from isotop.render._camera import Camera, projection
 from isotop.render._daylight import face_light, haze_ramp, lamps
+from isotop.render._frame import DEPTH_PIXELS, Photo
 from isotop.render._photo import film, solids
 from isotop.render._photo.litter import Pieces, scatter
 from isotop.render._photo.rays import NOTHING, colour_in, strike
@@ -36,8 +37,8 @@ def photograph(
     height: int,
     spotlight: Spotlight | None = None,
     abandoned: threading.Event | None = None,
-) -> Array:
-    """The land and the sky as uint8 RGBA. It is left unfinished once `abandoned` is set."""
+) -> Photo:
+    """It is left unfinished once `abandoned` is set."""
     abandoned = abandoned or threading.Event()
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS), "isotop-photo") as pool:
         forming = pool.submit(form_of, relief)
@@ -52,7 +53,7 @@ def photograph(
                 partial(plate.finish, pieces.result(), spotlight), range(0, height, _BAND_ROWS)
             )
         )
-    return plate.picture
+    return Photo(plate.picture, plate.depths[::DEPTH_PIXELS, ::DEPTH_PIXELS].copy(), plate.seen)
 
 
 class _Plate:
@@ -65,7 +66,7 @@ class _Plate:
         self.picture = sky(width, height, relief.aspect.sun_on_right).copy()
         self.wanted = np.ones((height, width), np.bool_)
         self.lies = lie_of(relief)
-        self._depths = np.full((height, width), NOTHING, np.float32)
+        self.depths = np.full((height, width), NOTHING, np.float32)
         self._abandoned = abandoned
         self._heights = np.ascontiguousarray(relief.heights, np.float32)
         self._ground = np.ascontiguousarray(relief.ground)
@@ -110,12 +111,12 @@ class _Plate:
                 rays,
                 colours,
             )
-            film.expose(rays, colours, pixels[:count], 1 / (shot + 1), self._depths, self.picture)
+            film.expose(rays, colours, pixels[:count], 1 / (shot + 1), self.depths, self.picture)
 
     def finish(self, pieces: Pieces, spotlight: Spotlight | None, top: int) -> None:
         if self._abandoned.is_set():
             return
-        band = (self._depths, self.picture, top, min(top + _BAND_ROWS, len(self.picture)))
+        band = (self.depths, self.picture, top, min(top + _BAND_ROWS, len(self.picture)))
         setting = (self._grain, self._axes, self._view, self._lamps)
         solids.cast_shadows(pieces.places, *setting, *band)
         shapes = solids.boulder_shapes()

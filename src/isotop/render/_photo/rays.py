@@ -8,15 +8,12 @@ from typing import Any
 
 from isotop._numeric.arrays import Array
 from isotop._numeric.bundle import (
-    RAYS,
     clamp,
     each,
     larger,
-    look_up,
     mix,
     numbered,
     parts,
-    put,
     quad,
     smoothstep,
     some,
@@ -25,6 +22,8 @@ from isotop._numeric.bundle import (
     where,
 )
 from isotop._numeric.jit import helper, kernel
+from isotop._numeric.lookups import look_up, put
+from isotop._numeric.vectors import RAYS
 from isotop._scene import BOTTOM, SPAN
 from isotop.render._daylight import dampened, daylight
 from isotop.render._photo import surfaces

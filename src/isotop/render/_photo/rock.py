@@ -6,9 +6,10 @@ import numpy as np
 
 from isotop._numeric import simd
 from isotop._numeric.arrays import Array, uniform
-from isotop._numeric.bundle import clamp, look_up, parts, some
+from isotop._numeric.bundle import clamp, parts, some
 from isotop._numeric.grids import blur
 from isotop._numeric.jit import helper, kernel, smoothstep
+from isotop._numeric.lookups import look_up
 from isotop._scene import BOTTOM, SPAN, STRATA_ROWS, TOP, Relief
 from isotop.render._daylight import SUN_ELEVATION, shadow_heights
 from isotop.render._photo.textures import sample, tiled

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from isotop._numeric.arrays import Array, noise, ramp, uniform
-from isotop._numeric.bundle import bilinear, floor
+from isotop._numeric.bundle import floor
 from isotop._numeric.jit import helper
+from isotop._numeric.lookups import bilinear
 from isotop._scene import SPAN
 
 _BLOCKS, _BLOCK_TEXELS = 16, 24
