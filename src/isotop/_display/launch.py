@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from isotop._session import Session
 
 _HEADLESS = "write a picture with --output FILE.png, or record with --record"
-_M_ARENA_MAX = -8
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
+_LARGE_BYTES = 400_000
 
 
 def check(options: DisplayOptions) -> None:
@@ -32,7 +33,7 @@ def check(options: DisplayOptions) -> None:
 
 def run(session: "Session", options: DisplayOptions) -> None:
     """Call check() first."""
-    _share_one_heap()
+    _keep_the_heap_small()
     pane = None if options.display == "terminal" or _missing_desktop() else _open_window(options)
     if options.duration is not None:
         timer = threading.Timer(min(options.duration, threading.TIMEOUT_MAX), session.stopping.set)
@@ -48,16 +49,19 @@ def run(session: "Session", options: DisplayOptions) -> None:
         _terminal.run(session, options)
 
 
-def _share_one_heap() -> None:
-    """glibc would give each drawing thread a heap of its own, and keep what is freed in each."""
+def _keep_the_heap_small() -> None:
+    """glibc would give each thread a heap of its own, and keep freed pictures in them."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
 
 
 def _open_window(options: DisplayOptions) -> "Pane | None":
     """None if the terminal should be used instead."""
     # On macOS, pyglet takes these over to end the process at once, which would skip the save.
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    # Xlib would wake the server for every 16 KiB of changed pixels.
+    os.environ.setdefault("XLIBBUFFERSIZE", "256")
     try:
         if not (obstacle := _missing_opengl()):
             from isotop._display.window.pane import Pane

@@ -78,7 +78,8 @@ class Canyon(Metered):
         self._weather = Weather()
         self._territories = Territories()
         self._labels: tuple[Place, ...] = ()
-        self._held = False
+        self._carved: list[Place] = []
+        self._held = self._unsurveyed = False
         self._past: Picture | None = None
         self._present: Picture | None = None
         self._painted_step = self._painted_second = self._labelled_second = 0
@@ -271,12 +272,16 @@ class Canyon(Metered):
         ):
             self._present = Picture(landscape_of(self._terrain))
             self._territories.forget()
+            self._unsurveyed = True
             self._painted_step, self._painted_second = model_step, second
         if second >= self._labelled_second + _LABEL_SECONDS:
             self._labelled_second = second
-            self._labels = labels.labels(
-                self._terrain, self._book, self._mesas, self._labels, self._naming
-            )
+            terrain, book, naming = self._terrain, self._book, self._naming
+            # Gorges are dear to find, and stay where they are until the land is painted again.
+            if self._unsurveyed or not any(p.sunken for p in self._carved):
+                self._carved = labels.carved(terrain, book, self._carved, naming)
+                self._unsurveyed = False
+            self._labels = (*labels.raised(terrain, book, self._mesas, naming), *self._carved)
         return self._present
 
     def _with_storms(self) -> tuple[Place, ...]:

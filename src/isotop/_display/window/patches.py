@@ -50,23 +50,21 @@ class Patches:
     def send(self, pixels: Array, changed: Array) -> None:
         """`changed` is true for each PATCH of the picture that is to be sent."""
         xlib, image, (height, width, _) = self._xlib, self._image, pixels.shape
-        if self._staged.shape != (height, width):
-            self._staged = np.empty((height, width), np.uint32)
-            image.width, image.height, image.bytes_per_line = width, height, 4 * width
+        if self._staged.shape[1] != width:
+            self._staged = np.empty((PATCH, width), np.uint32)
+            image.width, image.height, image.bytes_per_line = width, PATCH, 4 * width
             image.data = ctypes.cast(self._staged.ctypes.data, ctypes.c_char_p)
             xlib.XInitImage(ctypes.byref(image))
         target = (self._display, self._window._view, self._context, ctypes.byref(image))
         packed = pixels.view(np.uint32).reshape(height, width)
         for left, top, right, bottom in _boxes(changed, width, height):
             _swap_red_and_blue(packed, left, top, right, bottom, self._staged)
-            xlib.XPutImage(*target, left, top, left, top, right - left, bottom - top)
+            xlib.XPutImage(*target, left, 0, left, top, right - left, bottom - top)
         xlib.XFlush(self._display)
 
 
 def _boxes(changed: Array, width: int, height: int) -> list[list[int]]:
     """Left, top, right and bottom of each run of changed patches."""
-    if changed.all():
-        return [[0, 0, width, height]]
     rows, edges = np.nonzero(np.diff(changed, axis=1, prepend=False, append=False))
     boxes = np.stack([edges[::2], rows[::2], edges[1::2], rows[::2] + 1], 1) * PATCH
     return np.minimum(boxes, (width, height, width, height)).tolist()
@@ -77,7 +75,7 @@ def _swap_red_and_blue(
     pixels: Array, left: int, top: int, right: int, bottom: int, out: Array
 ) -> None:
     for row in range(top, bottom):
-        source, target = pixels[row, left:right], out[row, left:right]
+        source, target = pixels[row, left:right], out[row - top, left:right]
         for column in range(len(source)):
             pixel = source[column]
             target[column] = (pixel & 0xFF00FF00) | (pixel & 0xFF) << 16 | (pixel >> 16) & 0xFF

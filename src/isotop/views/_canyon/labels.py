@@ -63,25 +63,32 @@ def labels(
     earlier: Sequence[Place],
     naming: Naming,
 ) -> tuple[Place, ...]:
-    """The three largest plots' mesas, then the two rainiest plots' gorges and fans.
+    """A plot that has no such landform of its own gives its turn to the next."""
+    return (*raised(terrain, book, mesas, naming), *carved(terrain, book, earlier, naming))
 
-    A plot that has no such landform of its own gives its turn to the next.
-    """
-    now_ms = terrain.books.model_ms
+
+def raised(terrain: Terrain, book: PlotBook, mesas: Mesas, naming: Naming) -> list[Place]:
+    """The three largest plots' mesas."""
     largest = heapq.nlargest(2 * _MESAS, book.live, key=lambda holding: holding.memory_bytes)
     standing = [holding for holding in largest if stands(holding, terrain, mesas)]
-    raised = [_place(holding, mesa_name(holding, naming)) for holding in standing[:_MESAS]]
-    carved: list[Place] = []
-    watershed = Watershed(terrain, book)
+    return [_place(holding, mesa_name(holding, naming)) for holding in standing[:_MESAS]]
+
+
+def carved(
+    terrain: Terrain, book: PlotBook, earlier: Sequence[Place], naming: Naming
+) -> list[Place]:
+    """The two rainiest plots' gorges and fans."""
+    found: list[Place] = []
+    now_ms, watershed = terrain.books.model_ms, Watershed(terrain, book)
     for rank, holding in enumerate(book.rainiest(_MOST_TRIED, now_ms)):
-        if sum(place.sunken for place in carved) == _GORGES:
+        if sum(place.sunken for place in found) == _GORGES:
             break
         name, amount = naming.label(holding.plot), cores(mean_cores(holding, terrain, book))
-        marks = _water_marks(holding, name, amount, terrain, watershed, carved, earlier)
+        marks = _water_marks(holding, name, amount, terrain, watershed, found, earlier)
         if rank < _GORGES and not marks and now_ms - holding.rained_ms < _RAINING_MS:
             marks = [_place(holding, f"{name} rain")]
-        carved += marks if rank < _GORGES else [place for place in marks if place.sunken]
-    return (*raised, *carved)
+        found += marks if rank < _GORGES else [place for place in marks if place.sunken]
+    return found
 
 
 def with_storms(

@@ -29,7 +29,7 @@ _STRAND = np.array([240, 222, 194, 0], np.float32)
 
 
 def paint(landscape: Landscape, detail: int, strata: Array | None = None) -> Relief:
-    first, second, patches, bars = _textures(detail)
+    first, second, patches = _textures(detail)
     smooth = upsample(landscape.height, detail)
     heights = np.empty_like(smooth)
     _shape(smooth, _raggedness(landscape.height), first, second, patches, _terrace(), heights)
@@ -41,7 +41,7 @@ def paint(landscape: Landscape, detail: int, strata: Array | None = None) -> Rel
         _sediment_tint(landscape),
         soil_colours(landscape.rock_seed),
         patches,
-        bars,
+        second,
         ground,
     )
     strata = decorative_strata(landscape.rock_seed) if strata is None else strata
@@ -62,8 +62,8 @@ def _terrace() -> Array:
 
 @lru_cache(maxsize=2)
 def _textures(detail: int) -> tuple[Array, ...]:
-    """Two patterns of buttresses, one of soil patches and one of sand bars."""
-    bands = ((81, 14, 1.0, 0.33), (82, 11, 1.0, 0.33), (83, 60, 2, 0.6), (84, 9, 1.6, 0.5))
+    """Two patterns of buttresses, of which the second also places sand bars, and one of soil."""
+    bands = ((81, 14, 1.0, 0.33), (82, 11, 1.0, 0.33), (83, 60, 2, 0.6))
     with ThreadPoolExecutor(2) as pool:
         fields = [pool.submit(noise, seed, a, b, detail, rough) for seed, a, b, rough in bands]
     return tuple(np.ascontiguousarray(field.result()) for field in fields)
