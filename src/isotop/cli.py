@@ -50,7 +50,8 @@ def _run() -> NoReturn:
     # numpy would start a thread for every core, for linear algebra that is never used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Importing numba makes some 200,000 lasting objects, not worth scanning again and again.
-    gc.set_threshold(100_000, 20, 20)
+    # A run that ends in a picture need hardly scan them at all.
+    gc.set_threshold(600_000 if "--output" in sys.argv else 100_000, 20, 20)
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")
     status = main()

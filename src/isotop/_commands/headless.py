@@ -14,7 +14,7 @@ from isotop._base.errors import Failure, UsageError
 from isotop._base.signals import stop_on_signals
 from isotop._commands import moments, report, travel
 from isotop._commands.options import SAVED_VIEW, Options
-from isotop._commands.precompile import drawing_compiled_alongside
+from isotop._commands.precompile import drawing_compiled_alongside, still_prepared_alongside
 from isotop._commands.startup import open_session
 from isotop._display.export import output
 from isotop._session import Session
@@ -65,6 +65,7 @@ def _renderer(options: Options) -> Iterator["Renderer | None"]:
     with (
         drawing_compiled_alongside(),
         contextlib.closing(open_renderer(options.renderer)) as renderer,
+        still_prepared_alongside(options),
     ):
         if options.verbose:
             progress.say(f"drawing with the {renderer.name} renderer")

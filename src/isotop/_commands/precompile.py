@@ -1,17 +1,21 @@
-"""Fills the kernel cache from a child. If that fails, kernels compile where they are used."""
+"""Gets drawing ready on another core while the land is carved. If that fails, it is only slower."""
 
 import contextlib
 import gc
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
-from dataclasses import replace
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import TYPE_CHECKING
 
-from isotop import views
-from isotop._commands.options import SAVED_VIEW
+from isotop._commands.options import SAVED_VIEW, Options
 from isotop._numeric import compiling
+
+if TYPE_CHECKING:
+    from isotop._scene import Scene
 
 
 @contextlib.contextmanager
@@ -30,11 +34,53 @@ def drawing_compiled_alongside() -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def still_prepared_alongside(options: Options) -> Iterator[None]:
+    """A thread makes the patterns that every land shares, and loads the kernels."""
+    uncompiled = threading.Event()
+
+    def prepare() -> None:
+        from isotop._display.export.still import still_detail
+        from isotop._display.viewpoint import chosen_camera
+        from isotop.render._camera import Camera
+        from isotop.views._canyon.look.paint import textures
+
+        camera = chosen_camera(options.camera or ()) or Camera()
+        textures(still_detail(camera, options.width, options.height))
+        # One process compiles one kernel at a time, so that is left to the child.
+        if not uncompiled.is_set():
+            _photograph_a_plain()
+
+    with compiling.watched_by(uncompiled.set), ThreadPoolExecutor(1) as aside:
+        if (os.cpu_count() or 1) > 1 and options.view == SAVED_VIEW:
+            aside.submit(prepare)
+        yield
+
+
+def _photograph_a_plain() -> "Scene":
+    import numpy as np
+
+    from isotop._base.units import SIZE
+    from isotop._display.export.still import still
+    from isotop._scene import Place, Scene, Trails
+    from isotop.render._cpu import CpuRenderer
+    from isotop.views._canyon.landscape import Landscape
+    from isotop.views._canyon.look.paint import paint
+
+    level, one = np.zeros((SIZE, SIZE), np.float32), np.ones(1)
+    sediment, receivers = np.zeros((SIZE, SIZE, 4), np.float32), np.zeros_like(level, np.int32)
+    relief = paint(Landscape(level, level, sediment, level, level, receivers), 1)
+    drop = Trails(np.ones((1, 2, 2)), one, -one, np.ones((1, 4)), one)
+    scene = Scene(relief, trails=drop, labels=(Place("a", 9, 9),))
+    with contextlib.closing(CpuRenderer()) as renderer:
+        still(scene, renderer, 320, 180)
+    return scene
+
+
 def draw_a_little() -> None:
     import numpy as np
 
-    from isotop._display.export.still import still
-    from isotop._scene import Place, Spotlight, Trails
+    from isotop._scene import Spotlight
     from isotop.render._camera import Camera
     from isotop.render._cpu import CpuRenderer
     from isotop.render._frame import Frame
@@ -43,14 +89,11 @@ def draw_a_little() -> None:
     from isotop.render._shading import blend, shade
     from isotop.render._spotlight import spotlit
 
-    one = np.ones(1)
-    drop = Trails(np.ones((1, 2, 2)), one, -one, np.ones((1, 4)), one)
-    scene = replace(views.create(SAVED_VIEW).scene(2), trails=drop, labels=(Place("a", 9, 9),))
+    scene = _photograph_a_plain()
+    surface = shade(scene.relief)
     with contextlib.closing(CpuRenderer()) as renderer:
-        still(scene, renderer, 640, 360)
-        surface = shade(scene.relief)
         renderer.pixels(Frame(blend(surface, surface, 0.5), Camera(), 64, 36))
-    nowhere = np.zeros_like(surface.heights[::2, ::2])
+    nowhere = np.zeros_like(surface.heights)
     spotlight = Spotlight(nowhere, nowhere, (0, 0, 0))
     spotlit(surface, spotlight)
     photo = photograph(scene.relief, Camera(), 64, 36, spotlight).pixels

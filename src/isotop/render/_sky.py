@@ -5,7 +5,9 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image
 
+from isotop._numeric import simd
 from isotop._numeric.arrays import Array, uniform
+from isotop._numeric.jit import kernel
 
 #: Colours from the top of the picture to the bottom.
 _STOPS = (
@@ -19,29 +21,37 @@ _STOPS = (
     (1.00, (16, 14, 29)),
 )
 _AFTERGLOW = (120, 84, 22)
-_DITHER = 64
+_ROWS, _DITHER = 144, 64
 
 
 @lru_cache(maxsize=2)
 def sky(width: int, height: int, sun_on_right: bool = False) -> Array:
     """uint8 RGBA. Callers share it and must not write to it."""
-    down, across = np.mgrid[0:1:72j, 0:1:48j]
+    down, across = np.mgrid[0 : 1 : _ROWS * 1j, 0:1:48j]
     across = 1 - across if sun_on_right else across
     glow = np.exp(-np.square((across + 0.05) / 0.42) - np.square((down - 0.47) / 0.15))
     positions, colours = zip(*_STOPS, strict=True)
-    # Noise of under one level hides the banding of so slow a gradient.
-    tile = uniform(71, _DITHER**2).reshape(_DITHER, _DITHER).astype(np.float32)
-    dither = np.tile(tile, (height // _DITHER + 1, width // _DITHER + 1))[:height, :width]
-    picture = np.full((height, width, 4), 255, np.uint8)
-    for channel in range(3):
-        stops = np.array(colours)[:, channel]
-        column = (
-            sum(np.interp(down + shift, positions, stops) for shift in np.linspace(-0.06, 0.06, 9))
-            / 9
-        )
+    shifted = down[:, :1] + np.linspace(-0.06, 0.06, 9)
+    rows = np.full((_ROWS, width, 4), 255, np.float32)
+    for channel, stops in enumerate(np.transpose(colours)):
+        column = np.interp(shifted, positions, stops).mean(1, keepdims=True)
         coarse = np.minimum(column * (1.04 - 0.42 * across) + glow * _AFTERGLOW[channel], 250)
-        smooth = Image.fromarray(coarse.astype(np.float32)).resize(
-            (width, height), Image.Resampling.BICUBIC
-        )
-        picture[..., channel] = np.asarray(smooth) + dither
-    return picture
+        picture = Image.fromarray(coarse.astype(np.float32))
+        rows[..., channel] = picture.resize((width, _ROWS), Image.Resampling.BICUBIC)
+    # Noise of under one level hides the banding of so slow a gradient.
+    dither = (uniform(71, _DITHER**2) - 0.5).reshape(_DITHER, _DITHER).astype(np.float32)
+    pixels = np.empty((height, width, 4), np.uint8)
+    _stretch(rows, dither, pixels)
+    return pixels
+
+
+@kernel
+def _stretch(rows: Array, dither: Array, pixels: Array) -> None:
+    height, width, _ = pixels.shape
+    for y in range(height):
+        level = (y + 0.5) / height * (_ROWS - 1)
+        for x in range(width):
+            above = simd.load(rows, 4 * (int(level) * width + x), 4)
+            below = simd.load(rows, 4 * ((int(level) + 1) * width + x), 4)
+            colour = above + (below - above) * (level - int(level))
+            simd.store(pixels, 4 * (y * width + x), colour + dither[y % _DITHER, x % _DITHER])

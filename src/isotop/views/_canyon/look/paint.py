@@ -1,7 +1,6 @@
 """From a Landscape to a Relief: the shape and colours that the canyon is drawn with."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 
 import numpy as np
@@ -29,7 +28,7 @@ _STRAND = np.array([240, 222, 194, 0], np.float32)
 
 
 def paint(landscape: Landscape, detail: int, strata: Array | None = None) -> Relief:
-    first, second, patches = _textures(detail)
+    first, second, patches = textures(detail)
     smooth = upsample(landscape.height, detail)
     heights = np.empty_like(smooth)
     _shape(smooth, _raggedness(landscape.height), first, second, patches, _terrace(), heights)
@@ -61,12 +60,10 @@ def _terrace() -> Array:
 
 
 @lru_cache(maxsize=2)
-def _textures(detail: int) -> tuple[Array, ...]:
+def textures(detail: int) -> tuple[Array, ...]:
     """Two patterns of buttresses, of which the second also places sand bars, and one of soil."""
     bands = ((81, 14, 1.0, 0.33), (82, 11, 1.0, 0.33), (83, 60, 2, 0.6))
-    with ThreadPoolExecutor(2) as pool:
-        fields = [pool.submit(noise, seed, a, b, detail, rough) for seed, a, b, rough in bands]
-    return tuple(np.ascontiguousarray(field.result()) for field in fields)
+    return tuple(noise(seed, long, short, detail, rough) for seed, long, short, rough in bands)
 
 
 @lru_cache(maxsize=2)
