@@ -80,6 +80,7 @@ def _photograph_a_plain() -> "Scene":
 def draw_a_little() -> None:
     import numpy as np
 
+    from isotop._geology.canyon.drainage import upstream
     from isotop._scene import Spotlight
     from isotop.render._camera import Camera
     from isotop.render._cpu import CpuRenderer
@@ -90,6 +91,7 @@ def draw_a_little() -> None:
     from isotop.render._spotlight import spotlit
 
     scene = _photograph_a_plain()
+    upstream(np.zeros((2, 2), np.int32), np.ones((2, 2), np.bool_))  # for the labels
     surface = shade(scene.relief)
     with contextlib.closing(CpuRenderer()) as renderer:
         renderer.pixels(Frame(blend(surface, surface, 0.5), Camera(), 64, 36))

@@ -37,7 +37,7 @@ def sky(width: int, height: int, sun_on_right: bool = False) -> Array:
         column = np.interp(shifted, positions, stops).mean(1, keepdims=True)
         coarse = np.minimum(column * (1.04 - 0.42 * across) + glow * _AFTERGLOW[channel], 250)
         picture = Image.fromarray(coarse.astype(np.float32))
-        rows[..., channel] = picture.resize((width, _ROWS), Image.Resampling.BICUBIC)
+        rows[..., channel] = np.asarray(picture.resize((width, _ROWS), Image.Resampling.BICUBIC))
     # Noise of under one level hides the banding of so slow a gradient.
     dither = (uniform(71, _DITHER**2) - 0.5).reshape(_DITHER, _DITHER).astype(np.float32)
     pixels = np.empty((height, width, 4), np.uint8)
