@@ -4,7 +4,6 @@ import hashlib
 import hmac
 import os
 import re
-import subprocess
 import sys
 import zlib
 from collections.abc import Iterable
@@ -74,6 +73,8 @@ def first_id(files: Iterable[Path]) -> str | None:
 
 
 def platform_uuid(command: Iterable[str]) -> str | None:
+    import subprocess  # only macOS needs it
+
     try:
         listing = subprocess.run([*command], capture_output=True, timeout=20, check=False).stdout
     except (OSError, subprocess.TimeoutExpired):

@@ -24,12 +24,13 @@ _MOST_TEETH, _MOST_DEATHS = 2, 4
 def growths(survey: Survey, span: Span) -> Iterator[Episode]:
     slots = survey.slots
     for track in survey.tracks:
-        if track.peak_memory < _STEADY[0] or track.plot in OTHERS.values():
+        memory = track.memory()
+        if (peak := max(memory)) < _STEADY[0] or track.plot in OTHERS.values():
             continue
-        course = track.course(slots)
-        memory = course.memory
-        if not _is_enough(min(memory), track.peak_memory, _STEADY):
+        memory = track.spread(memory, len(slots))
+        if not _is_enough(min(memory), peak, _STEADY):
             continue
+        course = Course(track.plot, slots, track.spread(track.cpu_ns(), len(slots)), memory)
         climbs = _climbs(memory)
         for foot, top in climbs:
             low, high = memory[foot], memory[top]

@@ -7,7 +7,6 @@ from isotop._base.times import Span
 from isotop._insight.digest.finding import ENDED, NEW, Episode
 from isotop._insight.digest.runs import runs
 from isotop._insight.digest.survey import DAY_SECONDS, Survey, Track
-from isotop._record.measures import MEMORY
 from isotop._record.usage import OTHERS
 from isotop.model import Kind
 
@@ -21,10 +20,10 @@ def lives(survey: Survey, span: Span) -> Iterator[Episode]:
     # Where the least plots were added up as others, a small one may only seem to be gone.
     crowded = {i for each in survey.tracks if each.plot in OTHERS.values() for i in each.places}
     for track in survey.tracks:
-        comes_or_goes = len(track.places) < len(survey.slots)
+        comes_or_goes = track.count < len(survey.slots)
         if (
             comes_or_goes
-            and track.peak_memory >= _SERVICE_BYTES
+            and max(track.memory()) >= _SERVICE_BYTES
             and track.plot not in OTHERS.values()
         ):
             stays = runs(track.places)
@@ -37,7 +36,7 @@ def _arrival(
 ) -> Iterator[Episode]:
     first, last = stays[0]
     slot, known = survey.slots[first], survey.ages[first] >= DAY_SECONDS
-    peak = max(track.columns[MEMORY][: last - first + 1])
+    peak = max(track.memory()[: last - first + 1])
     wanted = first and slot.end > span.since and slot.start < span.until
     if not (wanted and peak >= _NOTABLE_BYTES and (known or len(stays) == 1)):
         return
@@ -61,7 +60,7 @@ def _endings(
         slot, lived = survey.slots[last], survey.ages[last + 1] - survey.ages[first]
         if last + 1 == len(survey.slots) or slot.end <= span.since or slot.start >= span.until:
             continue
-        held = track.columns[MEMORY][track.places.index(last)]
+        held = track.memory()[track.places.index(last)]
         established = lived >= DAY_SECONDS or (first == 0 and len(stays) == 1)
         serves = track.kind in (Kind.SYSTEM, Kind.CONTAINER) and lived >= _SERVICE_SECONDS
         least = _SERVICE_BYTES if serves and last + 1 not in crowded else _NOTABLE_BYTES

@@ -3,7 +3,6 @@
 import itertools
 import math
 import operator
-import statistics
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,8 +10,9 @@ from isotop._base.text import size
 from isotop._base.times import Span
 from isotop._insight.digest.finding import BURST, DISK, Episode
 from isotop._insight.digest.habits import is_habit
-from isotop._insight.digest.runs import richest, runs
+from isotop._insight.digest.runs import richest
 from isotop._insight.digest.survey import Course, Slot, Survey
+from isotop.model import Plot
 
 #: A surge is at least this share of the whole machine's day.
 _SHARE_OF_A_DAY = 1 / 500
@@ -37,37 +37,39 @@ def surges(survey: Survey, span: Span) -> Iterator[Episode]:
     def least(floor: float, total: float) -> float:
         return max(floor, total / survey.days * _SHARE_OF_A_DAY)
 
-    tracks = survey.tracks
-    cpu = _Measure(_cpu, least(20e9, sum(each.cpu_ns for each in tracks)), 0.15e9, _burst)
-    disk = _Measure(_traffic, least(128 << 20, sum(each.traffic for each in tracks)), 2e5, _disk)
-    for track in tracks:
-        if track.cpu_ns >= cpu.least or track.traffic >= disk.least:
-            course = track.course(survey.slots)
-            if track.cpu_ns >= cpu.least:
-                yield from _surges(survey, span, course, cpu, 0)
-            if track.traffic >= disk.least:
-                yield from _surges(survey, span, course, disk, survey.disk_known_from)
+    cpu = _Measure(_cpu, least(20e9, survey.cpu_ns), 0.15e9, _burst)
+    disk = _Measure(_traffic, least(128 << 20, survey.traffic), 2e5, _disk)
+    for track in survey.tracks:
+        for measure, amounts, known_from in (
+            (cpu, track.cpu_ns(), 0),
+            (disk, track.traffic(), survey.disk_known_from),
+        ):
+            if sum(amounts) >= measure.least:
+                known = track.spread(amounts, len(survey.slots))[known_from:]
+                yield from _surges(survey, span, track.plot, known, measure)
 
 
 def _surges(
-    survey: Survey, span: Span, course: Course, measure: _Measure, known_from: int
+    survey: Survey, span: Span, plot: Plot, amounts: Sequence[int], measure: _Measure
 ) -> Iterator[Episode]:
+    """`amounts` are of the survey's last slots."""
+    known_from = len(survey.slots) - len(amounts)
     slots, seconds = survey.slots[known_from:], survey.seconds[known_from:]
-    amounts = measure.of(course)[known_from:]
     rates = list(map(operator.truediv, amounts, seconds))
-    if not rates:
+    # A surge has a quarter of the least in one slot, or else half the least rate in one.
+    if not rates or (max(rates) < measure.least_rate / 2 and max(amounts) < measure.least / 4):
         return
-    usual, longest = sorted(rates)[len(rates) // 4], max(seconds)
+    usual, floor = sorted(rates)[len(rates) // 4], measure.least / 8
     taken, told = set[int](), list[Episode]()
     # A program that works by day has two usual rates, and a surge may stand out from either.
     for _ in range(2):
         # Only a screen, but it spares nearly every slot a turn of the loop below.
-        lowest = max(_TIMES_USUAL * usual, usual + measure.least / 8 / longest)
-        above = itertools.compress(itertools.count(), map(lowest.__lt__, rates))
+        lowest = max(_TIMES_USUAL * usual, usual + floor / survey.longest)
+        above = [index for index, rate in enumerate(rates) if rate > lowest]
         busy = {
             index: excess
             for index in above
-            if (excess := amounts[index] - usual * seconds[index]) > measure.least / 8
+            if (excess := amounts[index] - usual * seconds[index]) > floor
         }
         if sum(busy.values()) < measure.least:
             return
@@ -77,8 +79,8 @@ def _surges(
             wanted = slots[last].end > span.since and slots[first].start < span.until
             if wanted and taken.isdisjoint(range(first, last + 1)):
                 taken.update(range(first, last + 1))
-                close = survey.closely(course.plot, known_from + first, known_from + last)
-                typical = max(usual, statistics.median(rates[:first] + rates[last + 1 :] or [0]))
+                close = survey.closely(plot, known_from + first, known_from + last)
+                typical = max(usual, _median(rates[:first] + rates[last + 1 :] or [0]))
                 pieces = sorted(_pieces(close, measure, typical, told))
                 if len(pieces) >= _MOST_OCCASIONS:  # fits and starts of one thing
                     whole = pieces[0][0], pieces[-1][1]
@@ -86,13 +88,21 @@ def _surges(
                 for piece in pieces:
                     told.append(measure.describe(close, *piece, typical))
                     yield told[-1]
-        usual = statistics.median(rates[index] for index in busy)
+        usual = _median([rates[index] for index in busy])
+
+
+def _median(values: list[float]) -> float:
+    values.sort()
+    return (values[len(values) // 2] + values[~(len(values) // 2)]) / 2
 
 
 def _outstanding(busy: dict[int, float], least: float) -> list[tuple[float, int, int]]:
     """The excess, first slot and last slot of the few runs that dwarf all the others."""
-    sums = ((sum(map(busy.__getitem__, range(a, b + 1))), a, b) for a, b in runs(busy))
-    ranked = sorted(sums, reverse=True)
+    found: list[tuple[float, int, int]] = []
+    for index, excess in busy.items():
+        before, first, _ = found.pop() if index - 1 in busy else (0.0, index, index)
+        found.append((before + excess, first, index))
+    ranked = sorted(found, reverse=True)
     commonplace = ranked[_MOST_OCCASIONS][0] if len(ranked) > _MOST_OCCASIONS else 0.0
     least = max(least, commonplace / _COMPARABLE)
     return [run for run in ranked[:_MOST_OCCASIONS] if run[0] >= least]

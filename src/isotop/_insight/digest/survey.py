@@ -2,8 +2,12 @@
 
 import itertools
 import math
+import sys
+from array import array
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from operator import itemgetter
 from typing import NamedTuple
 
 from isotop._base.times import Span
@@ -40,8 +44,9 @@ class Course(NamedTuple):
     slots: Sequence[Slot]
     cpu_ns: Sequence[int]
     memory: Sequence[int]
-    read: Sequence[int]
-    written: Sequence[int]
+    #: Only where it is read closely.
+    read: Sequence[int] = ()
+    written: Sequence[int] = ()
 
     def is_there(self, index: int) -> bool:
         return bool(self.memory[index] or self.cpu_ns[index])
@@ -55,30 +60,48 @@ class Course(NamedTuple):
         return self.follows_on(index + 1) and not self.is_there(index + 1)
 
 
+class _Rows(NamedTuple):
+    """All of a survey's, end to end. Arrays hold a week's 100,000 without a number for each."""
+
+    places: list[int]
+    kinds: list[int]
+    cpu_ns: "array[int]"
+    memory: "array[int]"
+    traffic: "array[int]"
+
+
 class Track:
     """One plot in the slots that name it, which under a flood of names are very few."""
 
-    def __init__(self, plot: Plot, entries: list[int]) -> None:
-        """Each entry is a slot's index and then the plot's row in it, all laid end to end."""
-        width = 1 + len(MEASURES)
-        self.plot = plot
-        self.places, *self.columns = (entries[column::width] for column in range(width))
-        self.kind: int = self.columns[KIND][-1]
-        self.peak_memory: int = max(self.columns[MEMORY])
-        self.cpu_ns: int = sum(self.columns[CPU])
-        self.traffic: int = sum(self.columns[READ]) + sum(self.columns[WRITTEN])
+    def __init__(self, plot: Plot, own: Sequence[int], rows: _Rows) -> None:
+        self.plot, self.kind, self.count = plot, rows.kinds[own[-1]], len(own)
+        self._rows = rows
+        self._pick: Callable[[Sequence[int]], Sequence[int]] = (
+            itemgetter(*own) if len(own) > 1 else itemgetter(slice(own[0], own[0] + 1))
+        )
 
-    def course(self, slots: Sequence[Slot]) -> Course:
-        def spread(values: Sequence[int]) -> Sequence[int]:
-            if len(values) == len(slots):
-                return values
-            everywhere = [0] * len(slots)
-            for place, value in zip(self.places, values, strict=True):
-                everywhere[place] = value
-            return everywhere
+    @cached_property
+    def places(self) -> Sequence[int]:
+        """The indices of those slots."""
+        return self._pick(self._rows.places)
 
-        columns = (spread(self.columns[each]) for each in (CPU, MEMORY, READ, WRITTEN))
-        return Course(self.plot, slots, *columns)
+    def cpu_ns(self) -> Sequence[int]:
+        return self._pick(self._rows.cpu_ns)
+
+    def memory(self) -> Sequence[int]:
+        return self._pick(self._rows.memory)
+
+    def traffic(self) -> Sequence[int]:
+        return self._pick(self._rows.traffic)
+
+    def spread(self, values: Sequence[int], slots: int) -> Sequence[int]:
+        """With a zero for each slot that does not name it."""
+        if len(values) == slots:
+            return values
+        everywhere = [0] * slots
+        for place, value in zip(self.places, values, strict=True):
+            everywhere[place] = value
+        return everywhere
 
 
 class Survey:
@@ -86,26 +109,32 @@ class Survey:
 
     def __init__(self, look: Look, slots: list[Slot]) -> None:
         self._look, self.slots = look, slots
-        entries: defaultdict[Plot, list[int]] = defaultdict(list)
-        for place, slot in enumerate(slots):
-            plots, columns = look.columns(slot.periods)
-            # A week has some 100,000 rows, too many for a loop in Python.
-            rows = zip(itertools.repeat(place), *columns, strict=False)
-            deque(map(list.extend, map(entries.__getitem__, plots), rows), maxlen=0)
-        self.tracks = list(itertools.starmap(Track, entries.items()))
         self.seconds = [slot.seconds for slot in slots]
+        self.longest = max(self.seconds)
         #: Recorded seconds before each slot, and in all.
         self.ages = [0.0, *itertools.accumulate(self.seconds)]
         self.days = max(self.ages[-1] / DAY_SECONDS, 1.0)
         #: The first slot in which any disk traffic could be read.
-        self.disk_known_from = min(
-            (
-                track.places[track.columns[DISK_KNOWN].index(1)]
-                for track in self.tracks
-                if 1 in track.columns[DISK_KNOWN]
-            ),
-            default=len(slots),
-        )
+        self.disk_known_from = len(slots)
+
+        rows = _Rows([], [], array("Q"), array("Q"), array("Q"))
+        by_plot: defaultdict[Plot, list[int]] = defaultdict(list)
+        earlier, owners = list[Plot](), list[list[int]]()
+        for place, slot in enumerate(slots):
+            named, columns = look.columns(slot.periods)
+            if (plots := list(named)) != earlier:
+                earlier, owners = plots, list(map(by_plot.__getitem__, plots))
+            deque(map(list.append, owners, itertools.count(len(rows.places))), maxlen=0)
+            rows.places.extend([place] * len(plots))
+            rows.kinds.extend(columns[KIND])
+            rows.cpu_ns.extend(_array(columns[CPU]))
+            rows.memory.extend(_array(columns[MEMORY]))
+            rows.traffic.frombytes(_added(_array(columns[READ]), _array(columns[WRITTEN])))
+            if place < self.disk_known_from and any(columns[DISK_KNOWN]):
+                self.disk_known_from = place
+        self.cpu_ns = sum(sum(each.cpu_by_kind) for slot in slots for each in slot.periods)
+        self.traffic = sum(rows.traffic)
+        self.tracks = [Track(plot, own, rows) for plot, own in by_plot.items()]
 
     def closely(self, plot: Plot, first: int, last: int) -> Course:
         """These slots and a little on either side, by the minute where that is still kept."""
@@ -122,10 +151,9 @@ class Survey:
             slots += near or (minutes[-1:] if index < first else minutes[:1])
         periods = (period for slot in slots for period in slot.periods)
         found = {period.id: row for period, row in self._look.course(plot, periods)}
-        entries: list[int] = []
-        for place, slot in enumerate(slots):
-            entries += place, *_sum(found.get(period.id, _ABSENT) for period in slot.periods)
-        return Track(plot, entries).course(slots)
+        rows = [_sum([found.get(each.id, _ABSENT) for each in slot.periods]) for slot in slots]
+        columns = list(zip(*rows, strict=True))
+        return Course(plot, slots, columns[CPU], columns[MEMORY], columns[READ], columns[WRITTEN])
 
 
 def surveys(look: Look, span: Span) -> Iterator[Survey]:
@@ -163,7 +191,22 @@ def _slots(periods: Iterable[Heading], level: int) -> list[Slot]:
     return [slot for slot in slots if slot.seconds]
 
 
-def _sum(rows: Iterable[Sequence[int]]) -> Sequence[int]:
+def _array(column: Sequence[int]) -> "array[int]":
+    if isinstance(column, array):
+        return column
+    return array("Q", map(min, column, itertools.repeat(measures.LARGEST)))
+
+
+def _added(one: "array[int]", other: "array[int]") -> bytes:
+    """As two long numbers, in one addition. No sound value is large enough to carry."""
+    total = int.from_bytes(one, sys.byteorder) + int.from_bytes(other, sys.byteorder)
+    size = len(one) * one.itemsize
+    return (total & ~(-1 << 8 * size)).to_bytes(size, sys.byteorder)
+
+
+def _sum(rows: Sequence[Sequence[int]]) -> Sequence[int]:
+    if len(rows) == 1:
+        return rows[0]
     total: dict[None, measures.Row] = {}
     measures.add(total, ((None, row) for row in rows))
     return total[None]

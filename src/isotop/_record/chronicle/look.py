@@ -121,7 +121,7 @@ class Look:
         digest = tables.headings_digest(self._db)
         if digest not in self._known:
             self._known.clear()
-            self._known[digest] = tables.headings(self._db)
+            self._known[digest] = tables.headings(self._db, digest[-1])
         return self._known[digest]
 
     @cached_property

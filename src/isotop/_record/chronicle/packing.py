@@ -7,8 +7,11 @@ import bisect
 import itertools
 import operator
 import struct
+import sys
 import zlib
+from array import array
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from isotop._base.inflating import inflated
@@ -34,24 +37,24 @@ def pack_rows(rows: Mapping[int, Row]) -> bytes:
     return wrapped(bytes(mask) + zlib.compress(b"".join(planes)))
 
 
-def unpack_rows(packed: bytes, width: int) -> tuple[list[int], list[Sequence[int]]]:
+def unpack_rows(packed: bytes, width: int) -> tuple[Sequence[int], list[Sequence[int]]]:
     """The ids, and a column for each measure, of rows that were packed with `width` measures."""
     mask, planes, count = _opened(packed, width)
     columns: list[Sequence[int]] = [bytes(count)] * (1 + len(MEASURES))
-    offset = 0
-    for index, used in enumerate(mask[: len(columns)]):
+    offset = count * mask[0].bit_count()
+    for index, used in enumerate(mask[1 : len(columns)], 1):
         if used:
             columns[index] = _column(planes, offset, count, used)
             offset += count * used.bit_count()
-    return list(itertools.accumulate(columns[0])), columns[1:]
+    return _ids(planes[: count * mask[0].bit_count()], count, mask[0]), columns[1:]
 
 
 def unpack_row(packed: bytes, width: int, number: int) -> Row | None:
     """The row with this id, several times as quickly as with all the others."""
     mask, planes, count = _opened(packed, width)
-    ids = list(itertools.accumulate(_column(planes, 0, count, mask[0])))
+    ids = _ids(planes[: count * mask[0].bit_count()], count, mask[0])
     index = bisect.bisect_left(ids, number)
-    if ids[index : index + 1] != [number]:
+    if ids[index : index + 1] != (number,):
         return None
     values = iter(planes[index::count])
     row = [0] * (1 + len(MEASURES))
@@ -68,6 +71,11 @@ def _opened(packed: bytes, width: int) -> tuple[bytes, bytes, int]:
     return mask, planes, len(planes) // max(int.from_bytes(mask).bit_count(), 1)
 
 
+@lru_cache(maxsize=4)  # neighbours in time mostly name the same plots
+def _ids(planes: bytes, count: int, used: int) -> tuple[int, ...]:
+    return tuple(itertools.accumulate(_column(planes, 0, count, used)))
+
+
 def _column(planes: bytes, offset: int, count: int, used: int) -> Sequence[int]:
     if used == 0x80:
         return planes[offset : offset + count]
@@ -75,7 +83,10 @@ def _column(planes: bytes, offset: int, count: int, used: int) -> Sequence[int]:
     for byte in _BYTES_IN_USE[used]:
         raw[byte::8] = planes[offset : offset + count]
         offset += count
-    return struct.unpack(f"<{count}Q", raw)
+    column = array("Q", raw)  # which makes no number until it is asked for
+    if sys.byteorder == "big":
+        column.byteswap()
+    return column
 
 
 def summed(wall: float, *rest: Any) -> tuple[Any, ...]:

@@ -68,14 +68,17 @@ class Head(NamedTuple):
     stretch: Stretch | None = None
 
 
-def headings(db: Connection) -> list[Heading]:
-    """All are checked, since a damaged time could hide its period from any span."""
+def headings(db: Connection, count: float | None = None) -> list[Heading]:
+    """All are checked, since a damaged time could hide its period from any span.
+
+    `count` is the last number of `headings_digest`, if that has been read.
+    """
     found = []
     for row in db.execute("SELECT * FROM headings"):
         if zlib.crc32(_HEADING.pack(*row[:-1])) != row[-1]:
             raise ValueError("a heading fails its checksum")
         found.append(Heading._make((*row[1:6], row[6:10], *row[10:16], row[0])))
-    if db.execute("SELECT count(*) FROM usage").fetchone() != (len(found),):
+    if (count or db.execute("SELECT count(*) FROM usage").fetchone()[0]) != len(found):
         raise ValueError("a period is missing")
     return found
 
@@ -112,7 +115,7 @@ def remove_periods(db: Connection, periods: Iterable[Heading]) -> None:
     db.executemany("DELETE FROM usage WHERE id = ?", ids)
 
 
-def columns(db: Connection, heading: Heading) -> tuple[list[int], list[Sequence[int]]]:
+def columns(db: Connection, heading: Heading) -> tuple[Sequence[int], list[Sequence[int]]]:
     """A period's plots by id, in order, and a column for each measure."""
     return unpack_rows(*_packed(db, heading))
 
