@@ -12,6 +12,7 @@ from isotop._geology.river import gorge, stream_power
 from isotop._geology.river.course import course
 from isotop._geology.river.layers import LAYERS
 from isotop._scene import BOTTOM, STRATA_ROWS, TOP
+from isotop.cli import main
 from isotop.model import Kind, Plot, Process, Snapshot
 from isotop.views._river.flags import FLAGS
 from isotop.views._river.rock import COLOURS
@@ -217,9 +218,8 @@ def test_a_river_that_is_never_shown_builds_no_land(monkeypatch):
         river.scene(1)
 
 
-def test_the_command_line_checks_other_exponents(isotop):
-    done = isotop("--view", "river", "--check", "--json", "--river-m", "0.8", "--river-n", "2")
-    assert done.returncode == 0, done.stderr
-    checks = {check["name"]: check for check in json.loads(done.stdout)}
+def test_the_command_line_checks_other_exponents(capsys):
+    assert main(["--view", "river", "--check", "--json", "--river-m", "0.8", "--river-n", "2"]) == 0
+    checks = {check["name"]: check for check in json.loads(capsys.readouterr().out)}
     assert list(checks) == CHECKS
     assert checks["concavity"]["measured"] == pytest.approx(0.4, abs=0.005)

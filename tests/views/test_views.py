@@ -10,6 +10,7 @@ from PIL import Image
 
 from isotop import views
 from isotop._scene import BOTTOM, SPAN, STRATA_ROWS, TOP
+from isotop.cli import main
 from isotop.model import Kind, Plot, Process, Snapshot
 from isotop.render._camera import Camera
 from isotop.render._choice import open_renderer
@@ -131,12 +132,11 @@ def test_both_renderers_draw_a_view_alike(view, needs_gl):
     assert np.abs(pictures[0] - pictures[1]).mean() < 2
 
 
-def test_the_command_line_draws_maps_and_checks_a_view(name, isotop, tmp_path):
+def test_the_command_line_draws_maps_and_checks_a_view(name, capsys, tmp_path):
     picture, heightmap = tmp_path / "picture.png", tmp_path / "heights.png"
     files = ("--output", str(picture), "--width", "480", "--heightmap", str(heightmap))
-    done = isotop("--view", name, "--demo", "--renderer", "cpu", *files, "--check", "--json")
-    assert done.returncode == 0, done.stderr
-    checks = json.loads(done.stdout)
+    assert main(["--view", name, "--demo", "--renderer", "cpu", *files, "--check", "--json"]) == 0
+    checks = json.loads(capsys.readouterr().out)
     assert len(checks) == 4
     assert all(check["passed"] and math.isfinite(check["measured"]) for check in checks)
     with Image.open(picture) as drawn, Image.open(heightmap) as mapped:
