@@ -3,7 +3,7 @@
 import math
 import re
 from datetime import date, datetime, time, timedelta, timezone
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from isotop._base import calendar_words
 from isotop._base.errors import UsageError
@@ -30,9 +30,22 @@ _LONGEST_TEXT = 200
 _LAST_YEAR = 9998
 
 
+class _Period(Protocol):
+    @property
+    def start(self) -> float: ...
+    @property
+    def end(self) -> float: ...
+
+
 class Span(NamedTuple):
     since: float = -math.inf
     until: float = math.inf
+
+    def overlaps(self, period: _Period) -> bool:
+        return period.end > self.since and period.start < self.until
+
+    def lacks_part_of(self, period: _Period) -> bool:
+        return period.start < self.since or period.end > self.until
 
 
 class Length(NamedTuple):

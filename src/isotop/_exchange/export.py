@@ -16,7 +16,7 @@ from isotop._insight.history import History
 from isotop._names.naming import Naming
 from isotop._record import events
 from isotop._record.chronicle.look import Look
-from isotop._record.events import OOM, Event
+from isotop._record.events import Event
 from isotop._record.measures import DISK_KNOWN, KIND, LARGEST, MEMORY
 from isotop._record.periods import Heading
 from isotop._record.usage import OTHERS
@@ -33,10 +33,7 @@ def export(history: History, origin: Origin, span: Span, naming: Naming) -> byte
     """From one consistent look. None if the span holds nothing."""
 
     def packed(look: Look) -> bytes | None:
-        periods = look.cover(
-            lambda heading: heading.end > span.since and heading.start < span.until,
-            lambda heading: heading.start < span.since or heading.end > span.until,
-        )
+        periods = look.cover(span.overlaps, span.lacks_part_of)
         if not periods:
             return None
         file = io.BytesIO()
@@ -105,10 +102,9 @@ class _Writer:
         when = event.start, event.end, event.serial
         if event.gap:
             yield "gap", *when, event.kind
-        elif event.kind == OOM:
-            kill = json.loads(event.detail)
-            victim = Plot(kill["cgroup"], kill["name"]) if "name" in kill else None
-            yield "kill", *when, kill["count"], victim and self._number(victim, Kind.SYSTEM)
+        elif event.kind == events.OOM:
+            count, victim = events.kill_of(event)
+            yield "kill", *when, count, victim and self._number(victim, Kind.SYSTEM)
         elif event.kind in events.ESTIMATES:
             seconds, *parts = events.estimate_of(event)
             tables = (self._table((plot, *row) for plot, row in part.items()) for part in parts)

@@ -14,12 +14,12 @@ from isotop._exchange.opened import Opened, Origin
 from isotop._record import events, sound
 from isotop._record.chronicle import tables
 from isotop._record.chronicle.file import Unavailable
-from isotop._record.events import OOM, Event
+from isotop._record.events import Event
 from isotop._record.gaps import REASONS
 from isotop._record.measures import CPU, ESTIMATED, KIND, LARGEST, MEASURES
 from isotop._record.periods import Heading
 from isotop._record.recorder import Recorder
-from isotop._record.usage import Estimate, Moment, Rain, Tenancy
+from isotop._record.usage import Estimate, Kill, Moment, Rain, Tenancy
 from isotop.model import Kind, Plot
 
 _LONGEST_LINE = 4 << 20
@@ -73,7 +73,7 @@ class _Reader:
                         raise ValueError("more is estimated than was used")
                     periods.append(tables.add_period(db, heading, rows, numbers))
                 case ["end", wall, machine, table]:
-                    last = Moment("", 0.0, 0.0, sound.wall(wall))
+                    last = Moment.at(sound.wall(wall))
                     limits.check_length(periods)
                     tables.put_head(
                         db, tables.Head(last, sound.machine(machine), self._held(table))
@@ -111,8 +111,8 @@ class _Reader:
             case "gap", [reason] if reason in REASONS:
                 return reason, ""
             case "kill", [count, victim]:
-                plot = {} if victim is None else self._plots[sound.count(victim)]._asdict()
-                return OOM, json.dumps({"count": sound.count(count, 1 << 32), **plot})
+                plot = None if victim is None else self._plots[sound.count(victim)]
+                return events.of_kill(0.0, Kill(sound.count(count, 1 << 32), plot))[2:4]
             case "estimate", [of_kind, seconds, rain, held] if of_kind in events.ESTIMATES:
                 self._spend("estimates", 1)
                 rained = {p: Rain(Kind(k), *rest) for p, (k, *rest) in self._rows(rain, 3)}

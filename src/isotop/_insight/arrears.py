@@ -78,7 +78,7 @@ def arrears(
         happened = happened[len(mine) :]
         for event in mine:
             if event.kind == ESTIMATE:
-                strides += _spread(events.estimate_of(event), _at(event.end), head.machine)
+                strides += _spread(events.estimate_of(event), Moment.at(event.end), head.machine)
         stride = _stride(look, periods, share, head.machine) if periods else None
         stride = stride or Usage(head.last, head.last, 0.0, {}, {}, 0, head.machine)
         strides.append(stride._replace(gaps=tuple(event.gap for event in mine if event.gap)))
@@ -178,8 +178,8 @@ def _stride(look: Look, periods: Sequence[Heading], share: _Share, machine: Mach
             total[MEMORY] += int(row[MEMORY] * weight)
     kinds = tuple(Kind)
     return Usage(
-        _at(periods[0].start),
-        _at(periods[-1].end),
+        Moment.at(periods[0].start),
+        Moment.at(periods[-1].end),
         seconds,
         {plot: Rain(kinds[kind], cpu, guessed) for plot, (kind, cpu, guessed, _) in sums.items()},
         {plot: Tenancy(kinds[kind], held, 1) for plot, (kind, _, _, held) in sums.items() if held},
@@ -196,7 +196,3 @@ def _spread(estimate: Estimate, moment: Moment, machine: Machine) -> Iterator[Us
             for plot, (kind, *amounts) in estimate.rain.items()
         }
         yield Usage(moment, moment, estimate.seconds / count, rain, estimate.tenants, 0, machine)
-
-
-def _at(wall: float) -> Moment:
-    return Moment("", 0.0, 0.0, wall)

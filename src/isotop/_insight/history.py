@@ -76,10 +76,8 @@ class History:
 
     def excerpt(self, since: float, until: float) -> Excerpt:
         def answer(look: Look) -> Excerpt:
-            headings = look.cover(
-                lambda heading: heading.end > since and heading.start < until,
-                lambda heading: heading.start < since or heading.end > until or heading.folded,
-            )
+            span = Span(since, until)
+            headings = look.cover(span.overlaps, lambda it: span.lacks_part_of(it) or it.folded)
             return Excerpt(headings, plot_totals(look.total(headings)), _gaps(look), look.head)
 
         return self._chronicle.read(answer)
@@ -138,7 +136,7 @@ def plot_totals(rows: Rows) -> list[PlotTotal]:
 
 
 def _finest(look: Look, span: Span) -> list[Heading]:
-    return look.cover(lambda each: each.end > span.since and each.start < span.until, bool)
+    return look.cover(span.overlaps, bool)
 
 
 def _gaps(look: Look) -> list[Gap]:

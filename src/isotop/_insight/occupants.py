@@ -7,7 +7,7 @@ from isotop._record.measures import CPU, ESTIMATED, KIND, MEMORY
 from isotop._record.usage import Moment, Rain, Tenancy, Usage
 from isotop.model import Kind, Plot
 
-_NO_TIME = Moment("", 0.0, 0.0, 0.0)
+_NO_TIME = Moment.at(0.0)
 #: At the edge of the hours before, a period this short is taken whole.
 _NEAR_ENOUGH_SECONDS = 3600
 

@@ -72,7 +72,7 @@ def _cut(look: Look, span: Span, every: Length) -> tuple[dict[Span, list[Heading
 
     groups: dict[Span, list[Heading]] = {}
     too_long = []
-    for heading in look.cover(lambda h: h.end > span.since and h.start < span.until, too_coarse):
+    for heading in look.cover(span.overlaps, too_coarse):
         period = period_of((heading.start + heading.end) / 2)
         if heading.end - heading.start > (period.until - period.since) * 1.01:
             period = Span(heading.start, heading.end)

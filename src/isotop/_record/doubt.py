@@ -16,7 +16,7 @@ _LEEWAY_SECONDS = 0.1
 
 def moment_of(snapshot: Snapshot, before: Moment | None) -> Moment:
     """A clock that reads nonsense is taken to have stood still, or kept pace with the other."""
-    _, uptime, slept, wall = before or Moment("", 0.0, 0.0, 0.0)
+    _, uptime, slept, wall = before or Moment.at(0.0)
     expected = wall - uptime
     if 0 <= snapshot.uptime < _LONGEST_UPTIME_SECONDS:
         uptime = float(snapshot.uptime)

@@ -1,13 +1,12 @@
 """History on its way into the chronicle: a page for each minute, and lands to keep."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from isotop._record import measures
-from isotop._record.events import OOM, Event
+from isotop._record.events import Event, of_kill
 from isotop._record.measures import CPU, DISK_KNOWN, ESTIMATED, MEMORY, READ, WRITTEN, Rows
 from isotop._record.periods import DAY, HOUR, MINUTE, MONTH, Heading, slot_start
 from isotop._record.usage import Machine, Moment, Tenancy, Usage
@@ -91,9 +90,7 @@ class Draft:
             start, end = max(start, minute), min(end, minute + 60)
         events = [*(Event(*gap) for gap in usage.gaps), *events]
         if usage.kill:
-            victim = usage.kill.plot._asdict() if usage.kill.plot else {}
-            detail = json.dumps({"count": usage.kill.victims, **victim})
-            events.append(Event(usage.end.wall, usage.end.wall, OOM, detail))
+            events.append(of_kill(usage.end.wall, usage.kill))
         page = self._open
         if page is None or events or minute is None or minute != self._minute:
             self.close_page()

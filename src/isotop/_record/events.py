@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from isotop._record import sound
 from isotop._record.gaps import REASONS
-from isotop._record.usage import Estimate, Gap, Rain
+from isotop._record.usage import Estimate, Gap, Kill, Rain
+from isotop.model import Plot
 
 #: Estimates: of rain that the ledger books, of a day that shapes a first canyon, and of a load
 #: that only chooses the base of a bare one.
@@ -27,6 +28,18 @@ class Event(NamedTuple):
     @property
     def gap(self) -> Gap | None:
         return Gap(self.start, self.end, self.kind) if self.kind in REASONS else None
+
+
+def of_kill(wall: float, kill: Kill) -> Event:
+    victim = kill.plot._asdict() if kill.plot else {}
+    return Event(wall, wall, OOM, json.dumps({"count": kill.victims, **victim}))
+
+
+def kill_of(event: Event) -> Kill:
+    detail = json.loads(event.detail)
+    return Kill(
+        detail["count"], Plot(detail["cgroup"], detail["name"]) if "name" in detail else None
+    )
 
 
 def of_estimate(wall: float, estimate: Estimate, kind: str) -> Event:

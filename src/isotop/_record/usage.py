@@ -21,6 +21,11 @@ class Moment(NamedTuple):
     slept: float
     wall: float
 
+    @classmethod
+    def at(cls, wall: float) -> "Moment":
+        """Where no other clock is known."""
+        return cls("", 0.0, 0.0, wall)
+
 
 class Gap(NamedTuple):
     """An unconformity, in Unix time. A clock set back ends before it starts."""

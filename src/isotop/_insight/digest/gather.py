@@ -30,10 +30,7 @@ def findings_in(look: Look, span: Span, naming: Naming) -> list[Finding]:
     episodes = list(kills(look.events, span))
     for survey in surveys(look, span):
         for rule in (surges, growths, lives):
-            found = rule(survey, span)
-            episodes += (
-                each for each in found if each.end > span.since and each.start < span.until
-            )
+            episodes += filter(span.overlaps, rule(survey, span))
     latest = look.head.last.wall if look.head else 0.0
     last_day = date.fromtimestamp(max(span.until - 1, 0) if math.isfinite(span.until) else latest)
     by_plot: dict[Plot | None, list[Episode]] = {}

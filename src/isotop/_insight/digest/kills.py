@@ -1,11 +1,10 @@
 """Processes that the kernel killed for want of memory."""
 
-import json
 from collections.abc import Iterable, Iterator
 
 from isotop._base.times import Span
 from isotop._insight.digest.finding import Episode
-from isotop._record.events import OOM, Event
+from isotop._record.events import OOM, Event, kill_of
 from isotop.model import Plot
 
 #: One plot's kills are told together unless this much lies between two.
@@ -16,10 +15,8 @@ def kills(events: Iterable[Event], span: Span) -> Iterator[Episode]:
     series: dict[Plot | None, list[tuple[float, float, int]]] = {}
     for event in sorted(events):
         if event.kind == OOM and span.since <= event.start <= span.until:
-            detail = json.loads(event.detail)
-            plot = Plot(detail["cgroup"], detail["name"]) if "name" in detail else None
-            earlier = series.setdefault(plot, [])
-            start, count = event.start, detail["count"]
+            count, plot = kill_of(event)
+            start, earlier = event.start, series.setdefault(plot, [])
             if earlier and start - earlier[-1][1] < _APART_SECONDS:
                 start, _, before = earlier.pop()
                 count += before

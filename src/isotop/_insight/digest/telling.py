@@ -46,12 +46,8 @@ def digest(history: History, span: Span, now: float, selection: Selection) -> Di
 
 def _recorded(look: Look, span: Span) -> float:
     """Seconds. A period that reaches beyond the span counts in proportion."""
-    periods = look.cover(
-        lambda each: each.end > span.since and each.start < span.until,
-        lambda each: each.start < span.since or each.end > span.until,
-    )
     return sum(
         each.seconds * (min(each.end, span.until) - max(each.start, span.since)) / length
-        for each in periods
+        for each in look.cover(span.overlaps, span.lacks_part_of)
         if (length := each.end - each.start)
     )

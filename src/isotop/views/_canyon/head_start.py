@@ -16,7 +16,7 @@ _TRACERS = 900
 _HINT_SECONDS = 600.0
 #: At a fast rate, this much model time may pass before the second sample.
 _NEW_SECONDS = 1200.0
-_NEVER = Moment("", 0.0, 0.0, 0.0)
+_NEVER = Moment.at(0.0)
 
 
 def survey(
