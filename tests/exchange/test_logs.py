@@ -177,6 +177,13 @@ def test_pidstats_rates_are_over_the_real_interval_whatever_its_times_say(
     assert (read.cpu["p7"], read.gaps) == (pytest.approx(0.8 * len(odd), rel=0.03), [])
 
 
+def test_pidstats_even_times_are_believed_whatever_its_shares_say(saved):
+    rows = (
+        f"# Time UID PID %usr %system Command\n{START + n} 0 7 9.50 0.50 app\n" for n in range(9)
+    )
+    assert Read(saved("\n".join(rows))).cpu == pytest.approx({"app": 0.9})
+
+
 def test_pidstats_headers_are_no_rows_even_with_blanks_after_them(saved):
     read = Read(saved(pidstat(wide=False).replace("\n", "  \n")))
     assert_clean(read)

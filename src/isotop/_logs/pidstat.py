@@ -46,6 +46,8 @@ _SYSTEM_USER = re.compile(
 _NEIGHBOURS = 4
 #: Over longer, two decimals hide the ticks, and a second either way matters little.
 _TELLING_SECONDS = 20
+#: Fewer different ones would fit some length by chance.
+_TELLING_SHARES = 4
 #: With -h, no time tells when the first interval began.
 _FIRST_LATE_SECONDS = 4
 
@@ -84,7 +86,7 @@ class _Timed(NamedTuple):
     start: float
     #: What its rates are over. Times are cut to the second, so they tell that less well.
     seconds: float
-    #: Its interval, if what looks like a hole before it is pidstat being late.
+    #: The longest that it may have been, if pidstat was late. 0 where times are even, and believed.
     at_most: float
 
 
@@ -174,6 +176,8 @@ def _timed(blocks: Iterator[_Block]) -> Iterator[_Timed]:
             at_most = block.end - start
             if block.start is None and not block.quiet:
                 at_most = step if step > 0 else at_most + _FIRST_LATE_SECONDS
+            if {at_most, *steps} == {seconds}:
+                at_most = 0.0
             yield _Timed(block, before if block.quiet else start, start, seconds, at_most)
 
 
@@ -199,11 +203,12 @@ class _Reader:
     def sample(self, block: _Block, start: float, seconds: float, at_most: float) -> Sample:
         self.has_rows = True
         tables, shares = zip(*starmap(self._rates, block.tables.items()), strict=True)
-        if at_most <= _TELLING_SECONDS:
+        if 0 < at_most <= _TELLING_SECONDS:
             seconds = _told_by(np.concatenate(shares), seconds, at_most)
             start = block.end - at_most if seconds > at_most - 1 else start
         table = np.vstack(tables)
-        table[:, [CPU, READ, WRITTEN]] *= np.where(table[:, [CPU, READ, WRITTEN]] < 0, 1, seconds)
+        for rates in (table[:, CPU], table[:, READ], table[:, WRITTEN]):
+            rates[rates > 0] *= seconds
         return Sample(block.host, start, block.end, table, self.machine, sparse=True)
 
     def _rates(self, header: _Header, runs: list[Run]) -> tuple[Array, Array]:
@@ -214,10 +219,8 @@ class _Reader:
             return np.zeros((0, len(COLUMNS))), np.zeros(0)
         words = Words(runs, padded=True)
         lines, values = self._numbers(words, header, [names.index(name) for name in wanted])
-        column, first = (
-            dict(zip(wanted, values, strict=True)),
-            words.first[lines] + header.time_words,
-        )
+        column = dict(zip(wanted, values, strict=True))
+        first = words.first[lines] + header.time_words
         owners = [first + names.index(name) for name in ("UID", "USER") if name in names]
         users = words.texts(owners[0], owners[0]) if owners else ["0"] * len(lines)
         commands = words.texts(first + len(names) - 1, words.last[lines])
@@ -243,16 +246,18 @@ class _Reader:
     def _numbers(self, words: Words, header: _Header, places: list[int]) -> tuple[Array, Array]:
         """The sound lines of processes, and a column for each place."""
         names, first = header.names, words.first + header.time_words
-        whole = lines = np.flatnonzero(first + len(names) - 1 <= words.last)
+        is_whole = first + len(names) - 1 <= words.last
+        lines = np.flatnonzero(is_whole)
         if "TID" in names:
             threads = first[lines] + names.index("TID")
             lines = lines[words.are(threads, "-") | words.are(threads, "0")]
         chosen = first[lines] + np.array(places)[:, None]
         values = words.numbers(chosen)
-        odd = np.isnan(values)
-        values[odd] = list(map(_with_unit, words.texts(chosen[odd], chosen[odd])))
+        if (odd := np.isnan(values)).any():
+            values[odd] = list(map(_with_unit, words.texts(chosen[odd], chosen[odd])))
         is_sound = (np.abs(values) < 1e15).all(axis=0)
-        for number in words.line_numbers_but(np.setdiff1d(whole, lines[~is_sound], True)):
+        is_whole[lines] = is_sound
+        for number in words.line_numbers_but(is_whole):
             self._remarks.skip_line(self._name, number)
         return lines[is_sound], values[:, is_sound]
 
@@ -263,15 +268,14 @@ def _told_by(shares: Array, likely: float, at_most: float) -> float:
     Times a second too far apart may have fallen across a second's edge, or pidstat may have missed
     a beat. The shares tell which: each is whole ticks, over whole hundredths of a second.
     """
-    shares = np.unique(shares)[-32:]
+    shares = np.unique(shares[shares > 0])[-32:]
+    if len(shares) < _TELLING_SHARES:
+        return likely
     rounding = 0.0501 if (shares == shares.round(1)).all() else 0.00501  # as with --human
-    around = np.arange(max(likely - 1, 0.5) * 100, (at_most + 1) * 100) / 100
-    for lengths in (np.array([likely]), around):
-        ticks = np.outer(shares, lengths)
-        fitting = lengths[(np.abs(ticks - ticks.round()) <= rounding * lengths).all(axis=0)]
-        if len(fitting):
-            return float(fitting[np.abs(fitting - likely).argmin()])
-    return likely
+    lengths = np.arange(max(likely - 1, 0.5) * 100, (at_most + 1) * 100) / 100
+    ticks = np.outer(shares, lengths)
+    fitting = lengths[(np.abs(ticks - ticks.round()) <= rounding * lengths).all(axis=0)]
+    return float(fitting[np.abs(fitting - likely).argmin()]) if len(fitting) else likely
 
 
 def _with_unit(text: str) -> float:

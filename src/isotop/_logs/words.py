@@ -41,7 +41,7 @@ class Words:
         self.first = np.append(0, self.last + 1)[:-1]
 
     def line_numbers_but(self, lines: Array) -> list[int]:
-        """The file's numbers for all the other lines that have words."""
+        """The file's numbers for the lines that have words, but for these indexes or this mask."""
         is_other = self.first <= self.last
         is_other[lines] = False
         if not is_other.any():
@@ -79,6 +79,5 @@ class Words:
             wholes = np.floor(values / scales) * scales * points
             values = (values - wholes + wholes / 10) / scales
         is_sound = (counted > 0) & (points <= 1) & (counted + points == lengths)
-        return np.where(is_sound, np.where(is_negative, -values, values), np.nan).reshape(
-            words.shape
-        )
+        values[is_negative] *= -1
+        return np.where(is_sound, values, np.nan).reshape(words.shape)

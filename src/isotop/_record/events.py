@@ -37,9 +37,8 @@ def of_kill(wall: float, kill: Kill) -> Event:
 
 def kill_of(event: Event) -> Kill:
     detail = json.loads(event.detail)
-    return Kill(
-        detail["count"], Plot(detail["cgroup"], detail["name"]) if "name" in detail else None
-    )
+    victim = Plot(detail["cgroup"], detail["name"]) if "name" in detail else None
+    return Kill(detail["count"], victim)
 
 
 def of_estimate(wall: float, estimate: Estimate, kind: str) -> Event:
