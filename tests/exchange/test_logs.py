@@ -159,13 +159,21 @@ def test_what_pidstat_leaves_out_is_idle_and_keeps_its_memory(wide, saved):
 
 @pytest.mark.parametrize("decimals", [2, 1])
 @pytest.mark.parametrize(
-    ("before", "odd"), [(4, [2.03]), (4, [2.0]), (4, [1.03, 0.97]), (4, [1.03]), (0, [3.09])]
+    ("phase", "before", "odd"),
+    [
+        (0.98, 4, [2.03]),
+        (0.98, 4, [2.0]),
+        (0.98, 4, [1.03, 0.97]),
+        (0.98, 4, [1.03]),
+        (0.1, 4, [1.15]),
+        (0.98, 0, [3.09]),
+    ],
 )
 def test_pidstats_rates_are_over_the_real_interval_whatever_its_times_say(
-    before, odd, decimals, saved
+    phase, before, odd, decimals, saved
 ):
     lengths = [1.0] * before + odd + [1.0] * 4
-    lines, wall = ["Linux 6.1.0 (box) 2023-11-14"], START + 0.98
+    lines, wall = ["Linux 6.1.0 (box) 2023-11-14"], START + phase
     for index, length in enumerate(lengths):
         wall += length
         busy = before <= index < before + len(odd)
@@ -177,7 +185,16 @@ def test_pidstats_rates_are_over_the_real_interval_whatever_its_times_say(
     assert (read.cpu["p7"], read.gaps) == (pytest.approx(0.8 * len(odd), rel=0.03), [])
 
 
-def test_pidstats_even_times_are_believed_whatever_its_shares_say(saved):
+def test_a_beat_that_pidstat_keeps_among_missed_ones_is_not_doubled(saved):
+    lines, wall = [], START + 0.1
+    for length in (2.02, 2.02, 2.02, 1.01, 2.02, 2.02):
+        wall += length
+        shares = " ".join(f"{ticks / length:.2f}" for ticks in (21, 9, 3))
+        lines += ["# Time UID PID %usr %system %guest Command", f"{int(wall)} 0 7 {shares} app", ""]
+    assert Read(saved("\n".join(lines))).cpu == pytest.approx({"app": 6 * 0.33}, rel=0.02)
+
+
+def test_a_few_round_shares_do_not_change_pidstats_interval(saved):
     rows = (
         f"# Time UID PID %usr %system Command\n{START + n} 0 7 9.50 0.50 app\n" for n in range(9)
     )

@@ -46,8 +46,6 @@ _SYSTEM_USER = re.compile(
 _NEIGHBOURS = 4
 #: Over longer, two decimals hide the ticks, and a second either way matters little.
 _TELLING_SECONDS = 20
-#: Fewer different ones would fit some length by chance.
-_TELLING_SHARES = 4
 #: With -h, no time tells when the first interval began.
 _FIRST_LATE_SECONDS = 4
 
@@ -86,7 +84,7 @@ class _Timed(NamedTuple):
     start: float
     #: What its rates are over. Times are cut to the second, so they tell that less well.
     seconds: float
-    #: The longest that it may have been, if pidstat was late. 0 where times are even, and believed.
+    #: The longest that it may have been, if pidstat was late.
     at_most: float
 
 
@@ -176,8 +174,6 @@ def _timed(blocks: Iterator[_Block]) -> Iterator[_Timed]:
             at_most = block.end - start
             if block.start is None and not block.quiet:
                 at_most = step if step > 0 else at_most + _FIRST_LATE_SECONDS
-            if {at_most, *steps} == {seconds}:
-                at_most = 0.0
             yield _Timed(block, before if block.quiet else start, start, seconds, at_most)
 
 
@@ -203,7 +199,7 @@ class _Reader:
     def sample(self, block: _Block, start: float, seconds: float, at_most: float) -> Sample:
         self.has_rows = True
         tables, shares = zip(*starmap(self._rates, block.tables.items()), strict=True)
-        if 0 < at_most <= _TELLING_SECONDS:
+        if at_most <= _TELLING_SECONDS:
             seconds = _told_by(np.concatenate(shares), seconds, at_most)
             start = block.end - at_most if seconds > at_most - 1 else start
         table = np.vstack(tables)
@@ -269,13 +265,16 @@ def _told_by(shares: Array, likely: float, at_most: float) -> float:
     a beat. The shares tell which: each is whole ticks, over whole hundredths of a second.
     """
     shares = np.unique(shares[shares > 0])[-32:]
-    if len(shares) < _TELLING_SHARES:
-        return likely
     rounding = 0.0501 if (shares == shares.round(1)).all() else 0.00501  # as with --human
-    lengths = np.arange(max(likely - 1, 0.5) * 100, (at_most + 1) * 100) / 100
+    # Twice a length fits whenever it does, so the shorter guess leads, and the slack is less.
+    least = min(likely, at_most)
+    slack = min(1.1, 0.9 * least)
+    lengths = np.arange(max(least - slack, 0.5), at_most + slack, 0.01).round(2)
+    if len(lengths) * (2 * rounding * likely) ** len(shares) > 0.05:  # one might fit by chance
+        return likely
     ticks = np.outer(shares, lengths)
     fitting = lengths[(np.abs(ticks - ticks.round()) <= rounding * lengths).all(axis=0)]
-    return float(fitting[np.abs(fitting - likely).argmin()]) if len(fitting) else likely
+    return float(fitting[np.abs(fitting - least).argmin()]) if len(fitting) else likely
 
 
 def _with_unit(text: str) -> float:
