@@ -1,8 +1,15 @@
 """Four recorded hours in which a few things happen, for the tests of what shows them."""
 
+from unittest import mock
+
 from machines import EPOCH, GIB, Machine, plot_at
 
+from isotop._record.recorder import Recorder
+from isotop._session import Session
+from isotop._storage import keyframes
+from isotop._storage.autosave import Autosave
 from isotop.model import Kind
+from isotop.views.canyon import Canyon
 
 MIB = 1 << 20
 #: On a whole hour in UTC.
@@ -58,3 +65,13 @@ class Day(Machine):
 
     def close(self):
         pass
+
+
+def recorded_day(sample_ms=1000):
+    """A session that has been through it, and has kept a land for every five minutes."""
+    day, canyon = Day(), Canyon()
+    autosave = Autosave(canyon, Recorder(None))
+    session = Session(day, {"canyon": canyon}, "canyon", sample_ms, autosave)
+    with mock.patch.object(keyframes, "_SOONEST_SECONDS", 400):
+        session.replay(list(day.snapshots()))
+    return session

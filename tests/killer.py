@@ -9,6 +9,7 @@ import struct
 import sys
 import time
 import traceback
+import zlib
 from pathlib import Path
 
 from chronicles import reader
@@ -40,13 +41,16 @@ def record_until_killed(file, start, progress):
 
 
 def caught_writing(file):
-    names = [each.name for each in file.parent.iterdir()]
+    names = os.listdir(file.parent)  # noqa: PTH208
     if any(".bin.new" in name for name in names):
         return "land"
     return "chronicle" if any(name.endswith("-journal") for name in names) else None
 
 
 def main(file, kills):
+    # Packing is most of a save and touches no file, so without it more of the kills matter.
+    packer = zlib.compressobj
+    zlib.compressobj = lambda *_, **__: packer(0)
     chance, progress = random.Random(4), mmap.mmap(-1, 8)
     session = open_scripted(file)
     session.advance(1)  # loads the kernels once, for all the children

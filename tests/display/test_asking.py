@@ -5,7 +5,7 @@ import time
 
 import chronicles
 import pytest
-from days import BURSTING, LEAK, LEAKING, MINUTES, Day, at
+from days import BURSTING, LEAK, LEAKING, MINUTES, at, recorded_day
 from hypothesis import given
 from hypothesis import strategies as st
 from stage import Stage, relief, words
@@ -16,15 +16,12 @@ from isotop._display.viewer.explorer import WELCOME_SECONDS
 from isotop._record.location import this_machine
 from isotop._record.recorder import Recorder
 from isotop._scene import Entry, Layer, Listing, Place, Scene, Timeline
-from isotop._session import Session
-from isotop._storage.autosave import Autosave
 from isotop.render._camera import Camera
 from isotop.render._hud.fonts import lettering_for
 from isotop.render._hud.layout import Hud, Overlay
 from isotop.render._hud.lists import Menu, Top
 from isotop.render._hud.marks import Graph, Metrics, Text
 from isotop.render._hud.sprites import sprites
-from isotop.views.canyon import Canyon
 
 zone = chronicles.zone
 TERMINAL = Metrics(80, 24, (160, 96))
@@ -32,11 +29,7 @@ TERMINAL = Metrics(80, 24, (160, 96))
 
 @pytest.fixture(scope="module")
 def session():
-    day, canyon = Day(), Canyon()
-    autosave = Autosave(canyon, Recorder(None))
-    session = Session(day, {"canyon": canyon}, "canyon", 3_600_000, autosave)
-    session.replay(list(day.snapshots()))
-    return session
+    return recorded_day(sample_ms=3_600_000)
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import pytest
 from scripted import caught_up, saved_totals
 
 from isotop import views
+from isotop._geology.canyon import ledger
 from isotop._record.location import Files
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder
@@ -76,7 +77,8 @@ def test_no_sample_books_much_more_than_its_cores_could_use(seed):
 
 
 @pytest.mark.parametrize("seed", range(16))
-def test_nothing_is_saved_that_would_not_load(tmp_path, seed):
+def test_nothing_is_saved_that_would_not_load(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(ledger, "MOST_TRACERS", 60)  # as much rain, in fewer and heavier tracers
     land = tmp_path / "canyon-test.bin"
     recorder, canyon = Recorder(Files(land), "a test"), views.create("canyon")
     autosave = Autosave(canyon, recorder, keeps_lands=False)

@@ -40,25 +40,26 @@ def minutes(machine, count, apart=60):
     return [machine.sample(), *(machine.run(apart, LOAD) for _ in range(count))]
 
 
-@pytest.mark.parametrize(("hours", "only"), [(6, None), (14, math.inf)])
-def test_it_looks_like_land_carved_live(tmp_path, machine, hours, only):
+def test_it_looks_like_land_carved_live(tmp_path, machine):
     def shape(canyon):
         grids = canyon.dump().arrays
         cut = np.maximum(grids["base"] + grids["lift"] - grids["height"], 0)
         return grids["lift"], cut.reshape(8, 32, 8, 32).sum(axis=(1, 3))
 
     # As in the demo, a tick is a minute and every droplet of that minute falls.
-    land, snapshots = tmp_path / "canyon-test.bin", minutes(machine, 60 * hours)
+    land, snapshots = tmp_path / "canyon-test.bin", minutes(machine, 14 * 60)
     live = Canyon(rate=600, demo=True, seed=Files(land).seed)
-    for snapshot in snapshots:
-        live.record(snapshot)
-        if snapshot is not snapshots[0]:
+    live.record(snapshots[0])
+    # For only one land, strides are longer from ten hours before it.
+    for first, last, only in ((0, 360, None), (360, 840, math.inf)):
+        for snapshot in snapshots[first + 1 : last + 1]:
+            live.record(snapshot)
             live.step()
-    record(land, snapshots)
-    (live_lift, live_cut), (lift, cut) = shape(live), shape(caught_up(land, only=only)[0])
-    np.testing.assert_allclose(lift, live_lift, atol=0.01)
-    assert cut.sum() == pytest.approx(live_cut.sum(), rel=0.2)
-    assert np.corrcoef(cut.ravel(), live_cut.ravel())[0, 1] > 0.8
+        record(land, snapshots[first : last + 1])
+        (live_lift, live_cut), (lift, cut) = shape(live), shape(caught_up(land, only=only)[0])
+        np.testing.assert_allclose(lift, live_lift, atol=0.01)
+        assert cut.sum() == pytest.approx(live_cut.sum(), rel=0.2)
+        assert np.corrcoef(cut.ravel(), live_cut.ravel())[0, 1] > 0.8
 
 
 def test_the_past_can_be_visited_and_filmed_over_the_span_that_was_caught_up(

@@ -1,5 +1,8 @@
 """A directory as the release with format 1 left it, or is still writing it."""
 
+import copy
+import functools
+import io
 import json
 import os
 import random
@@ -18,6 +21,7 @@ from chronicles import reader
 from helpers import ISOTOP, ROOT, wait_for
 from scripted import caught_up, saved_totals
 
+from isotop._record import land_bytes
 from isotop._record.location import this_machine
 from isotop._record.recorder import Recorder
 from isotop.cli import main
@@ -89,7 +93,20 @@ print(flush=True)
 """
 
 
-def test_the_migration_may_be_killed_at_any_moment(zone, capsys, spawn):
+@pytest.fixture
+def unpacked_once(monkeypatch):
+    """The same bytes of a land file are not unpacked again for each of hundreds of reports."""
+    unpack = functools.cache(lambda data, decode=land_bytes.decode: decode(io.BytesIO(data)))
+
+    def decode(file, wanted):
+        file.seek(0)
+        facts, blocks = unpack(file.read())
+        return copy.deepcopy(facts), {name: each for name, each in blocks.items() if wanted(name)}
+
+    monkeypatch.setattr(land_bytes, "decode", decode)
+
+
+def test_the_migration_may_be_killed_at_any_moment(zone, capsys, spawn, unpacked_once):
     def migrate(seconds=None):
         files = install_fixture()
         child = spawn([sys.executable, "-c", MIGRATE], stdout=subprocess.PIPE)

@@ -4,15 +4,12 @@ import copy
 
 import chronicles
 import pytest
-from days import BEGAN, BURST, BURSTING, DATABASE, LEAK, LEAKING, MINUTES, WRITING, Day, at
+from days import BEGAN, BURST, BURSTING, DATABASE, LEAK, LEAKING, MINUTES, WRITING, at, recorded_day
 from machines import Machine, plot_at, watch
 
 from isotop._base.times import Span
 from isotop._display.viewer.glossary import meaning_of
 from isotop._names.naming import HIDDEN, Naming, Rule
-from isotop._record.recorder import Recorder
-from isotop._session import Session
-from isotop._storage.autosave import Autosave
 from isotop.sources import DemoSource
 from isotop.views._canyon.history import axis
 from isotop.views._canyon.history.panels import Panels
@@ -24,9 +21,7 @@ zone = chronicles.zone
 
 @pytest.fixture(scope="module")
 def recorded():
-    day, canyon = Day(), Canyon()
-    session = Session(day, {"canyon": canyon}, "canyon", autosave=Autosave(canyon, Recorder(None)))
-    session.replay(list(day.snapshots()))
+    session = recorded_day()
     session.fast_forward(5)
     return session
 
