@@ -61,9 +61,9 @@ class _Watched:
     image: tuple[bytes, int, bytes]
     stat: bytes
     clock: int
-    #: Its identity is read again at each sample until this uptime is past; 0 once it is.
+    #: Its identity is read again whenever it runs until this uptime is past; 0 once it is.
     settles_at: float = 0.0
-    #: Its CPU clock just before `stat` was read, where that can be asked and it has settled.
+    #: Its CPU clock just before `stat` was read, where that can be asked.
     ran_ns: int | None = None
     #: The uptime at which it was last seen to do more than next to nothing.
     stirred_at: float = 0.0
@@ -213,7 +213,9 @@ class ProcfsSource:
             except OSError:
                 ran_ns = None
             if not (thorough or ran_ns is None or (ended and watched.process.parent in ended)):
-                if ran_ns == watched.ran_ns or name in fresh:
+                # One that sleeps as it settles may still be moved, so it is read once more.
+                asleep = ran_ns == watched.ran_ns and not 0 < watched.settles_at <= self._uptime
+                if asleep or name in fresh:
                     continue
                 old = watched.process
                 # A kernel thread has nothing to tell until it has used another tick.
@@ -227,7 +229,7 @@ class ProcfsSource:
                 # It can wait for the disk without using a tick, but not without running at all.
                 if changed or ran_ns is None or ran_ns != watched.ran_ns:
                     self._read_disk(name, watched, again=thorough)
-                watched.ran_ns = None if watched.settles_at else ran_ns
+                watched.ran_ns = ran_ns
                 if b") Z " in stat:
                     ended.add(int(name))
                     died += [watched.process] * changed
