@@ -20,12 +20,16 @@ WIDTH, HEIGHT, COLUMNS = 1000, 562, 2
 UPTIME_HOURS = 24
 
 
-def picture(workload: Workload, hours: float, seed: int) -> Image.Image:
+def carved(workload: Workload, hours: float, seed: int) -> Canyon:
     canyon, first = Canyon(seed=seed), workload.at(UPTIME_HOURS * 3600)
     canyon.begin(usual_day(first), first.memory_total, carve=True)
     end, last_day = UPTIME_HOURS + hours, UPTIME_HOURS + max(hours - 24, 0)
     earlier = workload.hours(last_day, 4 * 3600, UPTIME_HOURS)
     canyon.replay([*earlier, *workload.hours(end, 600, last_day)], 0)
+    return canyon
+
+
+def picture(canyon: Canyon) -> Image.Image:
     whole = still(canyon.scene(4), CpuRenderer(), 1600, 900, legend=False, labels=True)
     return whole.resize((WIDTH, HEIGHT), Image.Resampling.LANCZOS)
 
@@ -33,7 +37,7 @@ def picture(workload: Workload, hours: float, seed: int) -> Image.Image:
 def main(file: str, hours: str = "8", first_seed: str = "1") -> None:
     sheet = Image.new("RGB", (WIDTH * COLUMNS, HEIGHT * len(MACHINES) // COLUMNS))
     for index, (name, workload) in enumerate(MACHINES.items()):
-        tile = picture(workload, float(hours), int(first_seed) + index)
+        tile = picture(carved(workload, float(hours), int(first_seed) + index))
         font = ImageFont.load_default(24)
         ImageDraw.Draw(tile).text((24, HEIGHT - 20), name, (255, 244, 228), font, "ls")
         sheet.paste(tile, (index % COLUMNS * WIDTH, index // COLUMNS * HEIGHT))

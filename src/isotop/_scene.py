@@ -24,10 +24,10 @@ DAMP = 90.0
 
 #: Indexed by Kind: slate, green shale, ochre and mauve clay. None is the colour of water.
 KIND_COLOURS: tuple[Colour, ...] = (
-    (124, 138, 165),
-    (140, 184, 160),
-    (242, 176, 72),
-    (196, 144, 192),
+    (134, 136, 156),
+    (160, 186, 140),
+    (244, 164, 84),
+    (204, 140, 172),
 )
 
 

@@ -9,6 +9,7 @@ import pyte
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from stage import relief
 from terminals import graphics_commands, images_in, segment_exists
 
 from isotop._base.text import columns
@@ -22,8 +23,10 @@ from isotop._display.viewer.events import Key, Pointer, Wheel
 from isotop._display.viewer.viewer import Shot
 from isotop._scene import Chart, Series
 from isotop.render._camera import Camera
+from isotop.render._cpu import CpuRenderer
 from isotop.render._frame import Frame
 from isotop.render._hud.marks import Block, Graph, Layout, Text
+from isotop.render._shading import shade
 
 INPUTS = {
     b"q": [Key("q")],
@@ -191,6 +194,16 @@ def test_inline_pictures_are_coarser_on_a_slow_link_and_sharper_at_rest():
         return images_in(canvas.draw(shot, link.speed))[0].shape[1]
 
     assert width_sent(1e5, False) < width_sent(1e5, True) < width_sent(1e8, False) == 800
+
+
+def test_in_256_colours_the_land_stands_out_from_all_of_the_sky():
+    look, renderer = Look(80, 24, (10, 20), true_colour=False), CpuRenderer()
+    canvas, screen = Canvas(look, renderer, Kitty()), pyte.Screen(80, 24)
+    frame = Frame(shade(relief()), Camera(), *canvas.metrics.picture)
+    pyte.ByteStream(screen).feed(canvas.draw(Shot(frame, Layout()), 1e6))
+    renderer.close()
+    reds = np.array([[int(screen.buffer[y][x].bg[:2], 16) for x in range(80)] for y in range(24)])
+    assert reds[:, [0, -1]].max() < 70 < 120 < np.median(reds[8:14, 30:50])
 
 
 def test_a_lost_answer_costs_a_question_and_never_lets_two_frames_fly():

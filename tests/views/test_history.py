@@ -1,3 +1,4 @@
+import colorsys
 import itertools
 
 import chronicles
@@ -13,6 +14,7 @@ from isotop.model import Kind
 from isotop.views._canyon.history.keyframes import pack, unpack
 from isotop.views._canyon.history.travel import CanyonHistory
 from isotop.views._canyon.landscape import Landscape
+from isotop.views._canyon.legend import KEY
 
 zone = chronicles.zone
 HEIGHTS = np.arange(-11, 62, 0.05)
@@ -89,6 +91,16 @@ def test_the_rock_tells_the_kinds_apart(history):
     kernel, system, session, container = colours
     assert (kernel.argmax(), system.argmax(), session.argmax(), container.argmin()) == (2, 1, 0, 1)
     assert min(abs(a - b).sum() for a, b in itertools.combinations(colours, 2)) > 25
+
+
+@pytest.mark.parametrize("kind", Kind)
+def test_quiet_rock_and_busy_have_the_hue_that_the_key_gives_their_kind(history, kind):
+    for minute, seconds in enumerate((1, 50), 1):
+        history.note(START + 60 * minute, usage(60, kind, job=seconds * SECOND))
+    hue = colorsys.rgb_to_hsv(*dict(KEY)[str(kind)])[0]
+    for _, low, high in bands(history):
+        rock = rock_at(history, (low + high) / 2).tolist()
+        assert colorsys.rgb_to_hsv(*rock)[0] == pytest.approx(hue, abs=0.01)
 
 
 def test_a_gap_is_a_dark_surface_that_says_how_long_and_why(history):

@@ -98,7 +98,8 @@ class CpuRenderer:
         """Other threads begin at once, and this one joins them at the end of the block."""
         surface = frame.surface
         # A small picture is drawn larger and shrunk, or its land would shimmer.
-        larger = max(min(int(_FEWEST_PIXELS_A_CELL / view.scale), 4), math.ceil(RAYS / frame.width))
+        crowding = _FEWEST_PIXELS_A_CELL / view.scale / min(math.sqrt(2 * view.sin_pitch), 1)
+        larger = max(min(int(crowding), 4), math.ceil(RAYS / frame.width))
         backdrop = sky(frame.width, frame.height, surface.aspect.sun_on_right)
         if larger > 1:
             backdrop = backdrop.repeat(larger, 0).repeat(larger, 1)

@@ -22,9 +22,11 @@ SKY = (0.135, 0.175, 0.44)
 BOUNCE = (0.20, 0.115, 0.10)
 HAZE = (150.0, 120.0, 156.0)
 #: The sky that water mirrors, away from the sun and towards it.
-COOL_SKY, WARM_SKY = (112.0, 152.0, 212.0), (255.0, 212.0, 180.0)
+COOL_SKY, WARM_SKY = (112.0, 152.0, 212.0), (255.0, 204.0, 204.0)
 FOAM = (240.0, 246.0, 252.0)
-THICKEST_HAZE = 0.34
+THICKEST_HAZE = 0.3
+#: How much of the sky is lost for each cell that a point lies below the land round about.
+SUNKEN_DARKNESS = 0.12
 
 
 class Lamps(NamedTuple):
@@ -61,23 +63,42 @@ def haze_ramp(camera: Camera) -> tuple[float, float]:
 
 
 @helper
-def daylight(normal: Any, lit: Any, openness: Any, lamps: Any) -> Any:
-    """What multiplies the colours of a bundle. `lit` and `openness` are shares of sun and sky."""
+def daylight(normal: Any, lit: Any, sunken: Any, openness: Any, lamps: Any) -> Any:
+    """What multiplies the colours of a bundle. `lit` is its share of the sun.
+
+    `sunken` is how far it lies below the land round about, and `openness` what its cracks leave.
+    """
     sun_x, sun_y, glow_x, glow_y = lamps
+    openness = openness / (1.0 + SUNKEN_DARKNESS * clamp(sunken, -1.5, 20.0))
     east, south, up, _ = parts(normal)
     # Level ground is lit as if by a higher sun, as a photographer would expose for it.
     facing = clamp(1.5 * SUN_Z * up + east * sun_x + south * sun_y, 0.0, 1.0)
     # The sky is brightest opposite the sun, which gives form to walls in shadow.
     skyward = larger(0.62 + 0.38 * up + 0.42 * (east * glow_x + south * glow_y), 0.1)
-    light = vector(*SUN) * (facing * (1.22 - 0.6 * facing) * lit)
+    # Walls darken downwards even in full sun, or with the sun behind it the picture has no depth.
+    sunny = facing * (1.22 - 0.66 * facing) * lit * clamp(0.3 + 0.7 * openness, 0.0, 1.0)
+    light = vector(*SUN) * sunny
     light = light + vector(*SKY) * (skyward * openness)
-    return sqrt(light + vector(*BOUNCE) * ((1.15 - up) * (0.4 + 0.6 * openness)))
+    return sqrt(light + vector(*BOUNCE) * ((1.15 - up) * (0.28 + 0.72 * openness)))
 
 
 @helper
 def dampened(colour: Any, wetness: Any) -> Any:
     """Ground is darker along a shore. `wetness` runs from 0 to 1."""
     return colour * mix(1.0, vector(0.7, 0.67, 0.66), smoothstep(0.04, DAMP / 255, wetness))
+
+
+@helper
+def weathered(colour: Any, sunken: Any) -> Any:
+    """Rims are swept pale, and the ground under them is dark with what has fallen."""
+    worn = smoothstep(-0.4, -2.2, sunken) - 0.45 * smoothstep(0.3, 3.5, sunken)
+    return colour * (1.0 + vector(0.06, 0.11, 0.14) * worn)
+
+
+@helper
+def airlight(lit: Any) -> Any:
+    """The blue that the air adds, which shows only in shadow."""
+    return vector(2.0, 3.0, 7.0) * (1.0 - lit)
 
 
 def shadow_heights(heights: Array, aspect: Aspect, elevation: float) -> Array:

@@ -24,10 +24,12 @@ def ground(heights: Array, x: float, y: float) -> float:
     return _ground(heights, float(x), float(y))
 
 
-def pick(heights: Array, view: Projection, column: float, row: float) -> Hit | None:
+def pick(
+    heights: Array, view: Projection, column: float, row: float, step: float = _PICK_STEP
+) -> Hit | None:
     start = view.to_world(column, row, TOP)
     east, south, up = towards_camera(view)
-    distance, on_side = _first_hit(heights, *start, -east, -south, -up, _PICK_STEP)
+    distance, on_side = _first_hit(heights, *start, -east, -south, -up, step)
     if distance < 0:
         return None
     x, y, z = (a - b * distance for a, b in zip(start, (east, south, up), strict=True))

@@ -4,23 +4,32 @@ import numpy as np
 
 from isotop._numeric import simd
 from isotop._numeric.arrays import Array
-from isotop._numeric.bundle import clamp, each, mix, numbered, parts, quad, smoothstep, unit, vector
+from isotop._numeric.bundle import each, mix, numbered, parts, quad, smoothstep, unit, vector
 from isotop._numeric.jit import kernel
 from isotop._numeric.lookups import put
 from isotop._numeric.vectors import RAYS
 from isotop._scene import BOTTOM, SPAN, STRATA_ROWS, TOP, Relief
-from isotop.render._daylight import COOL_SKY, FOAM, WARM_SKY, dampened, daylight, lamps
+from isotop.render._daylight import (
+    COOL_SKY,
+    FOAM,
+    WARM_SKY,
+    airlight,
+    dampened,
+    daylight,
+    lamps,
+    weathered,
+)
 from isotop.render._frame import Surface
 from isotop.render._photo.litter import bushes
 from isotop.render._photo.rock import form_of, lie_of
-from isotop.render._photo.textures import grain_tile, joints_tile, sample, tiled
+from isotop.render._photo.textures import grain_tile, joints_tile, resolved, sample, tiled
 
 #: A byte of rock light at 255 multiplies the strata by this much.
 LIGHT_RANGE = 1.5
 #: A byte of dip stands for (byte - 128) / DIP_STEPS cells.
 DIP_STEPS = 16.0
 PLINTH_TOP = -12.0
-_BUSH = np.array([0.55, 0.62, 0.6])
+_BUSH, _SHADOW = np.array([0.45, 0.55, 0.5]), np.array([0.62, 0.66, 0.8])
 
 
 def detail_for(pixels_per_cell: float, live: bool) -> int:
@@ -38,7 +47,10 @@ def shade(relief: Relief) -> Surface:
     _light(form, lies, ground, joints_tile(), grain_tile(), light, row[0], row[1], paint)
     detail = (count - 1) / SPAN
     x, y = np.rint(bushes(relief, form, lies, 0.8 / detail) * detail).astype(np.intp)
-    paint[y, x, 4:7] = paint[y, x, 4:7] * _BUSH
+    for steps, tint in ((0, _BUSH), (1, _SHADOW), (2, _SHADOW**0.5)):
+        away = y - round(steps * light[1]), x - round(steps * light[0])
+        rows, columns = np.clip(away, 0, count - 1)
+        paint[rows, columns, 4:7] = paint[rows, columns, 4:7] * tint
     return Surface(heights, paint, strata_table(relief.strata), relief.aspect)
 
 
@@ -113,6 +125,7 @@ def _light(
     """A plainer likeness of the resting picture. `on_rock` and `on_soil` are scratch for a row."""
     count = len(form)
     step = SPAN / (count - 1)
+    roughness = 0.04 * resolved(0.45, step)
     for row in range(count):
         for first in range(0, count, RAYS):
             x, y = numbered(first) * step, each(row * step)
@@ -128,21 +141,21 @@ def _light(
             bare = smoothstep(0.86, 0.5, up + 0.035 * parts(speck)[3]) * (1.0 - wet)
 
             lit = smoothstep(-0.2, 0.2, z + 0.3 - shadow)
-            sunken = clamp(parts(sample(lies, x, y))[2] - z, -1.5, 20.0)
-            light = daylight(normal, lit, 1.0 / (1.0 + 0.085 * sunken), lamps)
+            sunken = parts(sample(lies, x, y))[2] - z
+            bumps = vector(parts(speck)[1], parts(speck)[2], 0.0) * (roughness * (1.0 - wet))
+            light = daylight(unit(normal - bumps), lit, sunken, 1.0, lamps)
             joint = smoothstep(0.3, 1.0, tiled(joints, 0.0325 * x, 0.0325 * y))
             tone = 1.0 - 0.3 * joint * smoothstep(0.0, 1.0, cut) + 0.022 * parts(speck)[3]
             water = mix(
                 soil * (light * 0.5 + 0.42), mix(vector(*COOL_SKY), vector(*WARM_SKY), 0.3), 0.33
             )
             water = mix(
-                water, vector(*FOAM) * (light * 0.3 + 0.6), 0.75 * smoothstep(0.96, 0.7, up)
+                water, vector(*FOAM) * (light * 0.38 + 0.64), 0.75 * smoothstep(0.96, 0.7, up)
             )
             red, green, blue, _ = parts(light * (tone * bare * (255.0 / LIGHT_RANGE)))
             put(on_rock, first, quad(red, green, blue, 128.0 + dip * DIP_STEPS))
-            red, green, blue, _ = parts(
-                mix(dampened(soil, wetness) * light * (tone * (1.0 - bare)), water, wet)
-            )
+            dust = dampened(weathered(soil, sunken), wetness) * light * (tone * (1.0 - bare))
+            red, green, blue, _ = parts(mix(dust + airlight(lit), water, wet))
             put(on_soil, first, vector(red, green, blue))
         for column in range(count):
             simd.store(paint, (row * count + column) * 8, simd.load(on_rock, column * 4, 4))

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from isotop._display.terminal.cells import Cells, Screen
 from isotop._display.terminal.hud import over_half_blocks, over_image, wordless
@@ -15,9 +15,11 @@ from isotop.render._frame import Frame, Renderer
 from isotop.render._hud.fonts import Lettering
 from isotop.render._hud.marks import MUTED, Layout, Metrics
 from isotop.render._hud.sprites import sprites
+from isotop.render._sky import sky
 
 #: Half blocks average this many rendered pixels across each cell.
 _SUPERSAMPLING = 4
+_SHARPER = ImageFilter.UnsharpMask(2, 70, 0)
 _MOST_PIXELS = 2560 * 1440
 _LONGEST_SIDE = 4096
 #: How long an inline picture may take to arrive: while it moves, and once it has come to rest.
@@ -78,10 +80,20 @@ class Canvas:
             data += self._screen.update(over_image(columns, rows, shot.layout))
         else:
             if fresh:
-                self._half_blocks = _shrunk(self._renderer.pixels(shot.frame), columns, 2 * rows)
+                self._half_blocks = self._in_half_blocks(shot.frame)
             data = self._screen.update(over_half_blocks(self._half_blocks, shot.layout))
         # Terminals that know synchronised output show the frame all at once.
         return data and b"\x1b[?2026h" + data + b"\x1b[?2026l"
+
+    def _in_half_blocks(self, frame: Frame) -> Array:
+        pixels, size = self._renderer.pixels(frame), (self.look.columns, 2 * self.look.rows)
+        if self.look.true_colour:
+            return _shrunk(pixels, *size)
+        # In 256 colours the sky takes the same few as the rock, and narrow gorges are lost.
+        backdrop = sky(frame.width, frame.height, frame.surface.aspect.sun_on_right)
+        bare = pixels.view(np.uint32) == backdrop.view(np.uint32)
+        dusk = _shrunk(np.where(bare, pixels // 4, pixels), *size)
+        return np.asarray(Image.fromarray(dusk).filter(_SHARPER))
 
     def _decorate(self, layout: Layout) -> bytes:
         """Panels are images of their own, so that a tooltip does not cost a whole picture."""

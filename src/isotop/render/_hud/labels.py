@@ -13,12 +13,15 @@ from isotop.render._hud.typeset import Area, clear_of, inside, overlap, shorten
 from isotop.render._picking import ground, pick, visible
 
 #: Where a plate may go: lines above its spot, and how far along it the leader meets it.
-_RISES = (2.5, 4.0, 5.5, 7.0, 8.5, 10.0, 11.5, -2.5, -4.0, -5.5, -7.0, -8.5, -10.0)
+_RISES = [way * (2.5 + 1.5 * step) for way in (1, -1) for step in range(10)]
 _POSITIONS = [(rise, along) for rise in _RISES for along in (0.5, 0.0, 1.0)]
 #: What a position is worth, in lines of leader saved.
-_IN_THE_SKY = 8.0
+_IN_THE_SKY = 9.0
 _OUTWARDS = 3.5
+#: What it costs to hide a cliff or a gorge, for each cell of height that the plate spans.
+_OVER_RELIEF, _MOST_RELIEF = 0.7, 10.0
 _PAST_A_SPOT = 8.0
+_COARSE_STEP = 1.0
 _WIDEST_LABEL, _SHORTEST_NAME = 48, 6
 #: Cells from the floor of a gorge to its rim, at most.
 _DEEPEST = 28
@@ -109,7 +112,7 @@ def _best_first(
     projection: Projection,
     metrics: Metrics,
 ) -> Iterator[tuple[float, float]]:
-    """Plates should hide little: they go in the sky, or else away from the middle of the land."""
+    """Plates should hide little: they go in the sky, or on plain ground away from the middle."""
     middle = (SPAN / 2, SPAN / 2, ground(heights, SPAN / 2, SPAN / 2))
     in_front = y > metrics.from_picture(*projection.to_screen(*middle))[1]
 
@@ -117,12 +120,14 @@ def _best_first(
         rise, along = position
         left, top, width, height, *_ = _hang(block, x, y, position, metrics)[0]
         edge = top + height if rise > 0 else top
-        ends = (metrics.to_picture(left + width * part, edge) for part in (0, 0.5, 1))
-        sky = not any(pick(heights, projection, *pixel) for pixel in ends)
+        under = (metrics.to_picture(left + width * part, edge) for part in (0, 0.25, 0.5, 0.75, 1))
+        hits = (pick(heights, projection, *pixel, _COARSE_STEP) for pixel in under)
+        levels = [hit.point[2] for hit in hits if hit and not hit.on_side]
+        relief = min(max(levels) - min(levels), _MOST_RELIEF) if levels else 0.0
         outwards = (rise < 0) == in_front
         passed = sum(min(y, edge) < row < max(y, edge) for row in neighbours)
         length = abs(rise) + abs(along - 0.5) + _PAST_A_SPOT * passed
-        return length - _IN_THE_SKY * sky - _OUTWARDS * outwards
+        return length + _OVER_RELIEF * relief - _IN_THE_SKY * (not levels) - _OUTWARDS * outwards
 
     yield from sorted(_POSITIONS, key=cost)
 

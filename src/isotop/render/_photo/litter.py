@@ -8,6 +8,7 @@ import numpy as np
 from isotop._numeric.arrays import Array, ramp, uniform
 from isotop._scene import BOTTOM, DAMP, SPAN, STRATA_ROWS, TOP, Relief
 from isotop.render._camera import Projection
+from isotop.render._daylight import SUNKEN_DARKNESS
 from isotop.render._photo.textures import grain_tile
 
 #: No shadow is longer than this many radii.
@@ -52,7 +53,7 @@ def scatter(
     colours = np.where(leafy[:, None], _SAGE + (_JUNIPER - _SAGE) * age, stone)
     z = z + np.where(leafy, 0.45, 0.2) * radius - 0.5 * cut
     lit = ramp(-0.4, 0.0, z + 0.5 * radius - shadow)
-    openness = 1 / (1 + 0.085 * np.clip(_nearest(lies[..., 2], x, y) - z, -1.5, 20))
+    openness = 1 / (1 + SUNKEN_DARKNESS * np.clip(_nearest(lies[..., 2], x, y) - z, -1.5, 20))
     tables = ((x, y, z, radius), (*colours.T, 0 * x), (lit, openness, dice, leafy))
     return Pieces(*(np.stack(table, 1).astype(np.float32) for table in tables))
 

@@ -6,6 +6,7 @@ towards the camera, all in cells.
 
 from typing import Any
 
+from isotop._numeric import jit
 from isotop._numeric.arrays import Array
 from isotop._numeric.bundle import (
     clamp,
@@ -25,10 +26,10 @@ from isotop._numeric.jit import helper, kernel
 from isotop._numeric.lookups import look_up, put
 from isotop._numeric.vectors import RAYS
 from isotop._scene import BOTTOM, SPAN
-from isotop.render._daylight import dampened, daylight
-from isotop.render._photo import surfaces
+from isotop.render._daylight import airlight, dampened, daylight, weathered
+from isotop.render._photo import surfaces, water
 from isotop.render._photo.rock import bed, clearance
-from isotop.render._photo.textures import sample, tiled
+from isotop.render._photo.textures import resolved, sample, tiled
 
 #: The depth of a ray that meets only sky.
 NOTHING = -1e6
@@ -50,6 +51,7 @@ def strike(form: Array, beds: Array, joints: Array, view: tuple[float, ...], ray
     """Each row is right, below, and the depths to search from and to. The third becomes the hit."""
     right, down, eye = axes_of(view)
     pixel = 1.0 / view[0]
+    shortest = jit.clamp(7.0 * pixel, 0.04, 0.16)
     for first in range(0, len(rays), RAYS):
         across, below, outside, last = parts(look_up(rays, numbered(first)))
         origin = right * across + down * below
@@ -65,7 +67,7 @@ def strike(form: Array, beds: Array, joints: Array, view: tuple[float, ...], ray
             found = larger(found, solid)
             rough = (outside - inside > 0.6 * pixel) * (over - under > 0.25)
             busy = busy * where(found, rough, probe > last)
-            stride = clamp(0.14 * room + 0.4 * pixel, 0.16, 1.5)
+            stride = clamp(0.14 * room + 0.4 * pixel, shortest, 1.5)
             probe = where(found, 0.5 * (outside + inside), larger(outside - stride, last))
         depth = where(found, mix(outside, inside, over / (over - under)), NOTHING)
         put(rays, first, vector(across, below, depth))
@@ -103,7 +105,7 @@ def colour_in(
         side = larger(inset_x < 0.01, inset_y < 0.01) * (z < height - 0.02)
         colour = vector(0.0, 0.0, 0.0)
         fray = parts(tiled(grain, 0.08 * x + 0.1 * z, 0.08 * y + 0.13 * z))[3]
-        fray = fray * surfaces.resolved(0.3, pixel)
+        fray = fray * resolved(0.3, pixel)
 
         if some((1.0 - side) * (depth > NOTHING)):
             lie, cover = sample(lies, x, y), sample(ground, x, y)
@@ -112,6 +114,7 @@ def colour_in(
             normal = smooth = unit(vector(-parts(east)[0], -parts(south)[0], 1.0))
             wetness = parts(cover)[3] * (1.0 / 255.0) * (1.0 + 0.07 * fray)
             wet = smoothstep(-0.05 - pixel, 0.05 + pixel, wetness - 0.62)
+            sunken, bend = parts(lie)[2] - z, vector(0.0, 0.0, 0.0)
             colour, bare, openness = cover, each(0.0), each(1.0)
             if some(cut):
                 colour, normal, openness = surfaces.cliff(
@@ -123,23 +126,23 @@ def colour_in(
                 bare = larger(bare, smoothstep(0.4, 1.6, cut))
             if some((1.0 - bare) * (1.0 - wet)):
                 dust, bend = surfaces.soil(grain, ground, point, lie, pixel)
-                colour, normal = mix(dust, colour, bare), unit(normal + bend * (1.0 - bare))
+                colour, bend = mix(weathered(dust, sunken), colour, bare), bend * (1.0 - bare)
 
             lit = surfaces.sunshine(form, beds, joints, grain, point, normal, cut, lamps, pixel)
-            sunken = clamp(parts(lie)[2] - z, -1.5, 20.0)
-            normal = mix(normal, smooth, wet)
-            light = daylight(normal, lit, openness / (1.0 + 0.085 * sunken), lamps)
-            colour = dampened(colour, wetness) * light * (0.55 + 0.45 * openness)
+            # The sky's soft light would leave shaded ground flat, so its bumps count for more.
+            normal = mix(unit(normal + bend * (3.2 - 2.2 * lit)), smooth, wet)
+            light = daylight(normal, lit, sunken, openness, lamps)
+            colour = dampened(colour, wetness) * light * (0.55 + 0.45 * openness) + airlight(lit)
             if some(wet):
-                seen = surfaces.water(
-                    form, grain, strata, point, smooth, cover, light, eye, lamps, pixel
-                )
+                seen = water.still(form, grain, strata, point, cover, light, eye, lamps, pixel)
+                seen = water.running(grain, strata, point, smooth, lie, cover, seen, light, pixel)
                 colour = mix(colour, seen, wet)
-            red, green, blue, _ = parts(colour)
+            # Pale beds in full sun keep their grain, as on film.
+            red, green, blue, _ = parts(colour - 0.55 * larger(colour - 222.0, 0.0))
             colour = quad(red, green, blue, 255.0 * lit * smoothstep(0.45, 0.9, parts(light)[0]))
 
         if some(side):
-            bend = clamp((z - BOTTOM - 4.0) * 0.125, 0.0, 1.0)  # the plinth stays level
-            face = look_up(faces, inset_y < inset_x) * (1.0 + 0.025 * fray * bend)
-            colour = where(side, bed(strata, z + (dip + 0.02 * fray) * bend) * face, colour)
+            bent = clamp((z - BOTTOM - 4.0) * 0.125, 0.0, 1.0)  # the plinth stays level
+            face = look_up(faces, inset_y < inset_x) * (1.0 + 0.025 * fray * bent)
+            colour = where(side, bed(strata, z + (dip + 0.02 * fray) * bent) * face, colour)
         put(colours, first, colour)

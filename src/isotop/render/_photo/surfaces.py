@@ -1,13 +1,9 @@
-"""What a bundle of rays sees where it lands: cliff, soil or water. `pixel` is a width in cells."""
+"""What a bundle of rays sees where it lands: cliff or soil. `pixel` is a width in cells."""
 
 from typing import Any
 
-from isotop._numeric import jit
 from isotop._numeric.arrays import Array
 from isotop._numeric.bundle import (
-    clamp,
-    dot,
-    each,
     floor,
     larger,
     mix,
@@ -18,21 +14,13 @@ from isotop._numeric.bundle import (
     sqrt,
     unit,
     vector,
-    where,
 )
 from isotop._numeric.jit import helper
-from isotop.render._daylight import COOL_SKY, FOAM, SUN_Z, WARM_SKY
+from isotop.render._daylight import SUN_Z
 from isotop.render._photo.rock import bed, clearance, setback
-from isotop.render._photo.textures import sample, tiled
+from isotop.render._photo.textures import resolved, sample, tiled
 
 _VARNISH = (0.60, 0.54, 0.60)
-_MIRRORED_CELLS = 50.0
-
-
-@helper
-def resolved(cells: float, pixel: float) -> float:
-    """Detail fades as it shrinks to a pixel, where it would only sparkle."""
-    return jit.clamp(cells / pixel - 0.6, 0.0, 1.0)
 
 
 @helper
@@ -67,6 +55,9 @@ def cliff(
     streak, _, _, wobble = parts(tiled(grain, 0.066 * x + 0.0035 * z, 0.066 * y - 0.003 * z))
     rough = tiled(grain, 0.12 * x + 0.18 * z, 0.12 * y - 0.23 * z + 0.035 * x)
     rough = rough * resolved(0.14, pixel)
+    if resolved(0.02, pixel):
+        grit = tiled(grain, 0.55 * x + 0.5 * z, 0.55 * y - 0.62 * z + 0.1 * x)
+        rough = rough + grit * resolved(0.02, pixel)
     colour = bed(strata, z + dip + 0.03 * wobble)
     # Desert varnish runs down the faces that have stood longest.
     stain = smoothstep(0.0, 1.8, streak + 1.6 * (0.45 - back)) * smoothstep(1.2, 3.0, cut)
@@ -96,7 +87,7 @@ def _grooves(x: Any, y: Any, across_x: Any, across_y: Any) -> tuple[Any, Any]:
 @helper
 def soil(grain: Array, ground: Array, point: Any, lie: Any, pixel: float) -> tuple[Any, Any]:
     """Level ground's colour, and what to add to its normal."""
-    x, y, _, _ = parts(point)
+    x, y, z, _ = parts(point)
     east, south, _, talus = parts(lie)
     slope = sqrt(east * east + south * south) + 1e-6
     across_x, across_y = -south / slope, east / slope
@@ -120,6 +111,12 @@ def soil(grain: Array, ground: Array, point: Any, lie: Any, pixel: float) -> tup
     bank = 4.0 * channel * (washed - channel)
     tilt = rill_slope * (0.55 * scored + 0.4 * bank)
 
+    # Thin beds crop out of gentle slopes, as steps along the contours.
+    steps = 2.2 * z + 0.22 * swell + 0.05 * lump + 0.012 * stone
+    riser = smoothstep((0.45 + 2.0 * pixel) * slope + 0.02, 0.0, abs(steps - floor(steps) - 0.5))
+    riser = riser * smoothstep(-0.4, 0.5, patch) * smoothstep(0.45, 0.2, slope + talus)
+    riser = riser * smoothstep(8.0, 11.0, z) * resolved(0.4, pixel)
+
     # Bedrock shows through in low plates, whose edges catch the light.
     plates = swell + 0.2 * lump + 0.04 * stone
     level = (1.0 - washed) * resolved(0.35, pixel)
@@ -142,7 +139,8 @@ def soil(grain: Array, ground: Array, point: Any, lie: Any, pixel: float) -> tup
     )
     tint = vector(0.035, 0.06, 0.08) * plate + vector(0.12, 0.09, 0.07) * channel
     bend = vector(bump_east + across_x * tilt, bump_south + across_y * tilt, 0.0)
-    return colour * (tone + 0.05 * rill * scored + tint), -bend
+    bend = bend + vector(across_y, -across_x, 0.0) * (0.45 * riser)
+    return colour * (tone + 0.05 * rill * scored + tint - 0.13 * riser), -bend
 
 
 @helper
@@ -172,46 +170,3 @@ def sunshine(
         lit = lit * (1.0 - blocked * (walked > distance))
         distance *= 2.4
     return lit
-
-
-@helper
-def water(
-    form: Array,
-    grain: Array,
-    strata: Array,
-    point: Any,
-    normal: Any,
-    colour: Any,
-    light: Any,
-    eye: Any,
-    lamps: Any,
-    pixel: float,
-) -> Any:
-    """The lit colour of water: its depths, what it mirrors, and foam where it is steep."""
-    x, y, z, _ = parts(point)
-    ripples = tiled(grain, 0.06 * x, 0.06 * y) * resolved(0.3, pixel)
-    breeze = parts(tiled(grain, 0.0021 * x + 0.003 * y, 0.0045 * y - 0.003 * x))[0]
-    ripples = ripples * (0.45 + 0.55 * smoothstep(-0.6, 0.8, breeze))
-    ray = eye * vector(-1.0, -1.0, 1.0) + ripples * 0.022
-    _, ripple_east, ripple_south, _ = parts(ripples)
-    leaning = ripple_east * lamps[0] + ripple_south * lamps[1]
-    sunward = dot(ray, vector(lamps[0], lamps[1], 0.0))
-    glow = smoothstep(-0.9, 1.4, 0.7 * sunward + 0.22 * breeze - 0.3 * leaning)
-    mirrored = mix(vector(*COOL_SKY), vector(*WARM_SKY), glow)
-
-    distance, above, met, level, shadow = 0.6, each(0.2), each(0.0), z, z
-    while distance < _MIRRORED_CELLS and some(1.0 - met):
-        far_x, far_y, far_z, _ = parts(point + ray * distance)
-        height, _, _, far_shadow = parts(sample(form, far_x, far_y))
-        overshoot = (height - far_z) / (height - far_z + above)
-        level = where(met, level, far_z - (far_z - z) * 0.25 * overshoot)
-        shadow = where(met, shadow, far_shadow)
-        met, above, distance = larger(met, far_z < height), far_z - height, distance * 1.33
-    wall = bed(strata, level) * (0.5 + 0.65 * smoothstep(-2.0, 0.5, level - shadow))
-    mirrored = where(met, mix(mirrored, wall, 0.62), mirrored)
-    seen = mix(colour * (light * 0.5 + 0.42), mirrored, 0.5 - 0.28 * parts(eye)[2])
-
-    thread, _, _, spray = parts(tiled(grain, 0.1 * x + 0.012 * z, 0.1 * y + 0.012 * z))
-    churn = (1.0 - parts(normal)[2]) * (1.0 + 0.5 * thread)
-    white = vector(*FOAM) * (light * 0.3 + 0.58 + 0.04 * spray)
-    return mix(seen, white, smoothstep(0.04, 0.3, churn) * clamp(0.62 + 0.25 * thread, 0.0, 1.0))

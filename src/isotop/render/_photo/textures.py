@@ -7,7 +7,7 @@ import numpy as np
 
 from isotop._numeric.arrays import Array, noise, ramp, uniform
 from isotop._numeric.bundle import floor
-from isotop._numeric.jit import helper
+from isotop._numeric.jit import clamp, helper
 from isotop._numeric.lookups import bilinear
 from isotop._scene import SPAN
 
@@ -55,3 +55,9 @@ def sample(grid: Array, x: Any, y: Any) -> Any:
 def tiled(tile: Array, u: Any, v: Any) -> Any:
     """`u` and `v` count whole tiles."""
     return bilinear(tile, (u - floor(u)) * (len(tile) - 1), (v - floor(v)) * (len(tile) - 1))
+
+
+@helper
+def resolved(cells: float, pixel: float) -> float:
+    """Detail fades as it shrinks to a pixel, where it would only sparkle."""
+    return clamp(cells / pixel - 0.6, 0.0, 1.0)

@@ -12,7 +12,7 @@ from isotop._numeric.arrays import Array, uniform
 from isotop._record.gaps import RESET
 from isotop._record.periods import Heading
 from isotop._record.usage import Gap
-from isotop._scene import BOTTOM, STRATA_ROWS, TOP
+from isotop._scene import BOTTOM, KIND_COLOURS, STRATA_ROWS, TOP
 
 #: The lowest z that the side faces show.
 FLOOR = -11.0
@@ -26,9 +26,9 @@ _UNCONFORMITY_THICKNESS = 0.7
 _THINNEST_BED = 0.15
 _ROWS_PER_Z = STRATA_ROWS / (TOP - BOTTOM)
 
-#: By kind: slate shale, green mudstone, red sandstone and mauve siltstone, when quiet and busy.
-_QUIET_ROCK = np.array([(192, 194, 200), (204, 210, 172), (248, 216, 162), (220, 182, 184)], float)
-_BUSY_ROCK = np.array([(88, 98, 124), (92, 136, 108), (190, 88, 40), (130, 72, 112)], float)
+#: By kind, in the hues of the key: when quiet, and when busy.
+_QUIET_ROCK = 0.7 * np.array(KIND_COLOURS) + 62.0
+_BUSY_ROCK = 0.92 * np.array(KIND_COLOURS) - 36.0
 _BARREN_ROCK = np.array((222, 210, 190), float)
 _BASEMENT_ROCK = np.array((86, 72, 72), float)
 _WEATHERED, _RUBBLE = (40, 28, 28), (250, 242, 224)

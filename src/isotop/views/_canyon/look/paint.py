@@ -10,7 +10,7 @@ from isotop._numeric import simd
 from isotop._numeric.arrays import Array, noise, ramp
 from isotop._numeric.grids import bilinear, blur, upsample
 from isotop._numeric.jit import clamp, kernel, smoothstep
-from isotop._scene import BOTTOM, DAMP, KIND_COLOURS, SPAN, TOP, Relief
+from isotop._scene import BOTTOM, DAMP, SPAN, TOP, Relief
 from isotop.views._canyon.landscape import Landscape
 from isotop.views._canyon.look.rock import decorative_strata, scrub_of, shown_height, soil_colours
 from isotop.views._canyon.look.water import RIVER_CORES, channels, lake_levels
@@ -21,7 +21,8 @@ __all__ = ["FAN_DEPTH", "RIVER_CORES", "paint", "shown_height"]
 FAN_DEPTH = 0.004
 _TABLE_ROWS = 4096
 #: The kinds differ in lightness as well as in hue, so that colour-blind eyes can tell them apart.
-SEDIMENTS = (np.array(KIND_COLOURS) * [[0.6], [0.92], [0.97], [0.78]]).astype(np.float32)
+#: They are duller and warmer than the key's colours, as blue skylight would turn those to water.
+SEDIMENTS = np.array([(84, 78, 80), (134, 152, 120), (226, 164, 92), (150, 100, 112)], np.float32)
 _SHALLOWS = np.array([92, 140, 132, 255], np.float32)
 _DEEPS = np.array([10, 62, 92, 255], np.float32)
 _STRAND = np.array([240, 222, 194, 0], np.float32)
@@ -71,6 +72,12 @@ def _dip(detail: int) -> Array:
     return upsample(0.30 * noise(85, 128, 14, rough=0.3), detail)
 
 
+@cache
+def _tongues() -> Array:
+    """Where kinds are nearly even, each wins in patches."""
+    return np.stack([1 + 0.16 * noise(86 + kind, 14, 2.5, rough=0.7) for kind in range(4)])
+
+
 def _raggedness(height: Array) -> Array:
     """How far the ground may be moved sideways. What flutes a cliff would dimple a slope."""
     slope = np.hypot(*np.gradient(shown_height(height)))
@@ -83,8 +90,9 @@ def _sediment_tint(landscape: Landscape) -> Array:
     depths = np.maximum(0.7 * depths + 0.3 * np.moveaxis(landscape.sediment, 2, 0), 0)
     depth = depths.sum(0)
     # Mixed evenly the kinds turn to mud, so the commonest is given more than its share.
-    weights = np.square(np.square(depths / (depth + 1e-9)))
-    colours = np.einsum("kyx,kc->cyx", weights / (weights.sum(0) + 1e-9), SEDIMENTS)
+    weights = depths / (depth + 1e-9) * _tongues()
+    weights = np.square(np.square(weights) * weights)
+    colours = np.einsum("kyx,kc->cyx", weights / (weights.sum(0) + 1e-12), SEDIMENTS)
     # The sheet floods' tracks, which fan out from each river mouth.
     streaks = np.clip((depth + 1e-4) / (blur(depth, 3) + 1e-4) - 1, -0.15, 0.15)
     cover = ramp(0.0, 1.0, depth / (1.3 * FAN_DEPTH)) * (1 + 1.2 * streaks)
@@ -154,7 +162,10 @@ def _colour(
                 shore = smoothstep(0.35 + 0.5 * river_width[y, x], 0.1, from_bank[y, x]) * strength
 
             row = int(clamp((z + 0.5 * patch - BOTTOM) / (TOP - BOTTOM), 0.0, 0.999) * len(soils))
-            soil = simd.load(soils, row * 4, 4) * (simd.rgba(0.026, 0.046, 0.060, 0) * patch + 1.0)
+            # Pale slickrock shows through the soil, which has a dark crust in other places.
+            ragged = patch + 0.45 * bars[y, x]
+            pale = smoothstep(0.75, 1.0, ragged) - smoothstep(-0.7, -1.2, ragged) + 0.3 * patch
+            soil = simd.load(soils, row * 4, 4) * (simd.rgba(0.06, 0.095, 0.12, 0) * pale + 1.0)
             u, v = x * to_cells, y * to_cells
             at = (int(v) * cells + int(u)) * 4
             north = simd.load(tint, at, 8)
@@ -162,7 +173,10 @@ def _colour(
                 north + (simd.load(tint, at + cells * 4, 8) - north) * (v - int(v))
             )
             sediment = west + (east - west) * (u - int(u))
-            sediment = sediment * (1.0 + 0.07 * patch)
+            # A fan ends in lobes, and has thinner streaks where the ground shows through.
+            cover = simd.lane(sediment, 3) + 1e-4
+            lobe = smoothstep(0.26, 0.34, cover * (1.0 + 0.28 * bars[y, x] + 0.15 * patch))
+            sediment = sediment * (0.4 + lobe * (0.4 - 0.07 * ragged) / clamp(cover, 0.3, 1.0))
             soil = (soil * (1.0 - simd.lane(sediment, 3)) + sediment) * simd.rgba(1, 1, 1, 0)
 
             depth = lake_level[y, x] - z
