@@ -1,7 +1,10 @@
 """What has yet to carve a land: the record since its place, in a bounded number of strides."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import repeat
+from operator import mul
 from typing import NamedTuple
 
 from isotop._record import events
@@ -167,25 +170,34 @@ def _grouped(
 def _stride(look: Look, periods: Sequence[Heading], share: _Share, machine: Machine) -> Usage:
     """Rain adds up. Memory is the mean of the periods' peaks."""
     seconds = sum(heading.seconds * share(heading) for heading in periods)
-    sums: dict[Plot, list[int]] = {}
+    rows: defaultdict[Plot, list[tuple[int, ...]]] = defaultdict(list)
     for heading in periods:
         part = share(heading)
         weight = heading.seconds * part / seconds if seconds else 1 / len(periods)
-        for plot, row in look.rows(heading):
-            total = sums.get(plot) or sums.setdefault(plot, [row[KIND], 0, 0, 0])
-            total[CPU] += row[CPU] if part == 1 else int(row[CPU] * part)
-            total[ESTIMATED] += row[ESTIMATED] if part == 1 else int(row[ESTIMATED] * part)
-            total[MEMORY] += int(row[MEMORY] * weight)
-    kinds = tuple(Kind)
+        plots, table = look.columns([heading])
+        rained = (_scaled(table[measure], part) for measure in (CPU, ESTIMATED))
+        more = zip(table[KIND], *rained, _scaled(table[MEMORY], weight), strict=True)
+        # A day has some 400,000 rows, too many for a loop in Python.
+        deque(map(list.append, map(rows.__getitem__, plots), more), maxlen=0)
+    rain, tenants, kinds = {}, {}, tuple(Kind)
+    for plot, own in rows.items():
+        kind, cpu_ns, estimated_ns, memory = zip(*own, strict=True)
+        rain[plot] = Rain(kinds[kind[0]], sum(cpu_ns), sum(estimated_ns))
+        if held := sum(memory):
+            tenants[plot] = Tenancy(kinds[kind[0]], held, 1)
     return Usage(
         Moment.at(periods[0].start),
         Moment.at(periods[-1].end),
         seconds,
-        {plot: Rain(kinds[kind], cpu, guessed) for plot, (kind, cpu, guessed, _) in sums.items()},
-        {plot: Tenancy(kinds[kind], held, 1) for plot, (kind, _, _, held) in sums.items() if held},
+        rain,
+        tenants,
         sum(round(heading.unexplained_ns * share(heading)) for heading in periods),
         machine,
     )
+
+
+def _scaled(values: Iterable[int], share: float) -> Iterable[int]:
+    return values if share == 1 else map(math.trunc, map(mul, values, repeat(share)))
 
 
 def _spread(estimate: Estimate, moment: Moment, machine: Machine) -> Iterator[Usage]:

@@ -97,7 +97,7 @@ class Look:
             measures.add(rows, self.rows(heading))
         return rows
 
-    def columns(self, periods: Sequence[Heading]) -> tuple[Iterable[Plot], list[Sequence[int]]]:
+    def columns(self, periods: Sequence[Heading]) -> tuple[Iterable[Plot], Sequence[Sequence[int]]]:
         """Their total, as its plots and a column for each measure."""
         if len(periods) == 1 and periods[0].id > 0:
             return tables.named_columns(self._db, periods[0], self._names)

@@ -37,16 +37,23 @@ def pack_rows(rows: Mapping[int, Row]) -> bytes:
     return wrapped(bytes(mask) + zlib.compress(b"".join(planes)))
 
 
-def unpack_rows(packed: bytes, width: int) -> tuple[Sequence[int], list[Sequence[int]]]:
-    """The ids, and a column for each measure, of rows that were packed with `width` measures."""
-    mask, planes, count = _opened(packed, width)
-    columns: list[Sequence[int]] = [bytes(count)] * (1 + len(MEASURES))
-    offset = count * mask[0].bit_count()
-    for index, used in enumerate(mask[1 : len(columns)], 1):
-        if used:
-            columns[index] = _column(planes, offset, count, used)
-            offset += count * used.bit_count()
-    return _ids(planes[: count * mask[0].bit_count()], count, mask[0]), columns[1:]
+class Columns(Sequence[Sequence[int]]):
+    """A column for each measure. Most readers want few, so each is unpacked when asked for."""
+
+    def __init__(self, packed: bytes, width: int) -> None:
+        """`width` is how many measures the rows were packed with."""
+        self._mask, self._planes, self._count = mask, planes, count = _opened(packed, width)
+        self.ids = _ids(planes[: count * mask[0].bit_count()], count, mask[0])
+
+    def __len__(self) -> int:
+        return len(MEASURES)
+
+    def __getitem__(self, measure: Any) -> Any:
+        mask, place = self._mask, 1 + range(len(MEASURES))[measure]
+        if place >= len(mask) or not mask[place]:
+            return bytes(self._count)
+        offset = self._count * int.from_bytes(mask[:place]).bit_count()
+        return _column(self._planes, offset, self._count, mask[place])
 
 
 def unpack_row(packed: bytes, width: int, number: int) -> Row | None:

@@ -1,5 +1,6 @@
 """What the chronicle's tables hold. Every function runs inside its caller's transaction."""
 
+import itertools
 import json
 import struct
 import zlib
@@ -10,11 +11,11 @@ from typing import Any, NamedTuple
 from isotop._base.inflating import inflated
 from isotop._record import sound
 from isotop._record.chronicle.packing import (
+    Columns,
     checked,
     pack_rows,
     summed,
     unpack_row,
-    unpack_rows,
     unwrapped,
     wrapped,
 )
@@ -115,9 +116,8 @@ def remove_periods(db: Connection, periods: Iterable[Heading]) -> None:
     db.executemany("DELETE FROM usage WHERE id = ?", ids)
 
 
-def columns(db: Connection, heading: Heading) -> tuple[Sequence[int], list[Sequence[int]]]:
-    """A period's plots by id, in order, and a column for each measure."""
-    return unpack_rows(*_packed(db, heading))
+def columns(db: Connection, heading: Heading) -> Columns:
+    return Columns(*_packed(db, heading))
 
 
 def row_of(db: Connection, heading: Heading, number: int) -> Sequence[int] | None:
@@ -133,13 +133,13 @@ def rows(
 
 def named_columns(
     db: Connection, heading: Heading, names: dict[int, Plot]
-) -> tuple[Iterable[Plot], list[Sequence[int]]]:
+) -> tuple[Iterable[Plot], Columns]:
     """`names` remembers plots from call to call."""
-    ids, table = columns(db, heading)
-    for number in set(ids).difference(names):
+    table = columns(db, heading)
+    for number in itertools.filterfalse(names.__contains__, table.ids):
         key = db.execute("SELECT cgroup, name FROM plots WHERE id = ?", (number,)).fetchone()
         names[number] = Plot(*(str(text, "utf-8", "surrogatepass") for text in key))
-    return map(names.__getitem__, ids), table
+    return map(names.__getitem__, table.ids), table
 
 
 def number_of(db: Connection, plot: Plot) -> int | None:

@@ -113,7 +113,7 @@ def _forget_unused_plots(db: Connection, periods: Sequence[Heading]) -> None:
     tables.put_run(db, "plots swept", last // _NAMES_A_SWEEP)
     unused = {number for (number,) in db.execute("SELECT id FROM plots")}
     for heading in periods:
-        unused.difference_update(tables.columns(db, heading)[0])
+        unused.difference_update(tables.columns(db, heading).ids)
     db.executemany("DELETE FROM plots WHERE id = ?", zip(unused))
 
 
