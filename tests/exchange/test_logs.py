@@ -25,7 +25,7 @@ from logs import MINUTES, START, TASKS, Read, Task, atop, pidstat
 
 from isotop._base import progress
 from isotop._base.errors import Failure
-from isotop._logs import spool
+from isotop._logs import atop_text, spool
 from isotop._logs.words import Run, Words
 from isotop.model import Kind, Plot
 
@@ -122,6 +122,15 @@ def test_overlapping_files_count_once_in_any_order(write, saved):
         random.Random(seed).shuffle(parts)
         assert_clean(Read(*map(saved, parts)))
         assert_clean(Read(saved("".join(parts))))
+
+
+@pytest.mark.parametrize("in_memory", [0, 3000])
+def test_the_fuller_copy_counts_however_samples_are_batched_and_kept(in_memory, saved, monkeypatch):
+    monkeypatch.setattr(spool, "_IN_MEMORY_BYTES", in_memory)
+    monkeypatch.setattr(atop_text, "_BATCH_CHARACTERS", 2 * in_memory)
+    copies = saved(without("PR[MD]")(atop())), saved(atop())
+    assert_clean(Read(*copies))
+    assert_clean(Read(*copies[::-1]))
 
 
 def test_logs_of_different_intervals_overlap_without_loss(saved):

@@ -1,7 +1,7 @@
 """The output of `atop -P`. Lines are taken a run at a time, which is several times as quick."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -31,6 +31,8 @@ _GENERAL = re.compile(
     re.A,
 )
 _REMEMBERED_LINES = 50_000
+#: Samples are read this much at a time, since one is too little to keep numpy busy.
+_BATCH_CHARACTERS = 1 << 20
 #: Words before the PID, and the most characters of a PID and name.
 _STAMP_WORDS, _LONGEST_WHO = 6, 77
 
@@ -53,9 +55,10 @@ _FORMS = {
 class _Processes(NamedTuple):
     """What one label's lines say of them."""
 
+    words: Words
     pids: Array
     #: The first and last words of each one's PID and name.
-    who: tuple[Array, Array]
+    who: Array
     #: By the table's columns.
     amounts: dict[int, Array]
 
@@ -71,21 +74,32 @@ class _Block:
     runs: dict[str, list[Run]] = field(default_factory=dict)
     #: Whether SEP came after it.
     closed: bool = False
+    cut: bool = False
 
 
 def read(text: Text, census: Census, remarks: Remarks) -> Iterator[Sample]:
-    reader = _Reader(text.name, census, remarks)
+    reader, batch, size = _Reader(text.name, census, remarks), list[_Block](), 0
+    for block in _usable(text, remarks):
+        batch.append(block)
+        size += sum(len(run.text) for runs in block.runs.values() for run in runs)
+        if size > _BATCH_CHARACTERS:
+            yield from reader.samples(batch)
+            batch, size = [], 0
+    yield from reader.samples(batch)
+
+
+def _usable(text: Text, remarks: Remarks) -> Iterator[_Block]:
     before: _Block | None = None
     labels: set[str] = set()
     for block, following in pairwise(chain(_blocks(text, remarks), [None])):
         assert block
         labels.update(block.runs)
         if not (block.since_boot or _seems_since_boot(before, block, following)):
-            cut = not block.closed and bool(before and before.closed)
-            if cut and not text.is_cut:
+            block.cut = not block.closed and bool(before and before.closed)
+            if block.cut and not text.is_cut:
                 remarks.say(f"{text.name} has a sample that is cut short")
             if "PRC" in block.runs:
-                yield reader.sample(block)._replace(cut=cut)
+                yield block
         before = block
     if "PRC" not in labels:
         raise Failure(f"{text.name} has no PRC lines; run atop with -P PRG,PRC,PRM,PRD")
@@ -136,23 +150,32 @@ class _Reader:
         #: What each PRG line said. Most are the same from sample to sample.
         self._general: dict[str, tuple[str, Logged] | None] = {}
 
-    def sample(self, block: _Block) -> Sample:
-        described = self._described(block.runs.get("PRG", []))
-        plots = self._census.numbers(list(described.values()), lambda process: process)
-        numbers = dict(zip(described, plots, strict=True))
+    def samples(self, blocks: Sequence[_Block]) -> Iterator[Sample]:
+        by_label = [self._by_block(label, blocks) for label in _FORMS]
+        for block, *listings in zip(blocks, *by_label, strict=True):
+            described = self._described(block.runs.get("PRG", []))
+            plots = self._census.numbers(list(described.values()), lambda process: process)
+            numbers = dict(zip(described, plots, strict=True))
 
-        tables, pids = list[Array](), np.empty(0)
-        for label in filter(block.runs.__contains__, _FORMS):
-            words = Words(block.runs[label], padded=False)
-            lines = self._processes(label, words)
-            # Every label lists the same processes, unless a line is lost.
-            if not (tables and np.array_equal(pids, lines.pids)):
-                tables.append(self._table(words.texts(*lines.who), numbers))
-                pids = lines.pids
-            for column, amounts in lines.amounts.items():
-                tables[-1][:, column] = amounts
-        start = block.end - block.seconds
-        return Sample(block.host, start, block.end, np.vstack(tables), *_machine(block))
+            tables, pids = list[Array](), np.empty(0)
+            for listed in listings:
+                # Every label lists the same processes, unless a line is lost.
+                if not (tables and np.array_equal(pids, listed.pids)):
+                    tables.append(self._table(listed.words.texts(*listed.who), numbers))
+                    pids = listed.pids
+                for column, amounts in listed.amounts.items():
+                    tables[-1][:, column] = amounts
+            start, table = block.end - block.seconds, np.vstack(tables)
+            yield Sample(block.host, start, block.end, table, *_machine(block), cut=block.cut)
+
+    def _by_block(self, label: str, blocks: Sequence[_Block]) -> Iterator[_Processes]:
+        runs = [block.runs.get(label, []) for block in blocks]
+        words, pids, who, amounts = self._processes(label, Words([*chain(*runs)], padded=False))
+        lengths = [sum(len(run.text) for run in each) for each in runs]
+        ends = np.searchsorted(who[0], words.count_within(np.cumsum(lengths))).tolist()
+        for own in map(slice, [0, *ends], ends):
+            its_amounts = {column: each[own] for column, each in amounts.items()}
+            yield _Processes(words, pids[own], who[:, own], its_amounts)
 
     def _described(self, runs: list[Run]) -> dict[str, Logged]:
         """By the PID and name, as the other lines spell them."""
@@ -194,7 +217,8 @@ class _Reader:
             is_kept &= words.are(states + 2, "y")  # whether the kernel counts traffic
         is_kept &= is_sound
         amounts = {column: each[is_kept] for column, each in amounts.items()}
-        return _Processes(values[0, is_kept], (pids[is_kept], states[is_kept] - 1), amounts)
+        who = np.array([pids[is_kept], states[is_kept] - 1])
+        return _Processes(words, values[0, is_kept], who, amounts)
 
     def _table(self, names: list[str], numbers: dict[str, int]) -> Array:
         """With a row for each PID and name, and no amounts yet."""

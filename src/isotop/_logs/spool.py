@@ -29,10 +29,11 @@ from isotop.model import Kind, Plot
 
 #: A month of one a second is 2.7 million.
 MOST_SAMPLES = 3_000_000
-_IN_MEMORY_BYTES = 16 << 20
+#: This much is kept in memory, and is not worth the time to compress.
+_IN_MEMORY_BYTES = 48 << 20
 _LARGEST_AMOUNT = 2.0**62
 #: What the index holds of each sample.
-_START, _END, _CUT, _OFFSET, _LENGTH = _ENTRY = range(5)
+_START, _END, _CUT, _FILLED, _OFFSET, _LENGTH = _ENTRY = range(6)
 #: What comes before a stored table.
 _PREFACE = 4
 #: No system has more.
@@ -61,8 +62,10 @@ class Spool:
         self.has_disk |= bool((table[:, READ] >= 0).any())
         self._has_sparse |= sample.sparse
         preface = np.array([*sample.machine[:2], sample.busy_ns, sample.sparse], float)
-        packed = zlib.compress(preface.tobytes() + table.T.tobytes(), 1)
-        self._index.extend((sample.start, sample.end, sample.cut, self._file.tell(), len(packed)))
+        level = int(self._file.tell() >= _IN_MEMORY_BYTES)
+        packed = zlib.compress(preface.tobytes() + table.T.tobytes(), level)
+        filled, offset = int(np.count_nonzero(table > 0)), self._file.tell()
+        self._index.extend((sample.start, sample.end, sample.cut, filled, offset, len(packed)))
         self._file.write(packed)
 
     def close(self) -> None:
@@ -96,12 +99,12 @@ class Spool:
     def _entries(self) -> Array:
         index = np.frombuffer(self._index).reshape(-1, len(_ENTRY))
         # Of two copies of a sample, the fuller comes first.
-        order = np.lexsort((-index[:, _LENGTH], index[:, _CUT], index[:, _END], index[:, _START]))
+        order = np.lexsort((-index[:, _FILLED], index[:, _CUT], index[:, _END], index[:, _START]))
         reached = np.maximum.accumulate(index[order, _END])
         return index[order[np.diff(reached, prepend=0) > 0]]
 
     def _sample(self, entry: Array) -> Sample:
-        start, end, cut, offset, length = entry.tolist()
+        start, end, cut, _, offset, length = entry.tolist()
         self._file.seek(int(offset))
         values = np.frombuffer(zlib.decompress(self._file.read(int(length))))
         total, used, busy_ns, sparse = values[:_PREFACE].tolist()

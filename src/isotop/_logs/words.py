@@ -35,7 +35,7 @@ class Words:
             self._starts, self._ends = edges[::2], edges[1::2]
         else:
             self._ends = np.flatnonzero(is_blank)
-            self._starts = np.concatenate(([-1], self._ends[:-1])) + 1
+            self._starts = np.append(0, self._ends + 1)[:-1]
         #: Of each line: its last word, and its first.
         self.last = np.searchsorted(self._ends, np.flatnonzero(is_newline), "right") - 1
         self.first = np.append(0, self.last + 1)[:-1]
@@ -48,6 +48,9 @@ class Words:
             return []
         numbers = [first + np.arange(text.count("\n")) for first, text in self._runs]
         return list(np.concatenate(numbers)[is_other].tolist())
+
+    def count_within(self, characters: Array) -> Array:
+        return np.searchsorted(self._ends, characters)
 
     def texts(self, first: Array, last: Array) -> list[str]:
         """From each first word to its last."""
