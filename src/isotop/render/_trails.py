@@ -22,16 +22,16 @@ _STREAK_CELLS = 4.0
 _POINTS_PER_SECOND = 16.0
 _TAIL_POINTS = 10
 #: Whether a trail is hidden is asked only this often, as it costs more than all the rest.
-_POINTS_PER_LOOK = 3
+_POINTS_PER_LOOK = 4
 _FADE_SECONDS = 2.0
 _LIFE_SECONDS = 5.0
 #: Rain keeps a little of its own tint once it runs.
 _WATER = np.array([0.10, 0.42, 0.66, 0.0], np.float32)
 
 
-def active(trails: Trails | None, clock: float) -> bool:
-    """Whether anything is moving, or is still to come."""
-    return trails is not None and bool((clock - trails.births < _LIFE_SECONDS).any())
+def dry_from(trails: Trails | None) -> float:
+    """The clock from which nothing moves."""
+    return float(trails.births.max(initial=-math.inf)) + _LIFE_SECONDS if trails else -math.inf
 
 
 def stroke_radius(frame: Frame, view: Projection) -> float:

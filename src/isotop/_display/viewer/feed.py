@@ -11,7 +11,7 @@ from isotop._scene import Relief, Scene, Spotlight, Trails
 from isotop.render._frame import Surface
 from isotop.render._shading import blend, shade
 from isotop.render._spotlight import spotlit
-from isotop.render._trails import active
+from isotop.render._trails import dry_from
 
 if TYPE_CHECKING:
     from isotop._session import Session
@@ -50,7 +50,7 @@ class Feed:
         self._spotlight: Spotlight | None = None
         #: The next surface to fade to, while it is being picked out, and that fade's seconds.
         self._picking: tuple[Future[Surface], float] | None = None
-        self._requested = self._arrived = -math.inf
+        self._requested = self._arrived = self._dry_from = -math.inf
         self._detail = 0
         self._asked = True
         self._awaiting_asked = False
@@ -129,6 +129,7 @@ class Feed:
             self._fade_to(surface, now, seconds)
         self._plain = surface
         self.scene, self._arrived = delivery.scene, now
+        self._dry_from = dry_from(self.scene.trails)
         if self.paused:
             self._paused_at = now
         error = delivery.scene.clock - delivery.time - self._clock_offset
@@ -170,7 +171,7 @@ class Feed:
     def _water(self, now: float) -> tuple[Trails, float] | None:
         trails = self.scene.trails if self.scene else None
         clock = (now if self._paused_at is None else self._paused_at) + self._clock_offset
-        return (trails, clock) if trails is not None and active(trails, clock) else None
+        return (trails, clock) if trails is not None and clock < self._dry_from else None
 
 
 class _Fade:

@@ -147,9 +147,10 @@ class Viewer:
         now = self._clock()
         if not self._unhurried(now):
             return self._pacer.until_frame(now) or _BUSY_POLL / 3
-        if self.waiting:
+        animated = self._feed.animated(now)
+        if self.waiting and not animated:
             return _BUSY_POLL
-        wait = self._pacer.until_affordable(now) if self._feed.animated(now) else _IDLE_POLL
+        wait = self._pacer.until_affordable(now) if animated else _IDLE_POLL
         wait += _OVERSLEEP if wait else 0.0
         return min(max(wait, self._pacer.until_frame(now), _BUSY_POLL / 3), _IDLE_POLL)
 
@@ -183,7 +184,7 @@ class Viewer:
         if self._detailed:
             subject = Subject(scene.relief, self.rig.camera, *self._metrics.picture, spotlight)
             self._darkroom.update(subject, now)
-        animate = arrived or not unhurried or (affordable and not self._feed.waiting)
+        animate = arrived or not unhurried or affordable
         shot = self._compose(scene, self._frame(now, animate, scene.storms))
         if self._shot and shot.frame is self._shot.frame and shot.layout == self._shot.layout:
             return None

@@ -13,8 +13,10 @@ from isotop._display.window.pane import Pane
 from isotop._display.window.patches import Patches
 from isotop.render._choice import is_hardware
 from isotop.render._cpu import CpuRenderer
+from isotop.render._frame import Sprite
 from isotop.render._gl import GlRenderer
 from isotop.render._hud.fonts import Lettering, lettering_for
+from isotop.render._hud.marks import Layout
 from isotop.render._hud.sprites import sprites
 
 if TYPE_CHECKING:
@@ -51,6 +53,7 @@ class _Window:
     ) -> None:
         """`screen` is what shows the pictures of a CPU renderer."""
         self._lost = True
+        self._lettered: tuple[Layout | None, tuple[Sprite, ...]] = None, ()
         self._pane, self._screen, self._renderer = pane, screen, renderer
         metrics = self._lettering().metrics(*pane.size)
         self.viewer = Viewer(session, renderer, metrics, options.fps, options.legend)
@@ -81,7 +84,9 @@ class _Window:
         return lettering_for(*self._pane.size, self._pane.pixel_ratio)
 
     def _show(self, shot: Shot) -> None:
-        frame = shot.frame._replace(sprites=sprites(shot.layout, self._lettering()))
+        if shot.layout is not self._lettered[0]:
+            self._lettered = shot.layout, sprites(shot.layout, self._lettering())
+        frame = shot.frame._replace(sprites=self._lettered[1])
         if isinstance(self._renderer, GlRenderer):
             self._renderer.draw(frame)
         elif isinstance(self._screen, Patches):

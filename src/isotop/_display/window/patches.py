@@ -14,6 +14,8 @@ from isotop._numeric.jit import kernel
 from isotop.render._cpu import PATCH
 
 _Z_PIXMAP, _LSB_FIRST = 2, 0
+#: Sending this many patches needlessly costs about as much as one more request.
+_WIDEST_GAP = 6
 
 
 def patches_for(window: Any) -> "Patches | None":
@@ -57,17 +59,27 @@ class Patches:
             xlib.XInitImage(ctypes.byref(image))
         target = (self._display, self._window._view, self._context, ctypes.byref(image))
         packed = pixels.view(np.uint32).reshape(height, width)
-        for left, top, right, bottom in _boxes(changed, width, height):
+        runs = np.empty((changed.size, 3), np.int64)
+        for top, left, right in runs[: _find_runs(changed, runs)].tolist():
+            right, bottom = min(right, width), min(top + PATCH, height)
             _swap_red_and_blue(packed, left, top, right, bottom, self._staged)
             xlib.XPutImage(*target, left, 0, left, top, right - left, bottom - top)
         xlib.XFlush(self._display)
 
 
-def _boxes(changed: Array, width: int, height: int) -> list[list[int]]:
-    """Left, top, right and bottom of each run of changed patches."""
-    rows, edges = np.nonzero(np.diff(changed, axis=1, prepend=False, append=False))
-    boxes = np.stack([edges[::2], rows[::2], edges[1::2], rows[::2] + 1], 1) * PATCH
-    return np.minimum(boxes, (width, height, width, height)).tolist()
+@kernel
+def _find_runs(changed: Array, runs: Array) -> int:
+    """List the top, left and right of each run of changed patches, and count them."""
+    count = 0
+    for band in range(len(changed)):
+        last = -_WIDEST_GAP - 2
+        for patch in range(changed.shape[1]):
+            if changed[band, patch]:
+                if patch - last > _WIDEST_GAP + 1:
+                    runs[count, 0], runs[count, 1] = band * PATCH, patch * PATCH
+                    count += 1
+                runs[count - 1, 2], last = (patch + 1) * PATCH, patch
+    return count
 
 
 @kernel

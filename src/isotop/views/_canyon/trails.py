@@ -9,7 +9,7 @@ import numpy as np
 from isotop._geology.canyon.terrain import Runoff, Terrain
 from isotop._scene import KIND_COLOURS, Trails
 from isotop.views._canyon.landscape import Landscape
-from isotop.views._canyon.look.water import LEAST_LAKE_DEPTH, RIVER_CORES, river_trails
+from isotop.views._canyon.look.water import LEAST_LAKE_DEPTH, RIVER_CORES, Glints
 from isotop.views._canyon.watershed import widened
 
 TRAILS_PER_SECOND = 200
@@ -37,6 +37,7 @@ class RunningWater:
         self._spent_until = -math.inf
         #: By second of birth. They outlive the land they were made for, so that none jumps.
         self._glints: dict[int, Trails] = {}
+        self._rivers: Glints | None = None
         self._shown: tuple[list[Trails], Trails | None] = ([], None)
 
     def add(self, runoff: Runoff, terrain: Terrain, clock: float) -> None:
@@ -61,9 +62,10 @@ class RunningWater:
     def trails(self, landscape: Landscape, clock: float, raining: bool) -> Trails | None:
         """The same object for as long as they are the same."""
         seconds = range(math.floor(clock - KEPT_SECONDS), math.floor(clock) + 3)
+        if self._rivers is None or self._rivers.landscape is not landscape:
+            self._rivers = Glints(landscape)
         self._glints = {
-            second: self._glints.get(second) or river_trails(landscape, second, second + 1)
-            for second in seconds
+            second: self._glints.get(second) or self._rivers.born_in(second) for second in seconds
         }
         batches = [*self._glints.values(), *(self._rain(clock) if raining else ())]
         if list(map(id, batches)) != list(map(id, self._shown[0])):

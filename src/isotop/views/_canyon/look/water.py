@@ -54,29 +54,33 @@ def lake_levels(landscape: Landscape) -> Array:
     return levels
 
 
-def river_trails(landscape: Landscape, start: float, end: float) -> Trails:
-    """Glints that set off down the rivers between two times."""
-    nodes, downstream = _network(landscape)
-    first, last = (math.ceil(moment * _GLINTS_PER_SECOND) for moment in (start, end))
-    count = max(last - first, 0) if len(nodes) else 0
-    where, aside = uniform(first % 2**31, 2 * count).reshape(2, -1)
-    in_lake = landscape.water[tuple(nodes[:, 1::-1].round().astype(np.intp).T)] > LEAST_LAKE_DEPTH
-    downstream = np.where(in_lake, np.arange(len(nodes)), downstream)
-    widths = np.cumsum(np.square(nodes[:, 3]) * ~in_lake)
-    node = np.searchsorted(widths, where * widths[-1:].sum())
-    lengths = np.zeros(count, np.int64)
-    paths = np.empty((count, _GLINT_POINTS, 2), np.float32)
-    for point in range(_GLINT_POINTS):
-        paths[:, point] = nodes[node, :2] + np.outer(nodes[node, 3] * (aside - 0.5), (1, -1))
-        lengths += downstream[node] != node
-        node = downstream[node]
-    return Trails(
-        paths,
-        lengths,
-        (first + np.arange(count)) / _GLINTS_PER_SECOND,
-        np.tile(np.array([226, 244, 255, 110], np.uint8), (count, 1)),
-        np.zeros(count, np.bool_),
-    )
+class Glints:
+    """What glints do on the rivers of one landscape."""
+
+    def __init__(self, landscape: Landscape) -> None:
+        self.landscape = landscape
+        self._nodes, downstream = nodes, _ = _network(landscape)
+        cells = tuple(nodes[:, 1::-1].round().astype(np.intp).T)
+        in_lake = landscape.water[cells] > LEAST_LAKE_DEPTH
+        self._downstream = np.where(in_lake, np.arange(len(nodes)), downstream)
+        self._widths = np.cumsum(np.square(nodes[:, 3]) * ~in_lake)
+
+    def born_in(self, second: int) -> Trails:
+        first, count = second * _GLINTS_PER_SECOND, _GLINTS_PER_SECOND if len(self._nodes) else 0
+        where, aside = uniform(first % 2**31, 2 * count).reshape(2, -1)
+        course = [np.searchsorted(self._widths, where * self._widths[-1:].sum())]
+        for _ in range(_GLINT_POINTS):
+            course.append(self._downstream[course[-1]])
+        visited = np.stack(course, 1)
+        nodes = self._nodes[visited[:, :-1]]
+        paths = nodes[..., :2] + nodes[..., 3:] * (aside[:, None, None] - 0.5) * (1, -1)
+        return Trails(
+            paths.astype(np.float32),
+            np.count_nonzero(np.diff(visited), axis=1),
+            (first + np.arange(count)) / _GLINTS_PER_SECOND,
+            np.tile(np.array([226, 244, 255, 140], np.uint8), (count, 1)),
+            np.zeros(count, np.bool_),
+        )
 
 
 def _network(landscape: Landscape) -> _Network:
