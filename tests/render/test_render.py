@@ -103,6 +103,16 @@ def test_any_picture_size_is_filled_and_opaque(cpu, size):
     assert (picture != sky(*size)).any()
 
 
+def test_a_wide_moving_picture_keeps_two_columns_in_three_and_gets_all_when_it_stops(cpu):
+    frame = Frame(tower(), Camera(30, zoom=12), 4321, 90)
+    moving, stopped = (cpu.pixels(frame).astype(int) for _ in range(2))
+    land = (stopped != sky(4321, 90)).any(2)[:, :4300]
+    error = np.abs(moving - stopped).max(2)[:, :4300] * ndimage.binary_erosion(land, iterations=2)
+    assert error[:, 0::3].max() <= 1 and error[:, 2::3].max() <= 1 < error[:, 1::3].max()
+    unevenness = np.abs(2 * moving[:, 1:4300:3] - moving[:, :4299:3] - moving[:, 2:4301:3])
+    assert unevenness[land[:, 1::3]].max() <= 1
+
+
 def test_rain_is_hidden_behind_a_tower_and_gone_once_it_has_run(cpu):
     surface, camera = tower(), Camera(0)
     dry = cpu.pixels(Frame(surface, camera, *SIZE)).copy()

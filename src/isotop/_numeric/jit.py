@@ -21,8 +21,17 @@ _kernels: set[object] = set()
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It runs without the GIL."""
-    compiled = numba.njit(**_KERNEL)(function)
-    plain = functools.partial(_plainly_cached, function)
+    return _cached(function, _KERNEL)
+
+
+def brief_kernel(function: Function) -> Function:
+    """One that is called often and is soon done. Getting the GIL back would take far longer."""
+    return _cached(function, _KERNEL | {"nogil": False})
+
+
+def _cached(function: Function, options: dict[str, Any]) -> Function:
+    compiled = numba.njit(**options)(function)
+    plain = functools.partial(_plainly_cached, function, options)
     if not numba_private.give_own_cache(compiled, plain):
         compiled = plain()
     _kernels.add(compiled)
@@ -34,14 +43,14 @@ def helper(function: Function) -> Function:
     return cast(Function, numba.njit(**_HELPER)(function))
 
 
-def _plainly_cached(function: Callable[..., Any]) -> Any:
+def _plainly_cached(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     if not kernel_files.prepare():  # numba would turn to the package's own directory
-        return numba.njit(**_KERNEL)(function)
+        return numba.njit(**options)(function)
     # numba watches only a kernel's own file, so each version of the package has a directory.
     usual = getattr(numba.config, "CACHE_DIR", "")
     numba.config.CACHE_DIR = str(kernel_files.directory() / fingerprint.of_package())
     try:
-        return numba.njit(cache=True, **_KERNEL)(function)
+        return numba.njit(cache=True, **options)(function)
     finally:
         numba.config.CACHE_DIR = usual
 

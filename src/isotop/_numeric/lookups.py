@@ -38,6 +38,17 @@ def _unpacked(builder: Any, words: Any) -> Any:
     return builder.sitofp(numbers, ir.VectorType(FLOAT, 4 * RAYS))
 
 
+def _packed(builder: Any, numbers: Any) -> Any:
+    """The reverse, rounded and clamped."""
+    numbers = builder.fadd(numbers, filled(numbers, 0.5))
+    numbers = clamped(builder, numbers, filled(numbers, 0), filled(numbers, 255))
+    whole = builder.fptosi(numbers, ir.VectorType(INDEX, 4 * RAYS))
+    shifts = [WORDS([8 * part] * RAYS) for part in range(4)]
+    return reduce(
+        builder.or_, [builder.shl(part_of(builder, whole, n), shifts[n]) for n in range(4)]
+    )
+
+
 def _within(builder: Any, position: Any, size: Any, margin: float) -> tuple[Any, Any]:
     """The whole and the fractional part of a position, kept `margin` short of `size`."""
     last = builder.fsub(builder.sitofp(size, FLOAT), FLOAT(margin))
@@ -156,13 +167,29 @@ def put(typing: Any, table: Any, row: Any, value: Any) -> Any:
         if table.dtype == types.float32:
             packed = joined(builder, *by_ray(builder, numbers))
         else:
-            numbers = builder.fadd(numbers, filled(numbers, 0.5))
-            numbers = clamped(builder, numbers, filled(numbers, 0), filled(numbers, 255))
-            whole, packed = builder.fptosi(numbers, ir.VectorType(INDEX, 4 * RAYS)), WORDS(None)
-            for part in range(4):
-                shifted = builder.shl(part_of(builder, whole, part), filled(packed, 8 * part))
-                packed = builder.or_(packed, shifted)
+            packed = _packed(builder, numbers)
         builder.store(packed, _row_at(context, builder, table, arguments, packed.type), 1)
+
+    return types.none(table, types.intp, FOUR), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def put_apart(typing: Any, table: Any, row: Any, value: Any) -> Any:
+    """Like put() into bytes, but half as long again: each pair of rays has its mean between."""
+    if table.layout != "C" or table.dtype != types.uint8:
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        words = _packed(builder, arguments[2])
+        others = pick(builder, words, [ray ^ 1 for ray in range(RAYS)])
+        # The mean of bytes, with no carry from one to the next.
+        halves = builder.lshr(builder.xor(words, others), filled(words, 1))
+        means = builder.add(
+            builder.and_(words, others), builder.and_(halves, filled(words, 0x7F7F7F7F))
+        )
+        order = [index for ray in range(0, RAYS, 2) for index in (ray, RAYS + ray, ray + 1)]
+        spread = pick(builder, words, order, means)
+        builder.store(spread, _row_at(context, builder, table, arguments, spread.type), 1)
 
     return types.none(table, types.intp, FOUR), generate
 

@@ -26,7 +26,7 @@ from isotop._numeric.bundle import (
     where,
 )
 from isotop._numeric.jit import helper, kernel
-from isotop._numeric.lookups import bilinear, get, look_up, put, scatter
+from isotop._numeric.lookups import bilinear, get, look_up, put, put_apart, scatter
 from isotop._numeric.vectors import RAYS
 from isotop._scene import BOTTOM, SPAN, TOP
 from isotop.render._daylight import HAZE, THICKEST_HAZE
@@ -37,7 +37,7 @@ from isotop.render._photo.textures import sample
 from isotop.render._shading import DIP_STEPS, LIGHT_RANGE
 
 #: Threads take this many columns at a time.
-_TILE = 64
+_TILE = 72
 #: What a mark says begins there. A row with no mark has 0.
 _LAND, _SIDE, _SKY = 1.0, 2.0, 3.0
 
@@ -125,6 +125,15 @@ def _painted(paint: Array, strata: Array, face: Any, side: Any, x: Any, y: Any, 
     return cover + bed(strata, z + dip) * light if some(parts(light)[0]) else cover
 
 
+@helper
+def _show(picture: Array, at: int, colour: Any, sparse: bool) -> None:
+    red, green, blue, _ = parts(colour)
+    if sparse:
+        put_apart(picture, at, quad(red, green, blue, 255.0))
+    else:
+        put(picture, at, quad(red, green, blue, 255.0))
+
+
 @kernel
 def draw_land(
     heights: Array,
@@ -134,6 +143,7 @@ def draw_land(
     view: tuple[float, ...],
     haze: tuple[float, float],
     drape: Any,
+    sparse: bool,
     sky: Array,
     picture: Array,
     tickets: Array,
@@ -141,13 +151,16 @@ def draw_land(
 ) -> None:
     """Threads that share `tickets`, a counter from 0, share the work.
 
-    The picture is at least RAYS wide. `faces` is the light on the visible x and y faces. `drape`
-    is a Fitting, with its photo as pixels and depths. `marks` is a thread's own scratch, with RAYS
-    rows of zeros for each row of the picture and for one above it.
+    If `sparse`, every third column is the mean of its neighbours. The picture must be as wide as a
+    bundle of lines. `faces` is the light on the visible x and y faces. `drape` is a Fitting, with
+    its photo as pixels and depths. `marks` is a thread's own scratch, with RAYS rows of zeros for
+    each row of the picture and for one above it.
     """
     scale, origin_x, origin_y, sin_yaw, cos_yaw, sin_pitch, cos_pitch = view
     rows, width = picture.shape[0], picture.shape[1]
     per_row, per_height = 1.0 / (scale * sin_pitch), cos_pitch / sin_pitch
+    span = RAYS * 3 // 2 if sparse else RAYS
+    columns = floor(numbered(0) * (span / RAYS) + 0.5)
     tiles = width // _TILE if width >= _TILE else 1
     while True:
         tile = simd.next_ticket(tickets)
@@ -158,9 +171,9 @@ def draw_land(
             for first in range(start, end, RAYS):
                 at = 4 * (row * width + (first if first + RAYS < end else end - RAYS))
                 simd.copy(sky, picture, at, 32)
-        for first in range(start, end, RAYS):
-            left = first if first + RAYS < end else end - RAYS
-            across = (numbered(left) + (0.5 - origin_x)) * (1.0 / scale)
+        for first in range(start, end, span):
+            left = first if first + span < end else end - span
+            across = (left + columns + (0.5 - origin_x)) * (1.0 / scale)
             back_x, front_x = _crossing(across * cos_yaw, sin_yaw)
             back_y, front_y = _crossing(across * -sin_yaw, cos_yaw)
             back, front = larger(back_x, back_y), smaller(front_x, front_y)
@@ -197,12 +210,7 @@ def draw_land(
                 edge = outline - (row + 1.0)
                 edge = edge * (abs(edge) < 0.5) * (marked > 0.0)
                 if row < bottom:
-                    _show(picture, (row + 1) * width + left, mix(below, colour, larger(edge, 0.0)))
+                    below = mix(below, colour, larger(edge, 0.0))
+                    _show(picture, (row + 1) * width + left, below, sparse)
                 below = mix(colour, below, larger(-edge, 0.0))
-            _show(picture, row * width + left, below)
-
-
-@helper
-def _show(picture: Array, at: int, colour: Any) -> None:
-    red, green, blue, _ = parts(colour)
-    put(picture, at, quad(red, green, blue, 255.0))
+            _show(picture, row * width + left, below, sparse)

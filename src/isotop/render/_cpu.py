@@ -13,7 +13,7 @@ from PIL import Image
 
 from isotop._numeric import simd
 from isotop._numeric.arrays import Array
-from isotop._numeric.jit import clamp, helper, kernel
+from isotop._numeric.jit import brief_kernel, clamp, helper, kernel
 from isotop._numeric.vectors import RAYS
 from isotop.render._camera import Projection, projection
 from isotop.render._clouds import clouds
@@ -28,6 +28,8 @@ from isotop.render._trails import STROKE_FLOATS, stroke_radius, strokes
 #: What has changed is reckoned in squares of this many pixels.
 PATCH = 16
 _MOST_THREADS = 6
+#: With more than this to do, a moving picture has only two columns in three drawn.
+_COLUMNS_A_THREAD = 700
 _FEWEST_PIXELS_A_CELL = 3.3
 
 
@@ -118,6 +120,7 @@ class CpuRenderer:
             (*(larger * each for each in view[:3]), *view[3:]),
             haze_ramp(frame.camera),
             (photo.pixels, photo.depths, *fit),
+            target is self._picture and frame.width > _COLUMNS_A_THREAD * self._threads,
             backdrop,
             picture,
             np.zeros(1, np.int64),
@@ -140,7 +143,7 @@ def _stacked(
     return set(zip(sprites, (None, *sprites), strict=False))
 
 
-@kernel
+@brief_kernel
 def _mark_strokes(marks: Array, radius: float, patches: Array) -> None:
     rows, columns = patches.shape
     for mark in range(len(marks)):
@@ -196,9 +199,10 @@ def _draw_strokes(marks: Array, radius: float, picture: Array) -> None:
                 simd.store(picture, at, under + (opaque - under) * (alpha * simd.lane(colour, 3)))
 
 
-@kernel
+@brief_kernel
 def _draw_sprite(pixels: Array, left: int, top: int, patches: Array, picture: Array) -> None:
     rows, width = picture.shape[0], picture.shape[1]
+    per_byte = simd.rgba(1, 1, 1, 0) / 255.0
     x0, x1 = int(clamp(left, 0, width)), int(clamp(left + pixels.shape[1], 0, width))
     y0, y1 = int(clamp(top, 0, rows)), int(clamp(top + pixels.shape[0], 0, rows))
     for band in range(y0 // PATCH, (y1 + PATCH - 1) // PATCH):
@@ -206,18 +210,18 @@ def _draw_sprite(pixels: Array, left: int, top: int, patches: Array, picture: Ar
             if not patches[band, patch]:
                 continue
             for row in _within(band, y0, y1):
+                shift = (row - top) * pixels.shape[1] - left
                 for column in _within(patch, x0, x1):
-                    over = simd.load(pixels, ((row - top) * pixels.shape[1] + column - left) * 4, 4)
-                    alpha = simd.lane(over, 3) * (1.0 / 255.0)
+                    over = simd.load(pixels, (shift + column) * 4, 4)
+                    alpha = simd.lane(over, 3)
                     if alpha > 0.0:
-                        at, share = (row * width + column) * 4, simd.rgba(alpha, alpha, alpha, 0)
+                        at = (row * width + column) * 4
                         under = simd.load(picture, at, 4)
-                        simd.store(picture, at, under + (over - under) * share)
+                        simd.store(picture, at, under + (over - under) * (per_byte * alpha))
 
 
 @helper
 def _within(patch: int, first: int, last: int) -> Any:
     """A patch's rows or columns between two limits."""
-    return range(
-        int(clamp(patch * PATCH, first, last)), int(clamp((patch + 1) * PATCH, first, last))
-    )
+    start, end = patch * PATCH, (patch + 1) * PATCH
+    return range(start if start > first else first, end if end < last else last)

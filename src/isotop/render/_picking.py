@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from isotop._numeric.arrays import Array
 from isotop._numeric.grids import bilinear
-from isotop._numeric.jit import clamp, helper, kernel
+from isotop._numeric.jit import brief_kernel, clamp, helper
 from isotop._scene import BOTTOM, SPAN, TOP, Point
 from isotop.render._camera import Projection
 
@@ -58,12 +58,12 @@ def hidden(heights: Array, x: float, y: float, z: float, eye: Point, highest: fl
     return False
 
 
-@kernel
+@brief_kernel
 def _ground(heights: Array, x: float, y: float) -> float:
     return bilinear(heights, x, y)
 
 
-@kernel
+@brief_kernel
 def _first_hit(
     heights: Array, x: float, y: float, z: float, east: float, south: float, up: float, step: float
 ) -> tuple[float, bool]:

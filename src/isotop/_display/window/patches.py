@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from isotop._numeric.arrays import Array
-from isotop._numeric.jit import kernel
+from isotop._numeric.jit import brief_kernel
 from isotop.render._cpu import PATCH
 
 _Z_PIXMAP, _LSB_FIRST = 2, 0
@@ -67,7 +67,7 @@ class Patches:
         xlib.XFlush(self._display)
 
 
-@kernel
+@brief_kernel
 def _find_runs(changed: Array, runs: Array) -> int:
     """List the top, left and right of each run of changed patches, and count them."""
     count = 0
@@ -82,7 +82,7 @@ def _find_runs(changed: Array, runs: Array) -> int:
     return count
 
 
-@kernel
+@brief_kernel
 def _swap_red_and_blue(
     pixels: Array, left: int, top: int, right: int, bottom: int, out: Array
 ) -> None:

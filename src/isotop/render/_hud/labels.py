@@ -1,5 +1,6 @@
 """Words that are tied to the land: labels on leader lines, and the scale at a corner."""
 
+import heapq
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -15,12 +16,12 @@ from isotop.render._picking import ground, pick, visible
 #: Where a plate may go: lines above its spot, and how far along it the leader meets it.
 _RISES = [way * (2.5 + 1.5 * step) for way in (1, -1) for step in range(10)]
 _POSITIONS = [(rise, along) for rise in _RISES for along in (0.5, 0.0, 1.0)]
-#: What a position is worth, in lines of leader saved.
-_IN_THE_SKY = 9.0
+#: What a position costs or is worth, in lines of leader.
+_OVER_LAND = 9.0
 _OUTWARDS = 3.5
-#: What it costs to hide a cliff or a gorge, for each cell of height that the plate spans.
-_OVER_RELIEF, _MOST_RELIEF = 0.7, 10.0
 _PAST_A_SPOT = 8.0
+#: For each cell of height that a plate hides, as of a cliff or a gorge.
+_OVER_RELIEF, _MOST_RELIEF = 0.7, 10.0
 _COARSE_STEP = 1.0
 _WIDEST_LABEL, _SHORTEST_NAME = 48, 6
 #: Cells from the floor of a gorge to its rim, at most.
@@ -116,20 +117,30 @@ def _best_first(
     middle = (SPAN / 2, SPAN / 2, ground(heights, SPAN / 2, SPAN / 2))
     in_front = y > metrics.from_picture(*projection.to_screen(*middle))[1]
 
-    def cost(position: tuple[float, float]) -> float:
+    def least_cost(position: tuple[float, float]) -> float:
         rise, along = position
-        left, top, width, height, *_ = _hang(block, x, y, position, metrics)[0]
-        edge = top + height if rise > 0 else top
-        under = (metrics.to_picture(left + width * part, edge) for part in (0, 0.25, 0.5, 0.75, 1))
+        edge = _hang(block, x, y, position, metrics)[1]
+        passed = sum(min(y, edge) < row < max(y, edge) for row in neighbours)
+        outwards = (rise < 0) == in_front
+        return abs(rise) + abs(along - 0.5) + _PAST_A_SPOT * passed - _OUTWARDS * outwards
+
+    def hiding(position: tuple[float, float]) -> float:
+        placed, edge = _hang(block, x, y, position, metrics)
+        under = (metrics.to_picture(placed.x + block.width * part / 3, edge) for part in range(4))
         hits = (pick(heights, projection, *pixel, _COARSE_STEP) for pixel in under)
         levels = [hit.point[2] for hit in hits if hit and not hit.on_side]
-        relief = min(max(levels) - min(levels), _MOST_RELIEF) if levels else 0.0
-        outwards = (rise < 0) == in_front
-        passed = sum(min(y, edge) < row < max(y, edge) for row in neighbours)
-        length = abs(rise) + abs(along - 0.5) + _PAST_A_SPOT * passed
-        return length + _OVER_RELIEF * relief - _IN_THE_SKY * (not levels) - _OUTWARDS * outwards
+        if not levels:
+            return 0.0
+        return _OVER_LAND + _OVER_RELIEF * min(max(levels) - min(levels), _MOST_RELIEF)
 
-    yield from sorted(_POSITIONS, key=cost)
+    # Looking under a plate is slow, so it is put off until the position might be the best.
+    queue = sorted((least_cost(position), False, position) for position in _POSITIONS)
+    while queue:
+        cost, whole, position = heapq.heappop(queue)
+        if whole:
+            yield position
+        else:
+            heapq.heappush(queue, (cost + hiding(position), True, position))
 
 
 def _hang(
