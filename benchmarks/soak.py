@@ -19,7 +19,7 @@ def rows() -> list[Row]:
         Row(
             f"Memory at the end of a {MINUTES}-minute live demo",
             f"{late:.0f} MiB",
-            f"minutes 3 to 5: {early:.0f} MiB",
+            f"minutes 3 to 5: {early:.0f} MiB; at most {max(resident):.0f}",
             "within 5%, and under 350 MiB",
             late < min(1.05 * early, 350),
         )

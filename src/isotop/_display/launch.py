@@ -62,6 +62,8 @@ def _open_window(options: DisplayOptions) -> "Pane | None":
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     # Xlib would wake the server for every 16 KiB of changed pixels.
     os.environ.setdefault("XLIBBUFFERSIZE", "256")
+    if sys.platform == "linux":  # a hidden second window, which only costs memory
+        os.environ.setdefault("PYGLET_SHADOW_WINDOW", "0")
     try:
         if not (obstacle := _missing_opengl()):
             from isotop._display.window.pane import Pane

@@ -126,10 +126,10 @@ class Draft:
                 old = len(self.pages) - MOST_PAGES // 4
                 self.pages[:old] = _merged(self.pages[:old], level)
 
-    def keep(self, keyframe: Keyframe) -> None:
+    def keep(self, keyframe: Keyframe, most_bytes: int | None = None) -> None:
         frames = [*self.keyframes, keyframe]
         ages, sizes = [frame.age for frame in frames], [len(frame.land) for frame in frames]
-        spare = spare_keyframes(ages, sizes, _KEYFRAME_BYTES)
+        spare = spare_keyframes(ages, sizes, most_bytes or _KEYFRAME_BYTES)
         self.keyframes = [frame for index, frame in enumerate(frames) if index not in spare]
 
 

@@ -10,6 +10,8 @@ from isotop.views._protocol import SavedView
 
 #: A run's first keyframes come sooner, so that a short one leaves some too.
 _SOONEST_SECONDS, _LATEST_SECONDS = 60.0, 600.0
+#: A live run that saves nothing, such as the demo, holds its lands in memory for good.
+_UNFILED_BYTES = 7_000_000
 
 
 class Keyframes:
@@ -25,7 +27,7 @@ class Keyframes:
     def after_sample(self, usage: Usage) -> None:
         self._live_seconds += usage.seconds
         wait = min(max(self._live_seconds / 4, _SOONEST_SECONDS), _LATEST_SECONDS)
-        self._keep(usage.end.wall, usage.seconds, wait)
+        self._keep(usage.end.wall, usage.seconds, wait, live=True)
 
     def along(self, strides: Iterable[Usage], least_apart: float = 0.0) -> Iterator[Usage]:
         """Pass strides on, keeping the land before the first and after each that is far enough."""
@@ -39,10 +41,12 @@ class Keyframes:
                 apart = max(usage.seconds, _SOONEST_SECONDS, least_apart) * 0.75
                 self._keep(usage.end.wall, usage.seconds, apart)
 
-    def _keep(self, wall: float, seconds: float, apart: float) -> None:
+    def _keep(self, wall: float, seconds: float, apart: float, live: bool = False) -> None:
         self._age += seconds
         index = bisect.bisect(self._walls, wall)
         if all(abs(wall - near) >= apart for near in self._walls[max(index - 1, 0) : index + 1]):
             self._walls.insert(index, wall)
-            land = self._view.keyframe(squeeze=self._chronicle.files is not None)
-            self._chronicle.draft.keep(Keyframe(wall, land, self._age))
+            filed = self._chronicle.files is not None
+            land = self._view.keyframe(squeeze=filed or live)
+            most_bytes = _UNFILED_BYTES if live and not filed else None
+            self._chronicle.draft.keep(Keyframe(wall, land, self._age), most_bytes)
