@@ -34,9 +34,11 @@ picture: .venv/has-test
 	$(BIN)/isotop --demo --time 12 --renderer cpu --output docs/canyon.png
 	$(BIN)/python benchmarks/gallery.py docs/machines.jpg
 	$(BIN)/isotop --demo --renderer cpu --timelapse docs/timelapse.webp --width 800 --fps 12 --no-legend
-	$(BIN)/isotop --demo --renderer cpu --view river --output river.png
-	$(BIN)/python -c 'from PIL import Image; Image.open("river.png").save("docs/river.jpg", quality=90)'
-	rm river.png
+	$(BIN)/isotop --demo --renderer cpu --view river --output docs/river.png
+	$(BIN)/isotop --demo --time 12 --renderer cpu --camera 12,26,3.2 --no-legend --output docs/close-up.png
+	$(BIN)/python -c 'from PIL import Image; \
+		[Image.open(f"docs/{name}.png").save(f"docs/{name}.jpg", quality=88) for name in ("river", "close-up")]'
+	rm docs/river.png docs/close-up.png
 
 man: .venv/has-man
 	$(BIN)/argparse-manpage --module isotop._commands.arguments --function build_parser \
