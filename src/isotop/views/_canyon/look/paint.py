@@ -1,7 +1,8 @@
 """From a Landscape to a Relief: the shape and colours that the canyon is drawn with."""
 
 import math
-from functools import cache, lru_cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
@@ -29,24 +30,28 @@ _STRAND = np.array([240, 222, 194, 0], np.float32)
 
 
 def paint(landscape: Landscape, detail: int, strata: Array | None = None) -> Relief:
-    first, second, patches = textures(detail)
-    smooth = upsample(landscape.height, detail)
-    heights = np.empty_like(smooth)
-    _shape(smooth, _raggedness(landscape.height), first, second, patches, _terrace(), heights)
-    ground = np.empty((*heights.shape, 4), np.uint8)
-    _colour(
-        heights,
-        *channels(landscape, detail),
-        upsample(lake_levels(landscape), detail),
-        _sediment_tint(landscape),
-        soil_colours(landscape.rock_seed),
-        patches,
-        second,
-        ground,
-    )
+    _, second, patches = textures(detail)
+    with ThreadPoolExecutor(1) as aside:
+        shaped = aside.submit(_heights, landscape.height, detail)
+        waters = *channels(landscape, detail), upsample(lake_levels(landscape), detail)
+        tints = _sediment_tint(landscape), soil_colours(landscape.rock_seed)
+        heights = shaped.result()
+        ground, half = np.empty((*heights.shape, 4), np.uint8), len(heights) // 2
+        colour = partial(_colour, heights, *waters, *tints, patches, second, ground)
+        northern = aside.submit(colour, 0, half)
+        colour(half, len(heights))
+        northern.result()
     strata = decorative_strata(landscape.rock_seed) if strata is None else strata
     scrub = _scrub(heights[::detail, ::detail], ground[::detail, ::detail, 3], landscape.rock_seed)
     return Relief(heights, ground, strata, _dip(detail), landscape.aspect, scrub)
+
+
+def _heights(height: Array, detail: int) -> Array:
+    smooth = upsample(height, detail)
+    heights = np.empty_like(smooth)
+    first, second, patches = textures(detail)
+    _shape(smooth, _raggedness(height), first, second, patches, _terrace(), heights)
+    return heights
 
 
 def _scrub(z: Array, wetness: Array, seed: int) -> Array:
@@ -139,13 +144,15 @@ def _colour(
     patches: Array,
     bars: Array,
     ground: Array,
+    top: int,
+    bottom: int,
 ) -> None:
-    """Colour the ground, and level the heights where there is water."""
+    """Colour some rows of the ground, and level the heights where there is water."""
     count, cells = len(heights), len(tint)
     to_cells = (cells - 1.001) / (count - 1)
     shallows, deeps = simd.load(_SHALLOWS, 0, 4), simd.load(_DEEPS, 0, 4)
     strand = simd.load(_STRAND, 0, 4)
-    for y in range(count):
+    for y in range(top, bottom):
         for x in range(count):
             z, patch, bank = heights[y, x], patches[y, x], from_bank[y, x]
             river = shore = 0.0
