@@ -57,7 +57,8 @@ def _surges(
     slots, seconds = survey.slots[known_from:], survey.seconds[known_from:]
     rates = list(map(operator.truediv, amounts, seconds))
     # A surge has a quarter of the least in one slot, or else half the least rate in one.
-    if not rates or (max(rates) < measure.least_rate / 2 and max(amounts) < measure.least / 4):
+    fastest = max(rates, default=0.0)
+    if not rates or (fastest < measure.least_rate / 2 and max(amounts) < measure.least / 4):
         return
     usual, floor = sorted(rates)[len(rates) // 4], measure.least / 8
     taken, told = set[int](), list[Episode]()
@@ -65,6 +66,8 @@ def _surges(
     for _ in range(2):
         # Only a screen, but it spares nearly every slot a turn of the loop below.
         lowest = max(_TIMES_USUAL * usual, usual + floor / survey.longest)
+        if fastest <= lowest:
+            return
         above = [index for index, rate in enumerate(rates) if rate > lowest]
         busy = {
             index: excess
@@ -74,10 +77,9 @@ def _surges(
         if sum(busy.values()) < measure.least:
             return
         for amount, first, last in _outstanding(busy, measure.least):
-            if _is_habit(slots, amounts, usual, first, last, amount):
-                continue
             wanted = slots[last].end > span.since and slots[first].start < span.until
-            if wanted and taken.isdisjoint(range(first, last + 1)):
+            fresh = wanted and taken.isdisjoint(range(first, last + 1))
+            if fresh and not _is_habit(slots, amounts, usual, first, last, amount):
                 taken.update(range(first, last + 1))
                 close = survey.closely(plot, known_from + first, known_from + last)
                 typical = max(usual, _median(rates[:first] + rates[last + 1 :] or [0]))
