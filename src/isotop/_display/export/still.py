@@ -22,8 +22,8 @@ from isotop.render._photo.photograph import photograph
 from isotop.render._shading import detail_for, unlit
 
 _SMALLEST_SCREENSHOT = 1600
-#: Three times as quick as the default, for a file a tenth larger.
-_COMPRESSION = zlib.Z_RLE
+#: Grainy rock and dithered sky repeat too little to be worth searching for repeats.
+_COMPRESSION = zlib.Z_HUFFMAN_ONLY
 
 
 def still(
