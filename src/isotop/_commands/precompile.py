@@ -40,6 +40,11 @@ def still_prepared_alongside(options: Options) -> Iterator[None]:
     uncompiled = threading.Event()
 
     def prepare() -> None:
+        from isotop._base.units import SIZE
+        from isotop._geology.canyon.drainage import way_preferences
+
+        way_preferences(SIZE)  # first, as carving soon needs it
+
         from isotop._display.export.still import still_detail
         from isotop._display.viewpoint import chosen_camera
         from isotop.render._camera import Camera

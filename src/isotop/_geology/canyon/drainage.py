@@ -45,7 +45,7 @@ def flood(height: Array, outlets: Array) -> Drainage:
 def route(height: Array, outlets: Array) -> Drainage:
     """Flood, then send each cell on a slope down its steepest way, as fixed noise sees it."""
     drainage = flood(height, outlets)
-    _descend(drainage.filled, len(height), _preferences(len(height)), drainage.receivers)
+    _descend(drainage.filled, len(height), way_preferences(len(height)), drainage.receivers)
     return drainage
 
 
@@ -67,7 +67,7 @@ def upstream(receivers: Array, mouth: Array) -> Array:
 
 
 @cache
-def _preferences(size: int) -> Array:
+def way_preferences(size: int) -> Array:
     """A weight for each cell and direction. Without it, channels run along grid lines."""
     jitter = 0.55 + 0.9 * uniform(31, size * size * 8).reshape(-1, 8)
     lean_x, lean_y = (
