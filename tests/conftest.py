@@ -9,6 +9,7 @@ from helpers import ISOTOP, PATIENCE, wait_for
 from hypothesis import HealthCheck, settings
 
 from isotop._base.places import user_directory
+from isotop._record import tail_tip
 
 # As the command does for itself, and before any test imports numpy.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -53,6 +54,8 @@ def _away_from_the_user(tmp_path_factory):
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         yield
+    for tail in tmp_path_factory.getbasetemp().rglob("*.tail"):  # as killed recorders leave them
+        tail_tip.remove(tail_tip.path_for(tail))
 
 
 @pytest.fixture(autouse=True)

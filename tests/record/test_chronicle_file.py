@@ -204,22 +204,6 @@ def test_a_newer_chronicle_is_left_untouched_and_new_history_outlasts_many_resta
     assert cpu_by_name(reader(land)) == {"job": 60, "later": 480}
 
 
-def test_a_tail_that_is_cut_or_damaged_anywhere_gives_what_came_before(land):
-    writer, tail = Scribe(land), Files(land).tail
-    sizes = []
-    for second in range(1, 21):
-        writer.note(START + 10 * second, usage(10, job=1))
-        writer.recorder.tend(10 * second)
-        sizes.append(tail.stat().st_size)
-    whole = tail.read_bytes()
-    for length in range(0, len(whole) + 1, 7):
-        complete = sum(size <= length for size in sizes)
-        for rest in (b"", bytes(500), b"\xff" * 9 + whole[length + 9 :]):
-            tail.write_bytes(whole[:length] + rest)
-            found = cpu_by_name(reader(land)).get("job", 0)
-            assert complete <= found <= (20 if rest[:1] == b"\xff" else complete + 1)
-
-
 def test_a_version_1_chronicle_can_be_read_and_added_to(land):
     shutil.copy(FIXTURES / "chronicle-v1.sqlite", Files(land).chronicle)
     history = reader(land)

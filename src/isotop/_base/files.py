@@ -97,6 +97,11 @@ def replacing(file: Path, durably: bool = True) -> Iterator[Path]:
             partial.unlink()
 
 
+def write_all(descriptor: int, data: bytes) -> None:
+    while data:
+        data = data[os.write(descriptor, data) :]
+
+
 def sync(descriptor: int) -> None:
     """Wait until it is on the disk. On macOS, fsync leaves it in the drive's cache."""
     if command := getattr(fcntl, "F_FULLFSYNC", None):
