@@ -25,7 +25,7 @@ from isotop._exchange.export import export
 from isotop._exchange.opened import Origin
 from isotop._names.naming import HIDDEN, PLAIN, Naming, Rule
 from isotop._record import events
-from isotop._record.chronicle import packing, tables
+from isotop._record.chronicle import headings, packing, tables
 from isotop._record.usage import Estimate, Gap, Kill, Rain, Tenancy
 from isotop.model import Kind
 
@@ -253,8 +253,8 @@ ENDLESS = (
 
 
 def own_parent(db):
-    heading = tables.headings(db)[0]
-    tables.put_heading(db, heading._replace(id=0, parent=0), 7)
+    heading = next(headings.every(db))
+    headings.put(db, heading._replace(id=0, parent=0), 7)
     db.execute("DELETE FROM headings WHERE id = ?", (heading.id,))
 
 
@@ -267,7 +267,7 @@ def own_parent(db):
         lambda db: db.execute(
             "UPDATE head SET packed = ?", (packing.wrapped(zlib.compress(b" " * (17 << 20), 1)),)
         ),
-        lambda db: tables.put_heading(db, tables.headings(db)[0]._replace(seconds=1e300)),
+        lambda db: headings.put(db, next(headings.every(db))._replace(seconds=1e300)),
         lambda db: tables.add_event(db, events.Event(0, 0, events.ESTIMATE, "{}")),
         own_parent,
     ],

@@ -184,6 +184,26 @@ def test_a_flipped_bit_never_crashes_a_reader_or_a_writer(land, path):
     assert noticed > 60
 
 
+@pytest.mark.parametrize("change", ["level = 0", "parent = 61", "parent = 9999", "parent = 0"])
+def test_no_period_goes_unseen_by_passing_for_a_minute_that_is_summed_up(land, change):
+    scribe = Scribe(land)
+    for minute in range(1, 131):  # two hours with their minutes, and ten minutes more
+        scribe.note(START + 86400 - 3600 + 60 * minute, usage(60, job=1))
+        if minute % 60 == 0:
+            scribe.save()
+    scribe.close()
+    path, noticed = Files(land).chronicle, 0
+    whole = path.read_bytes()
+    for number in (1, 60, 61, 62, *range(120, 134)):
+        path.write_bytes(whole)
+        with contextlib.closing(sqlite3.connect(path)) as db, db:
+            db.execute(f"UPDATE headings SET {change} WHERE id = ?", (number,))
+        history = reader(land)
+        assert cpu_by_name(history) == {"job": 130} or history.trouble
+        noticed += bool(history.trouble)
+    assert noticed
+
+
 def test_a_newer_chronicle_is_left_untouched_and_new_history_outlasts_many_restarts(land, path):
     with contextlib.closing(sqlite3.connect(path)) as db:
         db.execute("PRAGMA user_version = 3")

@@ -6,7 +6,7 @@ it says. That changes if the next step shows the stretch between them to have be
 
 from sqlite3 import Connection
 
-from isotop._record.chronicle import tables
+from isotop._record.chronicle import headings, tables
 from isotop._record.chronicle.packing import summed
 from isotop._record.chronicle.tables import Stretch
 from isotop._record.events import Event
@@ -46,17 +46,17 @@ def _was_wrong(stretch: Stretch, shift: float) -> bool:
 
 
 def _refile(db: Connection, stretch: Stretch, shift: float) -> bool:
-    headings = tables.headings(db)
-    touched = {heading.id: heading for heading in headings if heading.last >= stretch.serial}
-    sums = {heading.parent for heading in headings} & touched.keys()
+    periods = list(headings.every(db))
+    touched = {heading.id: heading for heading in periods if heading.last >= stretch.serial}
+    sums = {heading.parent for heading in periods} & touched.keys()
     finest = [heading for heading in touched.values() if heading.id not in sums]
     if sum(heading.seconds for heading in finest) > _LONGEST_STRETCH_SECONDS:
         return False
     tables.remove_periods(db, (touched[number] for number in sums))  # they are summed up again
-    for heading in headings:
+    for heading in periods:
         if heading.id not in sums and (heading.parent in sums or heading.id in touched):
             moved = shift * (heading.first >= stretch.serial)
-            tables.put_heading(
+            headings.put(
                 db, heading._replace(start=heading.start + moved, end=heading.end + moved, parent=0)
             )
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from isotop._base import files
 from isotop._record import land_bytes, measures, sound
-from isotop._record.chronicle import tables
+from isotop._record.chronicle import headings, tables
 from isotop._record.chronicle.packing import checked
 from isotop._record.draft import Draft, Keyframe, Page
 from isotop._record.events import Event
@@ -31,7 +31,7 @@ def convert(db: Connection) -> None:
         if zlib.crc32(_HEADING.pack(*row[1:-1])) != row[-1]:
             raise ValueError("a heading fails its checksum")
         heading = Heading._make((*row[1:6], row[6:10], 0, 0, serial, serial, False, 0, row[0]))
-        tables.put_heading(db, heading, _MEASURES)
+        headings.put(db, heading, _MEASURES)
         latest.append(max([heading.end, *latest[-1:]]))
     for row in db.execute("SELECT * FROM gaps ORDER BY rowid"):
         start, end, reason = checked(row)

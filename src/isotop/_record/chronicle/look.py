@@ -5,7 +5,7 @@ from functools import cached_property
 from sqlite3 import Connection
 
 from isotop._record import measures
-from isotop._record.chronicle import filing, tables
+from isotop._record.chronicle import filing, headings, tables
 from isotop._record.chronicle.tables import Head
 from isotop._record.draft import Keyframe, Page
 from isotop._record.events import Event
@@ -15,7 +15,7 @@ from isotop._record.usage import Moment
 from isotop.model import Plot
 
 #: The last that were read, by their digest. A year's take most of a look's time to read again.
-KnownHeadings = dict[tuple[float, ...], list[Heading]]
+KnownHeadings = dict[tuple[float, ...], headings.Families]
 
 
 class Look:
@@ -71,7 +71,7 @@ class Look:
 
     def parts_of(self, whole: Heading | None) -> list[Heading]:
         """Those that are still kept. The parts of None hold the whole record, each second once."""
-        return self._families.get(whole.id if whole else 0, [])
+        return self._families.parts_of(self._db, whole.id) if whole else self._wholes
 
     def cover(
         self, wanted: Callable[[Heading], bool], too_coarse: Callable[[Heading], bool]
@@ -80,8 +80,8 @@ class Look:
         found, waiting = [], list(self.parts_of(None))
         while waiting:
             if wanted(heading := waiting.pop()):
-                if (parts := self.parts_of(heading)) and too_coarse(heading):
-                    waiting += parts
+                if self._families.has_parts(heading.id) and too_coarse(heading):
+                    waiting += self.parts_of(heading)
                 else:
                     found.append(heading)
         return sorted(found)
@@ -117,25 +117,24 @@ class Look:
                 yield heading, filed
 
     @cached_property
-    def _headings(self) -> list[Heading]:
-        digest = tables.headings_digest(self._db)
-        if digest not in self._known:
+    def _families(self) -> headings.Families:
+        digest = headings.digest(self._db)
+        if not (families := self._known.get(digest)):
             self._known.clear()
-            self._known[digest] = tables.headings(self._db, digest[-1])
-        return self._known[digest]
+            families = self._known[digest] = headings.Families(self._db)
+        return families
 
     @cached_property
     def _serials(self) -> list[int]:
         """The last serial once each page is filed."""
-        serial = max((heading.last for heading in self._headings), default=0)
+        serial = max((heading.last for heading in self._families.upper.values()), default=0)
         return [serial := serial + filing.is_period(page) for page in self._pages]
 
     @cached_property
-    def _families(self) -> dict[int, list[Heading]]:
-        families: dict[int, list[Heading]] = {0: []}
-        for heading in self._headings:
-            families.setdefault(heading.parent, []).append(heading)
-        for index, (page, serial) in enumerate(zip(self._pages, self._serials, strict=True)):
-            if filing.is_period(page):
-                families[0].append(page.heading(serial)._replace(id=~index))
-        return families
+    def _wholes(self) -> list[Heading]:
+        waiting = (
+            page.heading(serial)._replace(id=~index)
+            for index, (page, serial) in enumerate(zip(self._pages, self._serials, strict=True))
+            if filing.is_period(page)
+        )
+        return [*self._families.parts_of(self._db, 0), *waiting]

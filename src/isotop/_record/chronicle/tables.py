@@ -2,14 +2,14 @@
 
 import itertools
 import json
-import struct
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from sqlite3 import Connection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from isotop._base.inflating import inflated
 from isotop._record import sound
+from isotop._record.chronicle import headings
 from isotop._record.chronicle.packing import (
     Columns,
     checked,
@@ -43,7 +43,6 @@ NEW_TABLES = (
     "bookmarks (wall REAL, moment TEXT, serial INTEGER, checksum INTEGER)",
     "head (packed BLOB)",
 )
-_HEADING = struct.Struct("<qddqd12q")
 #: The land file's, its previous save's, and those of two saves that may have failed.
 _MOST_BOOKMARKS = 4
 
@@ -69,35 +68,6 @@ class Head(NamedTuple):
     stretch: Stretch | None = None
 
 
-def headings(db: Connection, count: float | None = None) -> list[Heading]:
-    """All are checked, since a damaged time could hide its period from any span.
-
-    `count` is the last number of `headings_digest`, if that has been read.
-    """
-    found = []
-    for row in db.execute("SELECT * FROM headings"):
-        if zlib.crc32(_HEADING.pack(*row[:-1])) != row[-1]:
-            raise ValueError("a heading fails its checksum")
-        found.append(Heading._make((*row[1:6], row[6:10], *row[10:16], row[0])))
-    if (count or db.execute("SELECT count(*) FROM usage").fetchone()[0]) != len(found):
-        raise ValueError("a period is missing")
-    return found
-
-
-def headings_digest(db: Connection) -> tuple[float, ...]:
-    """It changes when `headings` would, and is far quicker to get."""
-    query = "SELECT count(*), total(checksum), (SELECT count(*) FROM usage) FROM headings"
-    return tuple(db.execute(query).fetchone())
-
-
-def put_heading(db: Connection, heading: Heading, width: int | None = None) -> None:
-    """`width` is how many measures its rows have, if it is a new one."""
-    width = width or _width(db, heading)
-    values = (heading.id, *heading[:5], *heading.cpu_by_kind, *heading[6:12], width)
-    row = (*values, zlib.crc32(_HEADING.pack(*values)))
-    db.execute(f"INSERT OR REPLACE INTO headings VALUES (?{', ?' * 17})", row)
-
-
 def add_period(db: Connection, heading: Heading, rows: Rows, numbers: dict[Plot, int]) -> Heading:
     """`numbers` remembers plots' ids from call to call."""
     for plot in rows:
@@ -106,7 +76,7 @@ def add_period(db: Connection, heading: Heading, rows: Rows, numbers: dict[Plot,
     packed = pack_rows({numbers[plot]: row for plot, row in rows.items()})
     added = db.execute("INSERT INTO usage VALUES (NULL, ?)", (packed,))
     heading = heading._replace(id=added.lastrowid or 0)
-    put_heading(db, heading, len(MEASURES))
+    headings.put(db, heading, len(MEASURES))
     return heading
 
 
@@ -216,7 +186,7 @@ def keep_last(db: Connection, table: str, most: int) -> None:
 def verify(db: Connection) -> None:
     if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
         raise ValueError("SQLite finds it damaged")
-    for read in (headings, events, keyframes, bookmarks, head):
+    for read in (headings.verify, events, keyframes, bookmarks, head):
         read(db)
     for (packed,) in db.execute("SELECT packed FROM usage UNION ALL SELECT packed FROM lands"):
         unwrapped(packed)
@@ -225,10 +195,6 @@ def verify(db: Connection) -> None:
 def _packed(db: Connection, heading: Heading) -> tuple[bytes, int]:
     query = "SELECT packed, measures FROM usage JOIN headings USING (id) WHERE id = ?"
     return db.execute(query, (heading.id,)).fetchone()
-
-
-def _width(db: Connection, heading: Heading) -> Any:
-    return db.execute("SELECT measures FROM headings WHERE id = ?", (heading.id,)).fetchone()[0]
 
 
 def _key(plot: Plot) -> list[bytes]:

@@ -6,11 +6,12 @@ The parts stay beside the sum until they are too many, and are then simply dropp
 
 import bisect
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 from sqlite3 import Connection
 
 from isotop._record import measures
-from isotop._record.chronicle import tables
+from isotop._record.chronicle import headings, tables
 from isotop._record.draft import spare_keyframes
 from isotop._record.gaps import RESET
 from isotop._record.periods import DAY, HOUR, MINUTE, Heading, slot_start
@@ -35,25 +36,28 @@ def thin(db: Connection, now: float) -> None:
     kept, most_plots = list(KEPT_PERIODS), MOST_PLOTS
     if db.execute("SELECT count(*) FROM plots").fetchone()[0] > _FLOOD_OF_NAMES:
         kept[HOUR], most_plots = min(kept[HOUR], _HOURS_IN_A_FLOOD), _PLOTS_IN_A_FLOOD
-    periods = {heading.id: heading for heading in tables.headings(db)}
     # A land goes on from between two periods, so those must stay apart.
     places = list(tables.bookmarks(db).values())
     query = "SELECT serial - 1 FROM events WHERE kind = ? ORDER BY rowid DESC LIMIT 1"
     places += db.execute(query, (RESET,)).fetchone() or ()
+    families = headings.Families(db)
     for level in (MINUTE, HOUR, DAY):
-        _sum_up(db, periods, level, now, most_plots[level])
-        _drop_parts(db, periods, level, kept[level], places)
-    _forget_unused_plots(db, list(periods.values()))
-    _thin_keyframes(db, list(periods.values()))
+        if _sum_up(db, families, level, now, most_plots[level]):
+            families = headings.Families(db)
+        if _drop_parts(db, families, level, kept[level], places):
+            families = headings.Families(db)
+    _forget_unused_plots(db)
+    _thin_keyframes(db)
     tables.keep_last(db, "runs", _MOST_RUNS)
     tables.keep_last(db, "events", _MOST_EVENTS)
 
 
 def _sum_up(
-    db: Connection, periods: dict[int, Heading], level: int, now: float, most_plots: int
-) -> None:
+    db: Connection, families: headings.Families, level: int, now: float, most_plots: int
+) -> bool:
+    """Returns whether there was anything to sum up."""
     slots: dict[float, list[Heading]] = {}
-    for heading in sorted(h for h in periods.values() if h.level == level and not h.parent):
+    for heading in sorted(each for each in families.parts_of(db, 0) if each.level == level):
         slots.setdefault(slot_start(heading.start, level + 1), []).append(heading)
     slots.pop(slot_start(now, level + 1), None)
     for parts in slots.values():
@@ -76,52 +80,49 @@ def _sum_up(
         )
         numbers = {plot: number for number, plot in names.items()}
         whole = tables.add_period(db, whole, measures.folded(rows, most_plots), numbers)
-        periods[whole.id] = whole
         for part in parts:
-            periods[part.id] = part._replace(parent=whole.id)
-            tables.put_heading(db, periods[part.id])
+            headings.put(db, part._replace(parent=whole.id))
+    return bool(slots)
 
 
 def _drop_parts(
-    db: Connection, periods: dict[int, Heading], level: int, kept: int, places: Sequence[int]
-) -> None:
-    """The earliest go first, all the parts of one sum together."""
-    families: dict[int, list[Heading]] = {}
-    for heading in periods.values():
-        if heading.level == level:
-            families.setdefault(heading.parent, []).append(heading)
-    excess = sum(map(len, families.values())) - kept
-    families.pop(0, None)
-    parents = {heading.parent for heading in periods.values()}
-    for whole in sorted(periods[number] for number in families):
-        parts = families[whole.id]
-        if len(parts) > excess:
+    db: Connection, families: headings.Families, level: int, kept: int, places: Sequence[int]
+) -> bool:
+    """The earliest go first, all the parts of one sum together. Returns whether any went."""
+    sizes = Counter(each.parent for each in families.upper.values() if each.level == level)
+    if level == MINUTE:
+        sizes.update({parent: minutes.size for parent, minutes in families.summed.items()})
+    excess, dropped = sizes.total() - kept, False
+    for whole in sorted(families.upper[number] for number in sizes if number):
+        if sizes[whole.id] > excess:
             break
-        excess -= len(parts)
+        excess -= sizes[whole.id]
+        parts = [each for each in families.parts_of(db, whole.id) if each.level == level]
         parted = any(whole.first <= place < whole.last for place in places)
-        if not parted and parents.isdisjoint(part.id for part in parts):
+        if not (parted or any(families.has_parts(part.id) for part in parts)):
             tables.remove_periods(db, parts)
-            for part in parts:
-                del periods[part.id]
+            dropped = True
+    return dropped
 
 
-def _forget_unused_plots(db: Connection, periods: Sequence[Heading]) -> None:
+def _forget_unused_plots(db: Connection) -> None:
     """Once for every few thousand new names. The mark is kept as a run of its own."""
     (last,) = db.execute("SELECT coalesce(max(id), 0) FROM plots").fetchone()
     if tables.runs(db).get("plots swept", 0) >= last // _NAMES_A_SWEEP:
         return
     tables.put_run(db, "plots swept", last // _NAMES_A_SWEEP)
     unused = {number for (number,) in db.execute("SELECT id FROM plots")}
-    for heading in periods:
+    for heading in headings.every(db):
         unused.difference_update(tables.columns(db, heading).ids)
     db.executemany("DELETE FROM plots WHERE id = ?", zip(unused))
 
 
-def _thin_keyframes(db: Connection, periods: Sequence[Heading]) -> None:
+def _thin_keyframes(db: Connection) -> None:
     frames = tables.keyframes(db)
     sizes = [size for _, size, _ in frames]
     if sum(sizes) <= KEYFRAME_BYTES:
         return
+    periods = list(headings.every(db))
     parents = {heading.parent for heading in periods}
     finest = sorted(heading for heading in periods if heading.id not in parents)
     starts = [heading.start for heading in finest]
