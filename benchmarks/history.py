@@ -34,12 +34,12 @@ def rows() -> list[Row]:
         return [*year(this_machine()), flood(Files(Path(home, "canyon-flood.bin"))), sample_cost()]
 
 
-def record_a_year(files: Files) -> tuple[int, int]:
+def record_a_year(files: Files, seconds_ago: float = 0) -> tuple[int, int]:
     """Every plot is busy in every period. Returns the CPU time, and the file's largest size."""
     recorder, keyframe = Recorder(files, "a benchmark"), demo_keyframe()
     plots, chance, fed_ns, largest = named(range(LIVE_PLOTS)), np.random.default_rng(1), 0, 0
     # Time that would be thinned anyway is fed by the hour.
-    for step, (wall, seconds) in enumerate(steps(days=365, by_the_minute=4)):
+    for step, (wall, seconds) in enumerate(steps(days=365, by_the_minute=4, ago=seconds_ago)):
         usage = recorder.note(busy(plots, wall, seconds, chance))
         fed_ns += sum(rain.cpu_ns for rain in usage.rain.values())
         if step % 10 == 0:
@@ -103,8 +103,8 @@ def sample_cost() -> Row:
     return Row(work, f"{micros:.0f} microseconds", "", "50 microseconds", micros <= 50)
 
 
-def steps(days: int, by_the_minute: int) -> Iterator[tuple[float, int]]:
-    now = int(time.time()) // 3600 * 3600
+def steps(days: int, by_the_minute: int, ago: float = 0) -> Iterator[tuple[float, int]]:
+    now = int(time.time() - ago) // 3600 * 3600
     start, change = now - days * DAY, now - by_the_minute * DAY
     yield from ((wall + 3600.0, 3600) for wall in range(start, change, 3600))
     yield from ((wall + 60.0, 60) for wall in range(change, now, 60))

@@ -1,6 +1,11 @@
-"""What the recorder costs over an hour, beside atop's."""
+"""What the recorder costs over an hour, beside atop's.
+
+Its files go in the current directory. The device's own count, which takes in the journal, is the
+recorder's only if nothing else writes to that file system.
+"""
 
 import contextlib
+import math
 import os
 import shutil
 import subprocess
@@ -10,13 +15,15 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import psutil
 from _measure import ISOTOP, Row
 from catching_up import record_the_demo
+from history import record_a_year
 
 from isotop._commands import carve
-from isotop._record.location import Files, this_machine
+from isotop._record.location import this_machine
 
 PROCESSES = 300
 SECONDS = 3600
@@ -39,21 +46,27 @@ class Cost(NamedTuple):
 
 
 def rows() -> list[Row]:
-    """The hour is the dearest kind: in it, a child carves the most that one usually has to."""
+    """The hour is the dearest kind: a year is on record, and a child carves 12 hours of it."""
     if sys.platform != "linux":
         return []
-    with tempfile.TemporaryDirectory(dir=Path.cwd()) as directory, _crowd():  # /tmp may be memory
-        files = Files(Path(directory, "isotop", this_machine().land.name))
+    environment = {key: value for key, value in os.environ.items() if "SUDO_" not in key}
+    with (
+        tempfile.TemporaryDirectory(dir=Path.cwd()) as home,
+        tempfile.TemporaryDirectory(dir="/var/tmp") as logs,  # /tmp may be memory
+        mock.patch.dict(os.environ, environment, True, XDG_DATA_HOME=home, ATOPACCT=""),
+    ):
+        files = this_machine()
+        record_a_year(files, carve.STALE_SECONDS)
+        carve.in_a_child()
         record_the_demo(files, carve.STALE_SECONDS)
-        environment = {key: value for key, value in os.environ.items() if "SUDO_" not in key}
-        environment |= {"XDG_DATA_HOME": directory, "ATOPACCT": ""}
-        compile_kernels = [*ISOTOP, "--heightmap", f"{directory}/heights.png", "--at", "now"]
-        subprocess.run(compile_kernels, env=environment, check=True)
+        os.utime(files.land, (0, 0))
         commands = [[*ISOTOP, "--record"]]
         if shutil.which("atop"):
-            commands += [["atop", "-w", f"{directory}/atop{n}", str(n)] for n in (60, 600)]
-        ours, *atops = _watch(commands, environment, files.tail)
-        assert files.land.exists(), "no child carved"
+            commands += [["atop", "-w", f"{logs}/atop{n}", str(n)] for n in (60, 600)]
+        before = _device_bytes(home)
+        with _crowd():
+            (ours, *atops), after = _watch(commands, home)
+        assert files.land.stat().st_mtime, "no child carved"
 
     def daily(cost: Cost) -> float:
         own = (cost.written_bytes - cost.childrens_bytes) * DAY / SECONDS
@@ -65,6 +78,7 @@ def rows() -> list[Row]:
         ("written in a day, children included", lambda cost: daily(cost) / 1e6, "{:.1f} MB", 50),
     )
     child = f"{ours.childrens_seconds / SECONDS:.3%}, and {ours.childrens_bytes / 1e6:.1f} MB"
+    device = daily(ours._replace(written_bytes=after - before)) / 1e6
     return [
         Row(
             f"Recorder, {PROCESSES} processes: {work}",
@@ -74,7 +88,10 @@ def rows() -> list[Row]:
             figure(ours) < most,
         )
         for work, figure, form, most in figures
-    ] + [Row("Of that, the child, which runs twice a day", child, "", "", True)]
+    ] + [
+        Row("Of that, the child, which runs twice a day", child, "", "", True),
+        Row("Sent to the device in a day", f"{device:.1f} MB", "", "under 50 MB", device < 50),
+    ]
 
 
 @contextlib.contextmanager
@@ -90,17 +107,25 @@ def _crowd() -> Iterator[None]:
         yield
 
 
-def _watch(commands: list[list[str]], environment: dict[str, str], tail: Path) -> list[Cost]:
+def _watch(commands: list[list[str]], home: str) -> tuple[list[Cost], float]:
+    """Each one's cost, and the device's count at the end."""
     with contextlib.ExitStack() as stack:
-        watched = [stack.enter_context(psutil.Popen(each, env=environment)) for each in commands]
+        watched = [stack.enter_context(psutil.Popen(each)) for each in commands]
         for process in watched:
             stack.callback(process.terminate)
         end = time.monotonic() + SECONDS
         while (left := end - time.monotonic()) > 0:
             time.sleep(min(left, WRITEBACK_SECONDS))
-            with tail.open("rb") as file:
-                os.fsync(file)
-        return [_cost(process) for process in watched]
+            os.sync()
+        return [_cost(process) for process in watched], _device_bytes(home)
+
+
+def _device_bytes(directory: str) -> float:
+    """Written so far. It is not a number where the file system has no one device."""
+    os.sync()
+    device = Path(directory).stat().st_dev
+    counters = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}/stat")
+    return int(counters.read_text().split()[6]) * 512 if counters.exists() else math.nan
 
 
 def _cost(process: psutil.Process) -> Cost:
