@@ -70,7 +70,7 @@ class Tail:
 
     def close(self) -> None:
         """The tip stays for as long as the file does."""
-        if not self._file.exists():
+        if not files.identity(self._file):
             tail_tip.remove(self._tip_file)
         self._close_tip()
         os.close(self._descriptor)

@@ -1,6 +1,6 @@
 """The tip of the tail: its newest additions, kept in shared memory until the next save.
 
-A file that grows every few seconds costs a journal commit each time, some 200 MB a day on ext4.
+A file that grows every few seconds costs a journal commit each time, which dwarfs the rest.
 The tip outlives a kill, but not a restart. It begins with the length and CRC-32 of what it follows.
 """
 
