@@ -7,10 +7,12 @@ import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 from chronicles import SECOND, START, Scribe, cpu_by_name, reader, usage
 from helpers import ROOT
 
+from isotop._record.chronicle import thinning
 from isotop._record.location import Files
 from isotop._record.usage import Gap
 from isotop.views._canyon.history.keyframes import unpack
@@ -202,6 +204,20 @@ def test_no_period_goes_unseen_by_passing_for_a_minute_that_is_summed_up(land, c
         assert cpu_by_name(history) == {"job": 130} or history.trouble
         noticed += bool(history.trouble)
     assert noticed
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts the bytes given to write()")
+def test_dropping_a_kept_land_does_not_write_it_again(land, monkeypatch):
+    scribe, megabyte = Scribe(land), random.Random(1).randbytes(1_000_000)
+    for minute in (1, 2, 3):
+        scribe.note(START + 60 * minute, usage(60, job=1))
+        scribe.keep(START + 60 * minute, megabyte)
+    scribe.save()
+    monkeypatch.setattr(thinning, "KEYFRAME_BYTES", 2_500_000)
+    before = psutil.Process().io_counters().write_chars
+    scribe.save()
+    assert psutil.Process().io_counters().write_chars - before < 100_000
+    assert scribe.history.land(START + 120) is None
 
 
 def test_a_newer_chronicle_is_left_untouched_and_new_history_outlasts_many_restarts(land, path):

@@ -128,6 +128,7 @@ def _connect(
     db = sqlite3.connect(address, timeout=patience, isolation_level=None, uri=True)
     stack.callback(db.close)
     db.execute("PRAGMA temp_store = MEMORY")
+    db.execute("PRAGMA secure_delete = FAST")  # some builds would journal and blank each freed page
     db.execute("PRAGMA fullfsync = ON")  # on macOS, fsync alone stops at the drive's cache
     db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
     return db

@@ -28,11 +28,17 @@ class Families:
 
     def __init__(self, db: Connection) -> None:
         #: All but those minutes, by id.
-        self.upper = {each.id: each for each in _read(db, "level OR NOT parent")}
+        self.upper: dict[int, Heading] = {}
         self.summed: dict[int, _Minutes] = {}
         self._minutes: dict[int, list[Heading]] = {}
         self._families: dict[int, list[Heading]] = {}
-        for heading in self.upper.values():
+        self.read(db)
+
+    def read(self, db: Connection) -> None:
+        """Afresh. The old ones go first, since a year's take over a megabyte."""
+        self.upper, self.summed, self._minutes, self._families = {}, {}, {}, {}
+        for heading in _read(db, "level OR NOT parent"):
+            self.upper[heading.id] = heading
             self._families.setdefault(heading.parent, []).append(heading)
         add_up = True
         for parent, seconds, *minutes in db.execute(

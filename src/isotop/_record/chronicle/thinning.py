@@ -42,10 +42,8 @@ def thin(db: Connection, now: float) -> None:
     places += db.execute(query, (RESET,)).fetchone() or ()
     families = headings.Families(db)
     for level in (MINUTE, HOUR, DAY):
-        if _sum_up(db, families, level, now, most_plots[level]):
-            families = headings.Families(db)
-        if _drop_parts(db, families, level, kept[level], places):
-            families = headings.Families(db)
+        _sum_up(db, families, level, now, most_plots[level])
+        _drop_parts(db, families, level, kept[level], places)
     _forget_unused_plots(db)
     _thin_keyframes(db)
     tables.keep_last(db, "runs", _MOST_RUNS)
@@ -54,8 +52,7 @@ def thin(db: Connection, now: float) -> None:
 
 def _sum_up(
     db: Connection, families: headings.Families, level: int, now: float, most_plots: int
-) -> bool:
-    """Returns whether there was anything to sum up."""
+) -> None:
     slots: dict[float, list[Heading]] = {}
     for heading in sorted(each for each in families.parts_of(db, 0) if each.level == level):
         slots.setdefault(slot_start(heading.start, level + 1), []).append(heading)
@@ -82,13 +79,14 @@ def _sum_up(
         whole = tables.add_period(db, whole, measures.folded(rows, most_plots), numbers)
         for part in parts:
             headings.put(db, part._replace(parent=whole.id))
-    return bool(slots)
+    if slots:
+        families.read(db)
 
 
 def _drop_parts(
     db: Connection, families: headings.Families, level: int, kept: int, places: Sequence[int]
-) -> bool:
-    """The earliest go first, all the parts of one sum together. Returns whether any went."""
+) -> None:
+    """The earliest go first, all the parts of one sum together."""
     sizes = Counter(each.parent for each in families.upper.values() if each.level == level)
     if level == MINUTE:
         sizes.update({parent: minutes.size for parent, minutes in families.summed.items()})
@@ -102,7 +100,8 @@ def _drop_parts(
         if not (parted or any(families.has_parts(part.id) for part in parts)):
             tables.remove_periods(db, parts)
             dropped = True
-    return dropped
+    if dropped:
+        families.read(db)
 
 
 def _forget_unused_plots(db: Connection) -> None:
