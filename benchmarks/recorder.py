@@ -5,6 +5,7 @@ recorder's only if nothing else writes to that file system.
 """
 
 import contextlib
+import itertools
 import math
 import os
 import shutil
@@ -63,9 +64,8 @@ def rows() -> list[Row]:
         commands = [[*ISOTOP, "--record"]]
         if shutil.which("atop"):
             commands += [["atop", "-w", f"{logs}/atop{n}", str(n)] for n in (60, 600)]
-        before = _device_bytes(home)
         with _crowd():
-            (ours, *atops), after = _watch(commands, home)
+            (ours, *atops), sent = _watch(commands, home)
         assert files.land.stat().st_mtime, "no child carved"
 
     def daily(cost: Cost) -> float:
@@ -78,7 +78,9 @@ def rows() -> list[Row]:
         ("written in a day, children included", lambda cost: daily(cost) / 1e6, "{:.1f} MB", 50),
     )
     child = f"{ours.childrens_seconds / SECONDS:.3%}, and {ours.childrens_bytes / 1e6:.1f} MB"
-    device = daily(ours._replace(written_bytes=after - before)) / 1e6
+    check = round(carve.FIRST_CHECK_SECONDS / WRITEBACK_SECONDS)
+    while_carving = sum(sent[check - 1 : check + 1])
+    device = daily(ours._replace(written_bytes=sum(sent), childrens_bytes=while_carving)) / 1e6
     return [
         Row(
             f"Recorder, {PROCESSES} processes: {work}",
@@ -107,21 +109,23 @@ def _crowd() -> Iterator[None]:
         yield
 
 
-def _watch(commands: list[list[str]], home: str) -> tuple[list[Cost], float]:
-    """Each one's cost, and the device's count at the end."""
+def _watch(commands: list[list[str]], home: str) -> tuple[list[Cost], list[float]]:
+    """Each one's cost, and the bytes that reached the device in each writeback."""
+    counts = [_device_bytes(home)]
     with contextlib.ExitStack() as stack:
         watched = [stack.enter_context(psutil.Popen(each)) for each in commands]
         for process in watched:
             stack.callback(process.terminate)
-        end = time.monotonic() + SECONDS
-        while (left := end - time.monotonic()) > 0:
-            time.sleep(min(left, WRITEBACK_SECONDS))
-            os.sync()
-        return [_cost(process) for process in watched], _device_bytes(home)
+        began = time.monotonic()
+        for due in range(WRITEBACK_SECONDS, SECONDS + 1, WRITEBACK_SECONDS):
+            time.sleep(max(began + due - time.monotonic(), 0))
+            counts.append(_device_bytes(home))
+        costs = [_cost(process) for process in watched]
+    return costs, [after - before for before, after in itertools.pairwise(counts)]
 
 
 def _device_bytes(directory: str) -> float:
-    """Written so far. It is not a number where the file system has no one device."""
+    """Written so far, after a sync. Not a number where the file system has no one device."""
     os.sync()
     device = Path(directory).stat().st_dev
     counters = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}/stat")
