@@ -42,6 +42,11 @@ def size(count: float) -> str:
     return f"{count / (1 << 20):.0f} MiB" if count >= 1 << 20 else f"{count / 1024:.0f} KiB"
 
 
+def cpu_seconds(nanoseconds: int) -> str:
+    seconds = nanoseconds / 1e9
+    return f"{seconds:,.{2 if seconds < 100 else 0}f} CPU-s"
+
+
 def duration(seconds: float) -> str:
     minutes, hours = int(seconds // 60), int(seconds // 3600)
     if hours >= 48:

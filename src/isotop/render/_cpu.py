@@ -18,7 +18,7 @@ from isotop._numeric.vectors import RAYS
 from isotop.render._camera import Projection, projection
 from isotop.render._clouds import clouds
 from isotop.render._columns import draw_land
-from isotop.render._daylight import face_light, haze_ramp
+from isotop.render._daylight import haze_ramp, near_faces_light
 from isotop.render._drape import fitting
 from isotop.render._frame import Frame, Sprite
 from isotop.render._shading import filtered_strata
@@ -107,9 +107,7 @@ class CpuRenderer:
             backdrop = backdrop.repeat(larger, 0).repeat(larger, 1)
         picture = np.empty_like(backdrop) if larger > 1 else target
         strata = filtered_strata(surface.strata, view.scale * view.cos_pitch)
-        faces = np.zeros((2, 4), np.float32)
-        faces[0, :3] = face_light(math.copysign(1, view.sin_yaw), 0, surface.aspect)
-        faces[1, :3] = face_light(0, math.copysign(1, view.cos_yaw), surface.aspect)
+        faces = near_faces_light(view.sin_yaw, view.cos_yaw, surface.aspect)
         photo, *fit = fitting(frame.drape, view)
         job = partial(
             draw_land,

@@ -51,6 +51,14 @@ def face_light(normal_x: float, normal_y: float, aspect: Aspect) -> tuple[float,
     return red, green, blue
 
 
+def near_faces_light(sin_yaw: float, cos_yaw: float, aspect: Aspect) -> Array:
+    """For the two side faces that the camera sees, as the kernels take it: x's, then y's."""
+    faces = np.zeros((2, 4), np.float32)
+    faces[0, :3] = face_light(math.copysign(1, sin_yaw), 0, aspect)
+    faces[1, :3] = face_light(0, math.copysign(1, cos_yaw), aspect)
+    return faces
+
+
 def haze_ramp(camera: Camera) -> tuple[float, float]:
     """Haze hides `start + rate * distance` of the land, from none to THICKEST_HAZE.
 

@@ -1,6 +1,5 @@
 """Takes the resting picture: rays, more rays along edges, boulders and scrub, and then the air."""
 
-import math
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,7 @@ from isotop._numeric.arrays import Array
 from isotop._numeric.vectors import RAYS
 from isotop._scene import Relief, Spotlight
 from isotop.render._camera import Camera, projection
-from isotop.render._daylight import face_light, haze_ramp, lamps
+from isotop.render._daylight import haze_ramp, lamps, near_faces_light
 from isotop.render._frame import DEPTH_PIXELS, Photo
 from isotop.render._photo import film, solids
 from isotop.render._photo.litter import Pieces, scatter
@@ -75,9 +74,7 @@ class _Plate:
         table = strata_table(relief.strata)
         self._strata = filtered_strata(table, seen.scale * seen.cos_pitch)
         self._beds, self._joints, self._grain = beds_of(table), joints_tile(), grain_tile()
-        self._faces = np.zeros((2, 4), np.float32)
-        self._faces[0, :3] = face_light(math.copysign(1, seen.sin_yaw), 0, relief.aspect)
-        self._faces[1, :3] = face_light(0, math.copysign(1, seen.cos_yaw), relief.aspect)
+        self._faces = near_faces_light(seen.sin_yaw, seen.cos_yaw, relief.aspect)
         right, eye = (seen.cos_yaw, -seen.sin_yaw, 0.0), towards_camera(seen)
         self._axes = np.zeros((3, 4), np.float32)
         self._axes[:, :3] = right, np.cross(eye, right), eye

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from isotop._base.text import printable, size
+from isotop._base.text import cpu_seconds, printable, size
 from isotop._base.units import SIZE
 from isotop._geology.canyon.terrain import Terrain
 from isotop._names.naming import Naming
@@ -129,9 +129,9 @@ class Inspector:
 def _plot_rows(
     holding: Holding, naming: Naming, cores_then: Mapping[Plot, float] | None
 ) -> tuple[tuple[str, str], ...]:
-    in_all = _cpu(holding.account.cpu_ns)
+    in_all = cpu_seconds(holding.account.cpu_ns)
     if holding.estimated_ns:
-        in_all += f" ({_cpu(holding.estimated_ns)} estimated)"
+        in_all += f" ({cpu_seconds(holding.estimated_ns)} estimated)"
     shown = naming.shown(holding.plot)
     where = [("cgroup", printable(shown.cgroup or "/"))] if shown == holding.plot else []
     who = (("name", printable(shown.name)), *where, ("kind", str(holding.kind)))
@@ -146,11 +146,6 @@ def _plot_rows(
         *who,
         ("processes", f"{holding.members:,}" if holding.members else "none now"),
         ("memory", size(holding.memory_bytes)),
-        ("rain this run", _cpu(holding.run_ns)),
+        ("rain this run", cpu_seconds(holding.run_ns)),
         ("rain in all", in_all),
     )
-
-
-def _cpu(nanoseconds: int) -> str:
-    seconds = nanoseconds / 1e9
-    return f"{seconds:,.{2 if seconds < 100 else 0}f} CPU-s"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from isotop._base import times
-from isotop._base.text import duration, printable, size
+from isotop._base.text import cpu_seconds, duration, printable, size
 from isotop._insight.history import Stint
 from isotop._insight.named import Named
 from isotop._numeric.arrays import Array
@@ -60,12 +60,12 @@ def bed_card(bed: Bed, colour: Colour, plots: Sequence[Named]) -> Card:
     mix = ", ".join(f"{kind} {cpu / total:.0%}" for cpu, kind in shares if cpu >= total / 100)
     rows = [
         ("recorded", duration(bed.seconds)),
-        ("CPU", f"{_cpu(sum(bed.cpu_by_kind))}, a mean of {bed.cores:.2f} cores"),
+        ("CPU", f"{cpu_seconds(sum(bed.cpu_by_kind))}, a mean of {bed.cores:.2f} cores"),
         ("kinds", mix or "none"),
     ]
     for label, total_of in plots[:_BUSIEST]:
         if total_of.cpu_ns:
-            rows.append((label, f"{_cpu(total_of.cpu_ns)}, {total_of.kind}"))
+            rows.append((label, f"{cpu_seconds(total_of.cpu_ns)}, {total_of.kind}"))
     return Card(bed_title(bed), tuple(rows), colour)
 
 
@@ -115,7 +115,3 @@ def span_title(start: float, end: float) -> str:
 
 def cores(load: float) -> str:
     return f"{load:.{2 if load < 10 else 1}f} cores"
-
-
-def _cpu(nanoseconds: int) -> str:
-    return f"{nanoseconds / 1e9:,.{0 if nanoseconds >= 1e11 else 1}f} CPU-s"
