@@ -42,9 +42,9 @@ def size(count: float) -> str:
     return f"{count / (1 << 20):.0f} MiB" if count >= 1 << 20 else f"{count / 1024:.0f} KiB"
 
 
-def cpu_seconds(nanoseconds: int) -> str:
+def cpu_seconds(nanoseconds: int, decimals: int = 2) -> str:
     seconds = nanoseconds / 1e9
-    return f"{seconds:,.{2 if seconds < 100 else 0}f} CPU-s"
+    return f"{seconds:,.{decimals if seconds < 100 else 0}f} CPU-s"
 
 
 def duration(seconds: float) -> str:

@@ -60,12 +60,12 @@ def bed_card(bed: Bed, colour: Colour, plots: Sequence[Named]) -> Card:
     mix = ", ".join(f"{kind} {cpu / total:.0%}" for cpu, kind in shares if cpu >= total / 100)
     rows = [
         ("recorded", duration(bed.seconds)),
-        ("CPU", f"{cpu_seconds(sum(bed.cpu_by_kind))}, a mean of {bed.cores:.2f} cores"),
+        ("CPU", f"{cpu_seconds(sum(bed.cpu_by_kind), 1)}, a mean of {bed.cores:.2f} cores"),
         ("kinds", mix or "none"),
     ]
     for label, total_of in plots[:_BUSIEST]:
         if total_of.cpu_ns:
-            rows.append((label, f"{cpu_seconds(total_of.cpu_ns)}, {total_of.kind}"))
+            rows.append((label, f"{cpu_seconds(total_of.cpu_ns, 1)}, {total_of.kind}"))
     return Card(bed_title(bed), tuple(rows), colour)
 
 
