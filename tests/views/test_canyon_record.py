@@ -60,6 +60,16 @@ def test_a_faster_rate_carves_about_the_same_land_sooner(machine):
     assert cuts[0] == pytest.approx(cuts[1], rel=0.25)
 
 
+@pytest.mark.parametrize("hours", [0.5, 2])
+def test_catching_up_feeds_the_rivers_as_much_as_live_rain_does(machine, hours):
+    live = started(machine, rate=20)
+    watch([live], machine, round(hours * 180), LOAD)
+    late = Canyon()
+    late.replay(machine.hours(hours, LOAD), 0)
+    springs = [canyon.dump().arrays["springs"].sum() for canyon in (late, live)]
+    assert springs[0] == pytest.approx(springs[1], rel=0.03)
+
+
 def test_save_load_and_continue_equals_never_stopping(machine):
     unbroken = started(machine, rate=317)
     watch([unbroken], machine, 3, LOAD)

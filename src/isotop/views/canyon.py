@@ -127,7 +127,7 @@ class Canyon(Metered):
         for usage in strides:
             self._enter(usage, 1.0)
             if shower := self._book.ledger.flush(tracers, self._tally.turn):
-                self._rain(shower, 1.0)
+                self._rain(shower, 1.0, usage.seconds)
             self._terrain.advance(round(usage.seconds * 1000), self._mesas.target)
         self._present = None
 
@@ -247,9 +247,9 @@ class Canyon(Metered):
         self._mesas = Mesas(self._terrain, self._book, self._tally.memory_total)
         self.history.keep_up(usage)
 
-    def _rain(self, shower: Shower, gain: float) -> None:
+    def _rain(self, shower: Shower, gain: float, seconds: float = 0.0) -> None:
         self._tally.turn += 1
-        self._water.add(self._terrain.rain(shower, gain), self._terrain, self._clock)
+        self._water.add(self._terrain.rain(shower, gain, seconds), self._terrain, self._clock)
 
     def _picture(self) -> Picture:
         """What is shown. Today's land is renewed after a model step, at most once a second."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,7 @@ SPRING_SECONDS = 5400.0
 REFERENCE_CORES = 0.45
 #: The lightest load that the climate makes up for: once it is known, and on a new land.
 LEAST_CORES, LEAST_NEW_CORES = 0.01, 0.05
+_THROUGH_A_STRIDE = (0.1, 0.3, 0.5, 0.7, 0.9)
 #: How fast the scarp moves to where the load wants it.
 DRIFT_CELLS_PER_HOUR = 3.0
 #: Younger land has less to lose, and drifts faster in proportion, up to MOST_HASTE times.
@@ -107,10 +109,7 @@ class Terrain:
     @property
     def climate(self) -> float:
         """Erosion per quantum. It falls as mean load rises, so no machine wears down to a plain."""
-        # Counting at least an hour keeps a new canyon's first burst from setting the climate.
-        load = self.books.recent_rain / max(self.books.recent_seconds, 3600.0)
-        least = max(LEAST_CORES, LEAST_NEW_CORES * (1 - self.books.recent_seconds / 7200))
-        return (max(load, least) / REFERENCE_CORES) ** -0.75
+        return _climate(self.books.recent_rain, self.books.recent_seconds)
 
     @property
     def age_seconds(self) -> float:
@@ -122,13 +121,20 @@ class Terrain:
         self._rest_on(base_land(self.plan))
         self.facing = self.plan.facing
 
-    def rain(self, shower: Shower, gain: float) -> Runoff:
-        """Run a shower whose every quantum counts `gain` times."""
+    def rain(self, shower: Shower, gain: float, seconds: float = 0.0) -> Runoff:
+        """Run a shower whose every quantum counts `gain` times.
+
+        One that stands for the next `seconds` has their mean climate, as live rain would.
+        """
         count = len(shower.seeds)
         starts = np.empty((count, 2))
         droplets.scatter(shower.seeds, shower.serials, shower.centres, RAIN_SIGMA, SIZE, starts)
-        self.books.recent_rain += float(shower.weights.sum()) * gain * QUANTUM_NS / 1e9
-        quanta = shower.weights * (gain * self.climate)
+        fallen = float(shower.weights.sum()) * gain * QUANTUM_NS / 1e9
+        rain, age = self.books.recent_rain, self.books.recent_seconds
+        shares = _THROUGH_A_STRIDE if seconds else (1.0,)
+        climate = fmean(_climate(rain + fallen * share, age + seconds * share) for share in shares)
+        self.books.recent_rain += fallen
+        quanta = shower.weights * (gain * climate)
         columns, rows = (starts + 0.5).astype(np.intp).T
         water = (quanta * (QUANTUM_NS / 1e9)).astype(np.float32)
         np.add.at(self.springs.ravel(), (rows * SIZE + columns) * KINDS + shower.kinds, water)
@@ -265,6 +271,13 @@ class Terrain:
         self.books.removed += removed
         self.books.deposited += deposited
         self.books.exported += exported
+
+
+def _climate(core_seconds: float, seconds: float) -> float:
+    # Counting at least an hour keeps a new canyon's first burst from setting the climate.
+    load = core_seconds / max(seconds, 3600.0)
+    least = max(LEAST_CORES, LEAST_NEW_CORES * (1 - seconds / 7200))
+    return float((max(load, least) / REFERENCE_CORES) ** -0.75)
 
 
 @cache

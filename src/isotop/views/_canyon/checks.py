@@ -82,7 +82,7 @@ def _rain_on(
     for account in accounts:
         ledger.credit(account, round(cores * RIVER_STEP_SECONDS * 1e9 / len(accounts)))
     if shower := ledger.flush(900, turn):
-        terrain.rain(shower, 1.0)
+        terrain.rain(shower, 1.0, RIVER_STEP_SECONDS)
 
 
 def _slope_area_exponent(terrain: Terrain) -> float:

@@ -63,7 +63,7 @@ def carve(terrain: Terrain, book: PlotBook, estimate: Estimate, memory_total: in
         imagined.enter(stride, terrain.books.model_ms)
         survey(terrain, imagined, stride.rain, stride.seconds, 1.0)
         if shower := imagined.ledger.flush(_TRACERS, turn):
-            terrain.rain(shower, 1.0)
+            terrain.rain(shower, 1.0, stride.seconds)
         terrain.advance(round(stride.seconds * 1000), mesas.target)
     book.inherit(imagined, terrain.books.model_ms)
     terrain.books.estimated_seconds, terrain.books.model_ms = estimate.seconds, 0
