@@ -17,6 +17,7 @@ from isotop._record import loop
 from isotop._record.location import under_sudo
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder, Role
+from isotop.sources._procfs import ProcfsSource
 
 #: `--status` holds the lock for an instant, to see whether anyone else does.
 _SECOND_TRY_SECONDS = 0.05
@@ -63,11 +64,21 @@ def _record(
         beginning.begin(options, recorder, meter, source.sample())
         recorder.tend(0.0)
         log.update()
+        in_a_lull = _lull_of(source, interval)
         gc.freeze()
-        for elapsed in loop.record(source.sample, meter, recorder, interval, duration, stopping):
+        for elapsed in loop.record(
+            source.sample, in_a_lull, meter, recorder, interval, duration, stopping
+        ):
             carver.tend(elapsed)
             log.update()
     log.update()
+
+
+def _lull_of(source: sources.Source, interval: float) -> Callable[[], bool]:
+    """Whoever asks for more than a sample a second gets every one."""
+    if isinstance(source, ProcfsSource) and interval >= 1:
+        return source.in_a_lull
+    return lambda: False
 
 
 def _record_and_carve(

@@ -18,14 +18,17 @@ PF_KTHREAD = 0x200000
 _DISK = re.compile(rb"read_bytes: (\d{1,20})\nwrite_bytes: (\d{1,20})\b")
 
 
-class Machine(NamedTuple):
+class Activity(NamedTuple):
     #: One counter for each way of being busy; none if they cannot be read.
     busy_ns: list[int]
     cores: int
-    memory_total: int
-    memory_used: int
     #: Processes and threads started since boot.
     forks: int | None
+
+    @property
+    def work_ns(self) -> int:
+        """Without interrupts and steal, which even an idle machine has."""
+        return sum(self.busy_ns[:3])
 
 
 def read(path: str, limit: int = 4096) -> bytes:
@@ -134,23 +137,27 @@ def boot_id(root: str) -> str:
     return text(read_or_empty(f"{root}/sys/kernel/random/boot_id")).strip()
 
 
-def machine(root: str, files: OpenFiles) -> Machine:
+def activity(root: str, files: OpenFiles) -> Activity:
     stat = files.read_or_empty(f"{root}/stat", 131_072)
     busy = []
     with suppress(ValueError):
         user, nice, system, _, _, irq, softirq, steal = map(int, stat.split(None, 9)[1:9])
         # Interrupts and steal count, since many kernels charge them to the running process.
         busy = [ticks * TICK_NS for ticks in (user, nice, system, irq, softirq, steal)]
-    memory = files.read_or_empty(f"{root}/meminfo")
+    cores = stat.count(b"\ncpu") or os.cpu_count() or 1
+    return Activity(busy, cores, number_after(b"processes ", stat))
+
+
+def memory(root: str, files: OpenFiles) -> tuple[int, int]:
+    """The machine's bytes in all, and in use."""
+    table = files.read_or_empty(f"{root}/meminfo")
 
     def kib(row: bytes) -> int:
-        return max(0, number_after(row + b":", memory) or 0)
+        return max(0, number_after(row + b":", table) or 0)
 
     def reclaimable() -> int:
         cached = max(0, kib(b"Cached") - kib(b"Shmem"))
         return kib(b"MemFree") + kib(b"Buffers") + cached + kib(b"SReclaimable")
 
     total = kib(b"MemTotal")
-    used = memory_used(total, kib(b"MemAvailable"), reclaimable)
-    cores = stat.count(b"\ncpu") or os.cpu_count() or 1
-    return Machine(busy, cores, total << 10, used << 10, number_after(b"processes ", stat))
+    return total << 10, memory_used(total, kib(b"MemAvailable"), reclaimable) << 10

@@ -29,6 +29,7 @@ from isotop.sources._linux import (
     TICK_NS,
     TICKS_PER_SECOND,
 )
+from isotop.sources._lull import Lull
 from isotop.sources._readings import BusyClock, ImpossibleReading, check_possible
 from isotop.sources._sharing import Footprint, SharedMemory
 
@@ -40,7 +41,8 @@ _UNREADABLE = (OSError, ValueError, IndexError, OverflowError)
 #: Memory can be swapped out, or stop being shared, while a process sleeps.
 _REVIEW_SECONDS = 60.0
 #: A process that has done next to nothing for the first is asked at least once in the second.
-_DORMANT_SECONDS, _SWEEP_SECONDS = 10.0, 4.0
+#: That is just under four samples, so that jitter does not make it five.
+_DORMANT_SECONDS, _SWEEP_SECONDS = 10.0, 3.9
 #: Next to nothing is less than this much CPU time between readings, with no children and no disk.
 _STIRRING_NS = 20_000_000
 #: This much busy time that the others do not account for has them all asked at once.
@@ -85,7 +87,7 @@ class ProcfsSource:
         self._watched: dict[str, _Watched] = {}
         self._identifier = Identifier(root, script_names, lambda pid: str(pid) in self._watched)
         self._sharing = SharedMemory()
-        self._busy = BusyClock()
+        self._busy, self._lull = BusyClock(), Lull()
         self._members: dict[Plot, dict[str, _Watched]] = {}
         self._changed_plots: set[Plot] = set()
         self._disk: dict[int, tuple[int, int]] = {}
@@ -108,7 +110,8 @@ class ProcfsSource:
             self._reviewed = self._uptime
             self._files.close()  # to make room for those that are busy now
 
-        machine = _linux.machine(self._root, self._files)
+        machine = self._activity()
+        self._lull.note_sample(machine)
         busy_ns = self._busy.advance(machine.busy_ns, self._uptime, machine.cores)
         sweep = review or busy_ns is None or abs(self._uptime - self._swept) >= _SWEEP_SECONDS
         sweep |= not self._same_pids
@@ -134,13 +137,17 @@ class ProcfsSource:
             self._boot,
             busy_ns,
             machine.cores,
-            machine.memory_total,
-            machine.memory_used,
+            *_linux.memory(self._root, self._files),
             self._unreadable,
             self._hidden,
             disk=self._disk.copy(),
             oom_kills=self._oom_kills,
         )
+
+    def in_a_lull(self) -> bool:
+        """Whether a sample can be passed over. It cannot once the dormant are due a look."""
+        uptime = uptime_and_slept()[0] if self._real else math.inf
+        return uptime - self._swept < _SWEEP_SECONDS and self._lull.holds(uptime, self._activity)
 
     def close(self) -> None:
         self._files.close()
@@ -149,6 +156,9 @@ class ProcfsSource:
         self._members.clear()
         self._disk.clear()
         self._forks = self._last_pid = None
+
+    def _activity(self) -> _linux.Activity:
+        return _linux.activity(self._root, self._files)
 
     def _clock(self) -> tuple[float, float]:
         if not self._real:
@@ -253,7 +263,8 @@ class ProcfsSource:
             io = self._files.read_or_empty(f"{self._root}/{name}/io", keep=not again)
             if not (counters := _linux.disk_bytes(io)):
                 self._disk.pop(pid, None)
-            elif counters != self._disk.get(pid):
+            elif counters != (before := self._disk.get(pid)):
+                self._lull.note_growth(sum(counters) - sum(before or counters), self._uptime)
                 self._disk[pid], watched.stirred_at = counters, self._uptime
 
     def _list(self) -> set[str]:
@@ -377,6 +388,7 @@ class ProcfsSource:
             footprint.young = bool(watched.settles_at)
             self._changed_plots.add(plot)
         if footprint.resident != resident:
+            self._lull.note_growth(resident - (footprint.resident or resident), self._uptime)
             footprint.resident = resident
             if footprint.basis and footprint.moved:
                 self._changed_plots.add(plot)
