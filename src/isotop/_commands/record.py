@@ -17,7 +17,6 @@ from isotop._record import loop
 from isotop._record.location import under_sudo
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder, Role
-from isotop.sources._procfs import ProcfsSource
 
 #: `--status` holds the lock for an instant, to see whether anyone else does.
 _SECOND_TRY_SECONDS = 0.05
@@ -75,8 +74,8 @@ def _record(
 
 
 def _lull_of(source: sources.Source, interval: float) -> Callable[[], bool]:
-    """Whoever asks for more than a sample a second gets every one."""
-    if isinstance(source, ProcfsSource) and interval >= 1:
+    """Only /proc tells of lulls, and whoever asks for more than a sample a second gets them all."""
+    if interval >= 1 and hasattr(source, "in_a_lull"):
         return source.in_a_lull
     return lambda: False
 
