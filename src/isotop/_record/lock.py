@@ -26,9 +26,11 @@ class Lock:
                 return False
             raise
         self._descriptor = descriptor
+        length = 0
         with contextlib.suppress(OSError):  # on a full disk the holder stays anonymous
-            os.ftruncate(descriptor, 0)
-            os.write(descriptor, f"{purpose} (pid {os.getpid()})\n".encode())
+            length = os.write(descriptor, f"{purpose} (pid {os.getpid()})\n".encode())
+        with contextlib.suppress(OSError):  # last, as it can be slow and others want the name
+            os.ftruncate(descriptor, length)
         return True
 
     def is_held(self) -> bool:
