@@ -471,6 +471,9 @@ def test_few_files_are_held_open_and_none_once_their_process_or_the_source_has_g
     crowd, before = [spawn(["sleep", "60"]) for _ in range(_procfs._MOST_OPEN_FILES)], 0
     monkeypatch.setattr(_procfs, "SETTLING_SECONDS", 60)  # so that all are read each time
     before, source = held(), live()
+    # Any other process might end meanwhile, and leave a gap until the next sample.
+    names, admit = {str(child.pid) for child in crowd}, type(source)._admit_newcomers
+    monkeypatch.setattr(type(source), "_admit_newcomers", lambda it, new: admit(it, new & names))
     for _ in range(2):
         pids = {each.pid for each in source.sample().processes}
     assert pids >= {child.pid for child in crowd}
