@@ -13,10 +13,10 @@ from unittest import mock
 import numpy as np
 from _measure import Row, median_seconds
 
-from isotop._record.draft import Keyframe
 from isotop._record.location import Files, this_machine
 from isotop._record.recorder import Recorder
-from isotop._record.usage import Moment, Rain, Tenancy, Traffic, Usage
+from isotop._record.usage import Moment, PlotCpu, PlotDisk, PlotMemory, Usage
+from isotop._record.write_buffer import Keyframe
 from isotop.model import Kind, Plot
 from isotop.sources import DemoSource
 from isotop.views.canyon import Canyon
@@ -41,9 +41,9 @@ def record_a_year(files: Files, seconds_ago: float = 0) -> tuple[int, int]:
     # Time that would be thinned anyway is fed by the hour.
     for step, (wall, seconds) in enumerate(steps(days=365, by_the_minute=4, ago=seconds_ago)):
         usage = recorder.note(busy(plots, wall, seconds, chance))
-        fed_ns += sum(rain.cpu_ns for rain in usage.rain.values())
+        fed_ns += sum(rain.cpu_ns for rain in usage.cpu.values())
         if step % 10 == 0:
-            recorder.chronicle.draft.keep(Keyframe(wall, keyframe))
+            recorder.chronicle.buffer.keep(Keyframe(wall, keyframe))
         if step % 100 == 0:
             largest = max(largest, saved_size(recorder))
     largest = max(largest, saved_size(recorder))
@@ -87,7 +87,7 @@ def flood(files: Files) -> Row:
 
 def sample_cost() -> Row:
     crowd = busy(named(range(LIVE_PLOTS)), 0, 1, np.random.default_rng(3))
-    rain, disk = (dict(list(each.items())[:30]) for each in (crowd.rain, crowd.disk))
+    rain, disk = (dict(list(each.items())[:30]) for each in (crowd.cpu, crowd.disk))
     samples = [
         crowd._replace(start=moment(wall - 1), end=moment(wall), rain=rain, disk=disk)
         for wall in range(10**9, 10**9 + 3600)
@@ -127,10 +127,10 @@ def busy(plots: list[Plot], wall: float, seconds: int, chance: np.random.Generat
         moment(wall - seconds),
         moment(wall),
         seconds,
-        {plot: Rain(kinds[n], cpu_ns[n]) for n, plot in enumerate(plots)},
-        {plot: Tenancy(kinds[n], pages[n], 1) for n, plot in enumerate(plots)},
+        {plot: PlotCpu(kinds[n], cpu_ns[n]) for n, plot in enumerate(plots)},
+        {plot: PlotMemory(kinds[n], pages[n], 1) for n, plot in enumerate(plots)},
         disk={
-            plot: Traffic(kinds[n], *(each[n] * (n % 4 == 0) for each in (read, written)))
+            plot: PlotDisk(kinds[n], *(each[n] * (n % 4 == 0) for each in (read, written)))
             for n, plot in enumerate(plots)
         },
     )

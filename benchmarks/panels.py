@@ -8,7 +8,7 @@ from pathlib import Path
 from _measure import Row, median_seconds
 from history import record_a_year
 
-from isotop._insight.history import History
+from isotop._insight.history import HistoryReader
 from isotop._names.naming import PLAIN
 from isotop._record.chronicle.store import Chronicle
 from isotop._record.location import Files
@@ -26,7 +26,7 @@ def rows() -> list[Row]:
     with tempfile.TemporaryDirectory() as directory:
         files = Files(Path(directory, "canyon-year.bin"))
         record_a_year(files)
-        history = History(Chronicle(files))
+        history = HistoryReader(Chronicle(files))
         panels, relief = Panels(history, PLAIN), Canyon().scene(1).relief
         panels.now = history.head().last.wall
         began = time.perf_counter()

@@ -7,12 +7,12 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from isotop._insight.history import History
+from isotop._insight.history import HistoryReader
 from isotop._record.chronicle.store import Chronicle
-from isotop._record.draft import Keyframe
 from isotop._record.location import Files
 from isotop._record.recorder import Recorder
-from isotop._record.usage import Moment, Rain, Tenancy, Usage
+from isotop._record.usage import Moment, PlotCpu, PlotMemory, Usage
+from isotop._record.write_buffer import Keyframe
 from isotop.model import Kind, Plot
 from isotop.views._canyon.landscape import Landscape
 
@@ -26,16 +26,16 @@ def plot(name):
     return Plot("/test.slice", name)
 
 
-def sample(seconds, rain, tenants, **more):
+def sample(seconds, rain, live_plots, **more):
     """A Scribe gives it its time."""
-    return Usage(None, None, seconds, rain, tenants, **more)
+    return Usage(None, None, seconds, rain, live_plots, **more)
 
 
 def usage(seconds, kind=Kind.SESSION, memory=1 << 20, **cpu_ns):
     return sample(
         seconds,
-        {plot(name): Rain(kind, ns) for name, ns in cpu_ns.items()},
-        {plot(name): Tenancy(kind, memory, 1) for name in cpu_ns},
+        {plot(name): PlotCpu(kind, ns) for name, ns in cpu_ns.items()},
+        {plot(name): PlotMemory(kind, memory, 1) for name in cpu_ns},
     )
 
 
@@ -45,7 +45,7 @@ class Scribe:
     def __init__(self, land=None):
         self.recorder = Recorder(land and Files(land), "a test")
         self.chronicle = self.recorder.chronicle
-        self.history = History(self.chronicle)
+        self.history = HistoryReader(self.chronicle)
         self._gaps = ()
         self._age = 0
 
@@ -61,7 +61,7 @@ class Scribe:
         self._gaps += (gap,)
 
     def keep(self, wall, land):
-        self.chronicle.draft.keep(Keyframe(wall, land, self._age))
+        self.chronicle.buffer.keep(Keyframe(wall, land, self._age))
 
     def save(self):
         self.recorder.commit()
@@ -75,7 +75,7 @@ class Scribe:
 
 
 def reader(land):
-    return History(Chronicle(Files(land)))
+    return HistoryReader(Chronicle(Files(land)))
 
 
 def cpu_by_name(history, since=-math.inf, until=math.inf):

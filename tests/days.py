@@ -7,7 +7,7 @@ from machines import EPOCH, GIB, Machine, plot_at
 from isotop._record.recorder import Recorder
 from isotop._session import Session
 from isotop._storage import keyframes
-from isotop._storage.autosave import Autosave
+from isotop._storage.land_store import LandStore
 from isotop.model import Kind
 from isotop.views.canyon import Canyon
 
@@ -70,8 +70,8 @@ class Day(Machine):
 def recorded_day(sample_ms=1000):
     """A session that has been through it, and has kept a land for every five minutes."""
     day, canyon = Day(), Canyon()
-    autosave = Autosave(canyon, Recorder(None))
-    session = Session(day, {"canyon": canyon}, "canyon", sample_ms, autosave)
+    land_store = LandStore(canyon, Recorder(None))
+    session = Session(day, {"canyon": canyon}, "canyon", sample_ms, land_store)
     with mock.patch.object(keyframes, "_SOONEST_SECONDS", 400):
         session.replay(list(day.snapshots()))
     return session

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from isotop._base.times import Span
 from isotop._exchange.opening import open_sources
-from isotop._insight.history import History
+from isotop._insight.history import HistoryReader
 from isotop._names.labels import label
 
 #: 23:57 on 14 November 2023, UTC.
@@ -90,7 +90,7 @@ class Read:
     def __init__(self, *sources, instance=None, span=None, script_names=True):
         self.opened = open_sources([*map(str, sources)], instance, span or Span(), script_names)
         self.remarks = self.opened.remarks
-        self.history = History(self.opened.recorder.chronicle)
+        self.history = HistoryReader(self.opened.recorder.chronicle)
         whole = self.history.excerpt(-math.inf, math.inf)
         self.totals = {label(total.plot): total for total in whole.plots}
         self.cpu = {name: total.cpu_ns / 1e9 for name, total in self.totals.items()}

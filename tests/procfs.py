@@ -67,13 +67,13 @@ class Watcher:
     def sample(self):
         self.snapshot = self.select(self.source.sample())
         self.usage = self.meter.measure(self.snapshot)
-        for plot, rain in self.usage.rain.items():
+        for plot, rain in self.usage.cpu.items():
             self.rain[plot.name] += rain.cpu_ns / 1e9
             self.estimated[plot.name] += rain.estimated_ns / 1e9
         return {process.pid: process for process in self.snapshot.processes}
 
     def memory(self, name):
-        return sum(t.memory_bytes for plot, t in self.usage.tenants.items() if plot.name == name)
+        return sum(t.memory_bytes for plot, t in self.usage.live_plots.items() if plot.name == name)
 
 
 class TreeWatcher(Watcher):

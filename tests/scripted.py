@@ -8,7 +8,7 @@ from isotop._record.location import Files
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder
 from isotop._session import Session
-from isotop._storage.autosave import Autosave
+from isotop._storage.land_store import LandStore
 from isotop.model import Kind, Plot, Process, Snapshot
 
 BUSY = Plot("/user.slice", "busy")
@@ -44,10 +44,10 @@ def open_scripted(file, start=0.0, purpose="a test", interval=300.0, rate=1.0, r
         beginning.reset(recorder, lambda: None)
     machine, canyon = Machine(start), views.create("canyon", rate=rate)
     recorder.note(meter.measure(machine.sample()))
-    autosave = Autosave(canyon, recorder)
-    session = Session(machine, {"canyon": canyon}, "canyon", autosave=autosave, meter=meter)
-    autosave.load()
-    autosave.tend(0)
+    land_store = LandStore(canyon, recorder)
+    session = Session(machine, {"canyon": canyon}, "canyon", land_store=land_store, meter=meter)
+    land_store.load()
+    land_store.tick(0)
     return session
 
 
@@ -56,7 +56,7 @@ def record(file, snapshots, close=True):
     recorder, meter = Recorder(Files(file), "a test"), Meter()
     for snapshot in snapshots:
         recorder.note(meter.measure(snapshot))
-        recorder.tend(snapshot.uptime)
+        recorder.tick(snapshot.uptime)
     if close:
         recorder.close()
     return recorder
@@ -65,10 +65,10 @@ def record(file, snapshots, close=True):
 def caught_up(file, purpose=None, only=None, **options):
     """The canyon as a new run finds it, and what keeps it."""
     canyon, recorder = views.create("canyon", **options), Recorder(Files(file), purpose)
-    autosave = Autosave(canyon, recorder, only=only)
-    Session(Machine(), {"canyon": canyon}, "canyon", autosave=autosave)
-    autosave.load()
-    return canyon, autosave
+    land_store = LandStore(canyon, recorder, only=only)
+    Session(Machine(), {"canyon": canyon}, "canyon", land_store=land_store)
+    land_store.load()
+    return canyon, land_store
 
 
 def saved_totals(file):

@@ -10,13 +10,13 @@ import numpy as np
 
 from isotop._base.times import Span
 from isotop._insight.digest import findings
-from isotop._insight.history import History
+from isotop._insight.history import HistoryReader
 from isotop._names.naming import PLAIN
 from isotop._record.chronicle.store import Chronicle
-from isotop._record.draft import Page
 from isotop._record.events import Event
 from isotop._record.measures import CPU, DISK_KNOWN, KIND, MEASURES, MEMORY, READ, WRITTEN
 from isotop._record.usage import Moment
+from isotop._record.write_buffer import PendingPeriod
 from isotop.model import Kind, Plot
 
 DAY = 1440
@@ -76,8 +76,10 @@ class Week:
             periods = parts.max(1)
             periods[:, :, [CPU, READ, WRITTEN]] = parts.sum(1)[:, :, [CPU, READ, WRITTEN]]
             starts = range(midnight, midnight + DAY, step)
-            pages = [self._page(step, *each) for each in zip(starts, periods.tolist(), strict=True)]
-            assert chronicle.file(pages), chronicle.trouble
+            periods = [
+                self._period(step, *each) for each in zip(starts, periods.tolist(), strict=True)
+            ]
+            assert chronicle.file(periods), chronicle.trouble
             yield Span(self.wall(midnight), self.wall(midnight + DAY))
 
     def wall(self, minute):
@@ -98,12 +100,16 @@ class Week:
         false = [one for one in told if not any(about(one, each) for each in self.planted)]
         return Score(found, missed, false)
 
-    def _page(self, step, minute, rows):
+    def _period(self, step, minute, rows):
         first, last = (Moment("", 60.0 * m, 0.0, self.wall(m)) for m in (minute, minute + step))
-        page = Page("week", minute + 1, first, last, first.wall, last.wall, seconds=60.0 * step)
-        page.rows = {p.plot: row for p, row in zip(self.programs, rows, strict=True) if row[MEMORY]}
-        page.events = self._kills(minute, step)
-        return page
+        period = PendingPeriod(
+            "week", minute + 1, first, last, first.wall, last.wall, seconds=60.0 * step
+        )
+        period.rows = {
+            p.plot: row for p, row in zip(self.programs, rows, strict=True) if row[MEMORY]
+        }
+        period.events = self._kills(minute, step)
+        return period
 
     def _kills(self, minute, step):
         detail = '{{"count": 1, "cgroup": "{}", "name": "{}"}}'
@@ -237,7 +243,7 @@ class Week:
 def judged(seed, start, daily):
     """One digest of the whole week at its end and, if `daily`, those of each day as it ended."""
     week, chronicle, mornings = Week(seed, start), Chronicle(), []
-    history = History(chronicle)
+    history = HistoryReader(chronicle)
     for day in week.record(chronicle, by_the_hour=0 if daily else 4):
         if daily:
             mornings += findings(history, day, PLAIN)

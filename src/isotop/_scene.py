@@ -151,7 +151,7 @@ class Card(NamedTuple):
     spotlight: Spotlight | None = None
 
 
-class Layer(NamedTuple):
+class TimelineLayer(NamedTuple):
     """One plot's part of a timeline's activity."""
 
     name: str
@@ -169,7 +169,7 @@ class Timeline(NamedTuple):
     #: How busy the machine was in equal stretches of the line, each from 0 to 1.
     activity: tuple[float, ...] = ()
     gaps: tuple[float, ...] = ()
-    layers: tuple[Layer, ...] = ()
+    layers: tuple[TimelineLayer, ...] = ()
     #: What an activity of 1 is.
     top: str = ""
     ticks: tuple[tuple[float, str], ...] = ()

@@ -7,13 +7,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from isotop._insight.history import History
-from isotop._record.draft import MOST_PAGES
+from isotop._insight.history import HistoryReader
 from isotop._record.meter import Meter
 from isotop._record.recorder import Role
 from isotop._record.usage import Usage
+from isotop._record.write_buffer import MOST_PENDING
 from isotop._scene import Scene
-from isotop._storage.autosave import Autosave
+from isotop._storage.land_store import LandStore
 from isotop.model import Snapshot
 from isotop.sources import Source
 from isotop.views._protocol import TICK_SECONDS, SavedView, View
@@ -37,7 +37,7 @@ class Session:
         views: Mapping[str, View],
         name: str,
         sample_ms: int = 1000,
-        autosave: Autosave | None = None,
+        land_store: LandStore | None = None,
         head_start: float = 0.0,
         stopping: threading.Event | None = None,
         meter: Meter | None = None,
@@ -48,8 +48,8 @@ class Session:
         self.stopping = stopping or threading.Event()
         #: The Unix time since which the user has not looked, if that is a while.
         self.away_since: float | None = None
-        self.autosave = autosave
-        self.history = History(autosave.recorder.chronicle if autosave else None)
+        self.land_store = land_store
+        self.history = HistoryReader(land_store.recorder.chronicle if land_store else None)
         self._meter = meter or Meter()
         self._source = source
         self._views = dict(views)
@@ -88,7 +88,7 @@ class Session:
 
     def scene(self, detail: int = 4) -> Scene:
         scene = self.view.scene(detail)
-        if self.autosave and self.name in self._saved and (notes := self.autosave.notes()):
+        if self.land_store and self.name in self._saved and (notes := self.land_store.notes()):
             return dataclasses.replace(scene, legend=scene.legend + notes)
         return scene
 
@@ -96,14 +96,14 @@ class Session:
         usage = self._measure(snapshot)
         for view in self._saved.values():
             view.take(usage)
-        if self.autosave and self.autosave.keyframes:
-            self.autosave.keyframes.after_sample(usage)
+        if self.land_store and self.land_store.keyframes:
+            self.land_store.keyframes.after_sample(usage)
 
     def replay(self, snapshots: Sequence[Snapshot]) -> None:
         """Record what went before the start, in long strides."""
         strides = self._filed_along_the_way(snapshots)
-        if self.autosave:
-            strides = self.autosave.with_keyframes(strides)
+        if self.land_store:
+            strides = self.land_store.with_keyframes(strides)
         if view := self.saved_view:
             view.catch_up(strides, len(snapshots), 0.0)
         deque(strides, maxlen=0)
@@ -143,11 +143,11 @@ class Session:
     def close(self) -> None:
         """Take a last sample and save, if this session is the one that saves."""
         try:
-            if self.autosave and self.autosave.recorder.role != Role.READER:
+            if self.land_store and self.land_store.recorder.role != Role.READER:
                 self._sample()
         finally:
-            if self.autosave:
-                self.autosave.close()
+            if self.land_store:
+                self.land_store.close()
             if self._source:
                 self._source.close()
 
@@ -158,8 +158,8 @@ class Session:
             if due_ms == self._next_sample_ms:
                 self._next_sample_ms += self._sample_ms
                 self._sample()
-                if self.autosave:
-                    self.autosave.tend(due_ms / 1000)
+                if self.land_store:
+                    self.land_store.tick(due_ms / 1000)
                 if self.stopping.is_set():
                     return
             else:
@@ -172,8 +172,8 @@ class Session:
     def _measure(self, snapshot: Snapshot) -> Usage:
         """Meter a sample, and give it to the record and to every view that is not saved."""
         usage = self._meter.measure(snapshot)
-        if self.autosave:
-            usage = self.autosave.recorder.note(usage)
+        if self.land_store:
+            usage = self.land_store.recorder.note(usage)
         for name, view in self._views.items():
             if name not in self._saved:
                 view.take(usage)
@@ -183,8 +183,8 @@ class Session:
         """Left unfiled, the earlier minutes would be merged into hours."""
         for count, snapshot in enumerate(snapshots, 1):
             yield self._measure(snapshot)
-            if self.autosave and count % (MOST_PAGES // 2) == 0:
-                self.autosave.recorder.commit()
+            if self.land_store and count % (MOST_PENDING // 2) == 0:
+                self.land_store.recorder.commit()
 
     def _sample(self) -> None:
         if self._source:

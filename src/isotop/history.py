@@ -15,8 +15,8 @@ from isotop._commands import arguments
 from isotop._commands.options import REPORT_CHOICES
 from isotop._exchange.opened import Opened
 from isotop._exchange.opening import is_url, open_sources
-from isotop._insight import history as chronicled
-from isotop._insight.digest.telling import digest
+from isotop._insight.digest.summary import digest
+from isotop._insight.history import HistoryReader
 from isotop._insight.records import Finding, Row, finding_of, row_of
 from isotop._insight.report import of_span
 from isotop._insight.selection import Selection
@@ -81,7 +81,7 @@ class History:
         #: What should be known about the last answer, such as why it is empty.
         self.notes: tuple[str, ...] = opened.remarks if opened else ()
         self._record, self._naming, self._opened = record, naming, opened
-        self._history = chronicled.History(record.chronicle)
+        self._history = HistoryReader(record.chronicle)
 
     def totals(
         self,
@@ -141,16 +141,16 @@ class History:
     def canyon(self, at: When = None) -> "Canyon":
         """The last land kept at or before a time, or the present one, for `pictures.draw`."""
         wall = None if at is None else _moment("at", at, self._now())
-        from isotop._storage.autosave import Autosave
+        from isotop._storage.land_store import LandStore
         from isotop.views.canyon import Canyon
 
         canyon = Canyon(seed=self._opened.origin.seed if self._opened else 0, naming=self._naming)
         canyon.consult(self._history)
-        autosave = Autosave(canyon, self._record)
-        autosave.load()
-        if canyon.place is None:
+        land_store = LandStore(canyon, self._record)
+        land_store.load()
+        if canyon.cursor is None:
             raise ValueError(self._history.why_no_land())
-        self.notes = autosave.notes()
+        self.notes = land_store.notes()
         if wall is not None:
             with _refusals("at: "):
                 shown = canyon.travel(wall)

@@ -15,7 +15,7 @@ from isotop._display.viewer.events import Wheel
 from isotop._display.viewer.explorer import WELCOME_SECONDS
 from isotop._record.location import this_machine
 from isotop._record.recorder import Recorder
-from isotop._scene import Entry, Layer, Listing, Place, Scene, Timeline
+from isotop._scene import Entry, Listing, Place, Scene, Timeline, TimelineLayer
 from isotop.render._camera import Camera
 from isotop.render._hud.fonts import lettering_for
 from isotop.render._hud.layout import Hud, Overlay
@@ -127,7 +127,7 @@ def test_someone_who_has_been_away_is_told_and_led_to_the_time_and_place(look):
         stage.press("down", then=0.1)
     stage.press("enter", then=3)
     assert stage.frame.camera.target[:2] == LEAK.cell
-    assert stage.viewer._explorer.inquiry.timeline.shown == "Wed 15 Nov 00:09"
+    assert stage.viewer._explorer.timeline_state.timeline.shown == "Wed 15 Nov 00:09"
     assert at(LEAKING[-1]) == stage.session.view.panels.cursor
     assert {"memory then", "2.0 GiB"} <= set(stage.words)
 
@@ -175,8 +175,8 @@ def test_the_panels_stay_in_their_blocks_and_names_stay_text(metrics, name, dige
     menu = Menu(name, ((f"{name} " * 4, ""),) * 9, 8, name, central=False, wraps=True)
     values = (0.0, 1.0, 0.5) * 100
     timeline = Timeline(
-        "start", "end", name, 1.2, values, (0.2,), (Layer(name, (1, 2, 3), values),) * 1, "2 cores",
-        ((0.1, "12:00"), (0.6, "2 Jun")), (name,) * 300, values,
+        "start", "end", name, 1.2, values, (0.2,), (TimelineLayer(name, (1, 2, 3), values),) * 1,
+        "2 cores", ((0.1, "12:00"), (0.6, "2 Jun")), (name,) * 300, values,
     )  # fmt: skip
     overlay = Overlay(
         hint="? help",

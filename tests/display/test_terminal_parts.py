@@ -13,7 +13,7 @@ from stage import relief
 from terminals import graphics_commands, images_in, segment_exists
 
 from isotop._base.text import columns
-from isotop._display.terminal.canvas import Canvas, Look
+from isotop._display.terminal.canvas import Canvas, TerminalTraits
 from isotop._display.terminal.cells import Cells, Screen
 from isotop._display.terminal.hud import over_half_blocks
 from isotop._display.terminal.input import SUSPEND, Parser, Reply
@@ -189,7 +189,7 @@ def test_inline_pictures_are_coarser_on_a_slow_link_and_sharper_at_rest():
             link.framed(bytes(size), 0.0)
             link.hear(Reply("status"), 0.3 + size / bytes_a_second)
         renderer = SimpleNamespace(pixels=lambda _: np.zeros((480, 800, 4), np.uint8))
-        canvas = Canvas(Look(80, 24, (10, 20), graphics=True), renderer, Kitty())
+        canvas = Canvas(TerminalTraits(80, 24, (10, 20), graphics=True), renderer, Kitty())
         shot = Shot(Frame(None, Camera(), 800, 480, fine=fine), Layout())
         return images_in(canvas.draw(shot, link.speed))[0].shape[1]
 
@@ -197,8 +197,8 @@ def test_inline_pictures_are_coarser_on_a_slow_link_and_sharper_at_rest():
 
 
 def test_in_256_colours_the_land_stands_out_from_all_of_the_sky():
-    look, renderer = Look(80, 24, (10, 20), true_colour=False), CpuRenderer()
-    canvas, screen = Canvas(look, renderer, Kitty()), pyte.Screen(80, 24)
+    traits, renderer = TerminalTraits(80, 24, (10, 20), true_colour=False), CpuRenderer()
+    canvas, screen = Canvas(traits, renderer, Kitty()), pyte.Screen(80, 24)
     frame = Frame(shade(relief()), Camera(), *canvas.metrics.picture)
     pyte.ByteStream(screen).feed(canvas.draw(Shot(frame, Layout()), 1e6))
     renderer.close()

@@ -25,8 +25,8 @@ from isotop._exchange.export import export
 from isotop._exchange.opened import Origin
 from isotop._names.naming import HIDDEN, PLAIN, Naming, Rule
 from isotop._record import events
-from isotop._record.chronicle import headings, packing, tables
-from isotop._record.usage import Estimate, Gap, Kill, Rain, Tenancy
+from isotop._record.chronicle import headers, packing, tables
+from isotop._record.usage import Estimate, Gap, Kill, PlotCpu, PlotMemory
 from isotop.model import Kind
 
 HOSTILE = "\x1b]0;owned\x07\udcff"
@@ -37,7 +37,7 @@ def scribe(tmp_path):
     """Two hours and a half, with an estimate, a gap and a kill, all of which name `secret`."""
     (tmp_path / "copy").mkdir()
     scribe = Scribe(tmp_path / "copy/canyon-test.bin")
-    rain, held = Rain(Kind.SESSION, 7, 7), Tenancy(Kind.SESSION, 9, 1)
+    rain, held = PlotCpu(Kind.SESSION, 7, 7), PlotMemory(Kind.SESSION, 9, 1)
     scribe.recorder.note_estimate(
         START, Estimate(60.0, {plot("secret"): rain}, {plot("secret"): held})
     )
@@ -69,14 +69,12 @@ def printed(capsys, *flags):
 
 def test_an_export_holds_the_whole_record_or_a_span(scribe, tmp_path):
     def everything(source, span=(-math.inf, math.inf)):
-        headings, plots, gaps, _ = source.excerpt(*span)
-        return [heading[:11] for heading in headings], plots, gaps
+        headers, plots, gaps, _ = source.excerpt(*span)
+        return [header[:11] for header in headers], plots, gaps
 
     read = Read(exported(scribe, tmp_path / "whole"))
     assert everything(read.history) == everything(scribe.history)
-    assert read.history.read(lambda look: look.events) == scribe.history.read(
-        lambda look: look.events
-    )
+    assert read.history.read(lambda txn: txn.events) == scribe.history.read(lambda txn: txn.events)
     span = Span(START + 4000, START + 8000)
     part = Read(exported(scribe, tmp_path / "part", span=span))
     assert everything(part.history) == everything(scribe.history, span)
@@ -253,9 +251,9 @@ ENDLESS = (
 
 
 def own_parent(db):
-    heading = next(headings.every(db))
-    headings.put(db, heading._replace(id=0, parent=0), 7)
-    db.execute("DELETE FROM headings WHERE id = ?", (heading.id,))
+    header = next(headers.every(db))
+    headers.put(db, header._replace(id=0, parent=0), 7)
+    db.execute("DELETE FROM headings WHERE id = ?", (header.id,))
 
 
 @pytest.mark.parametrize(
@@ -267,7 +265,7 @@ def own_parent(db):
         lambda db: db.execute(
             "UPDATE head SET packed = ?", (packing.wrapped(zlib.compress(b" " * (17 << 20), 1)),)
         ),
-        lambda db: headings.put(db, next(headings.every(db))._replace(seconds=1e300)),
+        lambda db: headers.put(db, next(headers.every(db))._replace(seconds=1e300)),
         lambda db: tables.add_event(db, events.Event(0, 0, events.ESTIMATE, "{}")),
         own_parent,
     ],

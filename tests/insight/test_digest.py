@@ -13,7 +13,7 @@ from isotop._insight.digest import findings
 from isotop._names.naming import HIDDEN, PLAIN, Naming, Rule
 from isotop._record.chronicle import thinning
 from isotop._record.location import this_machine
-from isotop._record.usage import Gap, Kill, Rain, Tenancy, Traffic
+from isotop._record.usage import Gap, Kill, PlotCpu, PlotDisk, PlotMemory
 from isotop.cli import main
 from isotop.model import Kind
 
@@ -34,17 +34,17 @@ def lived(minutes, land=None, step=1, kills=(), asleep=(), **programs):
         now = {plot(name): doing for name, each in programs.items() if (doing := each(minute))}
         usage = sample(
             60 * step,
-            {key: Rain(kind, round(each[0] * 60 * step * SECOND)) for key, each in now.items()},
-            {key: Tenancy(kind, round(each[1] * MIB), 1) for key, each in now.items()},
+            {key: PlotCpu(kind, round(each[0] * 60 * step * SECOND)) for key, each in now.items()},
+            {key: PlotMemory(kind, round(each[1] * MIB), 1) for key, each in now.items()},
             disk={
-                key: Traffic(kind, 0, each[2] * MIB)
+                key: PlotDisk(kind, 0, each[2] * MIB)
                 for key, each in now.items()
                 if each[2] is not None
             },
             kill=dict(kills).get(minute),
         )
         scribe.note(START + 60 * (minute + step), usage)
-        scribe.recorder.tend(0)
+        scribe.recorder.tick(0)
     scribe.close()
     return scribe.history
 
@@ -83,12 +83,12 @@ def test_any_history_is_told_once_and_with_the_records_own_amounts(monkeypatch, 
         now = {plot(f"p{n}"): each for n, each in enumerate(levels.tolist()) if each[1] > 0.1}
         usage = sample(
             seconds,
-            {key: Rain(Kind.SYSTEM, int(each[0] * seconds * 1e7)) for key, each in now.items()},
-            {key: Tenancy(Kind.SYSTEM, int(each[1] * 1e7), 1) for key, each in now.items()},
-            disk={key: Traffic(1, int(each[2] * seconds * 1e4), 0) for key, each in now.items()},
+            {key: PlotCpu(Kind.SYSTEM, int(each[0] * seconds * 1e7)) for key, each in now.items()},
+            {key: PlotMemory(Kind.SYSTEM, int(each[1] * 1e7), 1) for key, each in now.items()},
+            disk={key: PlotDisk(1, int(each[2] * seconds * 1e4), 0) for key, each in now.items()},
         )
         scribe.note(wall := wall + seconds, usage)
-        scribe.recorder.tend(0)
+        scribe.recorder.tick(0)
     found = findings(scribe.history, Span(), PLAIN)
     assert found
     for each in found:

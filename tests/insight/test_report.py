@@ -46,8 +46,8 @@ def record(snapshots):
 
 def carve():
     """Save the land as well."""
-    canyon, autosave = scripted.caught_up(this_machine().land, "a test", strata="history")
-    autosave.close()
+    canyon, land_store = scripted.caught_up(this_machine().land, "a test", strata="history")
+    land_store.close()
     return canyon
 
 
@@ -146,7 +146,7 @@ def test_a_follower_that_takes_over_adds_each_minute_to_the_chronicle_once(repor
     for minute, snapshot in enumerate(working(minutes(START, 12))):
         for recorder, meter in zip(recorders, meters, strict=True):
             recorder.note(meter.measure(snapshot))
-            recorder.tend(60 * minute)
+            recorder.tick(60 * minute)
         if minute == 7:
             del meters[0]
             recorders.pop(0).close()
@@ -210,7 +210,7 @@ def test_a_span_finer_than_what_is_kept_says_so(zone, monkeypatch):
     scribe = Scribe()
     for minute in range(1, 601):
         scribe.note(START + 60 * minute, usage(60, job=SECOND))
-        scribe.recorder.tend(0)
+        scribe.recorder.tick(0)
     result = of_span(scribe.history, times.Span(START + 4200, START + 4800), START + 9e4)
     assert (result.covered, result.cpu_ns) == ((START + 3600, START + 7200), 60 * SECOND)
     assert (

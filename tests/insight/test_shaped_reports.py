@@ -16,7 +16,7 @@ from isotop import history, pictures
 from isotop._insight import series
 from isotop._record.chronicle import thinning
 from isotop._record.location import this_machine
-from isotop._record.usage import Rain, Tenancy, Traffic
+from isotop._record.usage import PlotCpu, PlotDisk, PlotMemory
 from isotop.cli import main
 from isotop.model import Kind, Plot
 
@@ -40,9 +40,9 @@ def record(minutes=10, reset_at=None):
             scribe.recorder.note_reset(START + 60 * minute - 60)
         each_minute = sample(
             60,
-            {plot: Rain(kind, cpu * SECOND) for plot, (kind, cpu, _, _) in CAST.items()},
-            {plot: Tenancy(kind, held, 1) for plot, (kind, _, held, _) in CAST.items()},
-            disk={plot: Traffic(kind, *disk) for plot, (kind, _, _, disk) in CAST.items() if disk},
+            {plot: PlotCpu(kind, cpu * SECOND) for plot, (kind, cpu, _, _) in CAST.items()},
+            {plot: PlotMemory(kind, held, 1) for plot, (kind, _, held, _) in CAST.items()},
+            disk={plot: PlotDisk(kind, *disk) for plot, (kind, _, _, disk) in CAST.items() if disk},
         )
         scribe.note(START + 60 * minute, each_minute)
     scribe.close()
@@ -53,7 +53,7 @@ def record_a_job(start, steps, seconds):
     scribe = Scribe(this_machine().land)
     for step in range(1, steps + 1):
         scribe.note(start + seconds * step, usage(seconds, job=seconds // 60 * SECOND))
-        scribe.recorder.tend(0)
+        scribe.recorder.tick(0)
     scribe.close()
 
 

@@ -12,7 +12,7 @@ from isotop._record.location import Files
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder
 from isotop._session import Session
-from isotop._storage.autosave import Autosave
+from isotop._storage.land_store import LandStore
 from isotop.model import Kind, Plot, Process, Snapshot
 
 COUNTS = (0, 1, -1, 10**9, 2**31, 2**62 - 1, 2**63, 2**64 - 3, -(2**63), 10**30)
@@ -67,11 +67,11 @@ def test_no_sample_books_much_more_than_its_cores_could_use(seed):
     meter, rained = Meter(1), 0
     for snapshot in snapshots(seed):
         usage = meter.measure(snapshot)
-        cpu_ns = sum(rain.cpu_ns for rain in usage.rain.values())
+        cpu_ns = sum(rain.cpu_ns for rain in usage.cpu.values())
         most_ns = (1.2 * usage.seconds + 0.1) * snapshot.cores * 1e9
         assert 0 <= cpu_ns <= most_ns
         assert 0 <= usage.unexplained_ns < 2**62
-        assert all(0 <= rain.estimated_ns <= rain.cpu_ns for rain in usage.rain.values())
+        assert all(0 <= rain.estimated_ns <= rain.cpu_ns for rain in usage.cpu.values())
         rained += cpu_ns
     assert rained > 100e9
 
@@ -81,13 +81,13 @@ def test_nothing_is_saved_that_would_not_load(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(ledger, "MOST_TRACERS", 60)  # as much rain, in fewer and heavier tracers
     land = tmp_path / "canyon-test.bin"
     recorder, canyon = Recorder(Files(land), "a test"), views.create("canyon")
-    autosave = Autosave(canyon, recorder, keeps_lands=False)
-    session = Session(None, {"canyon": canyon}, "canyon", autosave=autosave, meter=Meter(1))
+    land_store = LandStore(canyon, recorder, keeps_lands=False)
+    session = Session(None, {"canyon": canyon}, "canyon", land_store=land_store, meter=Meter(1))
     for count, snapshot in enumerate(snapshots(seed)):
         session.record(snapshot)
         canyon.step()
-        (autosave if count < 100 else recorder).tend(100 * count)
-        assert autosave.notes() == ()
+        (land_store if count < 100 else recorder).tick(100 * count)
+        assert land_store.notes() == ()
     expected = {row.plot: row.cpu_ns for row in canyon.totals().plots if row.cpu_ns}
 
     def assert_whole(totals):

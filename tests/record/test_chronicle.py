@@ -18,10 +18,10 @@ from chronicles import (
     usage,
 )
 
-from isotop._record import draft, measures
+from isotop._record import measures, write_buffer
 from isotop._record.chronicle import thinning
 from isotop._record.periods import DAY, HOUR, LEVELS
-from isotop._record.usage import Rain, Tenancy, Traffic
+from isotop._record.usage import PlotCpu, PlotDisk, PlotMemory
 from isotop.model import Kind, Plot
 
 zone = chronicles.zone
@@ -41,13 +41,13 @@ def test_samples_are_kept_by_the_minute_however_often_they_are_saved(land):
     scribe = Scribe(land)
     for second in range(1, 181):
         scribe.note(START + second, usage(1, memory=(second + 59) // 60, job=second))
-        scribe.recorder.tend(17 * second)
+        scribe.recorder.tick(17 * second)
     scribe.close()
     history = reader(land)
     minutes = [(START + 60 * n, START + 60 * n + 60) for n in range(3)]
-    assert [heading[:2] for heading in history.outline().headings] == minutes
+    assert [header[:2] for header in history.outline().headers] == minutes
     assert cpu_by_name(history, *minutes[1]) == {"job": sum(range(61, 121))}
-    assert [stint.memory_bytes for stint in history.course(plot("job"), START)] == [1, 2, 3]
+    assert [period.memory_bytes for period in history.course(plot("job"), START)] == [1, 2, 3]
 
 
 @pytest.mark.usefixtures("_short_memory")
@@ -60,28 +60,32 @@ def test_thinning_keeps_every_total(land, stored):
         wall += length - 5000 * (chance.random() < 0.01)  # now and then the clock is set back
         plots = [plot(f"job{n}") for n in chance.sample(range(30), 5)]
         rain = {
-            each: Rain(Kind(len(each.name) % 4), chance.getrandbits(40), step) for each in plots
+            each: PlotCpu(Kind(len(each.name) % 4), chance.getrandbits(40), step) for each in plots
         }
-        tenants = {each: Tenancy(rain[each].kind, chance.getrandbits(34), 1) for each in plots}
+        live_plots = {
+            each: PlotMemory(rain[each].kind, chance.getrandbits(34), 1) for each in plots
+        }
         if length == 1:
-            tenants = {}  # within a minute, memory is only read now and then
-        scribe.note(wall, sample(length, rain, tenants, unexplained_ns=3))
+            live_plots = {}  # within a minute, memory is only read now and then
+        scribe.note(wall, sample(length, rain, live_plots, unexplained_ns=3))
         seconds += length
         cpu.update({each: rain[each].cpu_ns for each in plots})
         estimated.update(dict.fromkeys(plots, step))
-        peak |= Counter({each: tenancy.memory_bytes for each, tenancy in tenants.items()})
+        peak |= Counter(
+            {each: plot_memory.memory_bytes for each, plot_memory in live_plots.items()}
+        )
         if step % 40 == 0:
             scribe.save()
     scribe.save()
-    headings, totals = scribe.history.outline().headings, scribe.history.excerpt(*EVER).plots
-    assert {heading.level for heading in headings} == set(LEVELS)
-    assert len(headings) < 700
+    headers, totals = scribe.history.outline().headers, scribe.history.excerpt(*EVER).plots
+    assert {header.level for header in headers} == set(LEVELS)
+    assert len(headers) < 700
     assert {total.plot: total[2:5] for total in totals} == {
         each: (cpu[each], estimated[each], peak[each]) for each in cpu
     }
-    assert sum(heading.seconds for heading in headings) == seconds
-    assert sum(heading.unexplained_ns for heading in headings) == 4500
-    assert sum(sum(heading.cpu_by_kind) for heading in headings) == cpu.total()
+    assert sum(header.seconds for header in headers) == seconds
+    assert sum(header.unexplained_ns for header in headers) == 4500
+    assert sum(sum(header.cpu_by_kind) for header in headers) == cpu.total()
 
 
 @pytest.mark.usefixtures("_short_memory")
@@ -97,19 +101,19 @@ def test_old_days_run_from_local_midnight_to_midnight(land, zone, rule, day, hou
         if step % 50 == 0:
             scribe.save()
     scribe.save()
-    (heading,), (total,), *_ = scribe.history.excerpt(midnight, midnight + hours * 3600)
-    assert heading[:3] == (midnight, midnight + hours * 3600, DAY)
+    (header,), (total,), *_ = scribe.history.excerpt(midnight, midnight + hours * 3600)
+    assert header[:3] == (midnight, midnight + hours * 3600, DAY)
     assert total.cpu_ns == 2 * hours * SECOND
 
 
 def test_a_crowded_period_folds_its_least_plots_but_keeps_its_sum(land):
     scribe = Scribe(land)
     crowd = usage(60, **{f"job{n}": n + 1 for n in range(2000)})
-    giant = {plot("idle giant"): Tenancy(Kind.SYSTEM, 1 << 40, 1)}
-    scribe.note(START + 60, sample(60, crowd.rain, {**crowd.tenants, **giant}))
+    giant = {plot("idle giant"): PlotMemory(Kind.SYSTEM, 1 << 40, 1)}
+    scribe.note(START + 60, sample(60, crowd.cpu, {**crowd.live_plots, **giant}))
     scribe.save()
     kept = cpu_by_name(reader(land))
-    assert len(kept) <= draft.PLOTS_ON_A_PAGE
+    assert len(kept) <= write_buffer.PLOTS_A_PERIOD
     assert {"job1999", "idle giant", "(others)"} <= set(kept)
     assert sum(kept.values()) == sum(range(2001))
 
@@ -136,7 +140,7 @@ def test_a_flood_of_names_is_folded_harder_but_the_busy_plots_stay(land, monkeyp
         if hour % 40 == 0:
             scribe.save()
     scribe.save()
-    assert scribe.history.outline().headings[0].level == DAY
+    assert scribe.history.outline().headers[0].level == DAY
     first_day = cpu_by_name(scribe.history, START, START + 86400)
     assert len(first_day) <= 384
     assert (first_day["resident"], sum(first_day.values())) == (24 * 5, 24 * 45)
@@ -160,7 +164,7 @@ def test_keyframes_thin_with_age_under_a_cap(land, monkeypatch):
 def test_awkward_names_come_back_exactly(land):
     plots = [Plot("", ""), Plot("/a\0b", "caf\udce9"), Plot("/'; --", "\x1b[2J漢字")]
     scribe = Scribe(land)
-    scribe.note(START, sample(1, dict.fromkeys(plots, Rain(Kind.KERNEL, 1)), {}))
+    scribe.note(START, sample(1, dict.fromkeys(plots, PlotCpu(Kind.KERNEL, 1)), {}))
     scribe.note(START + 60, sample(60, {}, {}))
     scribe.save()
     assert [total.plot for total in reader(land).excerpt(*EVER).plots] == sorted(plots)
@@ -169,10 +173,10 @@ def test_awkward_names_come_back_exactly(land):
 def test_disk_traffic_adds_up_and_unknown_is_not_none(land):
     scribe = Scribe(land)
     for minute in range(1, 181):
-        disk = {plot("writer"): Traffic(Kind.SESSION, 3, 1 << 33), plot("idle"): Traffic(2, 0, 0)}
+        disk = {plot("writer"): PlotDisk(Kind.SESSION, 3, 1 << 33), plot("idle"): PlotDisk(2, 0, 0)}
         scribe.note(START + 60 * minute, usage(60, denied=1)._replace(disk=disk))
-        scribe.recorder.tend(60 * minute)
-    rows = reader(land)._chronicle.read(lambda look: look.total(look.parts_of(None)))
+        scribe.recorder.tick(60 * minute)
+    rows = reader(land)._chronicle.read(lambda txn: txn.total(txn.parts_of(None)))
     columns = (measures.READ, measures.WRITTEN, measures.DISK_KNOWN)
     assert {each.name: [row[column] for column in columns] for each, row in rows.items()} == {
         "writer": [540, 180 << 33, 1],
@@ -190,9 +194,9 @@ def test_a_long_span_is_read_from_a_few_sums_and_any_span_equals_its_minutes(lan
             scribe.save()
     for _ in range(20):
         first, last = sorted(chance.sample(range(2501), 2))
-        headings, (total,), *_ = reader(land).excerpt(START + 60 * first, START + 60 * last)
+        headers, (total,), *_ = reader(land).excerpt(START + 60 * first, START + 60 * last)
         assert total.cpu_ns == sum(used[first:last])
-        assert len(headings) <= 2 * 59 + 41
+        assert len(headers) <= 2 * 59 + 41
 
 
 @pytest.mark.usefixtures("_short_memory")
@@ -202,7 +206,7 @@ def test_periods_are_ordered_and_thinned_by_their_time_and_not_their_row(land, z
         for minute in range(1, 9):
             scribe.note(START + 3600 * hour + 60 * minute, usage(60, job=1))
         scribe.save()
-    found = [((each.start - START) // 3600, each.level) for each in reader(land).outline().headings]
+    found = [((each.start - START) // 3600, each.level) for each in reader(land).outline().headers]
     assert found == [(0, 0)] * 8 + [(1, HOUR), (3, HOUR)] + [(5, 0)] * 8
 
 
@@ -222,7 +226,7 @@ def test_a_run_that_can_file_nothing_stays_bounded_and_loses_nothing():
         if minute % 10 == 0:
             scribe.keep(START + 60 * minute, bytes(100_000))
     outline = scribe.history.outline()
-    assert len(outline.headings) <= draft.MOST_PAGES + 1
-    assert outline.headings[0].level >= HOUR
+    assert len(outline.headers) <= write_buffer.MOST_PENDING + 1
+    assert outline.headers[0].level >= HOUR
     assert len(outline.keyframes) == 240
     assert cpu_by_name(scribe.history) == {"job": 3000}

@@ -31,7 +31,7 @@ while True:
     for _ in range(3):
         count += 1
         scribe.note(START + 125 * count, usage(125, job=1))
-    scribe.recorder.tend(count)
+    scribe.recorder.tick(count)
     print(count, flush=True)
 """
 
@@ -228,7 +228,7 @@ def test_a_newer_chronicle_is_left_untouched_and_new_history_outlasts_many_resta
         writer = Scribe(land)
         for minute in range(40):
             writer.note(START + 4000 + 300 * (40 * run + minute), usage(300, later=1))
-            writer.recorder.tend(300 * minute)
+            writer.recorder.tick(300 * minute)
         writer.close()
         assert "newer isotop" in writer.chronicle.trouble
     assert folder_of(path)[path.name] == before
@@ -244,7 +244,7 @@ def test_a_version_1_chronicle_can_be_read_and_added_to(land):
     shutil.copy(FIXTURES / "chronicle-v1.sqlite", Files(land).chronicle)
     history = reader(land)
     outline = history.outline()
-    assert {heading.level for heading in outline.headings} == {0, 1, 2}
+    assert {header.level for header in outline.headers} == {0, 1, 2}
     assert outline.gaps == [Gap(START + 259_200, START + 262_800, "sleep")]
     past = unpack(START, history.land(START))
     assert past.landscape.height[40, 100] == pytest.approx(0.6, abs=1e-4)

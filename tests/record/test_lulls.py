@@ -127,7 +127,7 @@ def test_a_lull_loses_no_cpu_time_and_keeps_no_sample_from_readers(tmp_path, mon
     machine.start(DAEMON)
     recorder, meter, sampled, shown = Recorder(Files(land), "a test"), Meter(1), [], {}
     recorder.note(meter.measure(machine.sample()))
-    recorder.tend(0)
+    recorder.tick(0)
 
     def wait(seconds):
         shown[machine.uptime] = cpu_by_name(reader(land)).get("daemon", 0)

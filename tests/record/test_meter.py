@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from isotop._record.meter import Meter
-from isotop._record.usage import Rain, Tenancy
+from isotop._record.usage import PlotCpu, PlotMemory
 from isotop.model import Kind, Plot, Process, Snapshot
 from isotop.sources._backfill import backfill
 
@@ -32,14 +32,14 @@ def rains(*listings, busy=None):
         meter.measure(Snapshot(100 + n, 0, tuple(listing), busy_ns=busy and busy[n] * MS))
         for n, listing in enumerate(listings)
     ]
-    return [{p.name: rain.cpu_ns / MS for p, rain in u.rain.items()} for u in usages[1:]]
+    return [{p.name: rain.cpu_ns / MS for p, rain in u.cpu.items()} for u in usages[1:]]
 
 
 def test_the_first_sample_is_a_baseline_with_its_tenants():
     listing = (process(1, "a", 900, 900, memory=5), process(2, "a", memory=7))
     usage = Meter().measure(Snapshot(100, 0, listing))
-    assert (usage.seconds, usage.rain) == (0, {})
-    assert usage.tenants == {plot("a"): Tenancy(Kind.SESSION, 12, 2)}
+    assert (usage.seconds, usage.cpu) == (0, {})
+    assert usage.live_plots == {plot("a"): PlotMemory(Kind.SESSION, 12, 2)}
 
 
 def test_a_newborn_rains_all_but_one_that_only_became_readable_rains_nothing():
@@ -55,7 +55,7 @@ def test_sleep_and_the_wall_clock_add_no_seconds():
     meter = Meter()
     meter.measure(Snapshot(100, 5000, (process(1, "a", 10),)))
     usage = meter.measure(Snapshot(3702, 17, (process(1, "a", 30),), slept=3600))
-    assert (usage.seconds, usage.rain) == (2, {plot("a"): Rain(Kind.SESSION, 20 * MS)})
+    assert (usage.seconds, usage.cpu) == (2, {plot("a"): PlotCpu(Kind.SESSION, 20 * MS)})
 
 
 @pytest.mark.parametrize(("uptime", "boot"), [(200, "second"), (50, "first")])
@@ -63,7 +63,7 @@ def test_another_boot_is_a_new_baseline(uptime, boot):
     meter = Meter()
     meter.measure(Snapshot(100, 0, (process(1, "a", 10),), boot="first"))
     usage = meter.measure(Snapshot(uptime, 0, (process(1, "b", 9000),), boot=boot))
-    assert (usage.seconds, usage.rain, list(usage.tenants)) == (0, {}, [plot("b")])
+    assert (usage.seconds, usage.cpu, list(usage.live_plots)) == (0, {}, [plot("b")])
 
 
 def test_a_child_s_time_from_before_the_baseline_is_not_rain():
@@ -108,7 +108,7 @@ def test_unseen_time_is_shared_as_descendants_were_caught_and_marked_as_estimate
         for name in ("cc1", "cc1", "cc1", "as", "idle"):
             gcc = process(next(pids), "gcc", started=n - 0.5, parent=1)
             listing += [gcc, process(next(pids), name, 0, 0, n - 0.4, gcc.pid, name != "idle")]
-        for place, rain in meter.measure(Snapshot(n, 0, tuple(listing))).rain.items():
+        for place, rain in meter.measure(Snapshot(n, 0, tuple(listing))).cpu.items():
             assert rain.estimated_ns == rain.cpu_ns
             total[place.name] += rain.cpu_ns / SECOND
     assert total == pytest.approx({"cc1": 39 * 0.75, "as": 39 * 0.25})
@@ -150,7 +150,7 @@ def test_jitter_in_busy_time_neither_costs_rain_nor_goes_unexplained():
         busy = 500 * n + (jitter.randint(-40, 40) if n else 0)
         usage = meter.measure(Snapshot(n, 0, (process(1, "sh", 0, 500 * n),), busy_ns=busy * MS))
         assert usage.unexplained_ns == 0
-        assert n == 0 or usage.rain[plot("sh")].cpu_ns == 500 * MS
+        assert n == 0 or usage.cpu[plot("sh")].cpu_ns == 500 * MS
 
 
 def test_busy_time_that_no_process_accounts_for_is_unexplained():
@@ -170,7 +170,7 @@ def metered(*listings, busy=None):
 
 
 def rained_ms(usages):
-    return sum(rain.cpu_ns for usage in usages for rain in usage.rain.values()) / MS
+    return sum(rain.cpu_ns for usage in usages for rain in usage.cpu.values()) / MS
 
 
 @pytest.mark.parametrize(
@@ -204,11 +204,11 @@ def test_impossible_busy_time_neither_goes_unexplained_nor_costs_rain(step):
 
 @pytest.mark.parametrize("field", ["cpu_ns", "children_ns", "memory_bytes"])
 def test_an_impossible_reading_is_skipped_and_counted(field):
-    sound = [process(1, "a", 100 * n, memory=5) for n in range(3)]
-    usages = metered([sound[0]], [sound[1]._replace(**{field: 2**64 - 3})], [sound[2]])
+    validate = [process(1, "a", 100 * n, memory=5) for n in range(3)]
+    usages = metered([validate[0]], [validate[1]._replace(**{field: 2**64 - 3})], [validate[2]])
     assert rained_ms(usages) == 200
     assert [usage.machine.unreadable for usage in usages] == [0, 1, 0]
-    assert {usage.tenants[plot("a")].memory_bytes for usage in usages} == {5}
+    assert {usage.live_plots[plot("a")].memory_bytes for usage in usages} == {5}
 
 
 @pytest.mark.parametrize(("cores", "believed"), [({}, True), ({"cores": 1}, False)])
@@ -248,9 +248,9 @@ def test_any_history_of_forks_execs_and_exits_rains_exactly_what_was_used(seed):
             for t in tasks
         )  # fmt: skip
         usage = meter.measure(Snapshot(second, 0, listing))
-        rained += sum(rain.cpu_ns for rain in usage.rain.values())
+        rained += sum(rain.cpu_ns for rain in usage.cpu.values())
         assert rained == used * MS
-        assert usage.tenants == Meter().measure(Snapshot(second, 0, listing)).tenants
+        assert usage.live_plots == Meter().measure(Snapshot(second, 0, listing)).live_plots
 
         for event in range(30):
             task, roll = dice.choice(tasks), dice.random()
@@ -288,11 +288,11 @@ def test_a_backfill_rains_each_counter_once_as_estimated_and_joins_the_live_run(
     assert len(history) < 200
     for snapshot in history:
         assert snapshot.wall - snapshot.uptime == pytest.approx(now.wall - now.uptime, abs=1e-3)
-        for place, rain in meter.measure(snapshot).rain.items():
+        for place, rain in meter.measure(snapshot).cpu.items():
             assert rain.estimated_ns == rain.cpu_ns
             total[place.name] += rain.cpu_ns
     assert total == {p.plot.name: p.cpu_ns + p.children_ns for p in now.processes}
-    assert meter.measure(now).rain == {}
+    assert meter.measure(now).cpu == {}
 
 
 def test_a_backfill_is_ten_minutes_apart_for_a_day_and_spreads_each_life_evenly():

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from chronicles import START, Scribe, cpu_by_name, reader, usage
 
-from isotop._record import draft, tail, tail_tip
+from isotop._record import tail, tail_tip, write_buffer
 from isotop._record.location import Files
 from isotop._record.usage import Machine
 
@@ -26,7 +26,7 @@ def record(writer, first, last, **changes):
     """A nanosecond of the job in each of these samples, which are 10 seconds apart."""
     for count in range(first, last + 1):
         writer.note(START + 10 * count, usage(10, job=1)._replace(**changes))
-        writer.recorder.tend(10 * count)
+        writer.recorder.tick(10 * count)
 
 
 def samples_in(land):
@@ -147,15 +147,15 @@ def test_a_tip_that_is_cut_anywhere_gives_what_came_before(land):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_what_is_read_is_what_the_writer_holds_whenever_it_last_saved(land, seed, monkeypatch):
-    monkeypatch.setattr(draft, "PLOTS_ON_A_PAGE", 6)
+    monkeypatch.setattr(write_buffer, "PLOTS_A_PERIOD", 6)
     chance, writer = random.Random(seed), Scribe(land)
     writer.recorder.save_seconds = chance.choice([30, 100, 300, 10_000])
     for count in range(1, 160):
         names = chance.sample(range(count + 5), chance.randint(0, 4))
         writer.note(START + 10 * count, usage(10, **{f"job{name}": count for name in names}))
-        writer.recorder.tend(10 * count)
-        found, held = tail.read(Files(land).tail), writer.chronicle.draft.pages
+        writer.recorder.tick(10 * count)
+        found, held = tail.read(Files(land).tail), writer.chronicle.buffer.periods
         assert [(it.number, it.last, it.rows) for it in found] == [
             (it.number, it.last, it.rows) for it in held
         ]
-        assert found[-1].tenants == held[-1].tenants
+        assert found[-1].live_plots == held[-1].live_plots

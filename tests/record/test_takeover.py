@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from machines import EPOCH, Machine
 
-from isotop._record import journal
+from isotop._record import recent_samples
 from isotop._record.location import Files
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder
@@ -22,7 +22,7 @@ class Run:
 
     def note(self, snapshot):
         self.recorder.note(self._meter.measure(snapshot))
-        self.recorder.tend(snapshot.uptime)
+        self.recorder.tick(snapshot.uptime)
 
     def kill(self):
         self.recorder._lock.release()
@@ -73,7 +73,7 @@ def test_what_neither_saw_becomes_a_gap_only_on_takeover(tmp_path):
 
 
 def test_a_journal_that_overflows_leaves_a_gap(tmp_path, monkeypatch):
-    monkeypatch.setattr(journal, "MOST_ROWS", 60)
+    monkeypatch.setattr(recent_samples, "MOST_ROWS", 60)
     land, busy = tmp_path / "canyon-test.bin", machine()
     writer, follower = Run(land, busy), Run(land, busy)
     for _ in range(30):

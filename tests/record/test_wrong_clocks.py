@@ -5,10 +5,10 @@ from chronicles import START, cpu_by_name, reader
 
 from isotop._record import recorder
 from isotop._record.chronicle import clock, thinning
-from isotop._record.draft import Keyframe
 from isotop._record.location import Files
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder
+from isotop._record.write_buffer import Keyframe
 from isotop.model import Kind, Plot, Process, Snapshot
 from isotop.views._canyon.history import travel
 
@@ -38,13 +38,13 @@ class Board:
         snapshot = Snapshot(uptime, self.now + error, (job,), boot=str(self.booted))
         self.recorder.note(self.meter.measure(snapshot))
         if self.now % 600 == 0:
-            self.recorder.chronicle.draft.keep(Keyframe(self.now + error, b"%1000d" % self.now))
-        self.recorder.tend(uptime)
+            self.recorder.chronicle.buffer.keep(Keyframe(self.now + error, b"%1000d" % self.now))
+        self.recorder.tick(uptime)
 
 
 @pytest.fixture
 def board(tmp_path, monkeypatch):
-    monkeypatch.setattr(recorder, "PAGES_A_COMMIT", 70)
+    monkeypatch.setattr(recorder, "PERIODS_A_COMMIT", 70)
     monkeypatch.setattr(recorder, "TAIL_SECONDS", 600)
     return Board(tmp_path / "canyon-test.bin")
 
@@ -54,8 +54,8 @@ def assert_filed_by_the_true_time(board, gaps=()):
     history = reader(board.land)
     outline = history.outline()
     assert outline.gaps == list(gaps)
-    assert outline.headings[0].start >= START
-    assert max(heading.end for heading in outline.headings) == board.now
+    assert outline.headers[0].start >= START
+    assert max(header.end for header in outline.headers) == board.now
     assert all(int(history.land(wall)) == wall for wall in outline.keyframes)
     for minutes in (10, 30):
         assert cpu_by_name(history, board.now - 60 * minutes) == {"job": 60 * minutes}
@@ -101,7 +101,7 @@ def test_a_clock_far_ahead_thins_no_recent_land(board, monkeypatch):
 
 
 def test_a_clock_that_read_1970_hides_no_earlier_land(board, monkeypatch):
-    monkeypatch.setattr(travel, "unpack", lambda wall, packed: travel.Past(wall, packed, ()))
+    monkeypatch.setattr(travel, "unpack", lambda wall, packed: travel.KeptLand(wall, packed, ()))
     monkeypatch.setattr(clock, "_LONGEST_STRETCH_SECONDS", 0)  # so it is not filed again
     board.run(3600)
     board.run(600, error=-START)

@@ -60,10 +60,10 @@ def test_a_reused_pid_rains_only_its_new_life_on_its_new_plot(proc, watcher):
     proc.put(7, "job", cpu=0.25, started=100.5, uid=1000)
     proc.put(1, "init", cgroup="0::/init.scope", parent=0, children=50)
     watcher.sample()
-    assert {plot: rain.cpu_ns for plot, rain in watcher.usage.rain.items()} == {
+    assert {plot: rain.cpu_ns for plot, rain in watcher.usage.cpu.items()} == {
         ("/session", "job"): 250_000_000
     }
-    assert len(watcher.usage.tenants) == 2
+    assert len(watcher.usage.live_plots) == 2
 
 
 def test_parents_come_before_children_when_pids_have_wrapped(proc, watcher):

@@ -252,7 +252,7 @@ def test_exec_moves_a_process_to_a_new_plot_without_its_past(python, open_source
     watcher.sample()
     child.stdin.write(b"\n")
     wait_for(lambda: watcher.sample()[child.pid].plot.name == "cat")
-    assert [plot.name for plot in watcher.usage.tenants] == ["cat"]
+    assert [plot.name for plot in watcher.usage.live_plots] == ["cat"]
     assert watcher.rain.total() < 0.1
 
 

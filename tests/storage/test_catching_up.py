@@ -9,7 +9,7 @@ from machines import EPOCH, Machine, cpu_ns, plot_at
 from PIL import Image
 from scripted import caught_up, record, saved_totals
 
-from isotop._insight.arrears import arrears
+from isotop._insight.catch_up import plan_catch_up
 from isotop._record import location
 from isotop._record.chronicle import thinning
 from isotop._record.chronicle.store import Chronicle
@@ -107,7 +107,7 @@ def test_the_ledger_stays_exact_however_far_behind_the_land_is(land, machine, mo
     machine.stop(BUILD)
     uneven = (machine.run(7200, {DATABASE: n % 7 / 7}) for n in range(12 * 75))
     record(land, [machine.sample(), *uneven])
-    assert {heading.level for heading in reader(land).outline().headings} == {0, 1, 2, 3}
+    assert {header.level for header in reader(land).outline().headers} == {0, 1, 2, 3}
     totals = saved_totals(land)
     assert [row.cpu_ns for row in totals.plots] == [machine.processes[DATABASE].cpu_ns, 360 * 10**9]
     assert [row.memory_bytes for row in totals.plots] == [3 << 30, 0]
@@ -127,7 +127,7 @@ def test_a_report_says_what_the_land_will_once_it_has_caught_up(land, machine):
 
 def test_the_strides_are_bounded_and_short_towards_the_end(land, machine):
     record(land, minutes(machine, 400, apart=86400) + minutes(machine, 300, apart=300))
-    strides = Chronicle(Files(land)).read(lambda look: arrears(look, None)).strides
+    strides = Chronicle(Files(land)).read(lambda txn: plan_catch_up(txn, None)).strides
     assert len(strides) < 300
     assert sum(usage.seconds for usage in strides) == machine.uptime
     assert max(usage.seconds for usage in strides[-70:]) <= 1200

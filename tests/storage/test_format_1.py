@@ -67,9 +67,9 @@ def test_every_total_gap_and_kept_land_is_there_before_and_after_the_migration(z
         Recorder(files, "a test").close()
         assert version(files) == 2
         assert_as_its_writer_read_it(capsys)
-    canyon, autosave = caught_up(files.land, "a test")
+    canyon, land_store = caught_up(files.land, "a test")
     assert zlib.crc32(canyon.heightmap().tobytes()) == EXPECTED["heightmap"]
-    autosave.close()
+    land_store.close()
     assert files.land.read_bytes()[8] == 2
     assert_as_its_writer_read_it(capsys)
     assert canyon.travel(EXPECTED["lands"][1][0]) == EXPECTED["lands"][1][0]

@@ -38,7 +38,7 @@ def saved(file):
     """A canyon of 4 seconds, whose previous save holds 3."""
     for start, seconds in ((0, 3), (3, 1)):
         session = open_scripted(file, start)
-        session.autosave._next_save = 1e9
+        session.land_store._next_save = 1e9
         run(session, 0, seconds)
         session.close()
     return file
@@ -95,7 +95,7 @@ def test_a_damaged_file_is_set_aside_and_the_previous_save_is_caught_up(saved, d
     assert "previous save used" in legend(session)
     session.close()
     assert [each.read_bytes() for each in saved.parent.glob("*.bin.damaged-*")] == [damaged]
-    assert open_scripted(saved, 4).autosave.notes() == ()
+    assert open_scripted(saved, 4).land_store.notes() == ()
 
 
 @pytest.mark.parametrize(
@@ -179,10 +179,10 @@ def test_a_read_only_directory_is_reported_and_tried_again(file, monkeypatch):
     with read_only(file.parent):
         session = open_scripted(nearby)
         run(session, 0, 2)
-    assert session.autosave.notes() == ("not saved: cannot write to .: permission denied",)
+    assert session.land_store.notes() == ("not saved: cannot write to .: permission denied",)
     assert not file.exists()
     run(session, 2, 3)
-    assert session.autosave.notes() == ()
+    assert session.land_store.notes() == ()
     assert file.exists()
     session.close()
     assert cpu_seconds(saved_totals(file)) == 3 * CORES
@@ -220,13 +220,16 @@ def test_followers_count_each_second_once_across_a_takeover(file, killed):
         second.advance(now - 3)
     assert [seconds_in(each) for each in (writer, first, second)] == [7, 7, 7]
     if killed:
-        writer.autosave.recorder._lock.release()
+        writer.land_store.recorder._lock.release()
     else:
         writer.close()
     for now in range(8, 10):
         first.advance(now - 3)
         second.advance(now - 3)
-    assert (first.autosave.recorder.role, second.autosave.recorder.role) == ("writer", "follower")
+    assert (first.land_store.recorder.role, second.land_store.recorder.role) == (
+        "writer",
+        "follower",
+    )
     assert "following" not in legend(first)
     first.close()
     second.close()
@@ -246,7 +249,7 @@ def test_deleting_the_lock_file_does_not_make_two_writers(file, rival_is_quicker
         first.advance(now)
         second.advance(now - 2)
     follower, writer = (first, second) if rival_is_quicker else (second, first)
-    assert (follower.autosave.recorder.role, writer.autosave.recorder.role) == (
+    assert (follower.land_store.recorder.role, writer.land_store.recorder.role) == (
         "follower",
         "writer",
     )
@@ -279,7 +282,7 @@ def test_a_canyon_saved_in_each_format_still_opens_and_goes_on(tmp_path, version
     file = tmp_path / "canyon-test.bin"
     heights = decode(file.read_bytes()).arrays["height"]
     session = open_scripted(file, 10)
-    assert session.autosave.notes() == ()
+    assert session.land_store.notes() == ()
     assert (seconds_in(session), session.view.totals().model_seconds) == (10, age)
     np.testing.assert_allclose(session.view.dump().arrays["height"], heights, 0, recent_rain)
     run(session, 0, 2)
@@ -396,10 +399,10 @@ def mutate(value, chance):
 
 
 def test_a_fuzzed_file_with_right_checksums_is_refused_or_runs(saved):
-    sound, chance, refused = decode(saved.read_bytes()), random.Random(7), 0
+    intact, chance, refused = decode(saved.read_bytes()), random.Random(7), 0
     canyon = views.create("canyon")
     for _ in range(150):
-        facts, arrays = sound.facts, dict(sound.arrays)
+        facts, arrays = intact.facts, dict(intact.arrays)
         name = chance.choice(sorted(arrays))
         if chance.random() < 0.7:
             facts = mutate(facts, chance)

@@ -199,10 +199,10 @@ def test_a_usual_day_is_each_process_at_its_mean_pace_while_awake():
     )
     awake = Snapshot(20_000, 0, processes)
     day = usual_day(awake)
-    assert day.rain[steady].cpu_ns == 0.1 * DAY * 10**9
-    assert day.rain[young].cpu_ns < 0.002 * DAY * 10**9
-    assert (day.tenants[steady][1:], broken in day.tenants) == ((2 * GIB, 2), False)
-    assert usual_day(replace(awake, slept=10_000)).rain[steady].cpu_ns == 0.2 * DAY * 10**9
+    assert day.cpu[steady].cpu_ns == 0.1 * DAY * 10**9
+    assert day.cpu[young].cpu_ns < 0.002 * DAY * 10**9
+    assert (day.live_plots[steady][1:], broken in day.live_plots) == ((2 * GIB, 2), False)
+    assert usual_day(replace(awake, slept=10_000)).cpu[steady].cpu_ns == 0.2 * DAY * 10**9
 
 
 def test_a_busy_plot_has_a_named_storm_within_seconds_until_it_rests():

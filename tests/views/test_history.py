@@ -31,7 +31,7 @@ class Recorded(CanyonHistory):
 
     def note(self, wall, sample):
         self.keep_up(self.scribe.note(wall, sample))
-        self.scribe.recorder.tend(wall)
+        self.scribe.recorder.tick(wall)
 
     def keep(self, wall, land, labels):
         self.scribe.keep(wall, pack(land, labels, False))

@@ -8,12 +8,12 @@ from isotop._base import files, progress
 from isotop._base.errors import Failure, Newer, cause_of
 from isotop._commands.options import Options
 from isotop._record import events, land_bytes
-from isotop._record.doubt import moment_of
 from isotop._record.estimate import usual_day
 from isotop._record.location import this_machine, under_sudo
 from isotop._record.meter import Meter
+from isotop._record.plausibility import moment_of
 from isotop._record.recorder import Recorder, Role
-from isotop._record.usage import Estimate, Rain, Usage
+from isotop._record.usage import Estimate, PlotCpu, Usage
 from isotop.model import Plot, Snapshot
 
 
@@ -62,7 +62,7 @@ def begin(options: Options, recorder: Recorder, meter: Meter, first: Snapshot) -
 def is_new(recorder: Recorder) -> bool:
     """Whether there is no canyon to go on from."""
     has_land = recorder.files and recorder.files.land.exists()
-    return not (recorder.holder or has_land or recorder.chronicle.read(lambda look: look.head))
+    return not (recorder.holder or has_land or recorder.chronicle.read(lambda txn: txn.head))
 
 
 def _note_backfill(recorder: Recorder, samples: Iterable[Usage]) -> None:
@@ -82,13 +82,13 @@ def _note_estimate(recorder: Recorder, samples: list[Usage]) -> None:
     """Empties the list."""
     if not samples:
         return
-    rain: dict[Plot, Rain] = {}
+    cpu: dict[Plot, PlotCpu] = {}
     for usage in samples:
-        for plot, (kind, cpu_ns, _) in usage.rain.items():
-            total = cpu_ns + (rain[plot].cpu_ns if plot in rain else 0)
-            rain[plot] = Rain(kind, total, total)
+        for plot, (kind, cpu_ns, _) in usage.cpu.items():
+            total = cpu_ns + (cpu[plot].cpu_ns if plot in cpu else 0)
+            cpu[plot] = PlotCpu(kind, total, total)
     seconds = sum(usage.seconds for usage in samples)
-    recorder.note_estimate(samples[-1].end.wall, Estimate(seconds, rain, samples[-1].tenants))
+    recorder.note_estimate(samples[-1].end.wall, Estimate(seconds, cpu, samples[-1].live_plots))
     samples.clear()
 
 

@@ -34,7 +34,7 @@ class Carver:
         self._child: int | None = None
         self._next_check = FIRST_CHECK_SECONDS
 
-    def tend(self, elapsed: float) -> None:
+    def tick(self, elapsed: float) -> None:
         if self._child and os.waitpid(self._child, os.WNOHANG)[0]:
             self._child = None
         if elapsed < self._next_check:
@@ -61,18 +61,18 @@ def in_a_child() -> None:
 
 
 def carve(files: Files, parent: int) -> None:
-    from isotop._storage.autosave import Autosave
+    from isotop._storage.land_store import LandStore
     from isotop.views.canyon import Canyon
 
     recorder = Recorder(files)
     # The open minute will have grown by the time that the land goes on from it.
     recorder.chronicle.reads_tail = False
-    autosave = Autosave(Canyon(), recorder)
+    land_store = LandStore(Canyon(), recorder)
     with progress.diverted(lambda _: None):
-        autosave.load(_LANDS_APART_SECONDS)
+        land_store.load(_LANDS_APART_SECONDS)
     if os.getppid() == parent:  # else the lock may have passed to another
-        autosave.save_as_loaded()
-    for note in autosave.notes():
+        land_store.save_as_loaded()
+    for note in land_store.notes():
         progress.say(note)
 
 

@@ -6,15 +6,15 @@ from isotop._base import progress, times
 from isotop._base.text import duration, printable
 from isotop._commands import moments
 from isotop._commands.options import Options
-from isotop._insight.digest.telling import Digest, digest
-from isotop._insight.history import History
+from isotop._insight.digest.summary import Digest, digest
+from isotop._insight.history import HistoryReader
 from isotop._insight.records import finding_of
 from isotop._insight.selection import Selection
 
 _SENTENCES = 10
 
 
-def tell(options: Options, history: History, selection: Selection) -> None:
+def tell(options: Options, history: HistoryReader, selection: Selection) -> None:
     told = digest(history, moments.span(options), moments.now(options), selection)
     if not options.json:
         print(*_lines(told, selection), sep="\n")

@@ -38,7 +38,7 @@ def run(options: Options) -> None:
         _renderer(options) as renderer,
         contextlib.closing(open_session(options, names)) as session,
     ):
-        for note in session.autosave.notes() if session.autosave else ():
+        for note in session.land_store.notes() if session.land_store else ():
             progress.say(note)
         _sample_first(options, session)
         _produce(options, session, renderer)

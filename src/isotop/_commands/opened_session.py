@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Mapping
 
 from isotop._exchange.opened import Opened
-from isotop._insight.history import History
+from isotop._insight.history import HistoryReader
 from isotop._record.usage import Usage
 from isotop._scene import Scene
 from isotop._session import Session
-from isotop._storage.autosave import Autosave
+from isotop._storage.land_store import LandStore
 from isotop.views._protocol import SavedView, View
 
 
@@ -24,17 +24,19 @@ class OpenedSession(Session):
         keeps_lands: bool,
     ) -> None:
         saved = next((view for view in views.values() if isinstance(view, SavedView)), None)
-        autosave = Autosave(saved, opened.recorder, keeps_lands) if saved else None
-        super().__init__(None, views, name, autosave=autosave, head_start=head_start)
+        land_store = LandStore(saved, opened.recorder, keeps_lands) if saved else None
+        super().__init__(None, views, name, land_store=land_store, head_start=head_start)
         self._phrases = opened.origin.phrases()
-        if saved and autosave:
+        if saved and land_store:
             saved.seed = opened.origin.seed
-            autosave.load()
+            land_store.load()
             saved.rest()
-        if head := History(opened.recorder.chronicle).head():
+        if head := HistoryReader(opened.recorder.chronicle).head():
             for view in views.values():
                 if view is not saved:
-                    view.take(Usage(head.last, head.last, 0.0, {}, head.tenants, 0, head.machine))
+                    view.take(
+                        Usage(head.last, head.last, 0.0, {}, head.live_plots, 0, head.machine)
+                    )
         self.show(name)
 
     def scene(self, detail: int = 4) -> Scene:

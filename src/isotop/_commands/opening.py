@@ -15,7 +15,7 @@ from isotop._exchange.export import export
 from isotop._exchange.from_directory import files_beside
 from isotop._exchange.opened import Origin
 from isotop._exchange.opening import STDIN, is_url, open_sources
-from isotop._insight.history import History
+from isotop._insight.history import HistoryReader
 from isotop._insight.report import why_empty
 from isotop._record.location import this_machine
 
@@ -41,7 +41,7 @@ def prepare(options: Options) -> Options:
     return options._replace(opened=opened)
 
 
-def write_export(options: Options, history: History) -> None:
+def write_export(options: Options, history: HistoryReader) -> None:
     assert options.export
     if options.opened:
         origin = options.opened.origin

@@ -130,8 +130,8 @@ class Options(NamedTuple):
 
     def for_display(self) -> DisplayOptions:
         legend = not self.no_legend
-        look = (self.display, self.renderer, self.fps, self.fullscreen, legend)
-        return DisplayOptions(*look, self.width, self.height, self.duration, self.camera or ())
+        txn = (self.display, self.renderer, self.fps, self.fullscreen, legend)
+        return DisplayOptions(*txn, self.width, self.height, self.duration, self.camera or ())
 
     def for_view(self, name: str) -> dict[str, object]:
         """The flags given for a view, without its name: --river-m is `m`."""

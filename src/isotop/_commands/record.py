@@ -61,14 +61,14 @@ def _record(
         if options.canyon_reset:
             beginning.reset(recorder, carve.in_a_child)
         beginning.begin(options, recorder, meter, source.sample())
-        recorder.tend(0.0)
+        recorder.tick(0.0)
         log.update()
         in_a_lull = _lull_of(source, interval)
         gc.freeze()
         for elapsed in loop.record(
             source.sample, in_a_lull, meter, recorder, interval, duration, stopping
         ):
-            carver.tend(elapsed)
+            carver.tick(elapsed)
             log.update()
     log.update()
 
@@ -87,8 +87,8 @@ def _record_and_carve(
     from isotop._commands.startup import open_session
 
     session = open_session(options, [SAVED_VIEW], recorder=recorder, stopping=stopping)
-    assert session.autosave
-    log = _Log(recorder, session.autosave.notes)
+    assert session.land_store
+    log = _Log(recorder, session.land_store.notes)
     with contextlib.closing(session):
         log.update()
         gc.freeze()

@@ -7,7 +7,7 @@ from isotop._base import progress, times
 from isotop._base.errors import Failure
 from isotop._commands import moments, report_forms
 from isotop._commands.options import Options
-from isotop._insight.history import History
+from isotop._insight.history import HistoryReader
 from isotop._insight.report import of_canyon, of_span
 from isotop._insight.selection import Selection
 from isotop._insight.series import series
@@ -21,10 +21,10 @@ def run(options: Options) -> None:
     if options.procfs:
         sources.live(options.procfs).close()
     chronicle = options.opened.recorder.chronicle if options.opened else Chronicle(this_machine())
-    tell(options, History(chronicle), lambda: ledger(chronicle))
+    tell(options, HistoryReader(chronicle), lambda: ledger(chronicle))
 
 
-def tell(options: Options, history: History, whole: Callable[[], Totals]) -> None:
+def tell(options: Options, history: HistoryReader, whole: Callable[[], Totals]) -> None:
     selection = Selection(
         options.sort or "cpu", options.top, options.match, options.by or "plot", options.naming
     )
@@ -43,7 +43,7 @@ def tell(options: Options, history: History, whole: Callable[[], Totals]) -> Non
 
 
 def _report(
-    options: Options, history: History, whole: Callable[[], Totals], selection: Selection
+    options: Options, history: HistoryReader, whole: Callable[[], Totals], selection: Selection
 ) -> None:
     if options.has_span or options.every:
         report = of_span(history, moments.span(options), moments.now(options))
@@ -67,7 +67,7 @@ def _report(
 
 def ledger(chronicle: Chronicle) -> Totals:
     """The saved land's, with all that has been recorded since."""
-    from isotop._insight.arrears import arrears
+    from isotop._insight.catch_up import plan_catch_up
     from isotop._storage.save_file import SaveFile
     from isotop.views._canyon.plots import PlotBook
     from isotop.views._canyon.state import Tally, read_facts, totals_after
@@ -79,5 +79,5 @@ def ledger(chronicle: Chronicle) -> Totals:
     if file and file.damage:
         progress.say(f"the saved canyon {file.damage}, so the record stands in for it")
     model_ms, tally, book = read_facts(state.facts) if state else (0, Tally(), PlotBook())
-    strides = chronicle.read(lambda look: arrears(look, tally.last, in_one=True)).strides
+    strides = chronicle.read(lambda txn: plan_catch_up(txn, tally.last, in_one=True)).strides
     return totals_after(model_ms, tally, book, strides)

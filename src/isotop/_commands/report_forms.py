@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from isotop._base import times
 from isotop._base.text import columns, duration, printable, size
-from isotop._insight.named import Named
+from isotop._insight.labelled import LabelledTotal
 from isotop._insight.records import row_of
 from isotop._insight.report import Report, gap_line
 from isotop._insight.selection import Selection
@@ -33,8 +33,8 @@ def as_json(
     totals = report.totals
     span = report.covered._asdict() if report.covered else {}
     plots = [
-        row_of(named, selection.by != "plot", start, end)._asdict()
-        for named, start, end in _rows(report, selection, periods)
+        row_of(labelled, selection.by != "plot", start, end)._asdict()
+        for labelled, start, end in _rows(report, selection, periods)
     ]
     if periods is None:
         for plot in plots:
@@ -59,7 +59,7 @@ def as_json(
 
 def _rows(
     report: Report, selection: Selection, periods: list[Period] | None
-) -> Iterator[tuple[Named, float, float]]:
+) -> Iterator[tuple[LabelledTotal, float, float]]:
     if periods is None:
         rows = selection.rows(report.totals.plots)[: selection.top]
         periods = [Period(-math.inf, math.inf, report.cpu_ns, rows)]
@@ -161,7 +161,7 @@ def _series_lines(periods: list[Period], selection: Selection) -> list[str]:
     return _aligned(rows, selection)
 
 
-def _with_a_trace(rows: list[Named]) -> list[Named]:
+def _with_a_trace(rows: list[LabelledTotal]) -> list[LabelledTotal]:
     """Idle kernel threads, and programs that left no trace, would fill a quiet machine's table."""
     return [row for row in rows if row.total.cpu_ns or row.total.memory_bytes or row.total.traffic]
 
@@ -181,7 +181,7 @@ def _aligned(rows: Sequence[dict[str, str]], selection: Selection) -> list[str]:
     return ["  ".join(cells).rstrip() for cells in zip(*table, strict=True)]
 
 
-def _cells(row: Named, whole_ns: int, memory: str) -> dict[str, str]:
+def _cells(row: LabelledTotal, whole_ns: int, memory: str) -> dict[str, str]:
     label, total = row
     cgroup = printable(total.plot.cgroup or "-")
     return {

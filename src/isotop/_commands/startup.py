@@ -12,7 +12,7 @@ from isotop._commands.options import SAVED_VIEW, Options
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder, Role
 from isotop._session import TICK_MS, Session
-from isotop._storage.autosave import Autosave
+from isotop._storage.land_store import LandStore
 from isotop.views._protocol import SavedView, View
 
 
@@ -41,23 +41,23 @@ def open_session(
     # A picture or report of the saved canyon alone shows it as it was recorded.
     if recorder and not (options.only_reads and not beginning.is_new(recorder)):
         baseline = beginning.begin(options, recorder, meter, first)
-        recorder.tend(0.0)
+        recorder.tick(0.0)
     else:
         baseline = meter.measure(first)
     playlist = _create(options, names)
-    autosave = _autosave(options, playlist, recorder)
+    land_store = _land_store(options, playlist, recorder)
     shown = _first(options, names)
     session = Session(
-        source, playlist, shown, options.sample_ms, autosave, options.time, stopping, meter
+        source, playlist, shown, options.sample_ms, land_store, options.time, stopping, meter
     )
-    if autosave:
-        autosave.load()
+    if land_store:
+        land_store.load()
     for view in playlist.values():
         if view is not session.saved_view:
             view.take(baseline)
     session.show(shown)
-    if autosave:
-        autosave.tend(0.0)
+    if land_store:
+        land_store.tick(0.0)
     return session
 
 
@@ -80,8 +80,8 @@ def _open_demo(options: Options, names: Sequence[str]) -> Session:
     source = sources.DemoSource(**{key: value for key, value in given.items() if value is not None})
     playlist = _create(options, names)
     recorder = Recorder(None) if _looks_back(options) or options.asks else None
-    autosave = _autosave(options, playlist, recorder)
-    session = Session(source, playlist, _first(options, names), TICK_MS, autosave, options.time)
+    land_store = _land_store(options, playlist, recorder)
+    session = Session(source, playlist, _first(options, names), TICK_MS, land_store, options.time)
     session.replay(source.history())
     session.show(session.name)
     return session
@@ -100,12 +100,12 @@ def _only_time(options: Options) -> float | None:
     return None
 
 
-def _autosave(
+def _land_store(
     options: Options, playlist: dict[str, View], recorder: Recorder | None
-) -> Autosave | None:
+) -> LandStore | None:
     view = playlist.get(SAVED_VIEW)
     if recorder and isinstance(view, SavedView):
-        return Autosave(view, recorder, _looks_back(options), _only_time(options))
+        return LandStore(view, recorder, _looks_back(options), _only_time(options))
     return None
 
 

@@ -11,7 +11,7 @@ from isotop._base import times
 from isotop._base.text import duration, printable, size
 from isotop._commands import service
 from isotop._commands.options import Options
-from isotop._insight.history import History
+from isotop._insight.history import HistoryReader
 from isotop._record.chronicle.store import Chronicle
 from isotop._record.location import this_machine
 from isotop._record.lock import Lock
@@ -42,7 +42,7 @@ def run(options: Options) -> int:
 
 def _find() -> _Status:
     files = this_machine()
-    lock, history = Lock(files.lock), History(Chronicle(files))
+    lock, history = Lock(files.lock), HistoryReader(Chronicle(files))
     since = lock.held_since()
     holder = None if since is None else lock.holder()
     pid = re.search(r"\(pid (\d+)\)$", holder or "")
@@ -84,7 +84,7 @@ def _as_text(status: _Status, now: float) -> str:
     rows = [
         ("Recording", recording),
         ("Last sample", last),
-        ("History", history),
+        ("HistoryReader", history),
         ("Files", f"{size(status.bytes)} in {status.directory}"),
         ("Service", f"installed as {status.service}" if status.service else "not installed"),
         *(("Note", note) for note in status.notes),

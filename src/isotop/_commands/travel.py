@@ -32,9 +32,9 @@ def timelapse(options: Options, session: Session, renderer: "Renderer") -> None:
     view, outline = session.saved_view, session.history.outline()
     assert view, "the arguments allow --timelapse only with a saved view"
     assert options.timelapse
-    if view.place is None or not outline.keyframes:
+    if view.cursor is None or not outline.keyframes:
         raise Failure(session.history.why_no_land())
-    kept = sorted({*outline.keyframes, view.place.wall})
+    kept = sorted({*outline.keyframes, view.cursor.wall})
     walls = evenly_spaced(_within(moments.span(options), kept), outline.gaps)
 
     def scene_at(wall: float, detail: int) -> Scene:

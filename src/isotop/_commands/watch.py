@@ -18,7 +18,7 @@ def run(options: Options) -> None:
 
     with drawing_compiled_alongside():
         session = startup.open_session(options, options.views, "an isotop viewer")
-        recorder = session.autosave.recorder if session.autosave else None
+        recorder = session.land_store.recorder if session.land_store else None
         with (
             stop_on_signals(session.stopping),
             contextlib.closing(session),
@@ -28,6 +28,6 @@ def run(options: Options) -> None:
                 travel.go(options, session)
             gc.freeze()  # a full collection would drop frames
             launch.run(session, options.for_display())
-    for note in session.autosave.notes() if session.autosave else ():
+    for note in session.land_store.notes() if session.land_store else ():
         if "not saved" in note:
             progress.say(note)

@@ -12,13 +12,13 @@ from typing import Any
 from isotop._base.errors import Failure
 from isotop._base.times import Span
 from isotop._exchange.opened import Origin
-from isotop._insight.history import History
+from isotop._insight.history import HistoryReader
 from isotop._names.naming import Naming
 from isotop._record import events
-from isotop._record.chronicle.look import Look
+from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.events import Event
 from isotop._record.measures import DISK_KNOWN, KIND, LARGEST, MEMORY
-from isotop._record.periods import Heading
+from isotop._record.periods import PeriodHeader
 from isotop._record.usage import OTHERS
 from isotop.model import Kind, Plot
 
@@ -29,16 +29,16 @@ MOST_PLOTS = 200_000
 _PLOTS_A_LINE = 64
 
 
-def export(history: History, origin: Origin, span: Span, naming: Naming) -> bytes | None:
+def export(history: HistoryReader, origin: Origin, span: Span, naming: Naming) -> bytes | None:
     """From one consistent look. None if the span holds nothing."""
 
-    def packed(look: Look) -> bytes | None:
-        periods = look.cover(span.overlaps, span.lacks_part_of)
+    def packed(txn: ReadTransaction) -> bytes | None:
+        periods = txn.cover(span.overlaps, span.lacks_part_of)
         if not periods:
             return None
         file = io.BytesIO()
         with gzip.GzipFile(fileobj=file, mode="wb", compresslevel=4, mtime=0) as out:
-            for line in _Writer(look, naming).lines(origin, periods, span):
+            for line in _Writer(txn, naming).lines(origin, periods, span):
                 out.write(json.dumps(line, separators=(",", ":")).encode() + b"\n")
         return file.getvalue()
 
@@ -51,14 +51,16 @@ def export(history: History, origin: Origin, span: Span, naming: Naming) -> byte
 class _Writer:
     """Every name passes through `_number`."""
 
-    def __init__(self, look: Look, naming: Naming) -> None:
-        self._look, self._naming = look, naming
+    def __init__(self, txn: ReadTransaction, naming: Naming) -> None:
+        self._txn, self._naming = txn, naming
         self._of_recorded: dict[Plot, int] = {}
         self._of_shown: dict[Plot, int] = {}
         self._unlisted: list[Plot] = []
         self._periods = 0
 
-    def lines(self, origin: Origin, periods: list[Heading], span: Span) -> Iterator[Sequence[Any]]:
+    def lines(
+        self, origin: Origin, periods: list[PeriodHeader], span: Span
+    ) -> Iterator[Sequence[Any]]:
         machine = self._naming.shown(Plot("", origin.machine)).name if origin.machine else ""
         yield "isotop export", VERSION, origin._replace(machine=machine)._asdict()
         for line in self._record(periods, span):
@@ -67,35 +69,35 @@ class _Writer:
             self._unlisted = []
             yield line
 
-    def _record(self, periods: list[Heading], span: Span) -> Iterator[Sequence[Any]]:
+    def _record(self, periods: list[PeriodHeader], span: Span) -> Iterator[Sequence[Any]]:
         yield from self._family(periods, 0)
-        for event in self._look.events:
+        for event in self._txn.events:
             if max(event[:2]) >= span.since and min(event[:2]) <= span.until:
                 yield from self._event(event)
-        head = self._look.head
+        head = self._txn.head
         assert head
         wall = head.last.wall
-        tenants: list[Sequence[Any]] = [(plot, *held) for plot, held in head.tenants.items()]
+        live_plots: list[Sequence[Any]] = [(plot, *held) for plot, held in head.live_plots.items()]
         if span.until < wall:
-            last = max(periods, key=lambda heading: heading.end)
-            while parts := self._look.parts_of(last):
+            last = max(periods, key=lambda header: header.end)
+            while parts := self._txn.parts_of(last):
                 last = max(parts)
-            rows = self._look.rows(last)
-            wall, tenants = (
+            rows = self._txn.rows(last)
+            wall, live_plots = (
                 last.end,
                 [(p, row[KIND], row[MEMORY], 1) for p, row in rows if row[MEMORY]],
             )
-        yield "end", wall, head.machine, self._table(tenants)
+        yield "end", wall, head.machine, self._table(live_plots)
 
-    def _family(self, periods: list[Heading], parent: int) -> Iterator[Sequence[Any]]:
-        for heading in periods:
-            plots, columns = self._look.columns([heading])
+    def _family(self, periods: list[PeriodHeader], parent: int) -> Iterator[Sequence[Any]]:
+        for header in periods:
+            plots, columns = self._txn.columns([header])
             table = self._table(zip(plots, *columns, strict=True))
             if table:
                 table[1 + DISK_KNOWN] = [min(known, 1) for known in table[1 + DISK_KNOWN]]
             self._periods += 1
-            yield "period", parent, heading[:11], table
-            yield from self._family(self._look.parts_of(heading), self._periods)
+            yield "period", parent, header[:11], table
+            yield from self._family(self._txn.parts_of(header), self._periods)
 
     def _event(self, event: Event) -> Iterator[Sequence[Any]]:
         """Kinds that are not known here may hold names, and are left out."""

@@ -8,7 +8,7 @@ from isotop._base.errors import Failure, UsageError
 from isotop._exchange import limits
 from isotop._exchange.opened import Opened, Origin
 from isotop._record import events
-from isotop._record.chronicle.look import Look
+from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.location import Files, this_machine
 from isotop._record.recorder import Recorder
 
@@ -45,19 +45,19 @@ def read(files: Files) -> Opened:
     return Opened(recorder, Origin("isotop", folder.absolute().name, (), files.seed), end)
 
 
-def _checked_end(look: Look) -> float | None:
-    periods = list(look.parts_of(None))
-    for heading in periods:
-        if not heading.parent:
-            limits.check_heading(heading, None)
-        for part in look.parts_of(heading):
-            limits.check_heading(part, heading)
+def _checked_end(txn: ReadTransaction) -> float | None:
+    periods = list(txn.parts_of(None))
+    for header in periods:
+        if not header.parent:
+            limits.check_header(header, None)
+        for part in txn.parts_of(header):
+            limits.check_header(part, header)
             periods.append(part)
     if periods:
         limits.check_length(periods)
-    estimates = [event for event in look.events if event.kind in events.ESTIMATES]
+    estimates = [event for event in txn.events if event.kind in events.ESTIMATES]
     if len(estimates) > limits.MOST_ESTIMATES:
         raise ValueError("an impossible number of estimates")
     for event in estimates:
         limits.check_estimate(events.estimate_of(event))
-    return look.head.last.wall if look.head else None
+    return txn.head.last.wall if txn.head else None

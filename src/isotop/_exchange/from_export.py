@@ -11,15 +11,15 @@ from isotop._base.errors import Failure, Newer
 from isotop._exchange import limits
 from isotop._exchange.export import MOST_PLOTS, VERSION
 from isotop._exchange.opened import Opened, Origin
-from isotop._record import events, sound
+from isotop._record import events, validate
 from isotop._record.chronicle import tables
 from isotop._record.chronicle.file import Unavailable
 from isotop._record.events import Event
 from isotop._record.gaps import REASONS
 from isotop._record.measures import CPU, ESTIMATED, KIND, LARGEST, MEASURES
-from isotop._record.periods import Heading
+from isotop._record.periods import PeriodHeader
 from isotop._record.recorder import Recorder
-from isotop._record.usage import Estimate, Kill, Moment, Rain, Tenancy
+from isotop._record.usage import Estimate, Kill, Moment, PlotCpu, PlotMemory
 from isotop.model import Kind, Plot
 
 _LONGEST_LINE = 4 << 20
@@ -56,33 +56,35 @@ class _Reader:
     def fill(self, db: Connection) -> tuple[Origin, float]:
         lines = self._lines()
         origin = self._origin(*next(lines))
-        periods: list[Heading] = []
+        periods: list[PeriodHeader] = []
         numbers: dict[Plot, int] = {}
         for line in lines:
             match line:
                 case ["plots", names]:
                     self._spend("plots", len(names))
-                    self._plots += (plots := [sound.plot(*name) for name in names])
+                    self._plots += (plots := [validate.plot(*name) for name in names])
                     self._spend("characters in names", sum(len(a) + len(b) for a, b in plots))
                 case ["period", parent, values, table]:
                     self._spend("periods", 1)
-                    heading = Heading(*values)._replace(parent=sound.count(parent, len(periods)))
-                    limits.check_heading(heading, periods[parent - 1] if parent else None)
+                    header = PeriodHeader(*values)._replace(
+                        parent=validate.count(parent, len(periods))
+                    )
+                    limits.check_header(header, periods[parent - 1] if parent else None)
                     rows: Any = dict(self._rows(table, len(MEASURES)))
                     if any(row[ESTIMATED] > row[CPU] for row in rows.values()):
                         raise ValueError("more is estimated than was used")
-                    periods.append(tables.add_period(db, heading, rows, numbers))
+                    periods.append(tables.add_period(db, header, rows, numbers))
                 case ["end", wall, machine, table]:
-                    last = Moment.at(sound.wall(wall))
+                    last = Moment.at(validate.wall(wall))
                     limits.check_length(periods)
                     tables.put_head(
-                        db, tables.Head(last, sound.machine(machine), self._held(table))
+                        db, tables.LastSample(last, validate.machine(machine), self._held(table))
                     )
                     self._stream.read(1)  # so that gzip compares its checksum
                     return origin, last.wall
                 case [kind, start, end, serial, *rest]:
-                    times = sound.wall(start), sound.wall(end)
-                    event = Event(*times, *self._event(kind, rest), sound.count(serial, LARGEST))
+                    times = validate.wall(start), validate.wall(end)
+                    event = Event(*times, *self._event(kind, rest), validate.count(serial, LARGEST))
                     self._spend("characters in events", len(event.detail))
                     tables.add_event(db, event)
                 case _:
@@ -100,29 +102,29 @@ class _Reader:
         raise Failure(f"{self._name} is cut short or damaged; export or copy it again")
 
     def _origin(self, _: str, version: object, facts: Any) -> Origin:
-        if sound.count(version) > VERSION:
+        if validate.count(version) > VERSION:
             raise Newer(f"{self._name} is from a newer isotop; upgrade to open it")
         words = facts["tool"], facts["machine"], *facts["lacks"][:8]
-        tool, machine, *lacks = (sound.text(text)[:_LONGEST_PHRASE] for text in words)
-        return Origin(tool, machine, tuple(lacks), sound.count(facts["seed"], 2**32 - 1))
+        tool, machine, *lacks = (validate.text(text)[:_LONGEST_PHRASE] for text in words)
+        return Origin(tool, machine, tuple(lacks), validate.count(facts["seed"], 2**32 - 1))
 
     def _event(self, kind: object, rest: list[Any]) -> tuple[str, str]:
         match kind, rest:
             case "gap", [reason] if reason in REASONS:
                 return reason, ""
             case "kill", [count, victim]:
-                plot = None if victim is None else self._plots[sound.count(victim)]
-                return events.of_kill(0.0, Kill(sound.count(count, 1 << 32), plot))[2:4]
-            case "estimate", [of_kind, seconds, rain, held] if of_kind in events.ESTIMATES:
+                plot = None if victim is None else self._plots[validate.count(victim)]
+                return events.of_kill(0.0, Kill(validate.count(count, 1 << 32), plot))[2:4]
+            case "estimate", [of_kind, seconds, cpu, held] if of_kind in events.ESTIMATES:
                 self._spend("estimates", 1)
-                rained = {p: Rain(Kind(k), *rest) for p, (k, *rest) in self._rows(rain, 3)}
-                estimate = Estimate(sound.seconds(seconds), rained, self._held(held))
+                rained = {p: PlotCpu(Kind(k), *rest) for p, (k, *rest) in self._rows(cpu, 3)}
+                estimate = Estimate(validate.seconds(seconds), rained, self._held(held))
                 limits.check_estimate(estimate)
                 return events.of_estimate(0.0, estimate, of_kind)[2:4]
         raise ValueError("unknown line")
 
-    def _held(self, table: Any) -> dict[Plot, Tenancy]:
-        return {plot: sound.tenancy(*row) for plot, row in self._rows(table, 3)}
+    def _held(self, table: Any) -> dict[Plot, PlotMemory]:
+        return {plot: validate.plot_memory(*row) for plot, row in self._rows(table, 3)}
 
     def _rows(self, table: Any, width: int) -> Iterator[tuple[Plot, Sequence[int]]]:
         """Columns that a later version has added are passed over."""
@@ -132,7 +134,7 @@ class _Reader:
         self._spend("rows", len(numbers))
         if len(columns) < width or min(map(min, (numbers, *columns))) < 0:
             raise ValueError("impossible amounts")
-        sound.kind(max(columns[KIND]))
+        validate.kind(max(columns[KIND]))
         return zip(map(self._plots.__getitem__, numbers), zip(*columns, strict=True), strict=True)
 
     def _spend(self, what: str, count: int) -> None:

@@ -10,12 +10,12 @@ from isotop._base.times import Span
 from isotop._exchange.opened import Opened, Origin
 from isotop._exchange.stream import Input
 from isotop._logs import atop_raw, atop_text, pidstat, prometheus
-from isotop._logs.census import Census
+from isotop._logs.plot_resolver import PlotResolver
 from isotop._logs.sample import Plots, Remarks, Sample
 from isotop._logs.spool import Spool
-from isotop._logs.text import Text
-from isotop._record.draft import MOST_PAGES
+from isotop._logs.text import LogText
 from isotop._record.recorder import Recorder
+from isotop._record.write_buffer import MOST_PENDING
 
 #: Fewer samples than this are recorded before a progress bar could be read.
 _SAMPLES_A_MOMENT = 200
@@ -28,7 +28,7 @@ class Logs:
         self.remarks = Remarks()
         self._instance = instance
         self._plots = Plots()
-        self._census = Census(self._plots, script_names)
+        self._resolver = PlotResolver(self._plots, script_names)
         self._spool = Spool(self._plots)
         self._tools: dict[str, None] = {}
         self._hosts: dict[str, None] = {}
@@ -36,13 +36,13 @@ class Logs:
     def add(self, name: str, found: Input) -> bool:
         """Whether it is a log at all."""
         start = found.head.decode("utf-8-sig", "replace").replace("\r", "\n")
-        census, remarks = self._census, self.remarks
+        resolver, remarks = self._resolver, self.remarks
         if found.head.startswith(atop_raw.MAGIC):
-            tool, samples = "atop", atop_raw.read(name, found.stream, census, remarks)
+            tool, samples = "atop", atop_raw.read(name, found.stream, resolver, remarks)
         elif atop_text.SIGN.search(start):
-            tool, samples = "atop", atop_text.read(Text(name, found.stream), census, remarks)
+            tool, samples = "atop", atop_text.read(LogText(name, found.stream), resolver, remarks)
         elif pidstat.SIGN.search(start):
-            tool, samples = "pidstat", pidstat.read(Text(name, found.stream), census, remarks)
+            tool, samples = "pidstat", pidstat.read(LogText(name, found.stream), resolver, remarks)
         else:
             return False
         self._tools[tool] = None
@@ -100,9 +100,9 @@ def _recorded(spool: Spool, origin: Origin, remarks: Remarks) -> Opened:
     recorder = Recorder(None)
     for usage, rows in samples:
         recorder.note(usage)
-        recorder.chronicle.draft.add_rows(rows)
-        if len(recorder.chronicle.draft.pages) == MOST_PAGES:  # any more would be merged
-            recorder.chronicle.file(recorder.chronicle.draft.closed)
+        recorder.chronicle.buffer.add_rows(rows)
+        if len(recorder.chronicle.buffer.periods) == MOST_PENDING:  # any more would be merged
+            recorder.chronicle.file(recorder.chronicle.buffer.closed)
     recorder.commit()
     assert recorder.last
     amounts = (("memory", spool.has_memory), ("disk traffic", spool.has_disk))

@@ -5,9 +5,9 @@ The checks raise ValueError or TypeError.
 
 from collections.abc import Sequence
 
-from isotop._record import sound
+from isotop._record import validate
 from isotop._record.measures import LARGEST
-from isotop._record.periods import MONTH, Heading
+from isotop._record.periods import MONTH, PeriodHeader
 from isotop._record.usage import Estimate
 from isotop.model import Kind
 
@@ -16,25 +16,25 @@ MOST_ESTIMATES = 200
 _CENTURY_SECONDS = 100 * 366 * 86_400
 
 
-def check_heading(heading: Heading, parent: Heading | None) -> None:
-    length = sound.wall(heading.end) - sound.wall(heading.start)
-    if not (0 <= length <= _CENTURY_SECONDS and 0 <= heading.seconds <= _CENTURY_SECONDS):
+def check_header(header: PeriodHeader, parent: PeriodHeader | None) -> None:
+    length = validate.wall(header.end) - validate.wall(header.start)
+    if not (0 <= length <= _CENTURY_SECONDS and 0 <= header.seconds <= _CENTURY_SECONDS):
         raise ValueError("a period has an impossible length")
-    sound.count(heading.level, parent.level - 1 if parent else MONTH)
-    sound.count(heading.first, sound.count(heading.last, LARGEST - 1))
-    for amount in (heading.unexplained_ns, *heading.cpu_by_kind, *heading[6:8]):
-        sound.count(amount, LARGEST)
-    if len(heading.cpu_by_kind) != len(Kind):
+    validate.count(header.level, parent.level - 1 if parent else MONTH)
+    validate.count(header.first, validate.count(header.last, LARGEST - 1))
+    for amount in (header.unexplained_ns, *header.cpu_by_kind, *header[6:8]):
+        validate.count(amount, LARGEST)
+    if len(header.cpu_by_kind) != len(Kind):
         raise ValueError("a period has unknown kinds")
 
 
-def check_length(periods: Sequence[Heading]) -> None:
+def check_length(periods: Sequence[PeriodHeader]) -> None:
     if not 0 < len(periods) <= MOST_PERIODS:
         raise ValueError("an impossible number of periods")
-    sound.amount(sum(each.seconds for each in periods if not each.parent), _CENTURY_SECONDS)
+    validate.amount(sum(each.seconds for each in periods if not each.parent), _CENTURY_SECONDS)
 
 
 def check_estimate(estimate: Estimate) -> None:
-    sound.amount(estimate.seconds, _CENTURY_SECONDS)
-    for rain in estimate.rain.values():
-        sound.count(rain.estimated_ns, rain.cpu_ns)
+    validate.amount(estimate.seconds, _CENTURY_SECONDS)
+    for rain in estimate.cpu.values():
+        validate.count(rain.estimated_ns, rain.cpu_ns)

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from isotop._base.times import Span
-from isotop._record.chronicle.look import Look
+from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.chronicle.store import Answer, Chronicle
-from isotop._record.chronicle.tables import Head
+from isotop._record.chronicle.tables import LastSample
 from isotop._record.gaps import RESET
 from isotop._record.measures import CPU, DISK_KNOWN, ESTIMATED, KIND, MEMORY, READ, WRITTEN, Rows
-from isotop._record.periods import Heading
+from isotop._record.periods import PeriodHeader
 from isotop._record.usage import Gap, PlotTotal
 from isotop.model import Kind, Plot
 
@@ -19,7 +19,7 @@ class Outline(NamedTuple):
     """Everything but the plots and the lands, each in time order."""
 
     #: As finely as they are kept.
-    headings: list[Heading]
+    headers: list[PeriodHeader]
     gaps: list[Gap]
     keyframes: list[float]
 
@@ -27,15 +27,15 @@ class Outline(NamedTuple):
 class Excerpt(NamedTuple):
     """The whole periods that overlap a span."""
 
-    headings: list[Heading]
+    headers: list[PeriodHeader]
     #: Busiest first, with their peak memory.
     plots: list[PlotTotal]
     #: All of them, and the last sample, as of the same look.
     gaps: list[Gap]
-    head: Head | None
+    head: LastSample | None
 
 
-class Stint(NamedTuple):
+class PlotPeriod(NamedTuple):
     """One plot in one period."""
 
     start: float
@@ -47,7 +47,7 @@ class Stint(NamedTuple):
     disk_bytes: int
 
 
-class History:
+class HistoryReader:
     """Without a chronicle it is empty."""
 
     def __init__(self, chronicle: Chronicle | None = None) -> None:
@@ -58,59 +58,59 @@ class History:
         """What the user should know about the last answer, or about the file."""
         return self._chronicle.trouble
 
-    def read(self, question: Callable[[Look], Answer]) -> Answer:
+    def read(self, question: Callable[[ReadTransaction], Answer]) -> Answer:
         """For a question that needs one consistent look at many periods."""
         return self._chronicle.read(question)
 
-    def head(self) -> Head | None:
-        return self._chronicle.read(lambda look: look.head)
+    def head(self) -> LastSample | None:
+        return self._chronicle.read(lambda txn: txn.head)
 
     def extent(self) -> Span | None:
-        wholes = self._chronicle.read(lambda look: look.parts_of(None))
+        wholes = self._chronicle.read(lambda txn: txn.parts_of(None))
         return Span(min(wholes).start, max(each.end for each in wholes)) if wholes else None
 
     def outline(self) -> Outline:
         return self._chronicle.read(
-            lambda look: Outline(_finest(look, Span()), _gaps(look), look.keyframes())
+            lambda txn: Outline(_finest(txn, Span()), _gaps(txn), txn.keyframes())
         )
 
     def excerpt(self, since: float, until: float) -> Excerpt:
-        def answer(look: Look) -> Excerpt:
+        def answer(txn: ReadTransaction) -> Excerpt:
             span = Span(since, until)
-            headings = look.cover(span.overlaps, lambda it: span.lacks_part_of(it) or it.folded)
-            return Excerpt(headings, plot_totals(look.total(headings)), _gaps(look), look.head)
+            headers = txn.cover(span.overlaps, lambda it: span.lacks_part_of(it) or it.folded)
+            return Excerpt(headers, plot_totals(txn.total(headers)), _gaps(txn), txn.head)
 
         return self._chronicle.read(answer)
 
     def since_reset(self) -> list[PlotTotal]:
         """What the present canyon has been carved from."""
 
-        def answer(look: Look) -> list[PlotTotal]:
-            first = max((event.serial for event in look.events if event.kind == RESET), default=0)
-            headings = look.cover(
-                lambda heading: heading.last >= first,
-                lambda heading: heading.first < first or heading.folded,
+        def answer(txn: ReadTransaction) -> list[PlotTotal]:
+            first = max((event.serial for event in txn.events if event.kind == RESET), default=0)
+            headers = txn.cover(
+                lambda header: header.last >= first,
+                lambda header: header.first < first or header.folded,
             )
-            return plot_totals(look.total(headings))
+            return plot_totals(txn.total(headers))
 
         return self._chronicle.read(answer)
 
     def gaps(self) -> list[Gap]:
         return self._chronicle.read(_gaps)
 
-    def course(self, plot: Plot, since: float, until: float = math.inf) -> list[Stint]:
+    def course(self, plot: Plot, since: float, until: float = math.inf) -> list[PlotPeriod]:
         return self._chronicle.read(
-            lambda look: [
-                Stint(
-                    *heading[:2], heading.seconds, row[CPU], row[MEMORY], row[READ] + row[WRITTEN]
+            lambda txn: [
+                PlotPeriod(
+                    *header[:2], header.seconds, row[CPU], row[MEMORY], row[READ] + row[WRITTEN]
                 )
-                for heading, row in look.course(plot, _finest(look, Span(since, until)))
+                for header, row in txn.course(plot, _finest(txn, Span(since, until)))
             ]
         )
 
     def land(self, wall: float) -> bytes | None:
         """The keyframe taken at exactly this time, unless it has been thinned away."""
-        return self._chronicle.read(lambda look: look.land(wall))
+        return self._chronicle.read(lambda txn: txn.land(wall))
 
     def why_no_land(self) -> str:
         cause = self.trouble or "no history is kept yet"
@@ -135,9 +135,9 @@ def plot_totals(rows: Rows) -> list[PlotTotal]:
     return sorted(totals, key=lambda total: (-total.cpu_ns, -total.memory_bytes, total.plot))
 
 
-def _finest(look: Look, span: Span) -> list[Heading]:
-    return look.cover(span.overlaps, bool)
+def _finest(txn: ReadTransaction, span: Span) -> list[PeriodHeader]:
+    return txn.cover(span.overlaps, bool)
 
 
-def _gaps(look: Look) -> list[Gap]:
-    return sorted({event.gap for event in look.events if event.gap})
+def _gaps(txn: ReadTransaction) -> list[Gap]:
+    return sorted({event.gap for event in txn.events if event.gap})

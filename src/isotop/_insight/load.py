@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from isotop._names.naming import Naming
-from isotop._record.chronicle.look import Look
+from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.measures import CPU
-from isotop._record.periods import Heading
+from isotop._record.periods import PeriodHeader
 
 _LEADERS = 5
 #: Of each period, this many plots are remembered.
@@ -34,9 +34,11 @@ class Load(NamedTuple):
     leaders: list[tuple[str, list[float]]]
 
 
-def shares(heading: Heading, first: float, step: float, count: int) -> Iterator[tuple[int, float]]:
+def shares(
+    header: PeriodHeader, first: float, step: float, count: int
+) -> Iterator[tuple[int, float]]:
     """The bins that a period reaches, and the share of it in each."""
-    start, end = heading.start, max(heading.end, heading.start + 1e-3)
+    start, end = header.start, max(header.end, header.start + 1e-3)
     low, high = int((start - first) // step), math.ceil((end - first) / step)
     for index in range(max(low, 0), min(high, count)):
         edge = first + index * step
@@ -50,21 +52,21 @@ class Loads:
         self._naming = naming
         self._busiest: dict[tuple[float, ...], list[tuple[str, int]]] = {}
 
-    def along(self, look: Look, first: float, step: float, count: int) -> Load:
-        periods = look.cover(
+    def along(self, txn: ReadTransaction, first: float, step: float, count: int) -> Load:
+        periods = txn.cover(
             lambda each: each.end > first and each.start < first + step * count,
             lambda each: each.end - each.start > 2 * step,
         )
         seconds, cpu_ns = [0.0] * count, [0.0] * count
         by_label = [defaultdict[str, float](float) for _ in range(count)]
-        members: list[list[Heading]] = [[] for _ in range(count)]
+        members: list[list[PeriodHeader]] = [[] for _ in range(count)]
         whole = defaultdict[str, float](float)
-        for heading in periods:
-            busiest, total = self._busiest_in(look, heading), sum(heading.cpu_by_kind)
-            for index, share in shares(heading, first, step, count):
-                seconds[index] += heading.seconds * share
+        for header in periods:
+            busiest, total = self._busiest_in(txn, header), sum(header.cpu_by_kind)
+            for index, share in shares(header, first, step, count):
+                seconds[index] += header.seconds * share
                 cpu_ns[index] += total * share
-                members[index].append(heading)
+                members[index].append(header)
                 for label, ns in busiest:
                     by_label[index][label] += ns * share
                     whole[label] += ns * share
@@ -83,28 +85,30 @@ class Loads:
                 continue
             cores = cpu_ns[index] / length / 1e9
             causes = _causes(load, usual, noticeable=cores / 10)
-            peak = self._peak(look, members[index], [label for label, _ in causes[:1]])
+            peak = self._peak(txn, members[index], [label for label, _ in causes[:1]])
             middle = (max(peak.start, start) + min(peak.end, end)) / 2
             bins.append(Bin(start, end, cores, causes, middle))
         leaders = _leaders(loads)
         return Load(bins, [(name, [load.get(name, 0.0) for load in loads]) for name in leaders])
 
-    def _peak(self, look: Look, periods: Sequence[Heading], labels: Sequence[str]) -> Heading:
-        def used(heading: Heading) -> int:
-            return sum(ns for label, ns in self._busiest_in(look, heading) if label in labels)
+    def _peak(
+        self, txn: ReadTransaction, periods: Sequence[PeriodHeader], labels: Sequence[str]
+    ) -> PeriodHeader:
+        def used(header: PeriodHeader) -> int:
+            return sum(ns for label, ns in self._busiest_in(txn, header) if label in labels)
 
         return max(periods, key=used)
 
-    def _busiest_in(self, look: Look, heading: Heading) -> list[tuple[str, int]]:
-        key = (heading.start, heading.end, heading.seconds, *heading.cpu_by_kind)
+    def _busiest_in(self, txn: ReadTransaction, header: PeriodHeader) -> list[tuple[str, int]]:
+        key = (header.start, header.end, header.seconds, *header.cpu_by_kind)
         if key not in self._busiest:
             if len(self._busiest) > _MOST_REMEMBERED:
                 self._busiest.clear()
-            plots, columns = look.columns([heading])
-            used, named = columns[CPU], list(plots)
+            plots, columns = txn.columns([header])
+            used, labelled = columns[CPU], list(plots)
             rows = sorted(range(len(used)), key=used.__getitem__, reverse=True)[:_NAMED]
             label = self._naming.label
-            self._busiest[key] = [(label(named[row]), used[row]) for row in rows if used[row]]
+            self._busiest[key] = [(label(labelled[row]), used[row]) for row in rows if used[row]]
         return self._busiest[key]
 
 

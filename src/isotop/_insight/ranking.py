@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from isotop._insight.load import shares
 from isotop._names.naming import HIDDEN, Naming
-from isotop._record.chronicle.look import Look
+from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.measures import CPU, DISK_KNOWN, KIND, MEMORY, READ, WRITTEN
-from isotop._record.periods import Heading
+from isotop._record.periods import PeriodHeader
 from isotop._record.usage import Usage
 from isotop.model import Kind, Plot
 
@@ -19,7 +19,7 @@ TREND_STEPS = 30
 
 
 @dataclass
-class Figures:
+class RankedPlot:
     """Of a plot, of the plots that the settings give one label, or of the machine."""
 
     label: str
@@ -41,41 +41,41 @@ class Figures:
 
 
 class Ranking(NamedTuple):
-    top: list[Figures]
-    machine: Figures
+    top: list[RankedPlot]
+    machine: RankedPlot
     #: 0 if it is not known.
     memory_total: int
     trend_seconds: float
     #: The one that holds the time. None in the present, and in a gap.
-    period: Heading | None
+    period: PeriodHeader | None
 
 
 def ranking(
-    look: Look, naming: Naming, order: str, count: int, at: float, recent: Sequence[Usage]
+    txn: ReadTransaction, naming: Naming, order: str, count: int, at: float, recent: Sequence[Usage]
 ) -> Ranking:
     """`recent` samples, if there are any, make it the present."""
-    holding = look.cover(lambda each: each.start <= at < each.end, bool)
+    holding = txn.cover(lambda each: each.start <= at < each.end, bool)
     period = holding[-1] if holding and not recent else None
     step = max(round((period.end - period.start) / 60), 1) * 60.0 if period else 60.0
     first = -(-(period.end if period else at) // 60) * 60 - TREND_STEPS * step
-    rows: dict[Plot, Figures] = {}
+    rows: dict[Plot, RankedPlot] = {}
 
     @cache
-    def figures(plot: Plot, kind: int) -> Figures:
+    def figures(plot: Plot, kind: int) -> RankedPlot:
         shown = naming.shown(plot)
         if shown not in rows:
-            rows[shown] = Figures(naming.label(plot), plot, Kind(kind))
+            rows[shown] = RankedPlot(naming.label(plot), plot, Kind(kind))
         return rows[shown]
 
     last = first + TREND_STEPS * step
-    for heading in look.cover(lambda each: each.end > first and each.start < last, bool):
-        _add_period(look, heading, list(shares(heading, first, step, TREND_STEPS)), order, figures)
+    for header in txn.cover(lambda each: each.end > first and each.start < last, bool):
+        _add_period(txn, header, list(shares(header, first, step, TREND_STEPS)), order, figures)
     if recent:
         _add_present(recent, figures)
     elif period:
-        _add_past(period, look.rows(period), figures)
+        _add_past(period, txn.rows(period), figures)
 
-    machine = Figures("machine", Plot("", ""), Kind.SYSTEM)
+    machine = RankedPlot("machine", Plot("", ""), Kind.SYSTEM)
     machine.cores = sum(each.cores for each in rows.values())
     rates = [each.disk_rate for each in rows.values() if each.disk_rate is not None]
     machine.disk_rate = sum(rates) if rates else None
@@ -86,7 +86,7 @@ def ranking(
     return Ranking(top, machine, whole.memory_total if whole else 0, TREND_STEPS * step, period)
 
 
-def _weigher(order: str, seconds: float) -> Callable[[Figures], float]:
+def _weigher(order: str, seconds: float) -> Callable[[RankedPlot], float]:
     """The trend counts too, or a job that runs every minute would never be seen."""
     if order == "cpu":
         return lambda each: each.cores + each.cpu_seconds / seconds
@@ -96,15 +96,15 @@ def _weigher(order: str, seconds: float) -> Callable[[Figures], float]:
 
 
 def _add_period(
-    look: Look,
-    heading: Heading,
+    txn: ReadTransaction,
+    header: PeriodHeader,
     spread: Sequence[tuple[int, float]],
     order: str,
-    figures: Callable[[Plot, int], Figures],
+    figures: Callable[[Plot, int], RankedPlot],
 ) -> None:
     within = sum(share for _, share in spread)
     peaks: dict[int, float] = {}
-    for plot, row in look.rows(heading):
+    for plot, row in txn.rows(header):
         cpu_ns, traffic = row[CPU], row[READ] + row[WRITTEN]
         if not (cpu_ns or traffic or order == "memory"):
             continue
@@ -121,9 +121,9 @@ def _add_period(
 
 
 def _add_past(
-    period: Heading,
+    period: PeriodHeader,
     rows: Iterable[tuple[Plot, Sequence[int]]],
-    figures: Callable[[Plot, int], Figures],
+    figures: Callable[[Plot, int], RankedPlot],
 ) -> None:
     seconds = max(period.seconds, 1.0)
     for plot, row in rows:
@@ -134,15 +134,15 @@ def _add_past(
             each.disk_rate = (each.disk_rate or 0) + (row[READ] + row[WRITTEN]) / seconds
 
 
-def _add_present(recent: Sequence[Usage], figures: Callable[[Plot, int], Figures]) -> None:
+def _add_present(recent: Sequence[Usage], figures: Callable[[Plot, int], RankedPlot]) -> None:
     seconds = sum(usage.seconds for usage in recent) or 1.0
     for usage in recent:
-        for plot, (kind, cpu_ns, _) in usage.rain.items():
+        for plot, (kind, cpu_ns, _) in usage.cpu.items():
             figures(plot, kind).cores += cpu_ns / 1e9 / seconds
         for plot, (kind, read, written) in usage.disk.items():
             each = figures(plot, kind)
             each.disk_rate = (each.disk_rate or 0) + (read + written) / seconds
-    for plot, (kind, memory_bytes, _) in recent[-1].tenants.items():
+    for plot, (kind, memory_bytes, _) in recent[-1].live_plots.items():
         figures(plot, kind).memory_bytes += memory_bytes
     for process in sorted(recent[-1].processes, key=lambda it: (not it.running, -it.memory_bytes)):
         each = figures(process.plot, process.kind)

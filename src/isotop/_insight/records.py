@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from isotop._base.text import printable
-from isotop._insight.named import Named
+from isotop._insight.labelled import LabelledTotal
 from isotop._names.naming import Naming
 
 if TYPE_CHECKING:
@@ -44,8 +44,8 @@ class Finding(NamedTuple):
     text: str
 
 
-def row_of(named: Named, grouped: bool, start: float, end: float) -> Row:
-    label, total = named
+def row_of(labelled: LabelledTotal, grouped: bool, start: float, end: float) -> Row:
+    label, total = labelled
     return Row(
         label,
         _unicode(total.plot.name),
@@ -62,7 +62,7 @@ def row_of(named: Named, grouped: bool, start: float, end: float) -> Row:
     )
 
 
-def finding_of(found: "digest.Finding", naming: Naming) -> Finding:
+def finding_of(found: "digest.PlotFinding", naming: Naming) -> Finding:
     kind, label, plot, *rest = found
     cgroup, name = map(_unicode, naming.shown(plot)) if plot else (None, None)
     return Finding._make((kind, label, name, cgroup, *rest))

@@ -7,9 +7,9 @@ from isotop._base import times
 from isotop._base.text import duration, printable
 from isotop._base.times import Span
 from isotop._base.units import QUANTUM_NS
-from isotop._insight.history import History
-from isotop._insight.named import added
-from isotop._record.periods import Heading
+from isotop._insight.history import HistoryReader
+from isotop._insight.labelled import added
+from isotop._record.periods import PeriodHeader
 from isotop._record.usage import OTHERS, Gap, Totals
 
 _KEPT_BY = ("by the minute", "by the hour", "by the day", "by the month")
@@ -26,7 +26,7 @@ class Report(NamedTuple):
         return sum(total.cpu_ns for total in self.totals.plots)
 
 
-def of_canyon(history: History, ledger: Totals) -> Report:
+def of_canyon(history: HistoryReader, ledger: Totals) -> Report:
     """Disk traffic makes no landform, so it is in the record only."""
     plots = {total.plot: total for total in ledger.plots}
     for total in history.since_reset():
@@ -45,13 +45,13 @@ def of_canyon(history: History, ledger: Totals) -> Report:
     return Report(ledger._replace(plots=tuple(plots.values())), notes=tuple(filter(None, notes)))
 
 
-def of_span(history: History, span: Span, now: float) -> Report:
-    headings, plots, every_gap, head = history.excerpt(*span)
+def of_span(history: HistoryReader, span: Span, now: float) -> Report:
+    headers, plots, every_gap, head = history.excerpt(*span)
     gaps = _touching(every_gap, span)
     notes = [history.trouble] if history.trouble else []
-    if headings:
-        covered = Span(headings[0].start, max(heading.end for heading in headings))
-        notes += _coarseness(span, covered, headings)
+    if headers:
+        covered = Span(headers[0].start, max(header.end for header in headers))
+        notes += _coarseness(span, covered, headers)
     else:
         until = span.until if math.isfinite(span.until) else max(now, span.since)
         covered = Span(span.since if math.isfinite(span.since) else until, until)
@@ -63,11 +63,11 @@ def of_span(history: History, span: Span, now: float) -> Report:
         if gap.end < gap.start
     ]
     totals = Totals(
-        model_seconds=sum(heading.seconds for heading in headings),
+        model_seconds=sum(header.seconds for header in headers),
         droplets=sum(total.cpu_ns // QUANTUM_NS for total in plots),
         backlog=0,
         unreadable=head.machine.unreadable if head else 0,
-        unexplained_ns=sum(heading.unexplained_ns for heading in headings),
+        unexplained_ns=sum(header.unexplained_ns for header in headers),
         as_of=covered.until,
         gaps=tuple(gaps),
         plots=tuple(plots),
@@ -75,19 +75,19 @@ def of_span(history: History, span: Span, now: float) -> Report:
     return Report(totals, covered, tuple(notes))
 
 
-def _coarseness(span: Span, covered: Span, headings: list[Heading]) -> list[str]:
+def _coarseness(span: Span, covered: Span, headers: list[PeriodHeader]) -> list[str]:
     """Periods cannot be split, so an end that falls inside one is moved out to its edge."""
     notes = []
     for verb, asked, given in (
         ("starts", span.since, covered.since),
         ("ends", span.until, covered.until),
     ):
-        for heading in headings:
-            if heading.start + 0.5 < asked < heading.end - 0.5:
-                length = heading.end - heading.start
-                sampled_apart = heading.level == 0 and length > 61
+        for header in headers:
+            if header.start + 0.5 < asked < header.end - 0.5:
+                length = header.end - header.start
+                sampled_apart = header.level == 0 and length > 61
                 kept = (
-                    f"in a step of {duration(length)}" if sampled_apart else _KEPT_BY[heading.level]
+                    f"in a step of {duration(length)}" if sampled_apart else _KEPT_BY[header.level]
                 )
                 notes.append(
                     f"the span is finer than what is kept: {times.dated(asked)} is kept {kept}, "
@@ -97,7 +97,7 @@ def _coarseness(span: Span, covered: Span, headings: list[Heading]) -> list[str]
     return notes
 
 
-def why_empty(history: History, span: Span, now: float) -> str:
+def why_empty(history: HistoryReader, span: Span, now: float) -> str:
     why = _why_empty(span, history.extent(), _touching(history.gaps(), span), now)
     return f"nothing was recorded in this span: {why}"
 

@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from isotop._base.text import printable
-from isotop._insight.named import Named, added, named
+from isotop._insight.labelled import LabelledTotal, added, labelled
 from isotop._names import labels
 from isotop._names.naming import PLAIN, Naming
 from isotop._record.usage import PlotTotal
@@ -38,13 +38,13 @@ class Selection(NamedTuple):
 
         return matches if wanted else lambda plot: True
 
-    def rows(self, totals: Iterable[PlotTotal]) -> list[Named]:
+    def rows(self, totals: Iterable[PlotTotal]) -> list[LabelledTotal]:
         """All that match, in order. `top` is left to whoever also tells of the rest."""
         matches = self.matcher()
         return self.arranged(total for total in totals if matches(total.plot))
 
-    def arranged(self, totals: Iterable[PlotTotal]) -> list[Named]:
-        rows = named(totals, self.naming) if self.by == "plot" else self._grouped(totals)
+    def arranged(self, totals: Iterable[PlotTotal]) -> list[LabelledTotal]:
+        rows = labelled(totals, self.naming) if self.by == "plot" else self._grouped(totals)
         if self.sort != "cpu":
             rows.sort(key=lambda row: -_SIZES[self.sort](row.total))
         return rows
@@ -53,11 +53,11 @@ class Selection(NamedTuple):
         owner = labels.owner(self.naming.shown(plot))
         return printable(owner) if owner else self.naming.label(plot)
 
-    def _grouped(self, totals: Iterable[PlotTotal]) -> list[Named]:
+    def _grouped(self, totals: Iterable[PlotTotal]) -> list[LabelledTotal]:
         groups: dict[str, PlotTotal] = {}
         for total in sorted(totals, key=lambda total: -total.cpu_ns):
             label = str(total.kind) if self.by == "kind" else self._application(total.plot)
             so_far = groups.get(label)
             groups[label] = added(so_far, total) if so_far else total._replace(plot=Plot("", label))
-        rows = (Named(*group) for group in groups.items())
+        rows = (LabelledTotal(*group) for group in groups.items())
         return sorted(rows, key=lambda row: (-row.total.cpu_ns, -row.total.memory_bytes))

@@ -8,13 +8,13 @@ from isotop._base import times
 from isotop._base.errors import UsageError
 from isotop._base.text import duration
 from isotop._base.times import Length, Span
-from isotop._insight.history import History, plot_totals
-from isotop._insight.named import Named
+from isotop._insight.history import HistoryReader, plot_totals
+from isotop._insight.labelled import LabelledTotal
 from isotop._insight.selection import Selection
 from isotop._record import measures
-from isotop._record.chronicle.look import Look
+from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.measures import CPU
-from isotop._record.periods import Heading
+from isotop._record.periods import PeriodHeader
 
 MOST_ROWS = 200_000
 _A_MONDAY = datetime(1970, 1, 5)
@@ -25,26 +25,26 @@ class Period(NamedTuple):
     end: float
     #: Of every plot, selected or not.
     cpu_ns: int
-    rows: list[Named]
+    rows: list[LabelledTotal]
 
 
-class Series(NamedTuple):
+class ReportSeries(NamedTuple):
     #: Those in which something was recorded, in time order.
     periods: list[Period]
     notes: list[str]
 
 
-def series(history: History, span: Span, every: Length, selection: Selection) -> Series:
+def series(history: HistoryReader, span: Span, every: Length, selection: Selection) -> ReportSeries:
     matches = selection.matcher()
 
-    def answer(look: Look) -> Series:
+    def answer(txn: ReadTransaction) -> ReportSeries:
         periods, count = [], 0
-        groups, too_long = _cut(look, span, every)
-        for (start, end), headings in sorted(groups.items()):
+        groups, too_long = _cut(txn, span, every)
+        for (start, end), headers in sorted(groups.items()):
             rows: measures.Rows = {}
             cpu_ns = 0
-            for heading in headings:
-                found = list(look.rows(heading))
+            for header in headers:
+                found = list(txn.rows(header))
                 cpu_ns += sum(row[CPU] for _, row in found)
                 measures.add(rows, (each for each in found if matches(each[0])))
             chosen = selection.arranged(plot_totals(rows))[: selection.top]
@@ -56,33 +56,35 @@ def series(history: History, span: Span, every: Length, selection: Selection) ->
                     f"the series would have over {MOST_ROWS:,} rows; choose longer periods or a "
                     "shorter span, or narrow it with top, match or by"
                 )
-        return Series(periods, _coarseness(too_long))
+        return ReportSeries(periods, _coarseness(too_long))
 
     return history.read(answer)
 
 
-def _cut(look: Look, span: Span, every: Length) -> tuple[dict[Span, list[Heading]], list[Heading]]:
+def _cut(
+    txn: ReadTransaction, span: Span, every: Length
+) -> tuple[dict[Span, list[PeriodHeader]], list[PeriodHeader]]:
     """The headings of each period, and those that are too long for one and so make their own."""
     period_of = functools.partial(_period_of, every=every)
 
-    def too_coarse(heading: Heading) -> bool:
-        within = period_of(heading.start)
+    def too_coarse(header: PeriodHeader) -> bool:
+        within = period_of(header.start)
         until = min(within.until, span.until)
-        return heading.folded or heading.start < span.since or heading.end > until
+        return header.folded or header.start < span.since or header.end > until
 
-    groups: dict[Span, list[Heading]] = {}
+    groups: dict[Span, list[PeriodHeader]] = {}
     too_long = []
-    for heading in look.cover(span.overlaps, too_coarse):
-        period = period_of((heading.start + heading.end) / 2)
-        if heading.end - heading.start > (period.until - period.since) * 1.01:
-            period = Span(heading.start, heading.end)
-            too_long.append(heading)
-        groups.setdefault(period, []).append(heading)
+    for header in txn.cover(span.overlaps, too_coarse):
+        period = period_of((header.start + header.end) / 2)
+        if header.end - header.start > (period.until - period.since) * 1.01:
+            period = Span(header.start, header.end)
+            too_long.append(header)
+        groups.setdefault(period, []).append(header)
 
-    def clipped(period: Span, headings: list[Heading]) -> Span:
+    def clipped(period: Span, headers: list[PeriodHeader]) -> Span:
         """At the ends of the span, only a part of the period is counted."""
-        since = max(period.since, min(span.since, headings[0].start))
-        return Span(since, min(period.until, max(span.until, *(each.end for each in headings))))
+        since = max(period.since, min(span.since, headers[0].start))
+        return Span(since, min(period.until, max(span.until, *(each.end for each in headers))))
 
     return {clipped(*group): group[1] for group in groups.items()}, too_long
 
@@ -101,10 +103,10 @@ def _period_of(wall: float, every: Length) -> Span:
     return Span((local - past).timestamp(), (local - past + step).replace(fold=0).timestamp())
 
 
-def _coarseness(too_long: list[Heading]) -> list[str]:
+def _coarseness(too_long: list[PeriodHeader]) -> list[str]:
     if not too_long:
         return []
-    longest = max(heading.end - heading.start for heading in too_long)
+    longest = max(header.end - header.start for header in too_long)
     return [
         f"history from {times.dated(too_long[0].start)} to {times.dated(too_long[-1].end)} is "
         f"not kept that finely, so it has periods of up to {duration(longest)}"

@@ -11,7 +11,7 @@ import atoparser
 import numpy as np
 
 from isotop._base.errors import Failure
-from isotop._logs.census import Census, Logged
+from isotop._logs.plot_resolver import Logged, PlotResolver
 from isotop._logs.sample import (
     COLUMNS,
     CPU,
@@ -40,13 +40,17 @@ _AMOUNTS = {"cpu": ("utime", "stime"), "mem": ("rmem", "pmem"), "dsk": ("rsz", "
 _BUSY = ("stime", "utime", "ntime", "Itime", "Stime")
 
 
-def read(name: str, stream: BinaryIO, census: Census, remarks: Remarks) -> Iterator[Sample]:
+def read(name: str, stream: BinaryIO, resolver: PlotResolver, remarks: Remarks) -> Iterator[Sample]:
     with ThreadPoolExecutor(1) as other_core:
-        yield from _samples(name, stream, census, remarks, other_core)
+        yield from _samples(name, stream, resolver, remarks, other_core)
 
 
 def _samples(
-    name: str, stream: BinaryIO, census: Census, remarks: Remarks, other_core: ThreadPoolExecutor
+    name: str,
+    stream: BinaryIO,
+    resolver: PlotResolver,
+    remarks: Remarks,
+    other_core: ThreadPoolExecutor,
 ) -> Iterator[Sample]:
     layout = _Layout(name, stream.read(_HEADER_BYTES))
     number = 0
@@ -61,7 +65,7 @@ def _samples(
             blocks = [_block(stream, length) for length in layout.lengths(record)]
             # Inflating is most of the work, and lets go of the interpreter's lock.
             totals = other_core.submit(layout.machine, blocks[0])
-            sample = layout.sample(record, blocks, census, remarks)
+            sample = layout.sample(record, blocks, resolver, remarks)
             machine, busy_ns = totals.result()
         except (ValueError, zlib.error):
             remarks.say(f"{name} is cut short or damaged in sample {number:,}, and ends there")
@@ -111,7 +115,9 @@ class _Layout:
         cgroups = (record.ccomplen, record.icomplen) if "cgroupix" in self._fields else ()
         return [record.scomplen, record.pcomplen, *cgroups]
 
-    def sample(self, record: Any, blocks: list[bytes], census: Census, remarks: Remarks) -> Sample:
+    def sample(
+        self, record: Any, blocks: list[bytes], resolver: PlotResolver, remarks: Remarks
+    ) -> Sample:
         is_old = "isproc" not in self._fields
         count = record.nlist if is_old else record.ndeviat
         tasks = np.frombuffer(_inflated(blocks[1], count * self._task.itemsize), self._task)
@@ -124,7 +130,7 @@ class _Layout:
         keys = zip(tasks[self._telling].tolist(), exited.tolist(), cgroups, strict=True)
 
         table = np.zeros((len(tasks), len(COLUMNS)))
-        table[:, PLOT] = census.numbers(list(keys), self._logged)
+        table[:, PLOT] = resolver.numbers(list(keys), self._logged)
         table[:, CPU] = (tasks["utime"].astype(float) + tasks["stime"]) * self._tick_ns
         shared = tasks["rmem"] if is_old else tasks["pmem"]
         table[:, MEMORY] = np.where(shared > 0, shared, tasks["rmem"]) * 1024.0 * ~exited

@@ -10,9 +10,9 @@ import numpy as np
 
 from isotop._base.errors import Failure
 from isotop._logs.atop_raw import SECTOR_BYTES, machine_of
-from isotop._logs.census import Census, Logged
+from isotop._logs.plot_resolver import Logged, PlotResolver
 from isotop._logs.sample import COLUMNS, CPU, MEMORY, PLOT, READ, UNKNOWN, WRITTEN, Remarks, Sample
-from isotop._logs.text import Text
+from isotop._logs.text import LogText
 from isotop._logs.words import Run, Words
 from isotop._numeric.arrays import Array
 from isotop._record.usage import Machine
@@ -77,8 +77,8 @@ class _Block:
     cut: bool = False
 
 
-def read(text: Text, census: Census, remarks: Remarks) -> Iterator[Sample]:
-    reader, batch, size = _Reader(text.name, census, remarks), list[_Block](), 0
+def read(text: LogText, resolver: PlotResolver, remarks: Remarks) -> Iterator[Sample]:
+    reader, batch, size = _Reader(text.name, resolver, remarks), list[_Block](), 0
     for block in _usable(text, remarks):
         batch.append(block)
         size += sum(len(run.text) for runs in block.runs.values() for run in runs)
@@ -88,7 +88,7 @@ def read(text: Text, census: Census, remarks: Remarks) -> Iterator[Sample]:
     yield from reader.samples(batch)
 
 
-def _usable(text: Text, remarks: Remarks) -> Iterator[_Block]:
+def _usable(text: LogText, remarks: Remarks) -> Iterator[_Block]:
     before: _Block | None = None
     labels: set[str] = set()
     for block, following in pairwise(chain(_blocks(text, remarks), [None])):
@@ -117,7 +117,7 @@ def _seems_since_boot(before: _Block | None, block: _Block, following: _Block | 
     return block.seconds > 2 * neighbour.seconds + 1
 
 
-def _blocks(text: Text, remarks: Remarks) -> Iterator[_Block]:
+def _blocks(text: LogText, remarks: Remarks) -> Iterator[_Block]:
     block: _Block | None = None
     reset, word = False, ""
     for found, run in text.runs(_RUN):
@@ -145,8 +145,8 @@ def _blocks(text: Text, remarks: Remarks) -> Iterator[_Block]:
 
 
 class _Reader:
-    def __init__(self, name: str, census: Census, remarks: Remarks) -> None:
-        self._name, self._census, self._remarks = name, census, remarks
+    def __init__(self, name: str, resolver: PlotResolver, remarks: Remarks) -> None:
+        self._name, self._resolver, self._remarks = name, resolver, remarks
         #: What each PRG line said. Most are the same from sample to sample.
         self._general: dict[str, tuple[str, Logged] | None] = {}
 
@@ -154,7 +154,7 @@ class _Reader:
         by_label = [self._by_block(label, blocks) for label in _FORMS]
         for block, *listings in zip(blocks, *by_label, strict=True):
             described = self._described(block.runs.get("PRG", []))
-            plots = self._census.numbers(list(described.values()), lambda process: process)
+            plots = self._resolver.numbers(list(described.values()), lambda process: process)
             numbers = dict(zip(described, plots, strict=True))
 
             tables, pids = list[Array](), np.empty(0)
@@ -223,7 +223,7 @@ class _Reader:
     def _table(self, names: list[str], numbers: dict[str, int]) -> Array:
         """With a row for each PID and name, and no amounts yet."""
         if strangers := sorted(set(names).difference(numbers)):
-            numbers.update(zip(strangers, self._census.numbers(strangers, _named), strict=True))
+            numbers.update(zip(strangers, self._resolver.numbers(strangers, _named), strict=True))
         table = np.zeros((len(names), len(COLUMNS)))
         table[:, PLOT] = list(map(numbers.__getitem__, names))
         table[:, [READ, WRITTEN]] = UNKNOWN

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from isotop._base.errors import Failure
-from isotop._logs.census import Census, Logged
 from isotop._logs.pidstat_clock import HALVES, Clock
+from isotop._logs.plot_resolver import Logged, PlotResolver
 from isotop._logs.sample import (
     COLUMNS,
     CPU,
@@ -25,7 +25,7 @@ from isotop._logs.sample import (
     Remarks,
     Sample,
 )
-from isotop._logs.text import Text
+from isotop._logs.text import LogText
 from isotop._logs.words import Run, Words
 from isotop._names.tags import NAME_BYTES
 from isotop._numeric.arrays import Array
@@ -88,8 +88,8 @@ class _Timed(NamedTuple):
     at_most: float
 
 
-def read(text: Text, census: Census, remarks: Remarks) -> Iterator[Sample]:
-    reader = _Reader(text.name, census, remarks)
+def read(text: LogText, resolver: PlotResolver, remarks: Remarks) -> Iterator[Sample]:
+    reader = _Reader(text.name, resolver, remarks)
     for _, blocks in groupby(_blocks(text, remarks), lambda block: block.clock):
         for block, quiet_since, start, seconds, at_most in _dated(_timed(blocks)):
             if start >= block.end:
@@ -108,7 +108,7 @@ def read(text: Text, census: Census, remarks: Remarks) -> Iterator[Sample]:
         remarks.say(f"{text.name} ends within a line")
 
 
-def _blocks(text: Text, remarks: Remarks) -> Iterator[_Block]:
+def _blocks(text: LogText, remarks: Remarks) -> Iterator[_Block]:
     host, clock = "", Clock(text.name, "", remarks)
     names: tuple[str, ...] = ()
     block: _Block | None = None
@@ -189,10 +189,10 @@ def _dated(run: Iterator[_Timed]) -> Iterator[_Timed]:
 
 
 class _Reader:
-    def __init__(self, name: str, census: Census, remarks: Remarks) -> None:
+    def __init__(self, name: str, resolver: PlotResolver, remarks: Remarks) -> None:
         self.has_cpu = self.has_rows = False
         self.machine = Machine()
-        self._name, self._census, self._remarks = name, census, remarks
+        self._name, self._resolver, self._remarks = name, resolver, remarks
         self._largest_share = 0.5
         remarks.lacks["processes that ended between samples"] = None
 
@@ -222,7 +222,7 @@ class _Reader:
         commands = words.texts(first + len(names) - 1, words.last[lines])
 
         found = np.zeros((len(lines), len(COLUMNS)))
-        found[:, PLOT] = self._census.numbers(list(zip(users, commands, strict=True)), _logged)
+        found[:, PLOT] = self._resolver.numbers(list(zip(users, commands, strict=True)), _logged)
         found[:, PID] = values[0]
         self.has_cpu |= "%system" in column
         shares = values[[name in _SHARES for name in wanted]]

@@ -14,7 +14,7 @@ import numpy as np
 from isotop._base import progress, times
 from isotop._base.errors import Failure, UsageError
 from isotop._base.times import Span
-from isotop._logs.census import KERNEL_THREAD
+from isotop._logs.plot_resolver import KERNEL_THREAD
 from isotop._logs.prometheus_api import Server
 from isotop._logs.sample import (
     COLUMNS,
@@ -31,9 +31,9 @@ from isotop._logs.sample import (
 from isotop._names.tags import Tagged
 from isotop._numeric.arrays import Array
 from isotop._record.chronicle.thinning import KEPT_PERIODS
-from isotop._record.draft import PLOTS_ON_A_PAGE
 from isotop._record.periods import MINUTE
 from isotop._record.usage import OTHERS
+from isotop._record.write_buffer import PLOTS_A_PERIOD
 from isotop.model import Kind, Plot
 from isotop.sources._identity import containers
 from isotop.sources._identity.keys import Identity, kernel_identity
@@ -46,7 +46,7 @@ _STEPS = (60, 120, 300, 600, 1200, 1800, 3600)
 _MOST_POINTS, _MOST_EXACT_POINTS = 1_000_000, 300_000
 #: A new series whose first value is more than this many cores' worth of a step is not new.
 _NEWBORN_CORES = 16
-_MOST_GROUPS = PLOTS_ON_A_PAGE - len(Kind)
+_MOST_GROUPS = PLOTS_A_PERIOD - len(Kind)
 
 
 def _of_group(labels: Mapping[str, str]) -> Identity:

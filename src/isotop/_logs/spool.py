@@ -24,7 +24,7 @@ from isotop._logs.sample import (
 from isotop._numeric.arrays import Array
 from isotop._record import measures
 from isotop._record.measures import Rows
-from isotop._record.usage import LATEST_WALL, Machine, Moment, Tenancy, Usage
+from isotop._record.usage import LATEST_WALL, Machine, Moment, PlotMemory, Usage
 from isotop.model import Kind, Plot
 
 #: A month of one a second is 2.7 million.
@@ -87,12 +87,12 @@ class Spool:
             rows = self._rows(tables[-1], share)
             used_ns = table[:, CPU].sum()
             unexplained_ns = int(np.clip(sample.busy_ns - used_ns, 0, _LARGEST_AMOUNT) * share)
-            tenants: dict[Plot, Tenancy] = {}
+            live_plots: dict[Plot, PlotMemory] = {}
             for each in list(tables)[-1 - sample.cut :] if number == len(entries) else ():
-                tenants |= self._tenants(each)
+                live_plots |= self._live_plots(each)
             first, last = (Moment("log", wall, 0.0, wall) for wall in (start, reached))
             yield (
-                Usage(first, last, reached - start, {}, tenants, unexplained_ns, sample.machine),
+                Usage(first, last, reached - start, {}, live_plots, unexplained_ns, sample.machine),
                 rows,
             )
 
@@ -132,11 +132,11 @@ class Spool:
         rows = np.rint(sums).astype(np.int64).tolist()
         return dict(zip(map(self._plots.plots.__getitem__, chosen), rows, strict=True))
 
-    def _tenants(self, table: Array) -> dict[Plot, Tenancy]:
+    def _live_plots(self, table: Array) -> dict[Plot, PlotMemory]:
         table = table[table[:, MEMORY] >= 1]
         members = Counter(self._plots.plots[int(number)] for number in table[:, PLOT])
         return {
-            plot: Tenancy(Kind(row[measures.KIND]), row[measures.MEMORY], members[plot])
+            plot: PlotMemory(Kind(row[measures.KIND]), row[measures.MEMORY], members[plot])
             for plot, row in self._rows(table, 1.0).items()
         }
 

@@ -16,7 +16,7 @@ _SAMPLE_CHARACTERS, _SAMPLE_LINES = 64 << 20, 1_000_000
 _COLOURS = re.compile(r"\x1b\[[\d;]{0,20}m")
 
 
-class Text:
+class LogText:
     def __init__(self, name: str, stream: BinaryIO) -> None:
         self.name = name
         #: Whether the last line had no end.

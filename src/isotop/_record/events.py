@@ -3,9 +3,9 @@
 import json
 from typing import NamedTuple
 
-from isotop._record import sound
+from isotop._record import validate
 from isotop._record.gaps import REASONS
-from isotop._record.usage import Estimate, Gap, Kill, Rain
+from isotop._record.usage import Estimate, Gap, Kill, PlotCpu
 from isotop.model import Plot
 
 #: Estimates: of rain that the ledger books, of a day that shapes a first canyon, and of a load
@@ -42,15 +42,23 @@ def kill_of(event: Event) -> Kill:
 
 
 def of_estimate(wall: float, estimate: Estimate, kind: str) -> Event:
-    rain = [[*plot, *amounts] for plot, amounts in estimate.rain.items()]
-    detail = {"seconds": estimate.seconds, "rain": rain, "tenants": sound.listed(estimate.tenants)}
+    cpu = [[*plot, *amounts] for plot, amounts in estimate.cpu.items()]
+    detail = {
+        "seconds": estimate.seconds,
+        "rain": cpu,
+        "tenants": validate.listed(estimate.live_plots),
+    }
     return Event(wall, wall, kind, json.dumps(detail))
 
 
 def estimate_of(event: Event) -> Estimate:
     detail = json.loads(event.detail)
-    rain = {
-        sound.plot(cgroup, name): Rain(sound.kind(kind), sound.count(cpu), sound.count(estimated))
+    cpu = {
+        validate.plot(cgroup, name): PlotCpu(
+            validate.kind(kind), validate.count(cpu), validate.count(estimated)
+        )
         for cgroup, name, kind, cpu, estimated in detail["rain"]
     }
-    return Estimate(sound.seconds(detail["seconds"]), rain, sound.tenants(detail["tenants"]))
+    return Estimate(
+        validate.seconds(detail["seconds"]), cpu, validate.live_plots(detail["tenants"])
+    )

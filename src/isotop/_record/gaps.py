@@ -1,6 +1,6 @@
 """The unconformities between samples, and how one run's samples join another's."""
 
-from isotop._record.usage import Gap, Moment, Rain, Traffic, Usage
+from isotop._record.usage import Gap, Moment, PlotCpu, PlotDisk, Usage
 
 NOT_RECORDING, SLEEP, RESET, CLOCK_CHANGE = REASONS = (
     "not recording",
@@ -48,15 +48,15 @@ def after(last: Moment | None, usage: Usage) -> Usage:
         start=last,
         end=end,
         seconds=usage.seconds * share,
-        rain={
-            plot: Rain(kind, round(cpu_ns * share), round(estimated_ns * share))
-            for plot, (kind, cpu_ns, estimated_ns) in usage.rain.items()
+        cpu={
+            plot: PlotCpu(kind, round(cpu_ns * share), round(estimated_ns * share))
+            for plot, (kind, cpu_ns, estimated_ns) in usage.cpu.items()
         },
         unexplained_ns=round(usage.unexplained_ns * share),
         gaps=tuple(gaps_between(last, end, watched=True)),
         kill=usage.kill if share >= 0.5 else None,
         disk={
-            plot: Traffic(kind, round(read * share), round(written * share))
+            plot: PlotDisk(kind, round(read * share), round(written * share))
             for plot, (kind, read, written) in usage.disk.items()
         },
     )

@@ -1,6 +1,6 @@
 """Out-of-memory kills. The kernel counts them, and the victim is inferred."""
 
-from isotop._record.recovery import Interval
+from isotop._record.exited_cpu import Interval
 from isotop._record.usage import Kill
 
 #: Anything smaller that ends just then has ended by chance: the kernel takes the largest it can.

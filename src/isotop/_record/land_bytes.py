@@ -29,7 +29,7 @@ _TYPES = frozenset(
 )
 
 
-class Block(NamedTuple):
+class StoredArray(NamedTuple):
     """An array, row-major."""
 
     #: numpy's code for its type, which ends in the size of an element.
@@ -39,7 +39,10 @@ class Block(NamedTuple):
 
 
 def encode(
-    facts: Mapping[str, Any], blocks: Mapping[str, Block], version: int = VERSION, grid: int = SIZE
+    facts: Mapping[str, Any],
+    blocks: Mapping[str, StoredArray],
+    version: int = VERSION,
+    grid: int = SIZE,
 ) -> bytes:
     table = [(name, block.code, block.shape) for name, block in blocks.items()]
     index = json.dumps({"facts": facts, "arrays": table}, separators=(",", ":")).encode()
@@ -72,7 +75,7 @@ def version_of(file: BinaryIO) -> int:
 
 def decode(
     file: BinaryIO, wanted: Callable[[str], bool] = lambda name: True
-) -> tuple[dict[str, Any], dict[str, Block]]:
+) -> tuple[dict[str, Any], dict[str, StoredArray]]:
     """The facts and the wanted arrays; the rest take no memory. Raises as `version_of` does."""
     version_of(file)
     start, end = _PREAMBLE.size + _SIZES.size, file.seek(0, 2) - _CHECKSUM.size
@@ -122,7 +125,7 @@ class _Content:
 
 def _unpack(
     content: _Content, index_length: int, wanted: Callable[[str], bool]
-) -> tuple[dict[str, Any], dict[str, Block]]:
+) -> tuple[dict[str, Any], dict[str, StoredArray]]:
     index = json.loads(content.take(index_length))
     blocks = {}
     for name, code, shape in index["arrays"]:
@@ -131,7 +134,7 @@ def _unpack(
             raise ValueError("impossible array")
         data = content.take(math.prod(shape) * int(code[-1]), wanted(name))
         if wanted(name):
-            blocks[name] = Block(code, tuple(shape), data)
+            blocks[name] = StoredArray(code, tuple(shape), data)
     if content.left or not isinstance(index["facts"], dict):
         raise ValueError("the index does not match the content")
     return index["facts"], blocks

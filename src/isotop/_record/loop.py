@@ -39,5 +39,5 @@ def record(
         if waiting and (last or len(waiting) == _MOST_WAITING or elapsed >= recorder.next_write):
             while waiting:
                 recorder.note(meter.measure(waiting.pop(0)))
-            recorder.tend(elapsed)
+            recorder.tick(elapsed)
             yield elapsed

@@ -2,12 +2,18 @@
 
 import math
 
-from isotop._record.doubt import LARGEST_READING, Counter, capacity_ns, is_possible, moment_of
+from isotop._record.exited_cpu import ExitedCpu, Interval
 from isotop._record.gaps import NOT_RECORDING, gaps_between
 from isotop._record.kills import KillWatch
-from isotop._record.recovery import Interval, Recovery
+from isotop._record.plausibility import (
+    LARGEST_READING,
+    Counter,
+    capacity_ns,
+    is_possible,
+    moment_of,
+)
 from isotop._record.traffic import TrafficMeter
-from isotop._record.usage import Gap, Machine, Moment, Rain, Tenancy, Usage
+from isotop._record.usage import Gap, Machine, Moment, PlotCpu, PlotMemory, Usage
 from isotop.model import Plot, Process, Snapshot
 
 #: The machine's busy time is counted in ticks, and not read at the same instant as the processes.
@@ -30,8 +36,8 @@ class Meter:
 
     def _forget(self) -> None:
         self._known: dict[int, Process] = {}
-        self._tenants: dict[Plot, Tenancy] = {}
-        self._recovery = Recovery()
+        self._live_plots: dict[Plot, PlotMemory] = {}
+        self._exited = ExitedCpu()
         # A child's whole life reaches its parent's counter at once.
         self._own, self._children = Counter(may_leap=False), Counter(may_leap=True)
         self._traffic, self._kills = TrafficMeter(), KillWatch()
@@ -54,7 +60,7 @@ class Meter:
         measured, doubted = self._compare(interval, None if baseline else start.uptime, room_ns)
         measured = _within(measured, room_ns)
         used_ns = sum(ns for _, ns in measured)
-        recovered, unexplained, busy_ns = self._recovery.settle(interval), 0, None
+        recovered, unexplained, busy_ns = self._exited.settle(interval), 0, None
         if not baseline and snapshot.busy_ns is not None and busy_before is not None:
             busy_ns = snapshot.busy_ns - busy_before
         if busy_ns is not None and 0 <= busy_ns <= min(room_ns, LARGEST_READING):
@@ -66,9 +72,9 @@ class Meter:
         if busy_ns is None:
             busy_ns = used_ns + sum(ns for _, ns in recovered)
 
-        rain: dict[Plot, Rain] = {}
-        _pour(rain, measured, snapshot.estimated)
-        _pour(rain, recovered, estimated=True)
+        cpu: dict[Plot, PlotCpu] = {}
+        _add_cpu(cpu, measured, snapshot.estimated)
+        _add_cpu(cpu, recovered, estimated=True)
         gaps = gaps_between(start, end, watched=True)
         if seconds > self._longest_seconds and not snapshot.estimated:
             gaps.append(Gap(max(end.wall - seconds, 0.0), end.wall, NOT_RECORDING))
@@ -76,8 +82,8 @@ class Meter:
             start,
             end,
             seconds,
-            rain,
-            self._tenants.copy(),
+            cpu,
+            self._live_plots.copy(),
             unexplained,
             _machine(snapshot, doubted, busy_ns / seconds / 1e9 if seconds else 0.0),
             tuple(gaps),
@@ -143,18 +149,18 @@ class Meter:
             self._house(process, process.memory_bytes - old.memory_bytes, 0)
 
     def _house(self, process: Process, memory: int, members: int) -> None:
-        kind, held, count = self._tenants.get(process.plot) or (process.kind, 0, 0)
+        kind, held, count = self._live_plots.get(process.plot) or (process.kind, 0, 0)
         if count + members:
-            self._tenants[process.plot] = Tenancy(kind, held + memory, count + members)
+            self._live_plots[process.plot] = PlotMemory(kind, held + memory, count + members)
         else:
-            del self._tenants[process.plot]
+            del self._live_plots[process.plot]
 
     def _bound(self, recovered: Shares, unseen_ns: int, slack_ns: int) -> tuple[Shares, int]:
         """Cut recovered time down to what the machine did unseen; what is left is unexplained."""
         spare = self._spare_ns + unseen_ns
         allowed = max(0, spare + slack_ns)
         spare -= min(sum(ns for _, ns in recovered), allowed)
-        kept = slack_ns + (max(0, unseen_ns) if self._recovery.awaits_credit else 0)
+        kept = slack_ns + (max(0, unseen_ns) if self._exited.awaits_credit else 0)
         self._spare_ns = max(-slack_ns, min(spare, kept))
         return _within(recovered, allowed), max(0, spare - kept)
 
@@ -175,8 +181,8 @@ def _machine(snapshot: Snapshot, doubted: int, busy_cores: float) -> Machine:
     return Machine(total, used, unreadable + doubted, bool(snapshot.hidden), busy)
 
 
-def _pour(rain: dict[Plot, Rain], shares: Shares, estimated: bool) -> None:
+def _add_cpu(cpu: dict[Plot, PlotCpu], shares: Shares, estimated: bool) -> None:
     for process, ns in shares:
         if ns:
-            kind, total, inferred = rain.get(process.plot) or (process.kind, 0, 0)
-            rain[process.plot] = Rain(kind, total + ns, inferred + ns * estimated)
+            kind, total, inferred = cpu.get(process.plot) or (process.kind, 0, 0)
+            cpu[process.plot] = PlotCpu(kind, total + ns, inferred + ns * estimated)

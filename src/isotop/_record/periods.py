@@ -6,7 +6,7 @@ from typing import NamedTuple
 MINUTE, HOUR, DAY, MONTH = LEVELS = range(4)
 
 
-class Heading(NamedTuple):
+class PeriodHeader(NamedTuple):
     """A period without its plots. Periods overlap where the clock was set back."""
 
     #: Unix times.

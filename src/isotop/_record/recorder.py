@@ -7,18 +7,18 @@ from enum import StrEnum
 from isotop._base.errors import Failure, Newer, cause_of
 from isotop._record import events, tail
 from isotop._record.chronicle.store import Chronicle
-from isotop._record.draft import Draft
 from isotop._record.events import Event
 from isotop._record.gaps import CLOCK_CHANGE, RESET, after, joined_to
-from isotop._record.journal import Journal
 from isotop._record.location import UNKNOWN_MACHINE, Files
 from isotop._record.lock import Lock
+from isotop._record.recent_samples import RecentSamples
 from isotop._record.usage import Estimate, Moment, Usage
+from isotop._record.write_buffer import WriteBuffer
 
 #: Others see a sample at most about this much later.
 TAIL_SECONDS = 2.5
 #: The tail keeps pages safe, so they are filed many at a time, which writes far less.
-PAGES_A_COMMIT = 20
+PERIODS_A_COMMIT = 20
 _RETRY_SECONDS = 30.0
 
 
@@ -49,7 +49,7 @@ class Recorder:
         self.last: Moment | None = None
         self._purpose = purpose or ""
         self._lock = Lock(files.lock) if files else None
-        self._journal = Journal()
+        self._recent = RecentSamples()
         self._tail: tail.Tail | None = None
         self._events: list[Event] = []
         self._clock_was_set = False
@@ -70,10 +70,10 @@ class Recorder:
     def note(self, usage: Usage) -> Usage:
         """Returns the sample as it joins the record, with any gap before it."""
         if self.holder:
-            self._journal.add(usage)
+            self._recent.add(usage)
             return usage
         usage = joined_to(self.last, after(self.last, usage))
-        self.chronicle.draft.note(usage, self._events)
+        self.chronicle.buffer.note(usage, self._events)
         self.last, self._events = usage.end, []
         self._clock_was_set |= any(gap.reason == CLOCK_CHANGE for gap in usage.gaps)
         return usage
@@ -92,18 +92,18 @@ class Recorder:
 
     @property
     def next_write(self) -> float:
-        """When a writer's `tend` next shows others what it has noted."""
+        """When a writer's `tick` next shows others what it has noted."""
         return min(self._next_update, self._next_save)
 
-    def tend(self, elapsed: float) -> bool:
+    def tick(self, elapsed: float) -> bool:
         """Do what is due. Returns whether the record has changed hands, or been replaced."""
         self._now = elapsed
         if self.keep_the_lead():
             return True
-        draft = self.chronicle.draft
+        buffer = self.chronicle.buffer
         if self._clock_was_set:  # at once, so that nobody reads times that are known to be wrong
             self.commit()
-        elif len(draft.pages) > PAGES_A_COMMIT and elapsed >= self._next_commit:
+        elif len(buffer.periods) > PERIODS_A_COMMIT and elapsed >= self._next_commit:
             self._file()
         elif self.role == Role.WRITER and elapsed >= self.next_write:
             self._update_tail()
@@ -121,17 +121,17 @@ class Recorder:
 
     def commit(self, bookmark: bool = False) -> None:
         """File everything so far. `bookmark` says that a land is about to be saved here."""
-        draft, self._clock_was_set = self.chronicle.draft, False
-        draft.close_page()
-        if bookmark and draft.pages:
-            draft.pages[-1].bookmarked = True
-        self._file(bookmark and not draft.pages)
+        buffer, self._clock_was_set = self.chronicle.buffer, False
+        buffer.close_period()
+        if bookmark and buffer.periods:
+            buffer.periods[-1].bookmarked = True
+        self._file(bookmark and not buffer.periods)
 
     def close(self) -> None:
         try:
             self.keep_the_lead()
             self.commit()
-            if self.files and self.role == Role.WRITER and not self.chronicle.draft.pages:
+            if self.files and self.role == Role.WRITER and not self.chronicle.buffer.periods:
                 with contextlib.suppress(OSError):
                     self.files.tail.unlink()
         finally:
@@ -141,27 +141,27 @@ class Recorder:
         chronicle = self.chronicle
         if not chronicle.owned:
             return
-        place = None
+        cursor = None
         if bookmark_the_end:
-            place = chronicle.read(lambda look: look.head and (look.head.last, look.serial))
-        filed = chronicle.file(chronicle.draft.closed, place)
+            cursor = chronicle.read(lambda txn: txn.head and (txn.head.last, txn.serial))
+        filed = chronicle.file(chronicle.buffer.closed, cursor)
         self._next_commit = -math.inf if filed else self._now + _RETRY_SECONDS
         if self.files:
             self._update_tail(durably=True)
 
     def _update_tail(self, durably: bool = False) -> None:
         assert self.files
-        pages = self.chronicle.draft.pages
+        periods = self.chronicle.buffer.periods
         durably |= self._now >= self._next_save
         self._next_update = self._now + TAIL_SECONDS
         if durably:
             self._next_save = self._now + self.save_seconds
         try:
-            if self._tail and self._tail.follows(pages):
-                self._tail.update(pages, durably)
+            if self._tail and self._tail.follows(periods):
+                self._tail.update(periods, durably)
             else:
                 self._drop_tail()
-                self._tail = tail.Tail(self.files.tail, pages)
+                self._tail = tail.Tail(self.files.tail, periods)
             self.trouble = None
         except OSError as error:
             self._drop_tail()
@@ -183,17 +183,17 @@ class Recorder:
                 return True
         except OSError as error:
             self.trouble = f"cannot write to {self.files.land.parent}: {cause_of(error)}"
-            self._replay_journal()
+            self._replay_recent()
             return False
         self.holder = self._lock.holder()
         if self.last:
-            self.chronicle.draft, self.last = Draft(), None
+            self.chronicle.buffer, self.last = WriteBuffer(), None
         return False
 
     def _lead(self) -> None:
         """With the lock held, what is on disk is the old writer's last word."""
         assert self.files
-        chronicle, draft = self.chronicle, self.chronicle.draft
+        chronicle, buffer = self.chronicle, self.chronicle.buffer
         self._drop_tail()
         try:
             chronicle.left_in_land()
@@ -203,16 +203,16 @@ class Recorder:
             self.trouble = cause_of(error)
             return
         self.role, chronicle.owned = Role.WRITER, True
-        held = {(page.run, page.number) for page in draft.pages}
-        draft.pages[:0] = [page for page in left if (page.run, page.number) not in held]
-        self.last = chronicle.read(lambda look: look.head and look.head.last)
-        self._replay_journal()
+        held = {(period.run, period.number) for period in buffer.periods}
+        buffer.periods[:0] = [period for period in left if (period.run, period.number) not in held]
+        self.last = chronicle.read(lambda txn: txn.head and txn.head.last)
+        self._replay_recent()
         self.commit()
         self._next_update = -math.inf  # so that a run's first sample shows at once
 
-    def _replay_journal(self) -> None:
-        journal, self._journal = self._journal, Journal()
-        for usage in journal.after(self.last):
+    def _replay_recent(self) -> None:
+        recent, self._recent = self._recent, RecentSamples()
+        for usage in recent.after(self.last):
             self.note(usage)
 
     def _stand_back(self, role: Role) -> None:

@@ -8,14 +8,14 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from isotop._record.doubt import LARGEST_READING
-from isotop._record.recovery import DEBT_SAMPLES, Interval, ancestors, split
-from isotop._record.usage import Traffic
+from isotop._record.exited_cpu import DEBT_SAMPLES, Interval, ancestors, split
+from isotop._record.plausibility import LARGEST_READING
+from isotop._record.usage import PlotDisk
 from isotop.model import Kind, Plot, Process
 
 #: Bytes a second that no storage reaches.
 _FASTEST = 1 << 40
-_NONE = {kind: Traffic(kind, 0, 0) for kind in Kind}
+_NONE = {kind: PlotDisk(kind, 0, 0) for kind in Kind}
 
 
 @dataclass
@@ -40,11 +40,11 @@ class TrafficMeter:
         #: The plot of each readable process, how many each plot has, and no traffic for each.
         self._homes: dict[int, Plot] = {}
         self._members = Counter[Plot]()
-        self._readable: dict[Plot, Traffic] = {}
+        self._readable: dict[Plot, PlotDisk] = {}
 
     def measure(
         self, interval: Interval, readings: Mapping[int, tuple[int, int]]
-    ) -> dict[Plot, Traffic]:
+    ) -> dict[Plot, PlotDisk]:
         """Every plot that has a readable process or had traffic."""
         changed = {pid for pid, _ in readings.items() ^ self._readings.items()}
         changed.update(interval.born)
@@ -64,7 +64,7 @@ class TrafficMeter:
             shares = zip(split(read, weights), split(written, weights), strict=True)
             for (process, more_read), (_, more_written) in shares:
                 kind, had_read, had_written = traffic.get(process.plot, _NONE[process.kind])
-                traffic[process.plot] = Traffic(
+                traffic[process.plot] = PlotDisk(
                     kind, had_read + more_read, had_written + more_written
                 )
         return traffic

@@ -36,14 +36,14 @@ class Gap(NamedTuple):
     reason: str
 
 
-class Rain(NamedTuple):
+class PlotCpu(NamedTuple):
     kind: Kind
     cpu_ns: int
     #: The part of `cpu_ns` whose owner was inferred.
     estimated_ns: int = 0
 
 
-class Tenancy(NamedTuple):
+class PlotMemory(NamedTuple):
     """A plot that has live processes."""
 
     kind: Kind
@@ -51,7 +51,7 @@ class Tenancy(NamedTuple):
     members: int
 
 
-class Traffic(NamedTuple):
+class PlotDisk(NamedTuple):
     """To and from storage."""
 
     kind: Kind
@@ -87,15 +87,15 @@ class Usage(NamedTuple):
     #: Waking seconds between them; 0 for a run's first sample.
     seconds: float
     #: Only plots that used CPU time. A plot may rain although its processes are gone.
-    rain: Mapping[Plot, Rain]
+    cpu: Mapping[Plot, PlotCpu]
     #: As of the end.
-    tenants: Mapping[Plot, Tenancy]
+    live_plots: Mapping[Plot, PlotMemory]
     #: Busy time that no process accounts for.
     unexplained_ns: int = 0
     machine: Machine = Machine()
     gaps: tuple[Gap, ...] = ()
     #: Only plots whose traffic is known, even if it is none.
-    disk: Mapping[Plot, Traffic] = MappingProxyType({})
+    disk: Mapping[Plot, PlotDisk] = MappingProxyType({})
     kill: Kill | None = None
     #: As of the end. They are not stored.
     processes: tuple[Process, ...] = ()
@@ -105,8 +105,8 @@ class Estimate(NamedTuple):
     """Work that is thought to have gone before a canyon's first sample, evenly over `seconds`."""
 
     seconds: float
-    rain: Mapping[Plot, Rain]
-    tenants: Mapping[Plot, Tenancy]
+    cpu: Mapping[Plot, PlotCpu]
+    live_plots: Mapping[Plot, PlotMemory]
 
 
 class PlotTotal(NamedTuple):

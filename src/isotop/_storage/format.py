@@ -5,7 +5,7 @@ from typing import BinaryIO
 import numpy as np
 
 from isotop._record import land_bytes
-from isotop._record.land_bytes import Block
+from isotop._record.land_bytes import StoredArray
 from isotop._record.usage import State
 
 
@@ -13,7 +13,7 @@ def encode(state: State) -> bytes:
     blocks = {}
     for name, array in state.arrays.items():
         stored = array.astype(array.dtype.newbyteorder("<"), copy=False)
-        blocks[name] = Block(stored.dtype.str, stored.shape, stored.tobytes())
+        blocks[name] = StoredArray(stored.dtype.str, stored.shape, stored.tobytes())
     return land_bytes.encode(state.facts, blocks)
 
 

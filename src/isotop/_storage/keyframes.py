@@ -4,8 +4,8 @@ import bisect
 from collections.abc import Iterable, Iterator
 
 from isotop._record.chronicle.store import Chronicle
-from isotop._record.draft import Keyframe
 from isotop._record.usage import Usage
+from isotop._record.write_buffer import Keyframe
 from isotop.views._protocol import SavedView
 
 #: A run's first keyframes come sooner, so that a short one leaves some too.
@@ -49,4 +49,4 @@ class Keyframes:
             filed = self._chronicle.files is not None
             land = self._view.keyframe(squeeze=filed or live)
             most_bytes = _UNFILED_BYTES if live and not filed else None
-            self._chronicle.draft.keep(Keyframe(wall, land, self._age), most_bytes)
+            self._chronicle.buffer.keep(Keyframe(wall, land, self._age), most_bytes)

@@ -20,10 +20,10 @@ def backfill(snapshot: Snapshot) -> Sequence[Snapshot]:
         uptimes.append(uptimes[-1] - step)
         if snapshot.uptime - uptimes[-1] >= _FINE_SECONDS:
             step *= _STEP_GROWTH
-    return _History(snapshot, [0.0, *reversed(uptimes)])
+    return _EstimatedHistory(snapshot, [0.0, *reversed(uptimes)])
 
 
-class _History(Sequence[Snapshot]):
+class _EstimatedHistory(Sequence[Snapshot]):
     """Makes each snapshot when asked, since together they can hold millions of processes."""
 
     def __init__(self, last: Snapshot, uptimes: list[float]) -> None:
@@ -39,7 +39,7 @@ class _History(Sequence[Snapshot]):
     def __getitem__(self, index: slice) -> Sequence[Snapshot]: ...
     def __getitem__(self, index: int | slice) -> Snapshot | Sequence[Snapshot]:
         if isinstance(index, slice):
-            return _History(self._last, self._uptimes[index])
+            return _EstimatedHistory(self._last, self._uptimes[index])
         last, uptime = self._last, self._uptimes[index]
         if uptime == last.uptime:
             return replace(last, estimated=True)

@@ -9,7 +9,7 @@ from isotop._base import checked
 from isotop._record.meter import Meter
 from isotop._record.usage import Usage
 from isotop.model import Snapshot
-from isotop.views._given import plain_snapshot
+from isotop.views._snapshot_checks import plain_snapshot
 
 
 class Metered(ABC):

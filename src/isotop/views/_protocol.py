@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Protocol, runtime_checkable
 
 from isotop._base.check import Check
-from isotop._insight.history import History
+from isotop._insight.history import HistoryReader
 from isotop._numeric.arrays import Array
 from isotop._record.usage import Estimate, Moment, State, Totals, Usage
 from isotop._scene import Card, Place, Point, Scene
@@ -59,7 +59,7 @@ class SavedView(View, Protocol):
     seed: int
 
     @property
-    def place(self) -> Moment | None:
+    def cursor(self) -> Moment | None:
         """The last sample that it has taken in."""
 
     @property
@@ -78,7 +78,7 @@ class SavedView(View, Protocol):
 
     def totals(self) -> Totals: ...
 
-    def consult(self, history: History) -> None:
+    def consult(self, history: HistoryReader) -> None:
         """Show the past from this."""
 
     def keyframe(self, squeeze: bool) -> bytes:

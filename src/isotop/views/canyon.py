@@ -11,7 +11,7 @@ from isotop._base.units import DEMO_RATE, RATES
 from isotop._geology.canyon.grid import HIGHEST, LOWEST
 from isotop._geology.canyon.ledger import Shower
 from isotop._geology.canyon.terrain import STEP_SECONDS, Terrain
-from isotop._insight.history import History
+from isotop._insight.history import HistoryReader
 from isotop._names.naming import PLAIN, Naming
 from isotop._numeric.arrays import Array
 from isotop._record import gaps
@@ -24,7 +24,7 @@ from isotop.views._canyon.checks import run_checks
 from isotop.views._canyon.history import keyframes
 from isotop.views._canyon.history.captions import Deferred
 from isotop.views._canyon.history.panels import Panels
-from isotop.views._canyon.history.then import Then
+from isotop.views._canyon.history.past_land import PastLand
 from isotop.views._canyon.history.travel import CanyonHistory
 from isotop.views._canyon.inspector import DECORATIVE_ROCK, Inspector, is_wall
 from isotop.views._canyon.land import read_land, write_land
@@ -90,7 +90,7 @@ class Canyon(Metered):
         return self.history.panels
 
     @property
-    def place(self) -> Moment | None:
+    def cursor(self) -> Moment | None:
         return self._tally.last
 
     def begin(self, estimate: Estimate, memory_total: int, carve: bool) -> None:
@@ -154,7 +154,7 @@ class Canyon(Metered):
             band = history.describe_band(picture.band_height(point), brief)
         if on_side:
             return band if history.dated else DECORATIVE_ROCK
-        now = Then(self._terrain, self._book, self._mesas, None, self._territories)
+        now = PastLand(self._terrain, self._book, self._mesas, None, self._territories)
         at = history.then(self._terrain) or now
         inspector = Inspector(
             at.terrain, at.book, at.mesas, history.charts, self._naming, at.territories, at.cores
@@ -179,7 +179,7 @@ class Canyon(Metered):
             self._held = action == "hold"
         return self.history.act(action)
 
-    def consult(self, history: History) -> None:
+    def consult(self, history: HistoryReader) -> None:
         self.history.consult(history)
 
     def keyframe(self, squeeze: bool) -> bytes:
@@ -227,7 +227,7 @@ class Canyon(Metered):
         return self._ticks * TICK_SECONDS
 
     def _usage_of(self, snapshot: Snapshot) -> Usage:
-        if self.place is None and head_start.is_unsited(self._terrain):
+        if self.cursor is None and head_start.is_unsited(self._terrain):
             self.begin(usual_day(snapshot), snapshot.memory_total, carve=False)
         return gaps.joined_to(self._tally.last, super()._usage_of(snapshot))
 
@@ -240,7 +240,7 @@ class Canyon(Metered):
         self._tally.enter(usage)
         self._book.enter(usage, self._terrain.books.model_ms)
         unsited = head_start.is_unsited(self._terrain)
-        head_start.survey(self._terrain, self._book, usage.rain, usage.seconds, gain)
+        head_start.survey(self._terrain, self._book, usage.cpu, usage.seconds, gain)
         if unsited and usage.seconds:
             self._terrain.lay_out()
             self._present = None

@@ -29,7 +29,7 @@ _COARSEST = 8
 _BYTES_PER_PIXEL = 1.5
 
 
-class Look(NamedTuple):
+class TerminalTraits(NamedTuple):
     columns: int
     rows: int
     #: Width and height in pixels.
@@ -40,31 +40,31 @@ class Look(NamedTuple):
 
 
 class Canvas:
-    def __init__(self, look: Look, renderer: Renderer, kitty: Kitty) -> None:
-        self.look = look
-        self.metrics = Metrics(look.columns, look.rows, _picture_size(look))
+    def __init__(self, traits: TerminalTraits, renderer: Renderer, kitty: Kitty) -> None:
+        self.traits = traits
+        self.metrics = Metrics(traits.columns, traits.rows, _picture_size(traits))
         self._renderer = renderer
         self._kitty = kitty
-        self._screen = Screen(look.true_colour)
+        self._screen = Screen(traits.true_colour)
         self._frame: Frame | None = None
         self._half_blocks: Array = np.empty(0)
         self._decor: Layout | None = None
-        self._lettering = Lettering(max(6, look.cell[1] * 4 // 5))
+        self._lettering = Lettering(max(6, traits.cell[1] * 4 // 5))
 
     def prepare(self) -> bytes:
-        return b"\x1b[?1016h" if self.look.pixel_mouse else b""
+        return b"\x1b[?1016h" if self.traits.pixel_mouse else b""
 
     def locate(self, x: float, y: float) -> tuple[float, float]:
         """A position as the terminal reports it, in cells."""
-        if self.look.pixel_mouse:
-            return x / self.look.cell[0], y / self.look.cell[1]
+        if self.traits.pixel_mouse:
+            return x / self.traits.cell[0], y / self.traits.cell[1]
         return x - 0.5, y - 0.5
 
     def await_picture(self, status: str) -> bytes:
         """Say what the wait is for, if there is nothing else to show yet."""
         if self._frame:
             return b""
-        columns, rows = self.look.columns, self.look.rows
+        columns, rows = self.traits.columns, self.traits.rows
         cells = Cells(columns, rows)
         text = f"isotop: {status}"
         cells.write(max(0, (columns - len(text)) // 2), rows // 2, text, MUTED, None)
@@ -72,9 +72,9 @@ class Canvas:
 
     def draw(self, shot: Shot, speed: float) -> bytes:
         """`speed` is the link's, in bytes a second."""
-        columns, rows = self.look.columns, self.look.rows
+        columns, rows = self.traits.columns, self.traits.rows
         fresh, self._frame = shot.frame is not self._frame, shot.frame
-        if self.look.graphics:
+        if self.traits.graphics:
             data = self._kitty.show(self._image(shot.frame, speed), columns, rows) if fresh else b""
             data += self._decorate(shot.layout)
             data += self._screen.update(over_image(columns, rows, shot.layout))
@@ -86,8 +86,8 @@ class Canvas:
         return data and b"\x1b[?2026h" + data + b"\x1b[?2026l"
 
     def _in_half_blocks(self, frame: Frame) -> Array:
-        pixels, size = self._renderer.pixels(frame), (self.look.columns, 2 * self.look.rows)
-        if self.look.true_colour:
+        pixels, size = self._renderer.pixels(frame), (self.traits.columns, 2 * self.traits.rows)
+        if self.traits.true_colour:
             return _shrunk(pixels, *size)
         # In 256 colours the sky takes the same few as the rock, and narrow gorges are lost.
         backdrop = sky(frame.width, frame.height, frame.surface.aspect.sun_on_right)
@@ -97,11 +97,11 @@ class Canvas:
 
     def _decorate(self, layout: Layout) -> bytes:
         """Panels are images of their own, so that a tooltip does not cost a whole picture."""
-        decor = wordless(layout, self.look.cell)
+        decor = wordless(layout, self.traits.cell)
         if decor == self._decor:
             return b""
         self._decor = decor
-        return self._kitty.place(sprites(decor, self._lettering), self.look.cell)
+        return self._kitty.place(sprites(decor, self._lettering), self.traits.cell)
 
     def _image(self, frame: Frame, speed: float) -> Array:
         pixels = self._renderer.pixels(frame)
@@ -116,10 +116,10 @@ class Canvas:
         return pixels if frame.fine else pixels & 0xFC
 
 
-def _picture_size(look: Look) -> tuple[int, int]:
-    width, height = look.columns * look.cell[0], look.rows * look.cell[1]
+def _picture_size(traits: TerminalTraits) -> tuple[int, int]:
+    width, height = traits.columns * traits.cell[0], traits.rows * traits.cell[1]
     scale = min(
-        1 if look.graphics else _SUPERSAMPLING / look.cell[0],
+        1 if traits.graphics else _SUPERSAMPLING / traits.cell[0],
         math.sqrt(_MOST_PIXELS / (width * height)),
         _LONGEST_SIDE / max(width, height),
     )

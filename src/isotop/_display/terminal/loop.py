@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from isotop._base import progress
 from isotop._display.options import DisplayOptions
-from isotop._display.terminal.canvas import Canvas, Look
+from isotop._display.terminal.canvas import Canvas, TerminalTraits
 from isotop._display.terminal.input import REDRAW, SUSPEND, Parser, Reply
 from isotop._display.terminal.kitty import Kitty
 from isotop._display.terminal.link import ASK_CELL_SIZE, Link
@@ -41,7 +41,7 @@ class _Terminal:
         self._parser = Parser()
         self._kitty = Kitty()
         self._link = Link(os.environ, self._kitty)
-        self._canvas = Canvas(self._look(), renderer, self._kitty)
+        self._canvas = Canvas(self._traits(), renderer, self._kitty)
         self._viewer = Viewer(session, renderer, self._canvas.metrics, options.fps, options.legend)
         self._viewer.rig.start_at(chosen_camera(options.camera))
         self._status = ""
@@ -81,10 +81,10 @@ class _Terminal:
 
     def _draw(self) -> None:
         data = b""
-        look = self._look()
-        if self._lost or look != self._canvas.look:
+        traits = self._traits()
+        if self._lost or traits != self._canvas.traits:
             self._lost = False
-            self._canvas = Canvas(look, self._renderer, self._kitty)
+            self._canvas = Canvas(traits, self._renderer, self._kitty)
             self._viewer.resize(self._canvas.metrics)
             data = self._canvas.prepare() + ASK_CELL_SIZE
         if shot := self._viewer.draw():
@@ -94,12 +94,12 @@ class _Terminal:
         if data:
             self._tty.send(self._link.framed(data, time.monotonic()))
 
-    def _look(self) -> Look:
+    def _traits(self) -> TerminalTraits:
         columns, rows, *cell = self._tty.size()
         link = self._link
         width, height = cell if all(cell) else link.cell_size
         known = bool(width and height)
-        return Look(
+        return TerminalTraits(
             columns,
             rows,
             (width, height) if known else (10, 20),

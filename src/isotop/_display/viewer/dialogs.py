@@ -5,8 +5,8 @@ from functools import partial
 
 from isotop._display.viewer.controls import CONTROLS
 from isotop._display.viewer.glossary import meaning_of
-from isotop._display.viewer.inquiry import Inquiry
 from isotop._display.viewer.session_thread import SessionThread
+from isotop._display.viewer.timeline_state import TimelineState
 from isotop._scene import Lead, Listing, Place, Scene
 from isotop.render._hud.lists import Menu, Top
 
@@ -86,13 +86,13 @@ class TopList(Dialog):
 
     stays = True
 
-    def __init__(self, inquiry: Inquiry, visit: Callable[[Place], None]) -> None:
+    def __init__(self, timeline_state: TimelineState, visit: Callable[[Place], None]) -> None:
         super().__init__()
-        self._inquiry, self._visit = inquiry, visit
+        self._timeline_state, self._visit = timeline_state, visit
         self._chosen: Place | None = None
 
     def menu(self) -> Top:
-        listing = self._inquiry.listing or Listing("Top plots", "", (), (), 0)
+        listing = self._timeline_state.listing or Listing("Top plots", "", (), (), 0)
         places = [entry.place for entry in listing.entries]
         self.selected = places.index(self._chosen) if self._chosen in places else 0
         return Top(listing, self.selected, "c m i rank; Enter flies there; Esc closes")
@@ -115,7 +115,7 @@ class TopList(Dialog):
         self._chosen = entries[row].place if row < len(entries) else None
 
 
-class Digest(Dialog):
+class DigestDialog(Dialog):
     def __init__(self, title: str, leads: Sequence[Lead], follow: Callable[[Lead], None]) -> None:
         super().__init__()
         self._title, self._leads, self._follow = title, leads, follow

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from isotop._display.viewer.dialogs import Dialog, Digest, Help, Picker, Search, TopList
+from isotop._display.viewer.dialogs import Dialog, DigestDialog, Help, Picker, Search, TopList
 from isotop._display.viewer.feed import Feed
-from isotop._display.viewer.inquiry import Inquiry
 from isotop._display.viewer.rig import Rig
 from isotop._display.viewer.session_thread import SessionThread
+from isotop._display.viewer.timeline_state import TimelineState
 from isotop._scene import Card, Lead, Place, Spotlight
 from isotop.render._hud.layout import PANEL, Overlay
 from isotop.render._picking import Hit, ground, pick
@@ -55,7 +55,7 @@ class Explorer:
         self._match = 0
         #: The next stop's number and time.
         self._tour: tuple[int, float] | None = None
-        self.inquiry = Inquiry(thread, feed, self.notify, clock)
+        self.timeline_state = TimelineState(thread, feed, self.notify, clock)
         self._historic = session.saved_name
         #: Where on the display the pointer is, for any chart that is or comes under it.
         self._on_display: tuple[float, float] | None = None
@@ -83,7 +83,7 @@ class Explorer:
             hover,
             menu,
             notice,
-            self.inquiry.timeline,
+            self.timeline_state.timeline,
             self._on_display,
         )
 
@@ -104,8 +104,8 @@ class Explorer:
             if self._awaited and not self._feed.behind:
                 self._visit(self._awaited)
         if not isinstance(self._dialog, TopList):
-            self.inquiry.order = None
-        self.inquiry.update(self._view == self._historic)
+            self.timeline_state.order = None
+        self.timeline_state.update(self._view == self._historic)
         self._greet()
         self._hover()
 
@@ -141,8 +141,8 @@ class Explorer:
     def act(self, action: str) -> None:
         if action == "close":
             self.end_tour()
-            self.inquiry.opened &= bool(self._inspected)
-            self.inquiry.refresh()
+            self.timeline_state.opened &= bool(self._inspected)
+            self.timeline_state.refresh()
             self._inspect(None, None)
         elif action == "search":
             self._dialog = Search(self._thread, self._visit_match)
@@ -181,7 +181,7 @@ class Explorer:
 
         self._thread.ask(lambda session: session.view.act(action), acted)
         self._feed.refresh()
-        self.inquiry.refresh()
+        self.timeline_state.refresh()
 
     def end_tour(self) -> None:
         if self._tour:
@@ -189,26 +189,26 @@ class Explorer:
             self.notify("tour ended (r resets the camera)")
 
     def _inquire(self, action: str) -> None:
-        inquiry, (verb, _, order) = self.inquiry, action.partition("top ")
-        if order and inquiry.order == order:
+        timeline_state, (verb, _, order) = self.timeline_state, action.partition("top ")
+        if order and timeline_state.order == order:
             self._dialog = None
         elif order:
-            inquiry.order = order
+            timeline_state.order = order
             if not isinstance(self._dialog, TopList):
-                inquiry.listing, self._dialog = None, TopList(inquiry, self._visit)
+                timeline_state.listing, self._dialog = None, TopList(timeline_state, self._visit)
         elif verb == "digest":
             self._ask_for_digest(_MOST_LEADS, welcome=False)
         elif verb == "timeline":
-            inquiry.opened = not inquiry.opened
+            timeline_state.opened = not timeline_state.opened
         elif verb in ("timeline in", "timeline out"):
-            inquiry.opened = True
-            inquiry.zoom(1 if verb == "timeline in" else -1, None)
+            timeline_state.opened = True
+            timeline_state.zoom(1 if verb == "timeline in" else -1, None)
         elif verb in ("back", "on"):
-            inquiry.opened = True
-            inquiry.step(1 if verb == "on" else -1)
+            timeline_state.opened = True
+            timeline_state.step(1 if verb == "on" else -1)
         else:
             raise ValueError(f"no such action: {action}")
-        inquiry.refresh()
+        timeline_state.refresh()
 
     def _greet(self) -> None:
         """Once there is a picture, tell someone who has been away what they missed."""
@@ -229,14 +229,14 @@ class Explorer:
         def found(answer: tuple[str, list[Lead]]) -> None:
             title, leads = answer
             if not welcome or (leads and not self._dialog):
-                self._dialog = Digest(title, leads[:most], self._follow)
+                self._dialog = DigestDialog(title, leads[:most], self._follow)
                 self._welcome = (self._dialog, self._clock() + WELCOME_SECONDS) if welcome else None
 
         self._thread.ask(work, found)
 
     def _follow(self, lead: Lead) -> None:
         self.end_tour()
-        self.inquiry.go_at_once(lead.wall)
+        self.timeline_state.go_at_once(lead.wall)
         self._awaited = lead.place
         self.notify(lead.text)
 
@@ -245,7 +245,7 @@ class Explorer:
             self.notify(name if len(self._views) > 1 else f"{name} is the only one in --views")
             return
         self._view, self._tour, self._matches, self._hovered = name, None, [], None
-        self.inquiry.close()
+        self.timeline_state.close()
         if isinstance(self._dialog, TopList):
             self._dialog = None
         self._inspect(None, None)

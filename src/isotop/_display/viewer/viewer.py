@@ -19,13 +19,13 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from isotop._base.errors import Failure
 from isotop._display.export.still import save_screenshot, screenshot_size, still, still_detail
 from isotop._display.viewer.controls import ACTIONS, VIEW_ACTIONS
-from isotop._display.viewer.darkroom import Darkroom, Subject
 from isotop._display.viewer.events import Event, Key, Pointer, Wheel
 from isotop._display.viewer.explorer import Explorer
 from isotop._display.viewer.feed import Feed
 from isotop._display.viewer.pace import Pacer, short_turns
 from isotop._display.viewer.rig import Rig
 from isotop._display.viewer.session_thread import SessionThread
+from isotop._display.viewer.still_worker import StillWorker, Subject
 from isotop._numeric import compiling
 from isotop._scene import Scene, Storm
 from isotop.render._camera import Camera, projection
@@ -78,7 +78,7 @@ class Viewer:
         self._thread = SessionThread(session)
         self._feed = Feed(self._thread)
         self._pacer = Pacer(fps or DEFAULT_FPS, clock(), cpu_clock)
-        self._darkroom, self._detailed = Darkroom(), detailed
+        self._still_worker, self._detailed = StillWorker(), detailed
         self._hud = Hud()
         self._explorer = Explorer(self._thread, self._feed, self.rig, session, legend, clock)
         self._shot: Shot | None = None
@@ -106,7 +106,7 @@ class Viewer:
         """Hand the session back, for its owner to close."""
         self._thread.stop()
         self._feed.close()
-        self._darkroom.close()
+        self._still_worker.close()
         self._exits.close()
 
     @property
@@ -117,7 +117,9 @@ class Viewer:
     def waiting(self) -> bool:
         """A scene, an answer or a detailed picture is on its way."""
         feed = self._feed
-        return bool(self._thread.waiting or feed.waiting or feed.picking or self._darkroom.waiting)
+        return bool(
+            self._thread.waiting or feed.waiting or feed.picking or self._still_worker.waiting
+        )
 
     def resize(self, metrics: Metrics) -> None:
         """Take a new size. Also draws afresh, so call it whenever the screen has been lost."""
@@ -183,7 +185,7 @@ class Viewer:
         self.rig.advance(now)
         if self._detailed:
             subject = Subject(scene.relief, self.rig.camera, *self._metrics.picture, spotlight)
-            self._darkroom.update(subject, now)
+            self._still_worker.update(subject, now)
         animate = arrived or not unhurried or affordable
         shot = self._compose(scene, self._frame(now, animate, scene.storms))
         if self._shot and shot.frame is self._shot.frame and shot.layout == self._shot.layout:
@@ -225,7 +227,7 @@ class Viewer:
 
     def _frame(self, now: float, animate: bool, storms: tuple[Storm, ...]) -> Frame:
         last = self._shot.frame if self._shot else None
-        photo = self._darkroom.photo
+        photo = self._still_worker.photo
         if last and not animate and photo is last.photo:
             return last
         surface, trails, clock = self._feed.moment(now, covered=photo is not None)
@@ -242,7 +244,7 @@ class Viewer:
             and (camera, clock, fine, storms) == (last.camera, last.clock, last.fine, last.storms)
         ):
             return last
-        size, drape = self._metrics.picture, self._darkroom.drape
+        size, drape = self._metrics.picture, self._still_worker.drape
         return Frame(surface, camera, *size, trails, clock, (), fine, storms, photo, drape)
 
     def _compose(self, scene: Scene, frame: Frame) -> Shot:
@@ -298,7 +300,7 @@ class Viewer:
         self._wheeled += event.steps  # a touchpad sends fractions
         if steps := int(self._wheeled):
             self._wheeled = 0.0
-            self._explorer.inquiry.zoom(1 if steps > 0 else -1, target.position)
+            self._explorer.timeline_state.zoom(1 if steps > 0 else -1, target.position)
 
     def _zoom(self, steps: float, at: Pointer | Wheel | None) -> None:
         self.rig.zoom(steps, self._metrics.to_picture(at.x, at.y) if at else None)
@@ -311,7 +313,7 @@ class Viewer:
         if self._scrubbing:
             self._scrubbing = event.action not in ("release", "leave")
             if self._scrubbing and (along := self._hud.along(event.x)):
-                self._explorer.inquiry.scrub(along.position)
+                self._explorer.timeline_state.scrub(along.position)
         elif event.action == "press":
             self._pressed, self._dragged = event, False
         elif event.action == "release":

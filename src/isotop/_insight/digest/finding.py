@@ -16,7 +16,7 @@ UNITS = {
 }
 
 
-class Finding(NamedTuple):
+class PlotFinding(NamedTuple):
     kind: str
     label: str
     #: As recorded, so it goes through `Naming.shown` before it is exported. None if not known.

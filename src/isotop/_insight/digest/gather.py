@@ -5,15 +5,15 @@ from datetime import date, datetime
 
 from isotop._base import times
 from isotop._base.times import Span
-from isotop._insight.digest.finding import ENDED, GROWTH, NEW, UNITS, Episode, Finding
+from isotop._insight.digest.finding import ENDED, GROWTH, NEW, UNITS, Episode, PlotFinding
 from isotop._insight.digest.growth import growths
 from isotop._insight.digest.kills import kills
 from isotop._insight.digest.lives import lives
 from isotop._insight.digest.surges import surges
-from isotop._insight.digest.survey import surveys
-from isotop._insight.history import History
+from isotop._insight.digest.usage_table import usage_tables
+from isotop._insight.history import HistoryReader
 from isotop._names.naming import Naming
-from isotop._record.chronicle.look import Look
+from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.events import OOM
 from isotop.model import Plot
 
@@ -21,17 +21,17 @@ _UNKNOWN = "(unknown)"
 _NEAR_SECONDS = 120
 
 
-def findings(history: History, span: Span, naming: Naming) -> list[Finding]:
+def findings(history: HistoryReader, span: Span, naming: Naming) -> list[PlotFinding]:
     """Most important first. What reaches beyond the span is told whole."""
-    return history.read(lambda look: findings_in(look, span, naming))
+    return history.read(lambda txn: findings_in(txn, span, naming))
 
 
-def findings_in(look: Look, span: Span, naming: Naming) -> list[Finding]:
-    episodes = list(kills(look.events, span))
-    for survey in surveys(look, span):
+def findings_in(txn: ReadTransaction, span: Span, naming: Naming) -> list[PlotFinding]:
+    episodes = list(kills(txn.events, span))
+    for table in usage_tables(txn, span):
         for rule in (surges, growths, lives):
-            episodes += filter(span.overlaps, rule(survey, span))
-    latest = look.head.last.wall if look.head else 0.0
+            episodes += filter(span.overlaps, rule(table, span))
+    latest = txn.head.last.wall if txn.head else 0.0
     last_day = date.fromtimestamp(max(span.until - 1, 0) if math.isfinite(span.until) else latest)
     by_plot: dict[Plot | None, list[Episode]] = {}
     for episode in episodes:
@@ -54,11 +54,11 @@ def _tells_of(other: Episode, episode: Episode) -> bool:
     return episode.kind == ENDED and near and (other.kind == OOM or other.fatal)
 
 
-def _in_words(episode: Episode, naming: Naming, last_day: date) -> Finding:
+def _in_words(episode: Episode, naming: Naming, last_day: date) -> PlotFinding:
     kind, plot, start, end, amount, wording, _, fatal, _ = episode
     label = naming.label(plot) if plot else _UNKNOWN
     text = wording.format(who=label, when=_when(start, end, last_day)) + ", then ended" * fatal
-    return Finding(kind, label, plot, start, end, amount, UNITS[kind], f"{text}.")
+    return PlotFinding(kind, label, plot, start, end, amount, UNITS[kind], f"{text}.")
 
 
 def _when(start: float, end: float, last_day: date) -> str:

@@ -8,7 +8,7 @@ from isotop._base.times import Span
 from isotop._insight.digest.finding import GROWTH, Episode
 from isotop._insight.digest.habits import is_habit
 from isotop._insight.digest.runs import richest
-from isotop._insight.digest.survey import Course, Survey
+from isotop._insight.digest.usage_table import PlotSeries, UsageTable
 from isotop._record.usage import OTHERS
 
 #: The least rise, in bytes and as a multiple of where it began: if steady, and if not.
@@ -21,16 +21,16 @@ _LARGEST_STEP = 0.5
 _MOST_TEETH, _MOST_DEATHS = 2, 4
 
 
-def growths(survey: Survey, span: Span) -> Iterator[Episode]:
-    slots = survey.slots
-    for track in survey.tracks:
+def growths(table: UsageTable, span: Span) -> Iterator[Episode]:
+    slots = table.slots
+    for track in table.tracks:
         memory = track.memory()
         if (peak := max(memory)) < _STEADY[0] or track.plot in OTHERS.values():
             continue
         memory = track.spread(memory, len(slots))
         if not _is_enough(min(memory), peak, _STEADY):
             continue
-        course = Course(track.plot, slots, track.spread(track.cpu_ns(), len(slots)), memory)
+        series = PlotSeries(track.plot, slots, track.spread(track.cpu_ns(), len(slots)), memory)
         climbs = _climbs(memory)
         for foot, top in climbs:
             low, high = memory[foot], memory[top]
@@ -42,9 +42,9 @@ def growths(survey: Survey, span: Span) -> Iterator[Episode]:
                 for its_foot, other in climbs
                 if other != top and memory[other] >= (low + high) / 2
             )
-            most = _MOST_DEATHS if course.is_gone_after(top) else _MOST_TEETH
+            most = _MOST_DEATHS if series.is_gone_after(top) else _MOST_TEETH
             if not is_habit(Span(slots[foot].start, slots[top].end), high, others, most):
-                yield from _in_detail(survey, course, *_trimmed(memory, foot, top))
+                yield from _in_detail(table, series, *_trimmed(memory, foot, top))
 
 
 def _climbs(memory: Sequence[int]) -> list[tuple[int, int]]:
@@ -75,35 +75,35 @@ def _trimmed(memory: Sequence[int], foot: int, top: int) -> tuple[int, int]:
     return foot + first, foot + last + 1
 
 
-def _in_detail(survey: Survey, course: Course, foot: int, top: int) -> Iterator[Episode]:
-    close = survey.closely(course.plot, foot + 1, top)
-    rise = course.memory[top] - course.memory[foot]
+def _in_detail(table: UsageTable, series: PlotSeries, foot: int, top: int) -> Iterator[Episode]:
+    close = table.closely(series.plot, foot + 1, top)
+    rise = series.memory[top] - series.memory[foot]
     for low, high in _climbs(close.memory):
         if 0.8 * rise <= close.memory[high] - close.memory[low] <= 1.3 * rise:
             yield from _described(close, *_trimmed(close.memory, low, high))
             return
     # By the minute a collected heap is all teeth, and only the hours' peaks show its climb.
-    yield from _described(course, foot, top)
+    yield from _described(series, foot, top)
 
 
-def _described(course: Course, foot: int, top: int) -> Iterator[Episode]:
-    low, high = course.memory[foot], course.memory[top]
-    steps = _steps(course.memory, foot, top)
+def _described(series: PlotSeries, foot: int, top: int) -> Iterator[Episode]:
+    low, high = series.memory[foot], series.memory[top]
+    steps = _steps(series.memory, foot, top)
     steady = len(steps) >= _FEWEST_STEPS and max(steps) <= (high - low) * _LARGEST_STEP
     if not (low or steady):  # a program that starts and takes its memory at once is an arrival
         if len(steps) > 1:
-            yield from _described(course, foot + 1, top)
+            yield from _described(series, foot + 1, top)
     elif _is_enough(low, high, _STEADY if steady else _SUDDEN):
         verb = "grew" if steady else "rose"
         deed = f"{verb} from {size(low)}" if low else "started and grew"
         # Its last reading may be a little below its highest.
-        fatal = course.is_gone_after(top) or (
-            course.is_gone_after(top + 1) and course.slots[top + 1].seconds < 90
+        fatal = series.is_gone_after(top) or (
+            series.is_gone_after(top + 1) and series.slots[top + 1].seconds < 90
         )
-        start, end = course.slots[foot + 1].start, course.slots[top].end
+        start, end = series.slots[foot + 1].start, series.slots[top].end
         wording = f"{{who}} {deed} to {size(high)} {{when}}"
         weight = (high - low) / (256 << 20) * (1 if steady else 0.5)
-        yield Episode(GROWTH, course.plot, start, end, high - low, wording, weight, fatal)
+        yield Episode(GROWTH, series.plot, start, end, high - low, wording, weight, fatal)
 
 
 def _steps(memory: Sequence[int], foot: int, top: int) -> list[int]:

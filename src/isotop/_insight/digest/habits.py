@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from isotop._base.times import Span
-from isotop._insight.digest.survey import DAY_SECONDS
+from isotop._insight.digest.usage_table import DAY_SECONDS
 
 _OTHER_DAYS = 2
 _SAME_HOUR_SECONDS = 3700

@@ -6,7 +6,7 @@ from isotop._base.text import duration, size
 from isotop._base.times import Span
 from isotop._insight.digest.finding import ENDED, NEW, Episode
 from isotop._insight.digest.runs import runs
-from isotop._insight.digest.survey import DAY_SECONDS, Survey, Track
+from isotop._insight.digest.usage_table import DAY_SECONDS, Track, UsageTable
 from isotop._record.usage import OTHERS
 from isotop.model import Kind
 
@@ -16,49 +16,49 @@ _SERVICE_SECONDS, _SERVICE_BYTES = 6 * 3600, 4 << 20
 _MOST_LIVES = 2
 
 
-def lives(survey: Survey, span: Span) -> Iterator[Episode]:
+def lives(table: UsageTable, span: Span) -> Iterator[Episode]:
     # Where the least plots were added up as others, a small one may only seem to be gone.
-    crowded = {i for each in survey.tracks if each.plot in OTHERS.values() for i in each.places}
-    for track in survey.tracks:
-        comes_or_goes = track.count < len(survey.slots)
+    crowded = {i for each in table.tracks if each.plot in OTHERS.values() for i in each.places}
+    for track in table.tracks:
+        comes_or_goes = track.count < len(table.slots)
         if (
             comes_or_goes
             and max(track.memory()) >= _SERVICE_BYTES
             and track.plot not in OTHERS.values()
         ):
             stays = runs(track.places)
-            yield from _arrival(survey, span, track, stays)
-            yield from _endings(survey, span, track, stays, crowded)
+            yield from _arrival(table, span, track, stays)
+            yield from _endings(table, span, track, stays, crowded)
 
 
 def _arrival(
-    survey: Survey, span: Span, track: Track, stays: list[tuple[int, int]]
+    table: UsageTable, span: Span, track: Track, stays: list[tuple[int, int]]
 ) -> Iterator[Episode]:
     first, last = stays[0]
-    slot, known = survey.slots[first], survey.ages[first] >= DAY_SECONDS
+    slot, known = table.slots[first], table.ages[first] >= DAY_SECONDS
     peak = max(track.memory()[: last - first + 1])
     wanted = first and slot.end > span.since and slot.start < span.until
     if not (wanted and peak >= _NOTABLE_BYTES and (known or len(stays) == 1)):
         return
-    close = survey.closely(track.plot, first, first)
+    close = table.closely(track.plot, first, first)
     born = next((i for i in range(len(close.slots)) if close.is_there(i)), 0)
     if known or close.follows_on(born):
         slot = close.slots[born]
         news = "appeared" if known else "started"
-        held = "has held" if last + 1 == len(survey.slots) else "held"
+        held = "has held" if last + 1 == len(table.slots) else "held"
         wording = f"{{who}} {news} {{when}}, and {held} up to {size(peak)}"
         weight = peak / (2 << 30)
         yield Episode(NEW, track.plot, *slot[:2], peak, wording, weight, minor=not known)
 
 
 def _endings(
-    survey: Survey, span: Span, track: Track, stays: list[tuple[int, int]], crowded: set[int]
+    table: UsageTable, span: Span, track: Track, stays: list[tuple[int, int]], crowded: set[int]
 ) -> Iterator[Episode]:
     if len(stays) > _MOST_LIVES:
         return
     for first, last in stays:
-        slot, lived = survey.slots[last], survey.ages[last + 1] - survey.ages[first]
-        if last + 1 == len(survey.slots) or slot.end <= span.since or slot.start >= span.until:
+        slot, lived = table.slots[last], table.ages[last + 1] - table.ages[first]
+        if last + 1 == len(table.slots) or slot.end <= span.since or slot.start >= span.until:
             continue
         held = track.memory()[track.places.index(last)]
         established = lived >= DAY_SECONDS or (first == 0 and len(stays) == 1)
@@ -66,7 +66,7 @@ def _endings(
         least = _SERVICE_BYTES if serves and last + 1 not in crowded else _NOTABLE_BYTES
         if not established or held < least:
             continue
-        close = survey.closely(track.plot, last, last)
+        close = table.closely(track.plot, last, last)
         died = max((i for i in range(len(close.slots)) if close.is_there(i)), default=0)
         if close.is_gone_after(died):
             lived -= slot.end - close.slots[died].end

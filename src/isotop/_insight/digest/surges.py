@@ -11,7 +11,7 @@ from isotop._base.times import Span
 from isotop._insight.digest.finding import BURST, DISK, Episode
 from isotop._insight.digest.habits import is_habit
 from isotop._insight.digest.runs import richest
-from isotop._insight.digest.survey import Course, Slot, Survey
+from isotop._insight.digest.usage_table import PlotSeries, Slot, UsageTable
 from isotop.model import Plot
 
 #: A surge is at least this share of the whole machine's day.
@@ -26,35 +26,35 @@ _SHARE_OF_AN_END = 1 / 6
 
 
 class _Measure(NamedTuple):
-    of: Callable[[Course], Sequence[int]]
+    of: Callable[[PlotSeries], Sequence[int]]
     #: Above the usual: in all, and each second while it lasts.
     least: float
     least_rate: float
-    describe: Callable[[Course, int, int, float], Episode]
+    describe: Callable[[PlotSeries, int, int, float], Episode]
 
 
-def surges(survey: Survey, span: Span) -> Iterator[Episode]:
+def surges(table: UsageTable, span: Span) -> Iterator[Episode]:
     def least(floor: float, total: float) -> float:
-        return max(floor, total / survey.days * _SHARE_OF_A_DAY)
+        return max(floor, total / table.days * _SHARE_OF_A_DAY)
 
-    cpu = _Measure(_cpu, least(20e9, survey.cpu_ns), 0.15e9, _burst)
-    disk = _Measure(_traffic, least(128 << 20, survey.traffic), 2e5, _disk)
-    for track in survey.tracks:
+    cpu = _Measure(_cpu, least(20e9, table.cpu_ns), 0.15e9, _burst)
+    disk = _Measure(_traffic, least(128 << 20, table.traffic), 2e5, _disk)
+    for track in table.tracks:
         for measure, amounts, known_from in (
             (cpu, track.cpu_ns(), 0),
-            (disk, track.traffic(), survey.disk_known_from),
+            (disk, track.traffic(), table.disk_known_from),
         ):
             if sum(amounts) >= measure.least:
-                known = track.spread(amounts, len(survey.slots))[known_from:]
-                yield from _surges(survey, span, track.plot, known, measure)
+                known = track.spread(amounts, len(table.slots))[known_from:]
+                yield from _surges(table, span, track.plot, known, measure)
 
 
 def _surges(
-    survey: Survey, span: Span, plot: Plot, amounts: Sequence[int], measure: _Measure
+    table: UsageTable, span: Span, plot: Plot, amounts: Sequence[int], measure: _Measure
 ) -> Iterator[Episode]:
     """`amounts` are of the survey's last slots."""
-    known_from = len(survey.slots) - len(amounts)
-    slots, seconds = survey.slots[known_from:], survey.seconds[known_from:]
+    known_from = len(table.slots) - len(amounts)
+    slots, seconds = table.slots[known_from:], table.seconds[known_from:]
     rates = list(map(operator.truediv, amounts, seconds))
     # A surge has a quarter of the least in one slot, or else half the least rate in one.
     fastest = max(rates, default=0.0)
@@ -65,7 +65,7 @@ def _surges(
     # A program that works by day has two usual rates, and a surge may stand out from either.
     for _ in range(2):
         # Only a screen, but it spares nearly every slot a turn of the loop below.
-        lowest = max(_TIMES_USUAL * usual, usual + floor / survey.longest)
+        lowest = max(_TIMES_USUAL * usual, usual + floor / table.longest)
         if fastest <= lowest:
             return
         above = [index for index, rate in enumerate(rates) if rate > lowest]
@@ -81,7 +81,7 @@ def _surges(
             fresh = wanted and taken.isdisjoint(range(first, last + 1))
             if fresh and not _is_habit(slots, amounts, usual, first, last, amount):
                 taken.update(range(first, last + 1))
-                close = survey.closely(plot, known_from + first, known_from + last)
+                close = table.closely(plot, known_from + first, known_from + last)
                 typical = max(usual, _median(rates[:first] + rates[last + 1 :] or [0]))
                 pieces = sorted(_pieces(close, measure, typical, told))
                 if len(pieces) >= _MOST_OCCASIONS:  # fits and starts of one thing
@@ -139,15 +139,15 @@ def _as_much_elsewhere(
 
 
 def _pieces(
-    course: Course, measure: _Measure, usual: float, told: Sequence[Episode]
+    series: PlotSeries, measure: _Measure, usual: float, told: Sequence[Episode]
 ) -> Iterator[tuple[int, int]]:
-    amounts, seconds = measure.of(course), [slot.seconds for slot in course.slots]
+    amounts, seconds = measure.of(series), [slot.seconds for slot in series.slots]
     excess = [amount - usual * each for amount, each in zip(amounts, seconds, strict=True)]
     # What a slot must add to belong. A whole hour that is only partly busy adds little.
     pace = max(more / max(each, 60) for more, each in zip(excess, seconds, strict=True))
     toll = max(pace / 8, usual * (_TIMES_USUAL - 1) / 2)
     gains = [more - toll * each for more, each in zip(excess, seconds, strict=True)]
-    for index, slot in enumerate(course.slots):
+    for index, slot in enumerate(series.slots):
         if any(each.start < (slot.start + slot.end) / 2 < each.end for each in told):
             gains[index] = -math.inf
     least = measure.least
@@ -169,39 +169,39 @@ def _pieces(
             return
         gains[first : last + 1] = [-math.inf] * (last + 1 - first)
         least = max(least, total * _COMPARABLE)
-        if _stands_out(course, measure, usual, first, last):
+        if _stands_out(series, measure, usual, first, last):
             yield first, last
 
 
-def _stands_out(course: Course, measure: _Measure, usual: float, first: int, last: int) -> bool:
-    seconds = [slot.seconds for slot in course.slots[first : last + 1]]
-    excess = sum(measure.of(course)[first : last + 1]) - usual * sum(seconds)
+def _stands_out(series: PlotSeries, measure: _Measure, usual: float, first: int, last: int) -> bool:
+    seconds = [slot.seconds for slot in series.slots[first : last + 1]]
+    excess = sum(measure.of(series)[first : last + 1]) - usual * sum(seconds)
     within = sum(seconds[1:-1])
     length = within + (sum(seconds) - within) * _SHARE_OF_AN_END
     return excess >= length * max(measure.least_rate, usual * _TIMES_USUAL)
 
 
-def _cpu(course: Course) -> Sequence[int]:
-    return course.cpu_ns
+def _cpu(series: PlotSeries) -> Sequence[int]:
+    return series.cpu_ns
 
 
-def _traffic(course: Course) -> Sequence[int]:
-    return list(map(operator.add, course.read, course.written))
+def _traffic(series: PlotSeries) -> Sequence[int]:
+    return list(map(operator.add, series.read, series.written))
 
 
-def _burst(course: Course, first: int, last: int, usual: float) -> Episode:
-    slots = course.slots[first : last + 1]
-    used = sum(course.cpu_ns[first : last + 1]) / 1e9
+def _burst(series: PlotSeries, first: int, last: int, usual: float) -> Episode:
+    slots = series.slots[first : last + 1]
+    used = sum(series.cpu_ns[first : last + 1]) / 1e9
     expected = usual / 1e9 * sum(slot.seconds for slot in slots)
     against = f", where {_cpu_time(expected)} is usual" if expected >= 1 else ""
     wording = f"{{who}} used {_cpu_time(used)} of CPU time {{when}}{against}"
     weight = (used - expected) / 600
-    return Episode(BURST, course.plot, slots[0].start, slots[-1].end, used, wording, weight)
+    return Episode(BURST, series.plot, slots[0].start, slots[-1].end, used, wording, weight)
 
 
-def _disk(course: Course, first: int, last: int, usual: float) -> Episode:
-    slots = course.slots[first : last + 1]
-    read, written = sum(course.read[first : last + 1]), sum(course.written[first : last + 1])
+def _disk(series: PlotSeries, first: int, last: int, usual: float) -> Episode:
+    slots = series.slots[first : last + 1]
+    read, written = sum(series.read[first : last + 1]), sum(series.written[first : last + 1])
     total, expected = read + written, usual * sum(slot.seconds for slot in slots)
     deeds = [
         f"{verb} {size(amount)}"
@@ -211,7 +211,7 @@ def _disk(course: Course, first: int, last: int, usual: float) -> Episode:
     against = f", where {size(expected)} is usual" if expected >= 1 << 20 else ""
     wording = f"{{who}} {' and '.join(deeds)} on disk {{when}}{against}"
     weight = (total - expected) / (2 << 30)
-    return Episode(DISK, course.plot, slots[0].start, slots[-1].end, total, wording, weight)
+    return Episode(DISK, series.plot, slots[0].start, slots[-1].end, total, wording, weight)
 
 
 def _cpu_time(seconds: float) -> str:

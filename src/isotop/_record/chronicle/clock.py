@@ -6,9 +6,9 @@ it says. That changes if the next step shows the stretch between them to have be
 
 from sqlite3 import Connection
 
-from isotop._record.chronicle import headings, tables
+from isotop._record.chronicle import headers, tables
 from isotop._record.chronicle.packing import summed
-from isotop._record.chronicle.tables import Stretch
+from isotop._record.chronicle.tables import UncertainStretch
 from isotop._record.events import Event
 from isotop._record.gaps import CLOCK_CHANGE, NOT_RECORDING, SHORTEST_GAP
 
@@ -21,22 +21,24 @@ _FAR_AHEAD_SECONDS = 86_400.0
 _LONGEST_STRETCH_SECONDS = 2 * 86_400.0
 
 
-def in_doubt(db: Connection, serial: int, start: float, earliest: float) -> Stretch:
+def uncertain_from(db: Connection, serial: int, start: float, earliest: float) -> UncertainStretch:
     (keyframe,) = db.execute("SELECT coalesce(max(id), 0) FROM keyframes").fetchone()
-    return Stretch(serial, keyframe, start, earliest)
+    return UncertainStretch(serial, keyframe, start, earliest)
 
 
-def after_step(db: Connection, stretch: Stretch | None, step: Event) -> Stretch | None:
+def after_step(
+    db: Connection, stretch: UncertainStretch | None, step: Event
+) -> UncertainStretch | None:
     """File a step of the clock, or mend the stretch before it. Returns what is now in doubt."""
     shift = step.end - step.start
     if stretch and _was_wrong(stretch, shift) and _refile(db, stretch, shift):
         stretch = stretch._replace(start=stretch.start + shift)
         return stretch if stretch.start < stretch.earliest - _NEARLY_SECONDS else None
     tables.add_event(db, step)
-    return in_doubt(db, step.serial, step.end, step.start)
+    return uncertain_from(db, step.serial, step.end, step.start)
 
 
-def _was_wrong(stretch: Stretch, shift: float) -> bool:
+def _was_wrong(stretch: UncertainStretch, shift: float) -> bool:
     early = stretch.earliest - stretch.start
     if early > _NEARLY_SECONDS:  # it began before what came before it
         return shift > 0
@@ -45,19 +47,19 @@ def _was_wrong(stretch: Stretch, shift: float) -> bool:
     return early < shift < -_FAR_AHEAD_SECONDS  # it lies in what is now the future
 
 
-def _refile(db: Connection, stretch: Stretch, shift: float) -> bool:
-    periods = list(headings.every(db))
-    touched = {heading.id: heading for heading in periods if heading.last >= stretch.serial}
-    sums = {heading.parent for heading in periods} & touched.keys()
-    finest = [heading for heading in touched.values() if heading.id not in sums]
-    if sum(heading.seconds for heading in finest) > _LONGEST_STRETCH_SECONDS:
+def _refile(db: Connection, stretch: UncertainStretch, shift: float) -> bool:
+    periods = list(headers.every(db))
+    touched = {header.id: header for header in periods if header.last >= stretch.serial}
+    sums = {header.parent for header in periods} & touched.keys()
+    finest = [header for header in touched.values() if header.id not in sums]
+    if sum(header.seconds for header in finest) > _LONGEST_STRETCH_SECONDS:
         return False
     tables.remove_periods(db, (touched[number] for number in sums))  # they are summed up again
-    for heading in periods:
-        if heading.id not in sums and (heading.parent in sums or heading.id in touched):
-            moved = shift * (heading.first >= stretch.serial)
-            headings.put(
-                db, heading._replace(start=heading.start + moved, end=heading.end + moved, parent=0)
+    for header in periods:
+        if header.id not in sums and (header.parent in sums or header.id in touched):
+            moved = shift * (header.first >= stretch.serial)
+            headers.put(
+                db, header._replace(start=header.start + moved, end=header.end + moved, parent=0)
             )
 
     for wall, size, number in tables.keyframes(db):

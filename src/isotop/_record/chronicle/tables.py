@@ -8,8 +8,8 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from isotop._base.inflating import inflated
-from isotop._record import sound
-from isotop._record.chronicle import headings
+from isotop._record import validate
+from isotop._record.chronicle import headers
 from isotop._record.chronicle.packing import (
     Columns,
     checked,
@@ -21,8 +21,8 @@ from isotop._record.chronicle.packing import (
 )
 from isotop._record.events import Event
 from isotop._record.measures import MEASURES, Rows
-from isotop._record.periods import Heading
-from isotop._record.usage import Machine, Moment, Tenancy
+from isotop._record.periods import PeriodHeader
+from isotop._record.usage import Machine, Moment, PlotMemory
 from isotop.model import Plot
 
 #: As in format 1.
@@ -47,7 +47,7 @@ NEW_TABLES = (
 _MOST_BOOKMARKS = 4
 
 
-class Stretch(NamedTuple):
+class UncertainStretch(NamedTuple):
     """What has been recorded since the clock was last set, while that setting is in doubt."""
 
     #: Of its first period.
@@ -59,53 +59,55 @@ class Stretch(NamedTuple):
     earliest: float
 
 
-class Head(NamedTuple):
+class LastSample(NamedTuple):
     """The last sample."""
 
     last: Moment
     machine: Machine
-    tenants: Mapping[Plot, Tenancy]
-    stretch: Stretch | None = None
+    live_plots: Mapping[Plot, PlotMemory]
+    stretch: UncertainStretch | None = None
 
 
-def add_period(db: Connection, heading: Heading, rows: Rows, numbers: dict[Plot, int]) -> Heading:
+def add_period(
+    db: Connection, header: PeriodHeader, rows: Rows, numbers: dict[Plot, int]
+) -> PeriodHeader:
     """`numbers` remembers plots' ids from call to call."""
     for plot in rows:
         if plot not in numbers:
             numbers[plot] = number_of(db, plot) or _new_number(db, plot)
     packed = pack_rows({numbers[plot]: row for plot, row in rows.items()})
     added = db.execute("INSERT INTO usage VALUES (NULL, ?)", (packed,))
-    heading = heading._replace(id=added.lastrowid or 0)
-    headings.put(db, heading, len(MEASURES))
-    return heading
+    header = header._replace(id=added.lastrowid or 0)
+    headers.put(db, header, len(MEASURES))
+    return header
 
 
-def remove_periods(db: Connection, periods: Iterable[Heading]) -> None:
-    ids = [(heading.id,) for heading in periods]
+def remove_periods(db: Connection, periods: Iterable[PeriodHeader]) -> None:
+    ids = [(header.id,) for header in periods]
     db.executemany("DELETE FROM headings WHERE id = ?", ids)
     db.executemany("DELETE FROM usage WHERE id = ?", ids)
 
 
-def columns(db: Connection, heading: Heading) -> Columns:
-    return Columns(*_packed(db, heading))
+def columns(db: Connection, header: PeriodHeader) -> Columns:
+    return Columns(*_packed(db, header))
 
 
-def row_of(db: Connection, heading: Heading, number: int) -> Sequence[int] | None:
-    return unpack_row(*_packed(db, heading), number)
+def row_of(db: Connection, header: PeriodHeader, number: int) -> Sequence[int] | None:
+    return unpack_row(*_packed(db, header), number)
 
 
 def rows(
-    db: Connection, heading: Heading, names: dict[int, Plot]
+    db: Connection, header: PeriodHeader, names: dict[int, Plot]
 ) -> Iterator[tuple[Plot, Sequence[int]]]:
-    plots, table = named_columns(db, heading, names)
+    plots, table = named_columns(db, header, names)
     return zip(plots, zip(*table, strict=True), strict=True)
 
 
 def named_columns(
-    db: Connection, heading: Heading, names: dict[int, Plot]
+    db: Connection, header: PeriodHeader, names: dict[int, Plot]
 ) -> tuple[Iterable[Plot], Columns]:
     """`names` remembers plots from call to call."""
-    table = columns(db, heading)
+    table = columns(db, header)
     for number in itertools.filterfalse(names.__contains__, table.ids):
         key = db.execute("SELECT cgroup, name FROM plots WHERE id = ?", (number,)).fetchone()
         names[number] = Plot(*(str(text, "utf-8", "surrogatepass") for text in key))
@@ -128,7 +130,9 @@ def add_event(db: Connection, event: Event) -> None:
 
 def runs(db: Connection) -> dict[str, int]:
     """The number of the last page that was taken from each."""
-    return {run: sound.count(number) for run, number in db.execute("SELECT run, serial FROM runs")}
+    return {
+        run: validate.count(number) for run, number in db.execute("SELECT run, serial FROM runs")
+    }
 
 
 def put_run(db: Connection, run: str, number: int) -> None:
@@ -155,7 +159,7 @@ def land(db: Connection, wall: float) -> bytes | None:
 def bookmarks(db: Connection) -> dict[Moment, int]:
     """The last sample of each land saved lately, and the serial of the last period in it."""
     found = map(checked, db.execute("SELECT * FROM bookmarks ORDER BY rowid"))
-    return {sound.moment(json.loads(moment)): serial for _, moment, serial in found}
+    return {validate.moment(json.loads(moment)): serial for _, moment, serial in found}
 
 
 def add_bookmark(db: Connection, moment: Moment, serial: int) -> None:
@@ -164,17 +168,21 @@ def add_bookmark(db: Connection, moment: Moment, serial: int) -> None:
     keep_last(db, "bookmarks", _MOST_BOOKMARKS)
 
 
-def head(db: Connection) -> Head | None:
+def head(db: Connection) -> LastSample | None:
     row = db.execute("SELECT packed FROM head").fetchone()
     if row is None:
         return None
-    last, machine, tenants, stretch = json.loads(inflated(unwrapped(row[0])))
-    stretch = stretch and Stretch(*map(sound.count, stretch[:2]), *map(sound.wall, stretch[2:]))
-    return Head(sound.moment(last), sound.machine(machine), sound.tenants(tenants), stretch)
+    last, machine, live_plots, stretch = json.loads(inflated(unwrapped(row[0])))
+    stretch = stretch and UncertainStretch(
+        *map(validate.count, stretch[:2]), *map(validate.wall, stretch[2:])
+    )
+    return LastSample(
+        validate.moment(last), validate.machine(machine), validate.live_plots(live_plots), stretch
+    )
 
 
-def put_head(db: Connection, new: Head) -> None:
-    values = [new.last, new.machine, sound.listed(new.tenants), new.stretch]
+def put_head(db: Connection, new: LastSample) -> None:
+    values = [new.last, new.machine, validate.listed(new.live_plots), new.stretch]
     packed = wrapped(zlib.compress(json.dumps(values).encode()))
     db.execute("INSERT OR REPLACE INTO head (rowid, packed) VALUES (1, ?)", (packed,))
 
@@ -186,15 +194,15 @@ def keep_last(db: Connection, table: str, most: int) -> None:
 def verify(db: Connection) -> None:
     if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
         raise ValueError("SQLite finds it damaged")
-    for read in (headings.verify, events, keyframes, bookmarks, head):
+    for read in (headers.verify, events, keyframes, bookmarks, head):
         read(db)
     for (packed,) in db.execute("SELECT packed FROM usage UNION ALL SELECT packed FROM lands"):
         unwrapped(packed)
 
 
-def _packed(db: Connection, heading: Heading) -> tuple[bytes, int]:
+def _packed(db: Connection, header: PeriodHeader) -> tuple[bytes, int]:
     query = "SELECT packed, measures FROM usage JOIN headings USING (id) WHERE id = ?"
-    return db.execute(query, (heading.id,)).fetchone()
+    return db.execute(query, (header.id,)).fetchone()
 
 
 def _key(plot: Plot) -> list[bytes]:

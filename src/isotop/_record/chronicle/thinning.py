@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from sqlite3 import Connection
 
 from isotop._record import measures
-from isotop._record.chronicle import headings, tables
-from isotop._record.draft import spare_keyframes
+from isotop._record.chronicle import headers, tables
 from isotop._record.gaps import RESET
-from isotop._record.periods import DAY, HOUR, MINUTE, Heading, slot_start
+from isotop._record.periods import DAY, HOUR, MINUTE, PeriodHeader, slot_start
+from isotop._record.write_buffer import spare_keyframes
 from isotop.model import Plot
 
 #: How many minutes, hours and days are kept. Counting periods, not their age, means that a clock
@@ -37,13 +37,13 @@ def thin(db: Connection, now: float) -> None:
     if db.execute("SELECT count(*) FROM plots").fetchone()[0] > _FLOOD_OF_NAMES:
         kept[HOUR], most_plots = min(kept[HOUR], _HOURS_IN_A_FLOOD), _PLOTS_IN_A_FLOOD
     # A land goes on from between two periods, so those must stay apart.
-    places = list(tables.bookmarks(db).values())
+    cursors = list(tables.bookmarks(db).values())
     query = "SELECT serial - 1 FROM events WHERE kind = ? ORDER BY rowid DESC LIMIT 1"
-    places += db.execute(query, (RESET,)).fetchone() or ()
-    families = headings.Families(db)
+    cursors += db.execute(query, (RESET,)).fetchone() or ()
+    families = headers.Families(db)
     for level in (MINUTE, HOUR, DAY):
         _sum_up(db, families, level, now, most_plots[level])
-        _drop_parts(db, families, level, kept[level], places)
+        _drop_parts(db, families, level, kept[level], cursors)
     _forget_unused_plots(db)
     _thin_keyframes(db)
     tables.keep_last(db, "runs", _MOST_RUNS)
@@ -51,18 +51,18 @@ def thin(db: Connection, now: float) -> None:
 
 
 def _sum_up(
-    db: Connection, families: headings.Families, level: int, now: float, most_plots: int
+    db: Connection, families: headers.Families, level: int, now: float, most_plots: int
 ) -> None:
-    slots: dict[float, list[Heading]] = {}
-    for heading in sorted(each for each in families.parts_of(db, 0) if each.level == level):
-        slots.setdefault(slot_start(heading.start, level + 1), []).append(heading)
+    slots: dict[float, list[PeriodHeader]] = {}
+    for header in sorted(each for each in families.parts_of(db, 0) if each.level == level):
+        slots.setdefault(slot_start(header.start, level + 1), []).append(header)
     slots.pop(slot_start(now, level + 1), None)
     for parts in slots.values():
         rows: measures.Rows = {}
         names: dict[int, Plot] = {}
         for part in parts:
             measures.add(rows, tables.rows(db, part, names))
-        whole = Heading(
+        whole = PeriodHeader(
             parts[0].start,
             max(part.end for part in parts),
             level + 1,
@@ -78,13 +78,13 @@ def _sum_up(
         numbers = {plot: number for number, plot in names.items()}
         whole = tables.add_period(db, whole, measures.folded(rows, most_plots), numbers)
         for part in parts:
-            headings.put(db, part._replace(parent=whole.id))
+            headers.put(db, part._replace(parent=whole.id))
     if slots:
         families.read(db)
 
 
 def _drop_parts(
-    db: Connection, families: headings.Families, level: int, kept: int, places: Sequence[int]
+    db: Connection, families: headers.Families, level: int, kept: int, cursors: Sequence[int]
 ) -> None:
     """The earliest go first, all the parts of one sum together."""
     sizes = Counter(each.parent for each in families.upper.values() if each.level == level)
@@ -96,7 +96,7 @@ def _drop_parts(
             break
         excess -= sizes[whole.id]
         parts = [each for each in families.parts_of(db, whole.id) if each.level == level]
-        parted = any(whole.first <= place < whole.last for place in places)
+        parted = any(whole.first <= cursor < whole.last for cursor in cursors)
         if not (parted or any(families.has_parts(part.id) for part in parts)):
             tables.remove_periods(db, parts)
             dropped = True
@@ -111,8 +111,8 @@ def _forget_unused_plots(db: Connection) -> None:
         return
     tables.put_run(db, "plots swept", last // _NAMES_A_SWEEP)
     unused = {number for (number,) in db.execute("SELECT id FROM plots")}
-    for heading in headings.every(db):
-        unused.difference_update(tables.columns(db, heading).ids)
+    for header in headers.every(db):
+        unused.difference_update(tables.columns(db, header).ids)
     db.executemany("DELETE FROM plots WHERE id = ?", zip(unused))
 
 
@@ -121,11 +121,11 @@ def _thin_keyframes(db: Connection) -> None:
     sizes = [size for _, size, _ in frames]
     if sum(sizes) <= KEYFRAME_BYTES:
         return
-    periods = list(headings.every(db))
-    parents = {heading.parent for heading in periods}
-    finest = sorted(heading for heading in periods if heading.id not in parents)
-    starts = [heading.start for heading in finest]
-    recorded = [0.0, *itertools.accumulate(heading.seconds for heading in finest)]
+    periods = list(headers.every(db))
+    parents = {header.parent for header in periods}
+    finest = sorted(header for header in periods if header.id not in parents)
+    starts = [header.start for header in finest]
+    recorded = [0.0, *itertools.accumulate(header.seconds for header in finest)]
 
     def age(wall: float) -> float:
         index = bisect.bisect_right(starts, wall) - 1

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from isotop.model import Kind, Plot
-from isotop.sources._demo.cast import Role
+from isotop.sources._demo.programs import DemoProgram
 
 _MINUTE, _HOUR = 60, 3600
 _TERMINAL = (
@@ -25,22 +25,22 @@ TRAFFIC = {
 SLIGHT_TRAFFIC = (0, 0.05)
 
 
-class Episode(NamedTuple):
-    role: Role
+class DemoEpisode(NamedTuple):
+    role: DemoProgram
     #: Its CPU use, as a multiple of the whole machine's mean.
     load: float
     #: Gained evenly over its life, which the kernel then ends.
     leaked_gib: float = 0.0
 
 
-def _once(cgroup: str, name: str, gib: float, hour: float, minutes: int) -> Role:
+def _once(cgroup: str, name: str, gib: float, hour: float, minutes: int) -> DemoProgram:
     """The machine boots at 08:00."""
     born = round((hour - 8) * _HOUR)
-    return Role(Plot(cgroup, name), Kind.SESSION, 0, gib, born, minutes * _MINUTE, swell=0.1)
+    return DemoProgram(Plot(cgroup, name), Kind.SESSION, 0, gib, born, minutes * _MINUTE, swell=0.1)
 
 
 EPISODES = (
-    Episode(_once(_TERMINAL, "rsync", 0.03, 16 + 1 / 3, 20), 0.05),
-    Episode(_once(f"{_TERMINAL}/script:leaky.py", "python3", 0.02, 17, 120), 0.05, 3.5),
-    Episode(_once(_TERMINAL, "ffmpeg", 0.2, 20 + 1 / 3, 20), 2.5),
+    DemoEpisode(_once(_TERMINAL, "rsync", 0.03, 16 + 1 / 3, 20), 0.05),
+    DemoEpisode(_once(f"{_TERMINAL}/script:leaky.py", "python3", 0.02, 17, 120), 0.05, 3.5),
+    DemoEpisode(_once(_TERMINAL, "ffmpeg", 0.2, 20 + 1 / 3, 20), 2.5),
 )

@@ -11,8 +11,8 @@ from isotop._base import checked
 from isotop._base.units import DEMO_CORES, DEMO_PROCESSES, DEMO_RATE, DEMO_SECONDS, RATES
 from isotop._numeric.arrays import Array, uniform
 from isotop.model import Kind, Process, Snapshot, _Nominal
-from isotop.sources._demo.cast import cast
 from isotop.sources._demo.episodes import EPISODES, SLIGHT_TRAFFIC, SMALLEST_CAST, TRAFFIC
+from isotop.sources._demo.programs import demo_programs
 
 _HEAD_START = 6 * 3600
 _STEP = 60
@@ -31,7 +31,7 @@ class DemoSource:
         booted = -_HEAD_START / max(self._rate, 1)
         self._time = checked.number("time", time, booted, DEMO_SECONDS[1])
         episodes = EPISODES if processes >= SMALLEST_CAST else ()
-        self._cast = cast(processes) + [episode.role for episode in episodes]
+        self._cast = demo_programs(processes) + [episode.role for episode in episodes]
         self._born, self._life, self._period, self._gib, share, self._swell = np.array(
             [(r.born, r.life, r.period, r.gib, r.share, r.swell) for r in self._cast], float
         ).T
@@ -60,7 +60,7 @@ class DemoSource:
         # A kill is dated by the sample that follows it.
         kills = (self._born + self._life + _STEP)[self._leak > 0].astype(int).tolist()
         moments.update(moment for moment in kills if start < moment < end)
-        return _History(self, sorted(moments))
+        return _DemoHistory(self, sorted(moments))
 
     def close(self) -> None:
         self._latest = None
@@ -130,7 +130,7 @@ def _traffic(processes: Sequence[Process]) -> dict[int, tuple[int, int]]:
     return traffic
 
 
-class _History(Sequence[Snapshot]):
+class _DemoHistory(Sequence[Snapshot]):
     def __init__(self, source: DemoSource, moments: list[int]) -> None:
         self._source, self._moments = source, moments
 
@@ -139,7 +139,7 @@ class _History(Sequence[Snapshot]):
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return _History(self._source, self._moments[index])
+            return _DemoHistory(self._source, self._moments[index])
         end = self._moments[index]
         start = self._moments[max(index % len(self) - 1, 0)]
         snapshot = self._source._at(end)

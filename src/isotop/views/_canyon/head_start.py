@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from isotop._geology.canyon.tectonics import TAU_SECONDS
 from isotop._geology.canyon.terrain import Terrain
-from isotop._record.usage import Estimate, Moment, Rain, Usage
+from isotop._record.usage import Estimate, Moment, PlotCpu, Usage
 from isotop.model import Plot
 from isotop.views._canyon.mesas import GIB, Mesas
 from isotop.views._canyon.plots import PlotBook
@@ -20,7 +20,7 @@ _NEVER = Moment.at(0.0)
 
 
 def survey(
-    terrain: Terrain, book: PlotBook, rain: Mapping[Plot, Rain], seconds: float, worth: float
+    terrain: Terrain, book: PlotBook, rain: Mapping[Plot, PlotCpu], seconds: float, worth: float
 ) -> None:
     """Note rain, and the memory that is held for `seconds`, once the book has entered them."""
     note, holdings = terrain.survey.note, book.holdings
@@ -40,7 +40,7 @@ def recall(terrain: Terrain, book: PlotBook) -> None:
     """Survey land that was saved without a survey, from what its book remembers."""
     now_ms = terrain.books.model_ms
     rain = {
-        plot: Rain(row.kind, int(row.recent_rain(now_ms))) for plot, row in book.holdings.items()
+        plot: PlotCpu(row.kind, int(row.recent_rain(now_ms))) for plot, row in book.holdings.items()
     }
     survey(terrain, book, rain, min(now_ms / 1000, TAU_SECONDS), 1.0)
 
@@ -49,7 +49,7 @@ def lay_out(terrain: Terrain, estimate: Estimate) -> None:
     """Give bare land the base that suits an estimate."""
     book = PlotBook()
     book.enter(_share_of(estimate, 1), 0)
-    survey(terrain, book, estimate.rain, estimate.seconds, _HINT_SECONDS / estimate.seconds)
+    survey(terrain, book, estimate.cpu, estimate.seconds, _HINT_SECONDS / estimate.seconds)
     terrain.lay_out()
 
 
@@ -61,7 +61,7 @@ def carve(terrain: Terrain, book: PlotBook, estimate: Estimate, memory_total: in
     mesas = Mesas(terrain, imagined, memory_total)
     for turn in range(_STRIDES):
         imagined.enter(stride, terrain.books.model_ms)
-        survey(terrain, imagined, stride.rain, stride.seconds, 1.0)
+        survey(terrain, imagined, stride.cpu, stride.seconds, 1.0)
         if shower := imagined.ledger.flush(_TRACERS, turn):
             terrain.rain(shower, 1.0, stride.seconds)
         terrain.advance(round(stride.seconds * 1000), mesas.target)
@@ -76,5 +76,5 @@ def estimated_share(terrain: Terrain) -> float:
 
 
 def _share_of(estimate: Estimate, parts: int) -> Usage:
-    rain = {plot: Rain(kind, ns // parts) for plot, (kind, ns, _) in estimate.rain.items()}
-    return Usage(_NEVER, _NEVER, estimate.seconds / parts, rain, estimate.tenants)
+    rain = {plot: PlotCpu(kind, ns // parts) for plot, (kind, ns, _) in estimate.cpu.items()}
+    return Usage(_NEVER, _NEVER, estimate.seconds / parts, rain, estimate.live_plots)

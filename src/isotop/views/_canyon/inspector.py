@@ -15,7 +15,7 @@ from isotop.views._canyon.labels import GORGE_DEPTH, cut, mesa_name, stands
 from isotop.views._canyon.landscape import Landscape
 from isotop.views._canyon.look.paint import FAN_DEPTH, RIVER_CORES
 from isotop.views._canyon.mesas import PLAIN_LIFT, Mesas
-from isotop.views._canyon.plots import Holding, PlotBook
+from isotop.views._canyon.plots import CanyonPlot, PlotBook
 from isotop.views._canyon.territory import Territories
 from isotop.views._canyon.watershed import Watershed, around
 
@@ -70,17 +70,17 @@ class Inspector:
             return self._plot(owner, self._title(owner), brief)
         return None if brief else _OPEN_DESERT
 
-    def _centred(self, point: Point) -> Holding | None:
+    def _centred(self, point: Point) -> CanyonPlot | None:
         """Search lands exactly on a plot's centre, which answers even under another's mesa."""
         there = (row for row in self.book.holdings.values() if row.account.cell == point[:2])
         return max(there, key=lambda row: (row.memory_bytes, row.account.cpu_ns), default=None)
 
-    def _title(self, holding: Holding) -> str:
+    def _title(self, holding: CanyonPlot) -> str:
         if stands(holding, self.terrain, self.mesas):
             return mesa_name(holding, self.naming)
         return self.naming.label(holding.plot)
 
-    def _plot(self, holding: Holding, title: str, brief: bool) -> Card:
+    def _plot(self, holding: CanyonPlot, title: str, brief: bool) -> Card:
         colour = KIND_COLOURS[holding.kind]
         land = self.territories.of(holding, self.terrain, self.book, self.mesas)
         if brief:
@@ -127,7 +127,7 @@ class Inspector:
 
 
 def _plot_rows(
-    holding: Holding, naming: Naming, cores_then: Mapping[Plot, float] | None
+    holding: CanyonPlot, naming: Naming, cores_then: Mapping[Plot, float] | None
 ) -> tuple[tuple[str, str], ...]:
     in_all = cpu_seconds(holding.account.cpu_ns)
     if holding.estimated_ns:

@@ -18,7 +18,7 @@ from isotop.model import Plot
 from isotop.views._canyon.landscape import aspect_of
 from isotop.views._canyon.look.paint import FAN_DEPTH, RIVER_CORES, shown_height
 from isotop.views._canyon.mesas import GIB, PLAIN_LIFT, Mesas
-from isotop.views._canyon.plots import Holding, PlotBook
+from isotop.views._canyon.plots import CanyonPlot, PlotBook
 from isotop.views._canyon.watershed import Watershed, around, downstream, mean_cores, widened
 
 #: How far below the uncut land a gorge is plain to see.
@@ -108,7 +108,7 @@ def cores(load: float) -> str:
     return f"{load:,.{decimals}f} cores" if load >= 0.0005 else "<0.001 cores"
 
 
-def stands(holding: Holding, terrain: Terrain, mesas: Mesas) -> bool:
+def stands(holding: CanyonPlot, terrain: Terrain, mesas: Mesas) -> bool:
     """Whether the plot's own mesa or butte can be seen by now."""
     x, y = holding.account.cell
     plain = max(PLAIN_LIFT, _RISEN * mesas.target()[y, x])
@@ -116,7 +116,7 @@ def stands(holding: Holding, terrain: Terrain, mesas: Mesas) -> bool:
     return bool(risen) and mesas.owner(x, y) is holding
 
 
-def mesa_name(holding: Holding, naming: Naming) -> str:
+def mesa_name(holding: CanyonPlot, naming: Naming) -> str:
     form = "mesa" if holding.memory_bytes >= 2 * GIB else "butte"
     return f"{naming.label(holding.plot)} {form} {size(holding.memory_bytes)}"
 
@@ -158,18 +158,18 @@ def find(
     ]
 
 
-def _found_name(holding: Holding, naming: Naming) -> str:
+def _found_name(holding: CanyonPlot, naming: Naming) -> str:
     state = size(holding.memory_bytes) if holding.members else "(gone)"
     return f"{naming.label(holding.plot)} {state}"
 
 
-def _place(holding: Holding, text: str, cell: tuple[int, int] | None = None) -> Place:
+def _place(holding: CanyonPlot, text: str, cell: tuple[int, int] | None = None) -> Place:
     x, y = cell or holding.account.cell
     return Place(text, float(x), float(y), KIND_COLOURS[holding.kind])
 
 
 def _water_marks(
-    holding: Holding,
+    holding: CanyonPlot,
     name: str,
     amount: str,
     terrain: Terrain,

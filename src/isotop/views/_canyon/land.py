@@ -11,8 +11,8 @@ from isotop._geology.canyon.grid import HIGHEST, LOWEST
 from isotop._geology.canyon.survey import Cell, Survey
 from isotop._geology.canyon.terrain import Terrain
 from isotop._numeric.arrays import Array
-from isotop._record.sound import amount, count
 from isotop._record.usage import State
+from isotop._record.validate import amount, count
 
 _ROUNDING = 1e-4
 _RANGES = {

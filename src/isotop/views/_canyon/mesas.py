@@ -8,7 +8,7 @@ import numpy as np
 from isotop._geology.canyon import tectonics
 from isotop._geology.canyon.terrain import Terrain
 from isotop._numeric.arrays import Array
-from isotop.views._canyon.plots import Holding, PlotBook
+from isotop.views._canyon.plots import CanyonPlot, PlotBook
 
 GIB = 1 << 30
 #: Uplift from which a mesa or butte is plain to see.
@@ -33,18 +33,18 @@ class Mesas:
     def target(self) -> Array:
         return self._uplift.lift
 
-    def owner(self, x: int, y: int) -> Holding | None:
+    def owner(self, x: int, y: int) -> CanyonPlot | None:
         """The live plot whose footprint dominates a cell."""
         index = self._uplift.owner[y, x]
         return self._holdings[index] if index >= 0 else None
 
-    def footprint(self, holding: Holding) -> Array:
+    def footprint(self, holding: CanyonPlot) -> Array:
         """The cells that a plot's memory dominates."""
         if holding not in self._holdings:
             return np.zeros(self._terrain.base.shape, bool)
         return self._uplift.owner == self._holdings.index(holding)
 
-    def former_owner(self, x: int, y: int, lift: float, now_ms: int) -> Holding | None:
+    def former_owner(self, x: int, y: int, lift: float, now_ms: int) -> CanyonPlot | None:
         """The plot that raised a cell by `lift`, if today's memory cannot account for it."""
         if lift < 2 * self._uplift.lift[y, x] + PLAIN_LIFT:
             return None
@@ -58,7 +58,7 @@ class Mesas:
         return shrunk[index] if index >= 0 else None
 
     @cached_property
-    def _holdings(self) -> list[Holding]:
+    def _holdings(self) -> list[CanyonPlot]:
         """In an order that does not depend on how the processes were listed or loaded."""
         holdings = (holding for holding in self._book.live if holding.memory_bytes)
         return sorted(holdings, key=lambda holding: holding.account.seed)
@@ -73,6 +73,6 @@ class Mesas:
             self._raised = self._terrain.base, self._raise(self._holdings, self._gib)
         return self._raised[1]
 
-    def _raise(self, holdings: Sequence[Holding], gib: Array) -> tectonics.Uplift:
+    def _raise(self, holdings: Sequence[CanyonPlot], gib: Array) -> tectonics.Uplift:
         cells = np.array([holding.account.cell for holding in holdings], np.int64).reshape(-1, 2)
         return tectonics.uplift(self._terrain.base, cells, gib * self.scale)

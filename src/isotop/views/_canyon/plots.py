@@ -18,7 +18,7 @@ MEMORY_MS = 8 * 3_600_000
 
 
 @dataclass(eq=False, slots=True)
-class Holding:
+class CanyonPlot:
     """One plot's row. Times are model milliseconds."""
 
     plot: Plot
@@ -54,7 +54,7 @@ class Holding:
 
 
 class PlotBook:
-    def __init__(self, holdings: Iterable[Holding] = ()) -> None:
+    def __init__(self, holdings: Iterable[CanyonPlot] = ()) -> None:
         self.ledger = Ledger()
         self.holdings = {holding.plot: holding for holding in holdings}
         #: The plots that have live processes.
@@ -67,7 +67,7 @@ class PlotBook:
         return sum(holding.account.released for holding in self.holdings.values())
 
     def enter(self, usage: Usage, now_ms: int) -> None:
-        for plot, (kind, cpu_ns, estimated_ns) in usage.rain.items():
+        for plot, (kind, cpu_ns, estimated_ns) in usage.cpu.items():
             if cpu_ns > 0:
                 holding = self._holding(plot, kind)
                 self.ledger.credit(holding.account, cpu_ns)
@@ -76,7 +76,7 @@ class PlotBook:
                 holding.rained_ms = now_ms
 
         live = []
-        for plot, (kind, memory_bytes, members) in usage.tenants.items():
+        for plot, (kind, memory_bytes, members) in usage.live_plots.items():
             holding = self._holding(plot, kind)
             if memory_bytes != holding.memory_bytes or members != holding.members:
                 holding.occupy(max(memory_bytes, 0), members, now_ms)
@@ -89,8 +89,8 @@ class PlotBook:
 
     def credit_run(self, usage: Usage) -> None:
         """Count a sample that has been entered as this program's own, and not as catching up."""
-        for plot in usage.rain.keys() & self.holdings.keys():
-            self.holdings[plot].run_ns += usage.rain[plot].cpu_ns
+        for plot in usage.cpu.keys() & self.holdings.keys():
+            self.holdings[plot].run_ns += usage.cpu[plot].cpu_ns
 
     def inherit(self, other: "PlotBook", then_ms: int) -> None:
         """Start with the plots that shaped another book's land, and with none of its totals."""
@@ -100,7 +100,7 @@ class PlotBook:
             holding.memory_bytes, holding.members = theirs.memory_bytes, theirs.members
         self.live = [holding for holding in self.holdings.values() if holding.members]
 
-    def rainiest(self, count: int, now_ms: int) -> list[Holding]:
+    def rainiest(self, count: int, now_ms: int) -> list[CanyonPlot]:
         rained = (holding for holding in self.holdings.values() if holding.recent_ns)
         return heapq.nlargest(count, rained, key=lambda holding: holding.recent_rain(now_ms))
 
@@ -112,10 +112,10 @@ class PlotBook:
         )
         return tuple(sorted(rows, key=lambda row: (-row.cpu_ns, -row.memory_bytes, row.plot)))
 
-    def _holding(self, plot: Plot, kind: Kind) -> Holding:
+    def _holding(self, plot: Plot, kind: Kind) -> CanyonPlot:
         holding = self.holdings.get(plot)
         if holding is None:
-            holding = self.holdings[plot] = Holding(plot, Account(plot.seed, plot.cell, kind))
+            holding = self.holdings[plot] = CanyonPlot(plot, Account(plot.seed, plot.cell, kind))
         holding.account.kind = kind
         return holding
 

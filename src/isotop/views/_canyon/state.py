@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from isotop._geology.canyon.ledger import Account
-from isotop._record import sound
+from isotop._record import validate
 from isotop._record.gaps import REASONS
-from isotop._record.sound import amount, count
 from isotop._record.usage import Gap, Moment, Totals, Usage
-from isotop.views._canyon.plots import Holding, PlotBook
+from isotop._record.validate import amount, count
+from isotop.views._canyon.plots import CanyonPlot, PlotBook
 
 #: The chronicle keeps them all.
 MOST_GAPS = 256
@@ -88,7 +88,7 @@ def read_facts(facts: dict[str, Any]) -> tuple[int, Tally, PlotBook]:
             count(facts["unreadable"]),
             bool(facts["hidden"]),
             count(facts["memory_total"]),
-            None if facts["last"] is None else sound.moment(facts["last"]),
+            None if facts["last"] is None else validate.moment(facts["last"]),
             [_read_gap(*gap) for gap in facts["gaps"][-MOST_GAPS:]],
         )
         book = PlotBook(_read_holding(row, model_ms) for row in facts["plots"])
@@ -103,10 +103,10 @@ def read_facts(facts: dict[str, Any]) -> tuple[int, Tally, PlotBook]:
 def _read_gap(start: object, end: object, reason: object) -> Gap:
     if reason not in REASONS:
         raise ValueError("it holds a gap with no known reason")
-    return Gap(sound.wall(start), sound.wall(end), sound.text(reason))
+    return Gap(validate.wall(start), validate.wall(end), validate.text(reason))
 
 
-def _write_holding(holding: Holding) -> list[object]:
+def _write_holding(holding: CanyonPlot) -> list[object]:
     account = holding.account
     return [
         *holding.plot,
@@ -123,13 +123,13 @@ def _write_holding(holding: Holding) -> list[object]:
     ]
 
 
-def _read_holding(row: list[object], model_ms: int) -> Holding:
+def _read_holding(row: list[object], model_ms: int) -> CanyonPlot:
     cgroup, name, kind, cpu_ns, released, estimated_ns, memory_bytes, members = row[:8]
-    plot = sound.plot(cgroup, name)
-    account = Account(plot.seed, plot.cell, sound.kind(kind), count(cpu_ns), count(released))
+    plot = validate.plot(cgroup, name)
+    account = Account(plot.seed, plot.cell, validate.kind(kind), count(cpu_ns), count(released))
     if account.backlog < 0:
         raise ValueError("a plot has rained more than its CPU time")
-    return Holding(
+    return CanyonPlot(
         plot,
         account,
         count(estimated_ns, account.cpu_ns),

@@ -33,7 +33,7 @@ class Weather:
         self._noted, self._filled = clock, self._filled * kept + (1 - kept)
         share = (1 - kept) / self._filled
         means = {plot: load * (1 - share) for plot, load in self._cores.items()}
-        for plot, rain in usage.rain.items():
+        for plot, rain in usage.cpu.items():
             means[plot] = means.get(plot, 0.0) + rain.cpu_ns / 1e9 / usage.seconds * share
         self._cores = {plot: load for plot, load in means.items() if load > _FORGOTTEN_CORES}
         busiest = heapq.nlargest(_MOST_STORMS, self._cores.items(), key=lambda pair: pair[1])

@@ -11,7 +11,7 @@ from isotop.model import Plot
 from isotop.views._canyon.look.paint import FAN_DEPTH
 from isotop.views._canyon.look.water import LEAST_LAKE_DEPTH
 from isotop.views._canyon.mesas import Mesas
-from isotop.views._canyon.plots import Holding, PlotBook
+from isotop.views._canyon.plots import CanyonPlot, PlotBook
 from isotop.views._canyon.watershed import flow_from, mean_cores, widened
 
 #: Four fifths of a plot's rain lands within this many cells.
@@ -29,7 +29,7 @@ _LEAST_PLOT_CELLS = 7.0
 _MOST_KNOWN = 4
 
 
-def territory(holding: Holding, terrain: Terrain, book: PlotBook, mesas: Mesas) -> Spotlight:
+def territory(holding: CanyonPlot, terrain: Terrain, book: PlotBook, mesas: Mesas) -> Spotlight:
     x, y = holding.account.cell
     rows, columns = np.ogrid[:SIZE, :SIZE]
     distance = np.hypot(columns - x, rows - y)
@@ -70,7 +70,7 @@ class Territories:
     def __init__(self) -> None:
         self._known: dict[Plot, Spotlight] = {}
 
-    def of(self, holding: Holding, terrain: Terrain, book: PlotBook, mesas: Mesas) -> Spotlight:
+    def of(self, holding: CanyonPlot, terrain: Terrain, book: PlotBook, mesas: Mesas) -> Spotlight:
         known = self._known.pop(holding.plot, None) or territory(holding, terrain, book, mesas)
         self._known = dict([*self._known.items(), (holding.plot, known)][-_MOST_KNOWN:])
         return known

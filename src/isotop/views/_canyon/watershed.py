@@ -10,10 +10,10 @@ from isotop._geology.canyon.drainage import upstream
 from isotop._geology.canyon.grid import KINDS
 from isotop._geology.canyon.terrain import RAIN_SIGMA, STEP_SECONDS, Terrain
 from isotop._numeric.arrays import Array
-from isotop.views._canyon.plots import Holding, PlotBook
+from isotop.views._canyon.plots import CanyonPlot, PlotBook
 
 #: Largest first.
-Shares: TypeAlias = list[tuple[Holding, float]]
+Shares: TypeAlias = list[tuple[CanyonPlot, float]]
 
 #: Paths are followed for 2 to this power cells, which is longer than any river.
 _DOUBLINGS = 10
@@ -21,7 +21,7 @@ _MOST_SOURCES = 96
 _FAN_REACH = 24
 
 
-def mean_cores(holding: Holding, terrain: Terrain, book: PlotBook) -> float:
+def mean_cores(holding: CanyonPlot, terrain: Terrain, book: PlotBook) -> float:
     """A plot's load over the hours that the land remembers."""
     books = terrain.books
     whole = sum(other.recent_rain(books.model_ms) for other in book.holdings.values())
@@ -94,7 +94,7 @@ class Watershed:
         return [(holdings[row], shares.item(row)) for row in np.argsort(-shares) if shares[row] > 0]
 
     @cached_property
-    def _clouds(self) -> tuple[list[Holding], Array, Array, Array]:
+    def _clouds(self) -> tuple[list[CanyonPlot], Array, Array, Array]:
         """The rainiest plots, their rain, and how it is spread along x and along y."""
         now_ms = self._terrain.books.model_ms
         holdings = self._book.rainiest(_MOST_SOURCES, now_ms)

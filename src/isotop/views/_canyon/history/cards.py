@@ -8,8 +8,8 @@ import numpy as np
 
 from isotop._base import times
 from isotop._base.text import cpu_seconds, duration, printable, size
-from isotop._insight.history import Stint
-from isotop._insight.named import Named
+from isotop._insight.history import PlotPeriod
+from isotop._insight.labelled import LabelledTotal
 from isotop._numeric.arrays import Array
 from isotop._record.gaps import CLOCK_CHANGE, NOT_RECORDING, RESET, SLEEP
 from isotop._record.usage import Gap
@@ -54,7 +54,7 @@ def bed_title(bed: Bed) -> str:
     return span_title(bed.start, bed.end)
 
 
-def bed_card(bed: Bed, colour: Colour, plots: Sequence[Named]) -> Card:
+def bed_card(bed: Bed, colour: Colour, plots: Sequence[LabelledTotal]) -> Card:
     total = max(sum(bed.cpu_by_kind), 1)
     shares = sorted(zip(bed.cpu_by_kind, Kind, strict=True), reverse=True)
     mix = ", ".join(f"{kind} {cpu / total:.0%}" for cpu, kind in shares if cpu >= total / 100)
@@ -69,23 +69,23 @@ def bed_card(bed: Bed, colour: Colour, plots: Sequence[Named]) -> Card:
     return Card(bed_title(bed), tuple(rows), colour)
 
 
-def plot_charts(course: Sequence[Stint], end: float) -> tuple[Chart, ...]:
+def plot_charts(course: Sequence[PlotPeriod], end: float) -> tuple[Chart, ...]:
     """Each bar is the peak of the periods in it, so the top is what a report of that one says."""
     if not course:
         return ()
     first, step, count = axis.bins(course[0].start, max(end, course[-1].end), _CHART_BARS)
     peaks, disk_known = np.zeros((3, count)), False
     # The first seconds of a minute say little about it.
-    for stint in [each for each in course if each.seconds >= _TELLING_SECONDS] or course:
-        seconds = max(stint.seconds, 1.0)
+    for period in [each for each in course if each.seconds >= _TELLING_SECONDS] or course:
+        seconds = max(period.seconds, 1.0)
         values = (
-            stint.cpu_ns / 1e9 / seconds,
-            stint.memory_bytes,
-            stint.disk_bytes / seconds,
+            period.cpu_ns / 1e9 / seconds,
+            period.memory_bytes,
+            period.disk_bytes / seconds,
         )
-        disk_known |= bool(stint.disk_bytes)
-        low = int((stint.start - first) // step)
-        within = peaks[:, low : max(math.ceil((stint.end - first) / step), low + 1)]
+        disk_known |= bool(period.disk_bytes)
+        low = int((period.start - first) // step)
+        within = peaks[:, low : max(math.ceil((period.end - first) / step), low + 1)]
         np.maximum(within, np.array(values)[:, None], out=within)
     edges = (first + step * np.arange(count + 1)).tolist()
     stretches = [span_title(*pair) for pair in itertools.pairwise(edges)]

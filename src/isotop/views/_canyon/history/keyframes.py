@@ -26,7 +26,7 @@ _FLOW_STEPS_PER_DOUBLING = 10
 _LOOK = struct.Struct("<H?I")
 
 
-class Past(NamedTuple):
+class KeptLand(NamedTuple):
     wall: float
     landscape: Landscape
     labels: tuple[Place, ...]
@@ -55,7 +55,7 @@ def pack(landscape: Landscape, labels: tuple[Place, ...], squeeze: bool) -> byte
     return packer.compress(body) + packer.flush()
 
 
-def unpack(wall: float, packed: bytes) -> Past:
+def unpack(wall: float, packed: bytes) -> KeptLand:
     """Raises ValueError if it is not a keyframe."""
     try:
         body, parts = inflated(packed), []
@@ -86,7 +86,7 @@ def unpack(wall: float, packed: bytes) -> Past:
         Aspect(float(yaw), sun_on_right),
         rock_seed,
     )
-    return Past(wall, landscape, labels)
+    return KeptLand(wall, landscape, labels)
 
 
 def _smooth(grid: Array) -> bytes:

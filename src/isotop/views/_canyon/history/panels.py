@@ -5,15 +5,15 @@ from collections import deque
 
 from isotop._base import times
 from isotop._base.text import size
-from isotop._insight.digest import Finding, findings
+from isotop._insight.digest import PlotFinding, findings
 from isotop._insight.digest.finding import ENDED, GROWTH, NEW
-from isotop._insight.history import History
+from isotop._insight.history import HistoryReader
 from isotop._insight.load import Bin, Loads
-from isotop._insight.ranking import Figures, Ranking, ranking
+from isotop._insight.ranking import RankedPlot, Ranking, ranking
 from isotop._names.naming import Naming
 from isotop._record.events import OOM
 from isotop._record.usage import Usage
-from isotop._scene import KIND_COLOURS, Entry, Layer, Lead, Listing, Place, Timeline
+from isotop._scene import KIND_COLOURS, Entry, Lead, Listing, Place, Timeline, TimelineLayer
 from isotop.model import Plot
 from isotop.views._canyon.history import axis
 from isotop.views._canyon.history.cards import cores, span_title
@@ -32,7 +32,7 @@ _LAYER_COLOURS = ((240, 200, 80), (90, 170, 235), (225, 110, 70), (70, 200, 160)
 
 
 class Panels:
-    def __init__(self, history: History, naming: Naming) -> None:
+    def __init__(self, history: HistoryReader, naming: Naming) -> None:
         #: The time of the last sample, and the time being shown if it is not that.
         self.now: float | None = None
         self.cursor: float | None = None
@@ -56,7 +56,7 @@ class Panels:
     def listing(self, order: str) -> Listing:
         at, recent = (self.now or 0.0, self._recent) if self.cursor is None else (self.cursor, ())
         found = self._history.read(
-            lambda look: ranking(look, self._naming, order, _LISTED, at, recent)
+            lambda txn: ranking(txn, self._naming, order, _LISTED, at, recent)
         )
         when = "now" if recent else times.brief(at)
         if found.period:
@@ -126,12 +126,12 @@ class Panels:
 
     def _draw(self, first: float, step: float, count: int) -> Timeline:
         load, events = self._history.read(
-            lambda look: (self._loads.along(look, first, step, count), look.events)
+            lambda txn: (self._loads.along(txn, first, step, count), txn.events)
         )
         last = first + step * count
         top = max((each.cores or 0 for each in load.bins), default=0) or 1.0
         layers = (
-            Layer(label, colour, tuple(value / top for value in values))
+            TimelineLayer(label, colour, tuple(value / top for value in values))
             for (label, values), colour in zip(load.leaders, _LAYER_COLOURS, strict=False)
         )
         gaps = (event.start for event in events if event.gap and first <= event.start <= last)
@@ -155,7 +155,7 @@ def _place(label: str, plot: Plot) -> Place:
     return Place(label, float(x), float(y))
 
 
-def _lead(finding: Finding) -> Lead:
+def _lead(finding: PlotFinding) -> Lead:
     """It leads to when there was most to see: for what grew or went, its last minute."""
     wall = (finding.start + finding.end) / 2
     if finding.kind in (GROWTH, ENDED, OOM):
@@ -185,7 +185,7 @@ def _totals(found: Ranking, present: bool) -> str:
     return ", ".join([*parts, f"disk {disk}"])
 
 
-def _entry(figures: Figures, order: str, present: bool) -> Entry:
+def _entry(figures: RankedPlot, order: str, present: bool) -> Entry:
     def bytes_or(count: float | None, none: str) -> str:
         return "-" if count is None else size(count) if count >= 512 else none
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from isotop._numeric.arrays import Array, uniform
 from isotop._record.gaps import RESET
-from isotop._record.periods import Heading
+from isotop._record.periods import PeriodHeader
 from isotop._record.usage import Gap
 from isotop._scene import BOTTOM, KIND_COLOURS, STRATA_ROWS, TOP
 
@@ -52,8 +52,8 @@ class Bed(NamedTuple):
 
 
 class Column:
-    def __init__(self, headings: Sequence[Heading], gaps: Sequence[Gap], top: float) -> None:
-        self.beds = _stacked(_layers(headings, gaps), top)
+    def __init__(self, headers: Sequence[PeriodHeader], gaps: Sequence[Gap], top: float) -> None:
+        self.beds = _stacked(_layers(headers, gaps), top)
         self.table = _painted(self.beds)
 
     def bed_at(self, z: float) -> Bed | None:
@@ -87,19 +87,19 @@ class Column:
         return tuple(next(same) for _, same in itertools.groupby(named, lambda mark: mark[1]))
 
 
-def _layers(headings: Sequence[Heading], gaps: Sequence[Gap]) -> list[Bed]:
+def _layers(headers: Sequence[PeriodHeader], gaps: Sequence[Gap]) -> list[Bed]:
     """Beds and unconformities in time order, as yet without heights."""
-    headings = [heading for heading in headings if heading.seconds > 0]
-    ages = list(itertools.accumulate(heading.seconds for heading in reversed(headings)))
-    young = min(bisect.bisect_right(ages, BEDDED_SECONDS) + 1, len(headings))
-    old, recent = headings[: len(headings) - young], headings[len(headings) - young :]
+    headers = [header for header in headers if header.seconds > 0]
+    ages = list(itertools.accumulate(header.seconds for header in reversed(headers)))
+    young = min(bisect.bisect_right(ages, BEDDED_SECONDS) + 1, len(headers))
+    old, recent = headers[: len(headers) - young], headers[len(headers) - young :]
     if not recent:
         return []
     within = [gap for gap in gaps if gap.end >= recent[0].start]
     longest = sorted(within, key=lambda gap: (gap.reason != RESET, -abs(gap.end - gap.start)))
     marked = sorted(longest[:_MOST_UNCONFORMITIES])
     # A gap's ends are a sample's, so a heading is placed by its middle.
-    middles = np.array([(heading.start + heading.end) / 2 for heading in recent])
+    middles = np.array([(header.start + header.end) / 2 for header in recent])
     formations = np.searchsorted([gap.start for gap in marked], middles)
     local = middles + time.localtime(recent[-1].end).tm_gmtoff
     for minutes in _BED_MINUTES:
@@ -116,10 +116,10 @@ def _layers(headings: Sequence[Heading], gaps: Sequence[Gap]) -> list[Bed]:
     return [_bed(old)._replace(basement=True), *layers] if old else layers
 
 
-def _bed(headings: Sequence[Heading]) -> Bed:
-    cpu = tuple(map(sum, zip(*(heading.cpu_by_kind for heading in headings), strict=True)))
-    end = max(heading.end for heading in headings)
-    return Bed(0, 0, headings[0].start, end, sum(heading.seconds for heading in headings), cpu)
+def _bed(headers: Sequence[PeriodHeader]) -> Bed:
+    cpu = tuple(map(sum, zip(*(header.cpu_by_kind for header in headers), strict=True)))
+    end = max(header.end for header in headers)
+    return Bed(0, 0, headers[0].start, end, sum(header.seconds for header in headers), cpu)
 
 
 def _stacked(layers: list[Bed], top: float) -> list[Bed]:

@@ -8,8 +8,8 @@ import numpy as np
 from isotop._base import times
 from isotop._base.errors import Failure
 from isotop._geology.canyon.terrain import Terrain
-from isotop._insight.history import History, Outline
-from isotop._insight.named import Named, named
+from isotop._insight.history import HistoryReader, Outline
+from isotop._insight.labelled import LabelledTotal, labelled
 from isotop._names.naming import PLAIN, Naming
 from isotop._numeric.arrays import Array
 from isotop._record.gaps import CLOCK_CHANGE
@@ -18,10 +18,10 @@ from isotop._scene import Card, Chart, Timeline
 from isotop.model import Plot
 from isotop.views._canyon.history import cards
 from isotop.views._canyon.history.captions import Captions
-from isotop.views._canyon.history.keyframes import Past, unpack
+from isotop.views._canyon.history.keyframes import KeptLand, unpack
 from isotop.views._canyon.history.panels import Panels
+from isotop.views._canyon.history.past_land import PastLand, past_land
 from isotop.views._canyon.history.strata import Column
-from isotop.views._canyon.history.then import Then, then
 
 #: What is drawn from the chronicle is read again after this much recording.
 _REFRESH_SECONDS = 15.0
@@ -36,8 +36,8 @@ class CanyonHistory:
         #: Whether the strata tell history.
         self.dated = dated
         #: The land being shown, if it is not the present one.
-        self.past: Past | None = None
-        self._source = History()
+        self.past: KeptLand | None = None
+        self._source = HistoryReader()
         self._naming = naming
         self.panels = Panels(self._source, naming)
         self._captions = Captions(naming, self._recorded_plots)
@@ -45,10 +45,10 @@ class CanyonHistory:
         self._outline: Outline | None = None
         self._column: Column | None = None
         self._top: tuple[float, float] = (math.nan, _USUAL_TOP)
-        self._then: tuple[tuple[float, float], Then] | None = None
+        self._then: tuple[tuple[float, float], PastLand] | None = None
         # An open card is asked for again and again, and may take a pass over every period.
         self._charts: dict[tuple[Plot, float], tuple[Chart, ...]] = {}
-        self._busiest: dict[tuple[float, float], list[Named]] = {}
+        self._busiest: dict[tuple[float, float], list[LabelledTotal]] = {}
 
     @property
     def now(self) -> float | None:
@@ -59,7 +59,7 @@ class CanyonHistory:
     def now(self, wall: float | None) -> None:
         self.panels.now = wall
 
-    def consult(self, source: History) -> None:
+    def consult(self, source: HistoryReader) -> None:
         self._source, now = source, self.now
         self.panels = Panels(source, self._naming)
         self.now = now
@@ -140,7 +140,7 @@ class CanyonHistory:
             return Card(cards.bed_title(bed), colour=colour)
         span = (bed.start, bed.end)
         if span not in self._busiest:
-            self._busiest = {span: named(self._source.excerpt(*span).plots, self._naming)}
+            self._busiest = {span: labelled(self._source.excerpt(*span).plots, self._naming)}
         return cards.bed_card(bed, colour, self._busiest[span])
 
     def charts(self, plot: Plot) -> tuple[Chart, ...]:
@@ -156,13 +156,13 @@ class CanyonHistory:
             self._charts = {key: cards.plot_charts(course, end)}
         return self._charts[key]
 
-    def then(self, today: Terrain) -> Then | None:
+    def then(self, today: Terrain) -> PastLand | None:
         """The land being shown and its plots, unless that is the present."""
         past, wall = self.past, self.panels.cursor
         if past is None or wall is None:
             return None
         if self._then is None or self._then[0] != (past.wall, wall):
-            found = then(self._source, wall, past.landscape, today)
+            found = past_land(self._source, wall, past.landscape, today)
             self._then = (past.wall, wall), found
         return self._then[1]
 
@@ -172,7 +172,7 @@ class CanyonHistory:
     def _rock(self) -> Column:
         if self._column is None:
             outline = self.outline()
-            self._column = Column(outline.headings, outline.gaps, self._exposed_top())
+            self._column = Column(outline.headers, outline.gaps, self._exposed_top())
         return self._column
 
     def _exposed_top(self) -> float:
@@ -204,7 +204,7 @@ class CanyonHistory:
             self.past, self.panels.cursor = past, wall
         return past is not None
 
-    def _land(self, wall: float) -> Past | None:
+    def _land(self, wall: float) -> KeptLand | None:
         packed = self._source.land(wall)
         if packed is None:
             return None

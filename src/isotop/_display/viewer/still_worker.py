@@ -34,9 +34,9 @@ class _Job(NamedTuple):
     abandoned: threading.Event
 
 
-class Darkroom:
+class StillWorker:
     def __init__(self) -> None:
-        self._worker = ThreadPoolExecutor(1, "darkroom")
+        self._worker = ThreadPoolExecutor(1, "stills")
         self._job: _Job | None = None
         self._framing: tuple[Camera, int, int] | None = None
         self._framed_at = self._developed_at = 0.0

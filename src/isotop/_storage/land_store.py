@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from isotop._base.errors import cause_of
-from isotop._insight.arrears import arrears, beginning
+from isotop._insight.catch_up import beginning, plan_catch_up
 from isotop._record.recorder import Recorder, Role
 from isotop._record.usage import State, Usage
 from isotop._storage.keyframes import Keyframes
@@ -21,7 +21,7 @@ _RETRY_SECONDS = 30.0
 _FEWEST_LANDS = 12
 
 
-class Autosave:
+class LandStore:
     """`keeps_lands` is whether anyone may want to travel in time, which has its cost.
 
     If that is to `only` one time, the land is not fit to be looked at or saved afterwards.
@@ -65,10 +65,10 @@ class Autosave:
         state = file.restore(view.load) if file else None
         if state is None:
             view.load(None)
-        if view.place is None and (start := chronicle.read(beginning)):
+        if view.cursor is None and (start := chronicle.read(beginning)):
             view.begin(*start)
         (strides, self._serial), kept = chronicle.read(
-            lambda look: (arrears(look, view.place, only=self._only), look.keyframes())
+            lambda txn: (plan_catch_up(txn, view.cursor, only=self._only), txn.keyframes())
         )
         if self.keyframes:
             self.keyframes.reckon_with(kept)
@@ -91,8 +91,8 @@ class Autosave:
     def with_keyframes(self, strides: Iterable[Usage], apart: float = 0.0) -> Iterable[Usage]:
         return self.keyframes.along(strides, apart) if self.keyframes else strides
 
-    def tend(self, elapsed: float) -> None:
-        if self.recorder.tend(elapsed) or (self._replaced and self.recorder.role != Role.READER):
+    def tick(self, elapsed: float) -> None:
+        if self.recorder.tick(elapsed) or (self._replaced and self.recorder.role != Role.READER):
             self.load()
         if self._writes and elapsed >= self._next_save:
             self._save_at_the_end()
@@ -110,10 +110,10 @@ class Autosave:
 
     def save_as_loaded(self) -> None:
         """For the recorder's child, which writes on behalf of the lock's holder."""
-        place = self._view.place
-        if place and not self._replaced:
+        cursor = self._view.cursor
+        if cursor and not self._replaced:
             chronicle = self.recorder.chronicle
-            if chronicle.file((), (place, self._serial)):
+            if chronicle.file((), (cursor, self._serial)):
                 self._write()
             else:
                 self.trouble = chronicle.trouble

@@ -54,7 +54,7 @@ class _Placed(NamedTuple):
     job: Job
 
 
-class Census:
+class PlotResolver:
     def __init__(self, plots: Plots, script_names: bool) -> None:
         self._plots, self._script_names = plots, script_names
         self._numbers: dict[Hashable, int] = {}

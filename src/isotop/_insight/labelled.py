@@ -8,20 +8,20 @@ from isotop._record.usage import PlotTotal
 from isotop.model import Plot
 
 
-class Named(NamedTuple):
+class LabelledTotal(NamedTuple):
     label: str
     total: PlotTotal
 
 
-def named(totals: Iterable[PlotTotal], naming: Naming) -> list[Named]:
+def labelled(totals: Iterable[PlotTotal], naming: Naming) -> list[LabelledTotal]:
     """Busiest first. Plots that the settings give one label add up, as the kind of the first."""
-    rows: dict[Plot, Named] = {}
+    rows: dict[Plot, LabelledTotal] = {}
     for total in totals:
         shown = naming.shown(total.plot)
         if shown in rows:
             rows[shown] = rows[shown]._replace(total=added(rows[shown].total, total))
         else:
-            rows[shown] = Named(naming.label(total.plot), total._replace(plot=shown))
+            rows[shown] = LabelledTotal(naming.label(total.plot), total._replace(plot=shown))
     return sorted(rows.values(), key=lambda row: (-row.total.cpu_ns, -row.total.memory_bytes))
 
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from isotop._base.text import duration
 from isotop._base.times import Span
-from isotop._insight.digest.finding import Finding
+from isotop._insight.digest.finding import PlotFinding
 from isotop._insight.digest.gather import findings_in
-from isotop._insight.digest.survey import DAY_SECONDS
-from isotop._insight.history import History
+from isotop._insight.digest.usage_table import DAY_SECONDS
+from isotop._insight.history import HistoryReader
 from isotop._insight.report import why_empty
 from isotop._insight.selection import Selection
-from isotop._record.chronicle.look import Look
+from isotop._record.chronicle.read_transaction import ReadTransaction
 
 
 class Digest(NamedTuple):
@@ -19,18 +19,18 @@ class Digest(NamedTuple):
     #: How much of the span was recorded.
     seconds: float
     #: All that match, whatever the selection's `top`.
-    findings: list[Finding]
+    findings: list[PlotFinding]
     notes: list[str]
 
 
-def digest(history: History, span: Span, now: float, selection: Selection) -> Digest:
+def digest(history: HistoryReader, span: Span, now: float, selection: Selection) -> Digest:
     """With no start, the span is the 24 hours before its end."""
     until = span.until if math.isfinite(span.until) else max(now, span.since)
     span = Span(span.since if math.isfinite(span.since) else max(until - DAY_SECONDS, 0.0), until)
 
-    def answer(look: Look) -> tuple[list[Finding], float, float]:
-        found = findings_in(look, span, selection.naming)
-        return found, _recorded(look, span), _recorded(look, Span())
+    def answer(txn: ReadTransaction) -> tuple[list[PlotFinding], float, float]:
+        found = findings_in(txn, span, selection.naming)
+        return found, _recorded(txn, span), _recorded(txn, Span())
 
     (found, seconds, in_all), matches = history.read(answer), selection.matcher()
     found = [each for each in found if (matches(each.plot) if each.plot else not selection.match)]
@@ -44,10 +44,10 @@ def digest(history: History, span: Span, now: float, selection: Selection) -> Di
     return Digest(span, seconds, found, notes)
 
 
-def _recorded(look: Look, span: Span) -> float:
+def _recorded(txn: ReadTransaction, span: Span) -> float:
     """Seconds. A period that reaches beyond the span counts in proportion."""
     return sum(
         each.seconds * (min(each.end, span.until) - max(each.start, span.since)) / length
-        for each in look.cover(span.overlaps, span.lacks_part_of)
+        for each in txn.cover(span.overlaps, span.lacks_part_of)
         if (length := each.end - each.start)
     )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from isotop._record.usage import LATEST_WALL, Machine, Moment, Tenancy
+from isotop._record.usage import LATEST_WALL, Machine, Moment, PlotMemory
 from isotop.model import Kind, Plot
 
 _LARGEST_COUNT = 1 << 80
@@ -56,14 +56,14 @@ def machine(values: Any) -> Machine:
     return Machine(count(total), count(used), count(unreadable), bool(hidden), amount(busy, 1))
 
 
-def tenancy(of_kind: object, memory_bytes: object, members: object) -> Tenancy:
-    return Tenancy(kind(of_kind), count(memory_bytes), count(members))
+def plot_memory(of_kind: object, memory_bytes: object, members: object) -> PlotMemory:
+    return PlotMemory(kind(of_kind), count(memory_bytes), count(members))
 
 
-def tenants(rows: Any) -> dict[Plot, Tenancy]:
-    return {plot(cgroup, name): tenancy(*rest) for cgroup, name, *rest in rows}
+def live_plots(rows: Any) -> dict[Plot, PlotMemory]:
+    return {plot(cgroup, name): plot_memory(*rest) for cgroup, name, *rest in rows}
 
 
-def listed(held: Mapping[Plot, Tenancy]) -> list[list[object]]:
-    """What `tenants` reads."""
-    return [[*place, *tenant] for place, tenant in held.items()]
+def listed(held: Mapping[Plot, PlotMemory]) -> list[list[object]]:
+    """What `live_plots` reads."""
+    return [[*place, *held_memory] for place, held_memory in held.items()]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from isotop._record.periods import Heading
+from isotop._record.periods import PeriodHeader
 
 _VALUES = struct.Struct("<qddqd12q")
 
@@ -28,18 +28,18 @@ class Families:
 
     def __init__(self, db: Connection) -> None:
         #: All but those minutes, by id.
-        self.upper: dict[int, Heading] = {}
+        self.upper: dict[int, PeriodHeader] = {}
         self.summed: dict[int, _Minutes] = {}
-        self._minutes: dict[int, list[Heading]] = {}
-        self._families: dict[int, list[Heading]] = {}
+        self._minutes: dict[int, list[PeriodHeader]] = {}
+        self._families: dict[int, list[PeriodHeader]] = {}
         self.read(db)
 
     def read(self, db: Connection) -> None:
         """Afresh. The old ones go first, since a year's take over a megabyte."""
         self.upper, self.summed, self._minutes, self._families = {}, {}, {}, {}
-        for heading in _read(db, "level OR NOT parent"):
-            self.upper[heading.id] = heading
-            self._families.setdefault(heading.parent, []).append(heading)
+        for header in _read(db, "level OR NOT parent"):
+            self.upper[header.id] = header
+            self._families.setdefault(header.parent, []).append(header)
         add_up = True
         for parent, seconds, *minutes in db.execute(
             "SELECT parent, total(seconds), count(*), min(id), max(id) FROM headings "
@@ -54,7 +54,7 @@ class Families:
     def has_parts(self, parent: int) -> bool:
         return parent in self.summed or parent in self._families
 
-    def parts_of(self, db: Connection, parent: int) -> list[Heading]:
+    def parts_of(self, db: Connection, parent: int) -> list[PeriodHeader]:
         """In the order of their ids. Those of 0 have no parent."""
         others = self._families.get(parent, [])
         if parent not in self.summed:
@@ -66,7 +66,7 @@ class Families:
         return self._minutes[parent]
 
 
-def every(db: Connection) -> Iterator[Heading]:
+def every(db: Connection) -> Iterator[PeriodHeader]:
     if _count(db, "headings") != _count(db, "usage"):
         raise ValueError("a period is missing")
     return _read(db, "TRUE")
@@ -82,20 +82,20 @@ def digest(db: Connection) -> tuple[float, ...]:
     return tuple(db.execute(query).fetchone())
 
 
-def put(db: Connection, heading: Heading, width: int | None = None) -> None:
+def put(db: Connection, header: PeriodHeader, width: int | None = None) -> None:
     """`width` is how many measures its rows have, if it is a new one."""
     query = "SELECT measures FROM headings WHERE id = ?"
-    width = width or db.execute(query, (heading.id,)).fetchone()[0]
-    values = (heading.id, *heading[:5], *heading.cpu_by_kind, *heading[6:12], width)
+    width = width or db.execute(query, (header.id,)).fetchone()[0]
+    values = (header.id, *header[:5], *header.cpu_by_kind, *header[6:12], width)
     row = (*values, zlib.crc32(_VALUES.pack(*values)))
     db.execute(f"INSERT OR REPLACE INTO headings VALUES (?{', ?' * 17})", row)
 
 
-def _read(db: Connection, where: str, *values: int) -> Iterator[Heading]:
+def _read(db: Connection, where: str, *values: int) -> Iterator[PeriodHeader]:
     for row in db.execute(f"SELECT * FROM headings WHERE {where}", values):
         if zlib.crc32(_VALUES.pack(*row[:-1])) != row[-1]:
             raise ValueError("a heading fails its checksum")
-        yield Heading._make((*row[1:6], row[6:10], *row[10:16], row[0]))
+        yield PeriodHeader._make((*row[1:6], row[6:10], *row[10:16], row[0]))
 
 
 def _count(db: Connection, table: str) -> int:

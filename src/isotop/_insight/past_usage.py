@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from isotop._record.chronicle.look import Look
+from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.measures import CPU, ESTIMATED, KIND, MEMORY
-from isotop._record.usage import Moment, Rain, Tenancy, Usage
+from isotop._record.usage import Moment, PlotCpu, PlotMemory, Usage
 from isotop.model import Kind, Plot
 
 _NO_TIME = Moment.at(0.0)
@@ -12,7 +12,7 @@ _NO_TIME = Moment.at(0.0)
 _NEAR_ENOUGH_SECONDS = 3600
 
 
-class Occupants(NamedTuple):
+class PastUsage(NamedTuple):
     #: The rain of the hours before, and the memory of the period that holds the time.
     usage: Usage
     #: Each plot's load in that period.
@@ -20,23 +20,23 @@ class Occupants(NamedTuple):
     memory_total: int
 
 
-def occupants(look: Look, wall: float, seconds_before: float) -> Occupants:
-    before = look.cover(
+def past_usage(txn: ReadTransaction, wall: float, seconds_before: float) -> PastUsage:
+    before = txn.cover(
         lambda each: each.end > wall - seconds_before and each.start <= wall,
         lambda each: each.end > wall or each.end - each.start > _NEAR_ENOUGH_SECONDS,
     )
-    rain = {
-        plot: Rain(Kind(row[KIND]), row[CPU], row[ESTIMATED])
-        for plot, row in look.total(before).items()
+    cpu = {
+        plot: PlotCpu(Kind(row[KIND]), row[CPU], row[ESTIMATED])
+        for plot, row in txn.total(before).items()
     }
     last = max(before, key=lambda each: each.end, default=None)
-    while last and (parts := look.parts_of(last)):
+    while last and (parts := txn.parts_of(last)):
         last = max(parts)
-    rows = dict(look.rows(last)) if last else {}
-    tenants = {plot: Tenancy(Kind(row[KIND]), row[MEMORY], 1) for plot, row in rows.items()}
+    rows = dict(txn.rows(last)) if last else {}
+    live_plots = {plot: PlotMemory(Kind(row[KIND]), row[MEMORY], 1) for plot, row in rows.items()}
     seconds = max(last.seconds, 1.0) if last else 1.0
-    return Occupants(
-        Usage(_NO_TIME, _NO_TIME, sum(each.seconds for each in before), rain, tenants),
+    return PastUsage(
+        Usage(_NO_TIME, _NO_TIME, sum(each.seconds for each in before), cpu, live_plots),
         {plot: row[CPU] / 1e9 / seconds for plot, row in rows.items()},
         last.memory_total if last else 0,
     )

@@ -54,7 +54,7 @@ class _Debt:
     samples_left: int = DEBT_SAMPLES
 
 
-class Recovery:
+class ExitedCpu:
     def __init__(self) -> None:
         self._debts: list[_Debt] = []
         #: Short-lived descendants, by the plot that reaps them, which outlasts any one parent.

@@ -8,8 +8,8 @@ import numpy as np
 
 from isotop._geology.canyon.tectonics import TAU_SECONDS
 from isotop._geology.canyon.terrain import Terrain
-from isotop._insight.history import History
-from isotop._insight.occupants import occupants
+from isotop._insight.history import HistoryReader
+from isotop._insight.past_usage import past_usage
 from isotop.model import Plot
 from isotop.views._canyon.landscape import Landscape
 from isotop.views._canyon.mesas import Mesas
@@ -17,7 +17,7 @@ from isotop.views._canyon.plots import PlotBook
 from isotop.views._canyon.territory import Territories
 
 
-class Then(NamedTuple):
+class PastLand(NamedTuple):
     terrain: Terrain
     #: Its rain is that of the hours before, which the land still showed.
     book: PlotBook
@@ -27,9 +27,11 @@ class Then(NamedTuple):
     territories: Territories
 
 
-def then(history: History, wall: float, landscape: Landscape, today: Terrain) -> Then:
+def past_land(
+    history: HistoryReader, wall: float, landscape: Landscape, today: Terrain
+) -> PastLand:
     """A kept land has no base of its own. Today's stands in, as a base changes only over days."""
-    usage, cores, memory_total = history.read(lambda look: occupants(look, wall, TAU_SECONDS))
+    usage, cores, memory_total = history.read(lambda txn: past_usage(txn, wall, TAU_SECONDS))
     book = PlotBook()
     book.enter(usage, 0)
 
@@ -41,7 +43,7 @@ def then(history: History, wall: float, landscape: Landscape, today: Terrain) ->
     terrain.books = replace(
         today.books,
         model_ms=0,
-        recent_rain=sum(each.cpu_ns for each in usage.rain.values()) / 1e9,
+        recent_rain=sum(each.cpu_ns for each in usage.cpu.values()) / 1e9,
         recent_seconds=usage.seconds,
     )
-    return Then(terrain, book, Mesas(terrain, book, memory_total), cores, Territories())
+    return PastLand(terrain, book, Mesas(terrain, book, memory_total), cores, Territories())

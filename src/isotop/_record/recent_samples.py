@@ -4,24 +4,24 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 
 from isotop._record.gaps import precedes
-from isotop._record.usage import Moment, Tenancy, Usage
+from isotop._record.usage import Moment, PlotMemory, Usage
 from isotop.model import Plot
 
 #: A writer of format 1 may be a whole save interval behind. What overflows becomes a gap.
 MOST_ROWS = 20_000
 
 
-class Journal:
+class RecentSamples:
     def __init__(self) -> None:
         self._samples: deque[Usage] = deque()
         self._rows = 0
-        self._tenants: Mapping[Plot, Tenancy] = {}
+        self._live_plots: Mapping[Plot, PlotMemory] = {}
 
     def add(self, usage: Usage) -> None:
         # Only the newest tenants are kept: they are most of a sample's size.
-        self._tenants = usage.tenants
+        self._live_plots = usage.live_plots
         disk = {plot: traffic for plot, traffic in usage.disk.items() if any(traffic[1:])}
-        usage = usage._replace(tenants={}, disk=disk, processes=())
+        usage = usage._replace(live_plots={}, disk=disk, processes=())
         self._samples.append(usage)
         self._rows += _rows(usage)
         while self._rows > MOST_ROWS and len(self._samples) > 1:
@@ -32,8 +32,8 @@ class Journal:
         for usage in self._samples:
             covered = last and usage.end.boot == last.boot and usage.end.uptime <= last.uptime
             if not (last and covered and precedes(usage.start, last)):
-                yield usage._replace(tenants=self._tenants)
+                yield usage._replace(live_plots=self._live_plots)
 
 
 def _rows(usage: Usage) -> int:
-    return 4 + len(usage.rain) + len(usage.disk)
+    return 4 + len(usage.cpu) + len(usage.disk)

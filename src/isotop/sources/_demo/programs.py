@@ -11,7 +11,7 @@ _USER = "/user.slice/user-1000.slice/user@1000.service"
 _TERMINAL = "app.slice/app-org.gnome.Terminal.slice/vte-spawn-*.scope"
 
 
-class Role(NamedTuple):
+class DemoProgram(NamedTuple):
     plot: Plot
     kind: Kind
     #: Its part of the machine's CPU time, relative to the others.
@@ -25,20 +25,22 @@ class Role(NamedTuple):
     swell: float = 0.8
 
 
-def _service(unit: str, name: str, share: float, gib: float, *schedule: float) -> Role:
-    return Role(Plot(f"/system.slice/{unit}.service", name), Kind.SYSTEM, share, gib, *schedule)
+def _service(unit: str, name: str, share: float, gib: float, *schedule: float) -> DemoProgram:
+    return DemoProgram(
+        Plot(f"/system.slice/{unit}.service", name), Kind.SYSTEM, share, gib, *schedule
+    )
 
 
-def _session(unit: str, name: str, share: float, gib: float, *schedule: float) -> Role:
-    return Role(Plot(f"{_USER}/{unit}", name), Kind.SESSION, share, gib, *schedule)
+def _session(unit: str, name: str, share: float, gib: float, *schedule: float) -> DemoProgram:
+    return DemoProgram(Plot(f"{_USER}/{unit}", name), Kind.SESSION, share, gib, *schedule)
 
 
-def _app(launcher: str, name: str, share: float, gib: float, *schedule: float) -> Role:
+def _app(launcher: str, name: str, share: float, gib: float, *schedule: float) -> DemoProgram:
     return _session(f"app.slice/app-gnome-{launcher}-*.scope", name, share, gib, *schedule)
 
 
-def _container(group: str, name: str, share: float, gib: float, *schedule: float) -> Role:
-    return Role(Plot(group, name), Kind.CONTAINER, share, gib, *schedule)
+def _container(group: str, name: str, share: float, gib: float, *schedule: float) -> DemoProgram:
+    return DemoProgram(Plot(group, name), Kind.CONTAINER, share, gib, *schedule)
 
 
 _LEADS = (
@@ -55,7 +57,7 @@ _LEADS = (
     _app("blender", "blender", 1, 0.9, 5 * _HOUR, 81 * _MINUTE, 9 * _HOUR),
     _service("jellyfin", "jellyfin", 4, 0.2),
     _session("session.slice/org.gnome.Shell@wayland.service", "gnome-shell", 1, 0.1),
-    Role(Plot("/kernel", "kworker"), Kind.KERNEL, 2, 0.0),
+    DemoProgram(Plot("/kernel", "kworker"), Kind.KERNEL, 2, 0.0),
 )
 
 _KERNEL_THREADS = "ksoftirqd rcu_preempt kswapd migration jbd2 kcompactd khugepaged kworker irq"
@@ -75,10 +77,13 @@ _APPLICATIONS = "firefox gimp thunderbird spotify vlc"
 _SERVERS = "gunicorn celery envoy prometheus grafana traefik memcached minio"
 
 
-def cast(count: int) -> list[Role]:
+def demo_programs(count: int) -> list[DemoProgram]:
     """The first `count` roles. Past the list of names, extras join plots that exist."""
     extras = [
-        *(Role(Plot("/kernel", name), Kind.KERNEL, 1, 0.0) for name in _KERNEL_THREADS.split()),
+        *(
+            DemoProgram(Plot("/kernel", name), Kind.KERNEL, 1, 0.0)
+            for name in _KERNEL_THREADS.split()
+        ),
         *(_service(name, name, 1, 1) for name in _DAEMONS.split()),
         *(_session(_TERMINAL, name, 1, 1) for name in _COMMANDS.split()),
         *(

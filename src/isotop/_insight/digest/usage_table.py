@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from isotop._base.times import Span
 from isotop._record import measures
-from isotop._record.chronicle.look import Look
+from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.measures import CPU, DISK_KNOWN, KIND, MEASURES, MEMORY, READ, WRITTEN
-from isotop._record.periods import HOUR, MINUTE, Heading, slot_start
+from isotop._record.periods import HOUR, MINUTE, PeriodHeader, slot_start
 from isotop.model import Plot
 
 DAY_SECONDS = 86400.0
@@ -34,10 +34,10 @@ class Slot(NamedTuple):
     start: float
     end: float
     seconds: float
-    periods: list[Heading]
+    periods: list[PeriodHeader]
 
 
-class Course(NamedTuple):
+class PlotSeries(NamedTuple):
     """One plot. Each measure has a value for every slot."""
 
     plot: Plot
@@ -104,11 +104,11 @@ class Track:
         return everywhere
 
 
-class Survey:
+class UsageTable:
     """A stretch that is all kept equally finely."""
 
-    def __init__(self, look: Look, slots: list[Slot]) -> None:
-        self._look, self.slots = look, slots
+    def __init__(self, txn: ReadTransaction, slots: list[Slot]) -> None:
+        self._txn, self.slots = txn, slots
         self.seconds = [slot.seconds for slot in slots]
         self.longest = max(self.seconds)
         #: Recorded seconds before each slot, and in all.
@@ -121,8 +121,8 @@ class Survey:
         by_plot: defaultdict[Plot, list[int]] = defaultdict(list)
         earlier, owners = list[Plot](), list[list[int]]()
         for place, slot in enumerate(slots):
-            named, columns = look.columns(slot.periods)
-            if (plots := list(named)) != earlier:
+            labelled, columns = txn.columns(slot.periods)
+            if (plots := list(labelled)) != earlier:
                 earlier, owners = plots, list(map(by_plot.__getitem__, plots))
             deque(map(list.append, owners, itertools.count(len(rows.places))), maxlen=0)
             rows.places.extend([place] * len(plots))
@@ -136,7 +136,7 @@ class Survey:
         self.traffic = sum(rows.traffic)
         self.tracks = [Track(plot, own, rows) for plot, own in by_plot.items()]
 
-    def closely(self, plot: Plot, first: int, last: int) -> Course:
+    def closely(self, plot: Plot, first: int, last: int) -> PlotSeries:
         """These slots and a little on either side, by the minute where that is still kept."""
         since = self.slots[first].start - _MARGIN_SECONDS
         until = self.slots[last].end + _MARGIN_SECONDS
@@ -146,36 +146,38 @@ class Survey:
             if last - first >= _MOST_HOURS_IN_DETAIL and first < index < last:
                 slots.append(slot)
                 continue
-            minutes = _minutes(self._look, slot.periods)
+            minutes = _minutes(self._txn, slot.periods)
             near = [each for each in minutes if each.end > since and each.start < until]
             slots += near or (minutes[-1:] if index < first else minutes[:1])
         periods = (period for slot in slots for period in slot.periods)
-        found = {period.id: row for period, row in self._look.course(plot, periods)}
+        found = {period.id: row for period, row in self._txn.course(plot, periods)}
         rows = [_sum([found.get(each.id, _ABSENT) for each in slot.periods]) for slot in slots]
         columns = list(zip(*rows, strict=True))
-        return Course(plot, slots, columns[CPU], columns[MEMORY], columns[READ], columns[WRITTEN])
+        return PlotSeries(
+            plot, slots, columns[CPU], columns[MEMORY], columns[READ], columns[WRITTEN]
+        )
 
 
-def surveys(look: Look, span: Span) -> Iterator[Survey]:
-    periods = look.cover(
+def usage_tables(txn: ReadTransaction, span: Span) -> Iterator[UsageTable]:
+    periods = txn.cover(
         lambda each: each.end > span.since - _BEFORE and each.start < span.until + _AFTER,
         lambda each: each.level > HOUR,
     )
     for level, stretch in itertools.groupby(periods, lambda each: max(each.level, HOUR)):
         slots = _slots(stretch, level)
         if level == HOUR and len(slots) < _FEWEST_HOURS:
-            slots = _minutes(look, [period for slot in slots for period in slot.periods])
+            slots = _minutes(txn, [period for slot in slots for period in slot.periods])
         if slots and slots[-1].end > span.since and slots[0].start < span.until:
-            yield Survey(look, slots)
+            yield UsageTable(txn, slots)
 
 
-def _minutes(look: Look, periods: Iterable[Heading]) -> list[Slot]:
-    parts = (part for period in periods for part in look.parts_of(period) or [period])
+def _minutes(txn: ReadTransaction, periods: Iterable[PeriodHeader]) -> list[Slot]:
+    parts = (part for period in periods for part in txn.parts_of(period) or [period])
     return _slots(sorted(parts), MINUTE)
 
 
-def _slots(periods: Iterable[Heading], level: int) -> list[Slot]:
-    def key(period: Heading) -> float:
+def _slots(periods: Iterable[PeriodHeader], level: int) -> list[Slot]:
+    def key(period: PeriodHeader) -> float:
         return period.start // 60 if level == MINUTE else slot_start(period.start, level)
 
     groups = (list(group) for _, group in itertools.groupby(periods, key))

@@ -18,7 +18,7 @@ _REFRESH_SECONDS = 1.0
 _REST_SECONDS = 0.15
 
 
-class Inquiry:
+class TimelineState:
     def __init__(
         self,
         thread: SessionThread,

@@ -8,21 +8,21 @@ from typing import NamedTuple
 from isotop._record import measures
 from isotop._record.events import Event, of_kill
 from isotop._record.measures import CPU, DISK_KNOWN, ESTIMATED, MEMORY, READ, WRITTEN, Rows
-from isotop._record.periods import DAY, HOUR, MINUTE, MONTH, Heading, slot_start
-from isotop._record.usage import Machine, Moment, Tenancy, Usage
+from isotop._record.periods import DAY, HOUR, MINUTE, MONTH, PeriodHeader, slot_start
+from isotop._record.usage import Machine, Moment, PlotMemory, Usage
 from isotop.model import Plot
 
 #: Beyond this many, a page's least plots are folded into OTHERS.
-PLOTS_ON_A_PAGE = 512
+PLOTS_A_PERIOD = 512
 #: Pages pile up only where they cannot be filed. Then the older ones are merged.
-MOST_PAGES = 120
+MOST_PENDING = 120
 _KEYFRAME_BYTES = 24_000_000
 #: A plot that has not run hardly changes size, and reading all of them is most of a sample's cost.
 _CENSUS_SECONDS = 20.0
 
 
 @dataclass(eq=False)
-class Page:
+class PendingPeriod:
     """One period. The chronicle remembers each run's last number, so it takes none twice."""
 
     run: str
@@ -42,10 +42,10 @@ class Page:
     #: They came before its samples.
     events: list[Event] = field(default_factory=list)
     rows: Rows = field(default_factory=dict)
-    tenants: Mapping[Plot, Tenancy] = field(default_factory=dict)
+    live_plots: Mapping[Plot, PlotMemory] = field(default_factory=dict)
 
-    def heading(self, serial: int) -> Heading:
-        return Heading(
+    def header(self, serial: int) -> PeriodHeader:
+        return PeriodHeader(
             self.start,
             self.end,
             self.level,
@@ -66,20 +66,20 @@ class Keyframe(NamedTuple):
     age: float = 0.0
 
 
-class Draft:
+class WriteBuffer:
     def __init__(self) -> None:
         self.run = os.urandom(12).hex()
         #: Oldest first. The last may still be open.
-        self.pages: list[Page] = []
+        self.periods: list[PendingPeriod] = []
         self.keyframes: list[Keyframe] = []
         self._count = 0
-        self._open: Page | None = None
+        self._open: PendingPeriod | None = None
         self._minute: float | None = None
         self._next_census = 0.0
 
     @property
-    def closed(self) -> list[Page]:
-        return [page for page in self.pages if page is not self._open]
+    def closed(self) -> list[PendingPeriod]:
+        return [period for period in self.periods if period is not self._open]
 
     def note(self, usage: Usage, events: Sequence[Event] = ()) -> None:
         """A sample belongs to the minute that holds its middle. A longer one is its own period."""
@@ -91,23 +91,27 @@ class Draft:
         events = [*(Event(*gap) for gap in usage.gaps), *events]
         if usage.kill:
             events.append(of_kill(usage.end.wall, usage.kill))
-        page = self._open
-        if page is None or events or minute is None or minute != self._minute:
-            self.close_page()
+        period = self._open
+        if period is None or events or minute is None or minute != self._minute:
+            self.close_period()
             self._count += 1
-            page = Page(self.run, self._count, usage.start, usage.end, start, end)
-            page.events = events
-            self.pages.append(page)
-            self._open, self._minute, self._next_census = page, minute, 0.0
-        page.start, page.end, page.last = min(page.start, start), max(page.end, end), usage.end
-        page.seconds += usage.seconds
-        page.unexplained_ns += usage.unexplained_ns
-        page.memory_used = max(page.memory_used, usage.machine.memory_used)
-        page.machine, page.tenants = usage.machine, usage.tenants
-        census = page.seconds >= self._next_census
+            period = PendingPeriod(self.run, self._count, usage.start, usage.end, start, end)
+            period.events = events
+            self.periods.append(period)
+            self._open, self._minute, self._next_census = period, minute, 0.0
+        period.start, period.end, period.last = (
+            min(period.start, start),
+            max(period.end, end),
+            usage.end,
+        )
+        period.seconds += usage.seconds
+        period.unexplained_ns += usage.unexplained_ns
+        period.memory_used = max(period.memory_used, usage.machine.memory_used)
+        period.machine, period.live_plots = usage.machine, usage.live_plots
+        census = period.seconds >= self._next_census
         if census:
-            self._next_census = page.seconds + _CENSUS_SECONDS
-        _tally(page.rows, usage, census)
+            self._next_census = period.seconds + _CENSUS_SECONDS
+        _tally(period.rows, usage, census)
 
     def add_rows(self, rows: Rows) -> None:
         """More of the sample just noted. The page may keep them as its own."""
@@ -117,14 +121,14 @@ class Draft:
         else:
             self._open.rows = rows
 
-    def close_page(self) -> None:
+    def close_period(self) -> None:
         if self._open:
-            self._open.rows = measures.folded(self._open.rows, PLOTS_ON_A_PAGE)
+            self._open.rows = measures.folded(self._open.rows, PLOTS_A_PERIOD)
         self._open = None
         for level in (HOUR, DAY, MONTH):
-            if len(self.pages) > MOST_PAGES:
-                old = len(self.pages) - MOST_PAGES // 4
-                self.pages[:old] = _merged(self.pages[:old], level)
+            if len(self.periods) > MOST_PENDING:
+                old = len(self.periods) - MOST_PENDING // 4
+                self.periods[:old] = _merged(self.periods[:old], level)
 
     def keep(self, keyframe: Keyframe, most_bytes: int | None = None) -> None:
         frames = [*self.keyframes, keyframe]
@@ -149,8 +153,8 @@ def spare_keyframes(ages: Sequence[float], sizes: Sequence[int], most_bytes: int
 
 
 def _tally(rows: Rows, usage: Usage, census: bool) -> None:
-    tenants = usage.tenants
-    for plot, (kind, cpu_ns, estimated_ns) in usage.rain.items():
+    live_plots = usage.live_plots
+    for plot, (kind, cpu_ns, estimated_ns) in usage.cpu.items():
         row = rows.get(plot) or rows.setdefault(plot, measures.new_row(kind))
         row[CPU] += cpu_ns
         row[ESTIMATED] += estimated_ns
@@ -161,33 +165,33 @@ def _tally(rows: Rows, usage: Usage, census: bool) -> None:
         row[READ] += read
         row[WRITTEN] += written
         row[DISK_KNOWN] = 1
-    for plot in tenants if census else tenants.keys() & usage.rain.keys():
-        kind, memory, _ = tenants[plot]
+    for plot in live_plots if census else live_plots.keys() & usage.cpu.keys():
+        kind, memory, _ = live_plots[plot]
         row = rows.get(plot) or rows.setdefault(plot, measures.new_row(kind))
         if memory > row[MEMORY]:
             row[MEMORY] = memory
 
 
-def _merged(pages: Sequence[Page], level: int) -> list[Page]:
+def _merged(periods: Sequence[PendingPeriod], level: int) -> list[PendingPeriod]:
     """Neighbours in one hour, day or month become one, unless something happened between them."""
-    merged: list[Page] = []
-    for page in pages:
+    merged: list[PendingPeriod] = []
+    for period in periods:
         into = merged[-1] if merged else None
         if (
             into is None
-            or page.events
-            or into.run != page.run
-            or slot_start(into.start, level) != slot_start(page.start, level)
+            or period.events
+            or into.run != period.run
+            or slot_start(into.start, level) != slot_start(period.start, level)
         ):
-            merged.append(page)
+            merged.append(period)
             continue
-        measures.add(into.rows, page.rows.items())
-        into.rows = measures.folded(into.rows, PLOTS_ON_A_PAGE)
-        into.start, into.end = min(into.start, page.start), max(into.end, page.end)
-        into.level = max(into.level, page.level, level)
-        into.seconds += page.seconds
-        into.unexplained_ns += page.unexplained_ns
-        into.memory_used = max(into.memory_used, page.memory_used)
-        into.number, into.last, into.bookmarked = page.number, page.last, page.bookmarked
-        into.machine, into.tenants = page.machine, page.tenants
+        measures.add(into.rows, period.rows.items())
+        into.rows = measures.folded(into.rows, PLOTS_A_PERIOD)
+        into.start, into.end = min(into.start, period.start), max(into.end, period.end)
+        into.level = max(into.level, period.level, level)
+        into.seconds += period.seconds
+        into.unexplained_ns += period.unexplained_ns
+        into.memory_used = max(into.memory_used, period.memory_used)
+        into.number, into.last, into.bookmarked = period.number, period.last, period.bookmarked
+        into.machine, into.live_plots = period.machine, period.live_plots
     return merged

@@ -8,12 +8,12 @@ from operator import mul
 from typing import NamedTuple
 
 from isotop._record import events
-from isotop._record.chronicle.look import Look
+from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.events import ESTIMATE, HEAD_START, SURVEY, Event
 from isotop._record.gaps import CLOCK_CHANGE, RESET
 from isotop._record.measures import CPU, ESTIMATED, KIND, MEMORY
-from isotop._record.periods import Heading
-from isotop._record.usage import Estimate, Machine, Moment, Rain, Tenancy, Usage
+from isotop._record.periods import PeriodHeader
+from isotop._record.usage import Estimate, Machine, Moment, PlotCpu, PlotMemory, Usage
 from isotop.model import Kind, Plot
 
 
@@ -36,10 +36,10 @@ _FEWEST_STRIDES = 12
 _ESTIMATE_STRIDES = 72
 
 #: How much of a period the land lacks.
-_Share = Callable[[Heading], float]
+_Share = Callable[[PeriodHeader], float]
 
 
-class Arrears(NamedTuple):
+class CatchUp(NamedTuple):
     strides: list[Usage]
     #: That of the last period in them.
     serial: int
@@ -52,27 +52,27 @@ class Beginning(NamedTuple):
     carve: bool
 
 
-def arrears(
-    look: Look, place: Moment | None, in_one: bool = False, only: float | None = None
-) -> Arrears:
+def plan_catch_up(
+    txn: ReadTransaction, cursor: Moment | None, in_one: bool = False, only: float | None = None
+) -> CatchUp:
     """With no place, everything since the last reset. `in_one` is for the ledger alone.
 
     `only` is the time of the only land that will be looked at. What is later is one stride.
     """
-    head = look.head
-    if head is None or place == head.last:
-        return Arrears([], look.serial)
-    share, happened = _unseen(look, place)
+    head = txn.head
+    if head is None or cursor == head.last:
+        return CatchUp([], txn.serial)
+    share, happened = _unseen(txn, cursor)
     if any(event.kind == CLOCK_CHANGE for event in happened):  # a time may then come twice
         only = None
     pace = _FOR_TRAVEL if only is None else _FOR_ONE_LAND
-    wanted, later = _parted(look, share, math.inf if only is None else only)
+    wanted, later = _parted(txn, share, math.inf if only is None else only)
     behind = sum(whole.seconds * share(whole) for whole in wanted)
     longest = (lambda ago: math.inf) if in_one else lambda ago: _longest_stride(pace, ago, behind)
-    groups = _grouped(look, share, wanted, longest)
-    groups += _grouped(look, share, later, lambda ago: math.inf)
-    if not groups and not (place is None or head.last.wall > place.wall):
-        return Arrears([], look.serial)
+    groups = _grouped(txn, share, wanted, longest)
+    groups += _grouped(txn, share, later, lambda ago: math.inf)
+    if not groups and not (cursor is None or head.last.wall > cursor.wall):
+        return CatchUp([], txn.serial)
 
     strides: list[Usage] = []
     for periods in groups or [[]]:
@@ -82,43 +82,43 @@ def arrears(
         for event in mine:
             if event.kind == ESTIMATE:
                 strides += _spread(events.estimate_of(event), Moment.at(event.end), head.machine)
-        stride = _stride(look, periods, share, head.machine) if periods else None
+        stride = _stride(txn, periods, share, head.machine) if periods else None
         stride = stride or Usage(head.last, head.last, 0.0, {}, {}, 0, head.machine)
         strides.append(stride._replace(gaps=tuple(event.gap for event in mine if event.gap)))
     # The land is left holding up what is there now, and not the last stride's mean.
-    strides.append(Usage(head.last, head.last, 0.0, {}, head.tenants, 0, head.machine))
-    return Arrears(strides, look.serial)
+    strides.append(Usage(head.last, head.last, 0.0, {}, head.live_plots, 0, head.machine))
+    return CatchUp(strides, txn.serial)
 
 
-def beginning(look: Look) -> Beginning | None:
+def beginning(txn: ReadTransaction) -> Beginning | None:
     """What a land that starts from nothing should know before its first stride."""
-    for event in _unseen(look, None)[1]:
-        if event.kind in (HEAD_START, SURVEY) and look.head:
-            memory_total = look.head.machine.memory_total
+    for event in _unseen(txn, None)[1]:
+        if event.kind in (HEAD_START, SURVEY) and txn.head:
+            memory_total = txn.head.machine.memory_total
             return Beginning(events.estimate_of(event), memory_total, event.kind == HEAD_START)
     return None
 
 
-def _unseen(look: Look, place: Moment | None) -> tuple[_Share, list[Event]]:
+def _unseen(txn: ReadTransaction, cursor: Moment | None) -> tuple[_Share, list[Event]]:
     """How much of each period the land lacks, and the events."""
-    happened = look.events
-    if place is None:
+    happened = txn.events
+    if cursor is None:
         first = max((n for n, event in enumerate(happened) if event.kind == RESET), default=None)
         seen = 0 if first is None else happened[first].serial - 1
         happened = happened[first:]
-    elif (bookmark := look.bookmarks().get(place)) is not None:
+    elif (bookmark := txn.bookmarks().get(cursor)) is not None:
         seen = bookmark
     else:  # an old copy of the land, or another chronicle than its own
 
-        def by_time(heading: Heading) -> float:
-            later = heading.end - place.wall
-            return min(later / max(heading.end - heading.start, later), 1.0) if later > 0 else 0.0
+        def by_time(header: PeriodHeader) -> float:
+            later = header.end - cursor.wall
+            return min(later / max(header.end - header.start, later), 1.0) if later > 0 else 0.0
 
-        later = (event for event in happened if max(event.start, event.end) > place.wall)
+        later = (event for event in happened if max(event.start, event.end) > cursor.wall)
         return by_time, sorted(later, key=lambda event: event.serial)
 
-    def by_serial(heading: Heading) -> float:
-        return min(max((heading.last - seen) / (heading.last - heading.first + 1), 0.0), 1.0)
+    def by_serial(header: PeriodHeader) -> float:
+        return min(max((header.last - seen) / (header.last - header.first + 1), 0.0), 1.0)
 
     later = (event for event in happened if event.serial > seen)
     return by_serial, sorted(later, key=lambda event: event.serial)
@@ -129,69 +129,76 @@ def _longest_stride(pace: _Pace, ago: float, behind: float) -> float:
     return min(next(usual, max(ago * pace.growth, 3600)), behind / _FEWEST_STRIDES)
 
 
-def _in_order(look: Look, share: _Share, whole: Heading | None) -> list[Heading]:
-    return sorted(filter(share, look.parts_of(whole)), key=lambda heading: heading.last)
+def _in_order(
+    txn: ReadTransaction, share: _Share, whole: PeriodHeader | None
+) -> list[PeriodHeader]:
+    return sorted(filter(share, txn.parts_of(whole)), key=lambda header: header.last)
 
 
-def _parted(look: Look, share: _Share, wall: float) -> tuple[list[Heading], list[Heading]]:
+def _parted(
+    txn: ReadTransaction, share: _Share, wall: float
+) -> tuple[list[PeriodHeader], list[PeriodHeader]]:
     """The periods that end by a time, and the rest."""
-    earlier, later = _in_order(look, share, None), []
+    earlier, later = _in_order(txn, share, None), []
     while earlier and earlier[-1].end > wall:
-        heading = earlier.pop()
-        if heading.start < wall and look.parts_of(heading):
-            earlier += _in_order(look, share, heading)
+        header = earlier.pop()
+        if header.start < wall and txn.parts_of(header):
+            earlier += _in_order(txn, share, header)
         else:
-            later.append(heading)
+            later.append(header)
     return earlier, later[::-1]
 
 
 def _grouped(
-    look: Look, share: _Share, periods: Sequence[Heading], longest: Callable[[float], float]
-) -> list[list[Heading]]:
+    txn: ReadTransaction,
+    share: _Share,
+    periods: Sequence[PeriodHeader],
+    longest: Callable[[float], float],
+) -> list[list[PeriodHeader]]:
     """The periods of each stride, in the order of recording. They are chosen from the end back."""
-    groups: list[list[Heading]] = []
+    groups: list[list[PeriodHeader]] = []
     waiting, ago, room = list(periods), 0.0, -1.0
     while waiting:
-        heading = waiting.pop()
+        header = waiting.pop()
         most = longest(ago) * 1.01  # minutes are not quite 60 seconds
-        if (heading.seconds > most or share(heading) < 1 or heading.folded) and (
-            look.parts_of(heading)
-        ):
-            waiting += _in_order(look, share, heading)
+        if (header.seconds > most or share(header) < 1 or header.folded) and (txn.parts_of(header)):
+            waiting += _in_order(txn, share, header)
             continue
-        if heading.seconds > room:
+        if header.seconds > room:
             groups.append([])
             room = most
-        groups[-1].append(heading)
-        ago, room = ago + heading.seconds, room - heading.seconds
+        groups[-1].append(header)
+        ago, room = ago + header.seconds, room - header.seconds
     return [group[::-1] for group in reversed(groups)]
 
 
-def _stride(look: Look, periods: Sequence[Heading], share: _Share, machine: Machine) -> Usage:
+def _stride(
+    txn: ReadTransaction, periods: Sequence[PeriodHeader], share: _Share, machine: Machine
+) -> Usage:
     """Rain adds up. Memory is the mean of the periods' peaks."""
-    seconds = sum(heading.seconds * share(heading) for heading in periods)
+    seconds = sum(header.seconds * share(header) for header in periods)
     rows: defaultdict[Plot, list[tuple[int, ...]]] = defaultdict(list)
-    for heading in periods:
-        part = share(heading)
-        weight = heading.seconds * part / seconds if seconds else 1 / len(periods)
-        plots, table = look.columns([heading])
+    for header in periods:
+        part = share(header)
+        weight = header.seconds * part / seconds if seconds else 1 / len(periods)
+        plots, table = txn.columns([header])
         rained = (_scaled(table[measure], part) for measure in (CPU, ESTIMATED))
         more = zip(table[KIND], *rained, _scaled(table[MEMORY], weight), strict=True)
         # A day has some 400,000 rows, too many for a loop in Python.
         deque(map(list.append, map(rows.__getitem__, plots), more), maxlen=0)
-    rain, tenants, kinds = {}, {}, tuple(Kind)
+    cpu, live_plots, kinds = {}, {}, tuple(Kind)
     for plot, own in rows.items():
         kind, cpu_ns, estimated_ns, memory = zip(*own, strict=True)
-        rain[plot] = Rain(kinds[kind[0]], sum(cpu_ns), sum(estimated_ns))
+        cpu[plot] = PlotCpu(kinds[kind[0]], sum(cpu_ns), sum(estimated_ns))
         if held := sum(memory):
-            tenants[plot] = Tenancy(kinds[kind[0]], held, 1)
+            live_plots[plot] = PlotMemory(kinds[kind[0]], held, 1)
     return Usage(
         Moment.at(periods[0].start),
         Moment.at(periods[-1].end),
         seconds,
-        rain,
-        tenants,
-        sum(round(heading.unexplained_ns * share(heading)) for heading in periods),
+        cpu,
+        live_plots,
+        sum(round(header.unexplained_ns * share(header)) for header in periods),
         machine,
     )
 
@@ -203,8 +210,10 @@ def _scaled(values: Iterable[int], share: float) -> Iterable[int]:
 def _spread(estimate: Estimate, moment: Moment, machine: Machine) -> Iterator[Usage]:
     count = min(math.ceil(estimate.seconds / 600), _ESTIMATE_STRIDES) or 1
     for index in range(count):
-        rain = {
-            plot: Rain(kind, *(ns * (index + 1) // count - ns * index // count for ns in amounts))
-            for plot, (kind, *amounts) in estimate.rain.items()
+        cpu = {
+            plot: PlotCpu(
+                kind, *(ns * (index + 1) // count - ns * index // count for ns in amounts)
+            )
+            for plot, (kind, *amounts) in estimate.cpu.items()
         }
-        yield Usage(moment, moment, estimate.seconds / count, rain, estimate.tenants, 0, machine)
+        yield Usage(moment, moment, estimate.seconds / count, cpu, estimate.live_plots, 0, machine)
