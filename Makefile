@@ -8,7 +8,7 @@ BIN := .venv/bin
 # iCloud marks files in .venv as hidden, and Python then skips the editable install's .pth file.
 export PYTHONPATH := $(CURDIR)/src
 
-.PHONY: demo run test lint bench picture man clean
+.PHONY: demo run test test-slow lint bench picture man clean
 
 demo: .venv/has-isotop
 	$(BIN)/isotop --demo --time 12 --output canyon.png $(ARGS)
@@ -19,7 +19,10 @@ run: .venv/has-isotop
 
 # Many tests wait on real windows and processes, so four workers pay even on two cores.
 test: .venv/has-test
-	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist worksteal -m "not slow" $(ARGS)
+
+test-slow: .venv/has-test
+	$(BIN)/pytest --numprocesses 4 --dist worksteal -m slow $(ARGS)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check

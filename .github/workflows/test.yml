@@ -35,7 +35,7 @@ jobs:
           # fastscapelib, an oracle for one test, has wheels only for x86-64 and older Pythons.
           ISOTOP_NO_SKIPS: ${{ runner.arch == 'X64' && matrix.python == '3.11' && '1' || '0' }}
       - if: runner.os == 'macOS'
-        run: make demo test
+        run: make demo test test-slow
 
   plain-install:
     strategy:
