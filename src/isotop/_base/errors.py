@@ -11,6 +11,10 @@ class UsageError(Failure):
     exit_status = 2
 
 
+class Unreadable(Failure):
+    """History cannot be read now, so no figure may be given. Trying again later may work."""
+
+
 class Newer(Failure):
     """A file is sound, but from a later isotop, and must be left as it is."""
 
