@@ -63,21 +63,11 @@ def _record(
         beginning.begin(options, recorder, meter, source.sample())
         recorder.tick(0.0)
         log.update()
-        in_a_lull = _lull_of(source, interval)
         gc.freeze()
-        for elapsed in loop.record(
-            source.sample, in_a_lull, meter, recorder, interval, duration, stopping
-        ):
+        for elapsed in loop.record(source.sample, meter, recorder, interval, duration, stopping):
             carver.tick(elapsed)
             log.update()
     log.update()
-
-
-def _lull_of(source: sources.Source, interval: float) -> Callable[[], bool]:
-    """Only /proc tells of lulls, and whoever asks for more than a sample a second gets them all."""
-    if interval >= 1 and hasattr(source, "in_a_lull"):
-        return source.in_a_lull
-    return lambda: False
 
 
 def _record_and_carve(

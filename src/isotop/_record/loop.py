@@ -15,7 +15,6 @@ _MOST_WAITING = 3
 
 def record(
     sample: Callable[[], Snapshot],
-    in_a_lull: Callable[[], bool],
     meter: Meter,
     recorder: Recorder,
     interval: float,
@@ -24,8 +23,7 @@ def record(
 ) -> Iterator[float]:
     """Yields the seconds since it began after every few samples, and ends on a sample.
 
-    Samples that are missed, or passed over in a lull, are not made up. No CPU time is lost, as the
-    counters are cumulative.
+    Samples that are missed are not made up. No CPU time is lost, as the counters are cumulative.
     """
     began, elapsed, waiting = time.monotonic(), 0.0, []
     last = duration <= 0 or stopping.is_set()
@@ -34,9 +32,8 @@ def record(
         stopping.wait(began + due - time.monotonic())
         elapsed = max(time.monotonic() - began, 0.0 if stopping.is_set() else due)
         last = elapsed >= duration or stopping.is_set()
-        if last or not in_a_lull():
-            waiting.append(sample())
-        if waiting and (last or len(waiting) == _MOST_WAITING or elapsed >= recorder.next_write):
+        waiting.append(sample())
+        if last or len(waiting) == _MOST_WAITING or elapsed >= recorder.next_write:
             while waiting:
                 recorder.note(meter.measure(waiting.pop(0)))
             recorder.tick(elapsed)

@@ -25,11 +25,6 @@ class Activity(NamedTuple):
     #: Processes and threads started since boot.
     forks: int | None
 
-    @property
-    def work_ns(self) -> int:
-        """Without interrupts and steal, which even an idle machine has."""
-        return sum(self.busy_ns[:3])
-
 
 def read(path: str, limit: int = 4096) -> bytes:
     """The start of a file, at a fraction of the cost of `open`."""

@@ -29,7 +29,6 @@ from isotop.sources._linux import (
     TICK_NS,
     TICKS_PER_SECOND,
 )
-from isotop.sources._lull import Lull
 from isotop.sources._readings import BusyClock, ImpossibleReading, check_possible
 from isotop.sources._sharing import Footprint, SharedMemory
 
@@ -87,7 +86,7 @@ class ProcfsSource:
         self._watched: dict[str, _Watched] = {}
         self._identifier = Identifier(root, script_names, lambda pid: str(pid) in self._watched)
         self._sharing = SharedMemory()
-        self._busy, self._lull = BusyClock(), Lull()
+        self._busy = BusyClock()
         self._members: dict[Plot, dict[str, _Watched]] = {}
         self._changed_plots: set[Plot] = set()
         self._disk: dict[int, tuple[int, int]] = {}
@@ -110,8 +109,7 @@ class ProcfsSource:
             self._reviewed = self._uptime
             self._files.close()  # to make room for those that are busy now
 
-        machine = self._activity()
-        self._lull.note_sample(machine)
+        machine = _linux.activity(self._root, self._files)
         busy_ns = self._busy.advance(machine.busy_ns, self._uptime, machine.cores)
         sweep = review or busy_ns is None or abs(self._uptime - self._swept) >= _SWEEP_SECONDS
         sweep |= not self._same_pids
@@ -144,11 +142,6 @@ class ProcfsSource:
             oom_kills=self._oom_kills,
         )
 
-    def in_a_lull(self) -> bool:
-        """Whether a sample can be passed over. It cannot once the dormant are due a look."""
-        uptime = uptime_and_slept()[0] if self._real else math.inf
-        return uptime - self._swept < _SWEEP_SECONDS and self._lull.holds(uptime, self._activity)
-
     def close(self) -> None:
         self._files.close()
         self._watched.clear()
@@ -156,9 +149,6 @@ class ProcfsSource:
         self._members.clear()
         self._disk.clear()
         self._forks = self._last_pid = None
-
-    def _activity(self) -> _linux.Activity:
-        return _linux.activity(self._root, self._files)
 
     def _clock(self) -> tuple[float, float]:
         if not self._real:
@@ -263,8 +253,7 @@ class ProcfsSource:
             io = self._files.read_or_empty(f"{self._root}/{name}/io", keep=not again)
             if not (counters := _linux.disk_bytes(io)):
                 self._disk.pop(pid, None)
-            elif counters != (before := self._disk.get(pid)):
-                self._lull.note_growth(sum(counters) - sum(before or counters), self._uptime)
+            elif counters != self._disk.get(pid):
                 self._disk[pid], watched.stirred_at = counters, self._uptime
 
     def _list(self) -> set[str]:
@@ -388,7 +377,6 @@ class ProcfsSource:
             footprint.young = bool(watched.settles_at)
             self._changed_plots.add(plot)
         if footprint.resident != resident:
-            self._lull.note_growth(resident - (footprint.resident or resident), self._uptime)
             footprint.resident = resident
             if footprint.basis and footprint.moved:
                 self._changed_plots.add(plot)
