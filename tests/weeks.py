@@ -249,3 +249,16 @@ def judged(seed, start, daily):
             mornings += findings(history, day, PLAIN)
     whole = findings(history, Span(start, week.wall(week.minutes)), PLAIN)
     return week.score(whole), week.score(mornings)
+
+
+def flood(chronicle, start, minutes, plots_a_minute):
+    """Each plot lives in one minute only, and holds up to 850 MiB."""
+    chance = np.random.default_rng(0)
+    for minute in range(minutes):
+        first, last = (Moment("", 60.0 * m, 0.0, start + 60.0 * m) for m in (minute, minute + 1))
+        period = PendingPeriod("flood", minute + 1, first, last, first.wall, last.wall, seconds=60)
+        table = np.zeros((plots_a_minute, len(MEASURES)), np.int64)
+        table[:, KIND] = Kind.SESSION
+        table[:, [CPU, MEMORY]] = chance.integers(1, (10**9, 850 * MIB), (plots_a_minute, 2))
+        period.rows = {Plot("/ci", f"job{minute}x{n}"): row for n, row in enumerate(table.tolist())}
+        assert chronicle.file([period]), chronicle.trouble

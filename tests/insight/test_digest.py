@@ -1,5 +1,6 @@
 import json
 import math
+from collections import Counter
 from itertools import pairwise
 
 import chronicles
@@ -10,8 +11,11 @@ from chronicles import SECOND, START, Scribe, plot, sample
 
 from isotop._base.times import Span
 from isotop._insight.digest import findings
+from isotop._insight.history import HistoryReader
 from isotop._names.naming import HIDDEN, PLAIN, Naming, Rule
 from isotop._record.chronicle import thinning
+from isotop._record.chronicle.read_transaction import ReadTransaction
+from isotop._record.chronicle.store import Chronicle
 from isotop._record.location import this_machine
 from isotop._record.usage import Gap, Kill, PlotCpu, PlotDisk, PlotMemory
 from isotop.cli import main
@@ -58,6 +62,24 @@ def leak(minute):
     if 600 <= minute < 713:
         return 0.01, 20 + max(minute - 706, 0) / 6 * 1516, 0
     return None
+
+
+def test_a_flood_of_plots_reads_each_period_at_most_twice(monkeypatch):
+    chronicle, reads = Chronicle(), Counter()
+    weeks.flood(chronicle, START, 400, 3)
+
+    def counted(method):
+        def read(txn, *args):
+            reads.update(args[-1])
+            return unpatched(txn, *args)
+
+        unpatched = getattr(ReadTransaction, method)
+        return read
+
+    for method in ("columns", "course"):
+        monkeypatch.setattr(ReadTransaction, method, counted(method))
+    assert len(told(HistoryReader(chronicle))) > 700
+    assert max(reads.values()) <= 2
 
 
 def test_simulated_weeks_give_up_what_was_planted_and_little_else():

@@ -27,11 +27,16 @@ def growths(table: UsageTable, span: Span) -> Iterator[Episode]:
         memory = track.memory()
         if (peak := max(memory)) < _STEADY[0] or track.plot in OTHERS.values():
             continue
+        if slots[track.places[-1]].end - slots[track.places[0]].start <= 60:
+            continue  # one minute's peak shows no climb
         memory = track.spread(memory, len(slots))
         if not _is_enough(min(memory), peak, _STEADY):
             continue
         series = PlotSeries(track.plot, slots, track.spread(track.cpu_ns(), len(slots)), memory)
-        climbs = _climbs(memory)
+        # Most plots of a flood are in few slots, and the zeros round them hold no climb.
+        first = max(track.places[0] - 1, 0)
+        present = memory[first : track.places[-1] + 2]
+        climbs = [(first + foot, first + top) for foot, top in _climbs(present)]
         for foot, top in climbs:
             low, high = memory[foot], memory[top]
             wanted = slots[top].end > span.since and slots[foot].start < span.until

@@ -48,7 +48,7 @@ def _arrival(
         held = "has held" if last + 1 == len(table.slots) else "held"
         wording = f"{{who}} {news} {{when}}, and {held} up to {size(peak)}"
         weight = peak / (2 << 30)
-        yield Episode(NEW, track.plot, *slot[:2], peak, wording, weight, minor=not known)
+        yield Episode(NEW, track.plot, slot.start, slot.end, peak, wording, weight, minor=not known)
 
 
 def _endings(

@@ -6,14 +6,15 @@ import sys
 from array import array
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
 from operator import itemgetter
 from typing import NamedTuple
 
 from isotop._base.times import Span
 from isotop._record import measures
 from isotop._record.chronicle.read_transaction import ReadTransaction
-from isotop._record.measures import CPU, DISK_KNOWN, KIND, MEASURES, MEMORY, READ, WRITTEN
+from isotop._record.measures import CPU, DISK_KNOWN, KIND, MEMORY, READ, WRITTEN
 from isotop._record.periods import HOUR, MINUTE, PeriodHeader, slot_start
 from isotop.model import Plot
 
@@ -25,10 +26,12 @@ _FEWEST_HOURS = 6
 #: A longer episode is read by the minute only at its ends.
 _MOST_HOURS_IN_DETAIL = 4
 _MARGIN_SECONDS = 600
-_ABSENT = (0,) * len(MEASURES)
+#: Plots are read in the order of their first appearance, so a few hours' minutes are enough.
+_CACHED_SLOTS = 512
 
 
-class Slot(NamedTuple):
+@dataclass(frozen=True, eq=False, slots=True)
+class Slot:
     """The periods of one minute, hour, day or month. There are several until they are summed up."""
 
     start: float
@@ -108,7 +111,10 @@ class UsageTable:
     """A stretch that is all kept equally finely."""
 
     def __init__(self, txn: ReadTransaction, slots: list[Slot]) -> None:
-        self._txn, self.slots = txn, slots
+        self.slots = slots
+        # Thousands of short-lived plots may each ask for the same minutes.
+        self._minutes_of = lru_cache(None)(lambda slot: _minutes(txn, slot.periods))
+        self._indexed = lru_cache(_CACHED_SLOTS)(partial(_indexed, txn))
         self.seconds = [slot.seconds for slot in slots]
         self.longest = max(self.seconds)
         #: Recorded seconds before each slot, and in all.
@@ -146,16 +152,16 @@ class UsageTable:
             if last - first >= _MOST_HOURS_IN_DETAIL and first < index < last:
                 slots.append(slot)
                 continue
-            minutes = _minutes(self._txn, slot.periods)
+            minutes = self._minutes_of(slot)
             near = [each for each in minutes if each.end > since and each.start < until]
             slots += near or (minutes[-1:] if index < first else minutes[:1])
-        periods = (period for slot in slots for period in slot.periods)
-        found = {period.id: row for period, row in self._txn.course(plot, periods)}
-        rows = [_sum([found.get(each.id, _ABSENT) for each in slot.periods]) for slot in slots]
-        columns = list(zip(*rows, strict=True))
-        return PlotSeries(
-            plot, slots, columns[CPU], columns[MEMORY], columns[READ], columns[WRITTEN]
-        )
+        cpu_ns, memory, read, written = ([0] * len(slots) for _ in range(4))
+        for index, (row_of, columns) in enumerate(map(self._indexed, slots)):
+            if (row := row_of.get(plot)) is not None:
+                cpu_ns[index], memory[index], read[index], written[index] = (
+                    column[row] for column in columns
+                )
+        return PlotSeries(plot, slots, cpu_ns, memory, read, written)
 
 
 def usage_tables(txn: ReadTransaction, span: Span) -> Iterator[UsageTable]:
@@ -206,9 +212,8 @@ def _added(one: "array[int]", other: "array[int]") -> bytes:
     return (total & ~(-1 << 8 * size)).to_bytes(size, sys.byteorder)
 
 
-def _sum(rows: Sequence[Sequence[int]]) -> Sequence[int]:
-    if len(rows) == 1:
-        return rows[0]
-    total: dict[None, measures.Row] = {}
-    measures.add(total, ((None, row) for row in rows))
-    return total[None]
+def _indexed(txn: ReadTransaction, slot: Slot) -> tuple[dict[Plot, int], list[Sequence[int]]]:
+    """Each plot's row number, and the columns of a `PlotSeries`."""
+    plots, columns = txn.columns(slot.periods)
+    row_of = dict(zip(plots, itertools.count()))
+    return row_of, [columns[measure] for measure in (CPU, MEMORY, READ, WRITTEN)]
