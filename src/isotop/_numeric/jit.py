@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 from isotop._base import progress
-from isotop._numeric import compiling, fingerprint, kernel_files, numba_private
+from isotop._numeric import compiling, fingerprint, kernel_cache, numba_private
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,11 +44,11 @@ def helper(function: Function) -> Function:
 
 
 def _plainly_cached(function: Callable[..., Any], options: dict[str, Any]) -> Any:
-    if not kernel_files.prepare():  # numba would turn to the package's own directory
+    if not kernel_cache.prepare():  # numba would turn to the package's own directory
         return numba.njit(**options)(function)
     # numba watches only a kernel's own file, so each version of the package has a directory.
     usual = getattr(numba.config, "CACHE_DIR", "")
-    numba.config.CACHE_DIR = str(kernel_files.directory() / fingerprint.of_package())
+    numba.config.CACHE_DIR = str(kernel_cache.directory() / fingerprint.of_package())
     try:
         return numba.njit(cache=True, **options)(function)
     finally:
@@ -57,7 +57,7 @@ def _plainly_cached(function: Callable[..., Any], options: dict[str, Any]) -> An
 
 def _begin(compiled: Any) -> None:
     if compiled in _kernels:
-        compiling.begin(compiled.__name__, kept=kernel_files.prepare())
+        compiling.begin(compiled.__name__, kept=kernel_cache.prepare())
 
 
 def _end(compiled: Any) -> None:

@@ -12,7 +12,7 @@ import llvmlite
 import numba
 import numpy as np
 
-from isotop._numeric import fingerprint, kernel_files
+from isotop._numeric import fingerprint, kernel_cache
 
 _SETTINGS = sorted(
     (name, value)
@@ -74,7 +74,7 @@ class _Cache:
             from numba.core.compiler import CompileResult
             from numba.core.runtime import rtsys
 
-            if data := kernel_files.load(self._name(signature, context.codegen())):
+            if data := kernel_cache.load(self._name(signature, context.codegen())):
                 rtsys.initialize(context)  # machine code needs only numba's allocator
                 return CompileResult._rebuild(context, *pickle.loads(data))
         except Exception:
@@ -90,7 +90,7 @@ class _Cache:
             # Code that holds this process's addresses is of no use to another.
             portable = not result.library.has_dynamic_globals
             if self._works and portable and hasattr(CompileResult, "_rebuild"):
-                kernel_files.save(self._name(signature, result.codegen), dumps(result._reduce()))
+                kernel_cache.save(self._name(signature, result.codegen), dumps(result._reduce()))
                 return
         with contextlib.suppress(Exception):  # a full disk only costs the next start some time
             self._fallback.save_overload(signature, result)
