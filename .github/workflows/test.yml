@@ -62,4 +62,4 @@ jobs:
         with:
           python-version: "3.15"
       - run: pip install uv && python .ci/wheels.py
-      - run: make demo && .ci/renamed-numba
+      - run: make demo

@@ -2,16 +2,14 @@
 
 import importlib.util
 import os
+import resource
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import psutil
 import pytest
 from helpers import PATIENCE, wait_for
-from PIL import Image
-from renamed_numba import PRIVATE_NAMES
 
 from isotop._commands.precompile import drawing_compiled_alongside
 from isotop._numeric import compiling, fingerprint
@@ -28,7 +26,6 @@ def scaled(value):
 
 print(scaled(21), scaled(0.25))
 """
-RENAMED_NUMBA = Path(__file__).with_name("renamed_numba.py")
 
 
 @pytest.fixture
@@ -42,10 +39,12 @@ def cache(tmp_path, monkeypatch):
 def start(tmp_path, cache):
     """Runs a small kernel, checks its answers and gives what was said."""
 
-    def run(factor=2, **env):
+    def run(factor=2, preexec_fn=None, **env):
         (tmp_path / "constants.py").write_text(f"FACTOR = {factor}")
-        command = [sys.executable, "-B", *[RENAMED_NUMBA] * ("RENAMED" in env), script]
-        result = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
+        command = [sys.executable, "-B", script]
+        result = subprocess.run(
+            command, env=os.environ | env, capture_output=True, text=True, preexec_fn=preexec_fn
+        )
         assert result.stdout == f"{21 * factor} {factor / 4}\n", result.stderr
         assert not (tmp_path / "__pycache__").exists()
         return result.stderr
@@ -64,7 +63,7 @@ def test_kernels_are_kept_for_the_user_and_no_damaged_or_stale_one_is_run(start,
     assert start() == ""
 
     # It still unpickles and links, so only the checksum can tell.
-    files = list(cache.glob("scaled-*"))
+    files = list(cache.glob("scaled-*/*.nbc"))
     sound = [file.read_bytes() for file in files]
     damaged = sound[0].replace(b"FACTOR * value", b"FACTOR + value")
     assert damaged != sound[0]
@@ -74,12 +73,25 @@ def test_kernels_are_kept_for_the_user_and_no_damaged_or_stale_one_is_run(start,
     assert b"FACTOR + value" not in files[0].read_bytes()
     assert files[1].stat().st_size > len(sound[1]) * 0.9
 
+    next(cache.glob("scaled-*/*.nbi")).write_bytes(b"")
+    assert "compiling" in start()
+    assert start() == ""
+
     assert "compiling" in start(factor=3)
 
 
 def test_with_nowhere_to_keep_kernels_it_says_so(start, tmp_path):
     said = start(XDG_CACHE_HOME=str(tmp_path / "script.py"))
     assert "at every start" in said and "NUMBA_CACHE_DIR" in said and "once" not in said
+
+
+def test_a_kernel_that_is_too_large_to_save_still_runs(start):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+    assert "file too large" in start(preexec_fn=limit_files)
+    assert "compiling kernels, once" in start()
+    assert start() == ""
 
 
 def test_a_fingerprint_follows_callees_and_constants_but_not_the_place(tmp_path):
@@ -99,26 +111,6 @@ def test_a_fingerprint_follows_callees_and_constants_but_not_the_place(tmp_path)
 
     assert of_kernel("a") == of_kernel("b")
     assert len({of_kernel("c"), of_kernel("d", GAIN=3), of_kernel("e", TABLE=(1, 3))}) == 3
-
-
-@pytest.mark.parametrize("renamed", ["_rebuild", PRIVATE_NAMES], ids=["one", "all"])
-def test_numbas_own_cache_takes_over_when_its_insides_change(start, cache, renamed):
-    assert "compiling kernels, once" in start(RENAMED=renamed)
-    assert start(RENAMED=renamed) == ""
-    assert list(cache.rglob("*.nbc"))
-
-
-def test_the_demo_renders_from_the_cache_when_numbas_cache_classes_are_gone(tmp_path):
-    """.ci/renamed-numba does this with every name gone, which takes a minute to compile."""
-    demo = "isotop --demo --processes 8 --time 0 --width 160 --renderer cpu --output a.png"
-    command = [sys.executable, RENAMED_NUMBA, *demo.split()]
-    env = os.environ | {"RENAMED": "IndexDataCacheFile FunctionCache _load_overload _index_key"}
-    starts = (
-        subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, check=True)
-        for _ in range(2)
-    )
-    assert any(b"compiling" not in start.stderr for start in starts)
-    assert Image.open(tmp_path / "a.png").entropy() > 5
 
 
 def test_one_child_helps_with_a_first_run_and_does_not_outlive_it(monkeypatch):
@@ -142,14 +134,14 @@ def test_one_child_helps_with_a_first_run_and_does_not_outlive_it(monkeypatch):
 REHEARSED = """
 from isotop._commands import precompile
 from isotop import pictures
-from isotop._numeric.numba_private import _Cache
+from isotop._numeric import fingerprint
 from isotop.sources import DemoSource
 from isotop.views.canyon import Canyon
 
 canyon = Canyon(demo=True)
 canyon.replay(DemoSource(processes=8, time=-30).history(), 0)
 precompile.draw_a_little()
-_Cache.load_overload = lambda self, *_: print(self._compiled.__name__)
+fingerprint.of_kernel = lambda kernel, _: print(kernel.__name__)
 pictures.draw(canyon, 800, 450, renderer="cpu")
 """
 

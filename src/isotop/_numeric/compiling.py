@@ -1,4 +1,4 @@
-"""Tells whoever cares that a kernel is about to be compiled, which takes seconds."""
+"""Tells the user, and any watchers, that a kernel is about to be compiled, which takes seconds."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -18,7 +18,7 @@ def watched_by(watcher: Callable[[], None]) -> Iterator[None]:
 
 
 def begin(name: str, kept: bool = True) -> None:
-    """Unless the result is `kept`, no other process can help."""
+    """Watchers start compiling in other processes, which helps only if results are `kept`."""
     for watcher in _watchers if kept else ():
         watcher()
     what = "compiling kernels, once after an install" if kept else "compiling kernels"

@@ -4,17 +4,33 @@ import enum
 import functools
 import hashlib
 import inspect
+import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+import llvmlite
+import numba
 import numpy as np
 
-_PACKAGE = Path(__file__).parent.parent
+_SIMD_FILES = [
+    Path(__file__).with_name(f"{name}.py") for name in ("vectors", "simd", "bundle", "lookups")
+]
+_SETTINGS = sorted(
+    (name, value)
+    for name, value in os.environ.items()
+    if name.startswith("NUMBA_") and name != "NUMBA_CACHE_DIR"
+)
+_VERSIONS = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
 
 
-def digest(*parts: object) -> str:
+def of_kernel(kernel: Any, signature: object) -> str:
+    return _digest(_describe(kernel, []), kernel.__module__, signature, _VERSIONS, _SETTINGS)
+
+
+def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 
@@ -27,12 +43,7 @@ def of_function(function: Any) -> str:
     used += function.__defaults__ or ()
     used = [each for each in used if getattr(each, "py_func", None) is not function]
     source = _of_file(function.__code__.co_filename)
-    return digest(source, function.__qualname__, [_describe(each, names) for each in used])
-
-
-@functools.cache
-def of_package() -> str:
-    return digest([_of_file(file) for file in sorted(_PACKAGE.rglob("*.py"))])
+    return _digest(source, function.__qualname__, [_describe(each, names) for each in used])
 
 
 def _names(code: CodeType) -> Iterator[str]:
@@ -58,7 +69,7 @@ def _describe(used: Any, attributes: list[str]) -> object:
         return repr(used)
     if _is_ours(getattr(used, "__module__", None) or ""):  # a class, or a SIMD operation
         file = getattr(inspect.getmodule(used), "__file__", __file__)
-        return _of_file(file), _of_file(_PACKAGE / "_numeric" / "vectors.py")
+        return _of_file(file), [_of_file(each) for each in _SIMD_FILES]
     return getattr(used, "__name__", None)
 
 

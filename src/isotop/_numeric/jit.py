@@ -1,20 +1,23 @@
 """numba compilation, with a cache in the user's cache directory."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 from isotop._base import progress
-from isotop._numeric import compiling, fingerprint, kernel_cache, numba_private
+from isotop._numeric import compiling, kernel_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_KERNEL = {"nogil": True, "error_model": "numpy", **numba_private.shortcuts("no_cfunc_wrapper")}
+# Leaving out the wrappers that nothing calls shortens compiling.
+_KERNEL = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _HELPER = {
     "error_model": "numpy",
-    **numba_private.shortcuts("forceinline", "no_cpython_wrapper", "no_cfunc_wrapper"),
+    "forceinline": True,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
 }
 _kernels: set[object] = set()
 
@@ -25,15 +28,13 @@ def kernel(function: Function) -> Function:
 
 
 def brief_kernel(function: Function) -> Function:
-    """One that is called often and is soon done. Getting the GIL back would take far longer."""
+    """A short, frequent kernel. It keeps the GIL, as getting it back would take far longer."""
     return _cached(function, _KERNEL | {"nogil": False})
 
 
 def _cached(function: Function, options: dict[str, Any]) -> Function:
     compiled = numba.njit(**options)(function)
-    plain = functools.partial(_plainly_cached, function, options)
-    if not numba_private.give_own_cache(compiled, plain):
-        compiled = plain()
+    kernel_cache.attach(compiled)
     _kernels.add(compiled)
     return cast(Function, compiled)
 
@@ -43,29 +44,17 @@ def helper(function: Function) -> Function:
     return cast(Function, numba.njit(**_HELPER)(function))
 
 
-def _plainly_cached(function: Callable[..., Any], options: dict[str, Any]) -> Any:
-    if not kernel_cache.prepare():  # numba would turn to the package's own directory
-        return numba.njit(**options)(function)
-    # numba watches only a kernel's own file, so each version of the package has a directory.
-    usual = getattr(numba.config, "CACHE_DIR", "")
-    numba.config.CACHE_DIR = str(kernel_cache.directory() / fingerprint.of_package())
-    try:
-        return numba.njit(cache=True, **options)(function)
-    finally:
-        numba.config.CACHE_DIR = usual
+class _Progress(event.Listener):  # type: ignore[misc]
+    def on_start(self, happened: Any) -> None:
+        if (compiled := happened.data["dispatcher"]) in _kernels:
+            compiling.begin(compiled.__name__, kept=kernel_cache.prepare())
+
+    def on_end(self, happened: Any) -> None:
+        if happened.data["dispatcher"] in _kernels:
+            progress.clear()
 
 
-def _begin(compiled: Any) -> None:
-    if compiled in _kernels:
-        compiling.begin(compiled.__name__, kept=kernel_cache.prepare())
-
-
-def _end(compiled: Any) -> None:
-    if compiled in _kernels:
-        progress.clear()
-
-
-numba_private.on_compiling(_begin, _end)
+event.register("numba:compile", _Progress())
 
 
 @helper
