@@ -39,7 +39,7 @@ def _unpacked(builder: Any, words: Any) -> Any:
 
 
 def _packed(builder: Any, numbers: Any) -> Any:
-    """The reverse, rounded and clamped."""
+    """Each ray's four numbers as one word, rounded and clamped."""
     numbers = builder.fadd(numbers, filled(numbers, 0.5))
     numbers = clamped(builder, numbers, filled(numbers, 0), filled(numbers, 255))
     whole = builder.fptosi(numbers, ir.VectorType(INDEX, 4 * RAYS))
@@ -91,7 +91,7 @@ def _weighed(builder: Any, shares: list[Any], *corners: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def bilinear(typing: Any, grid: Any, column: Any, row: Any) -> Any:
-    """From a grid with one float32 to a point or four, or with four bytes or two rows of four."""
+    """Interpolate a grid whose points each hold 1 or 4 float32, or 4 or 2 x 4 bytes."""
     if grid.layout != "C":
         return None
     depth, result = {2: (1, ONE), 3: (4, FOUR), 4: (8, types.UniTuple(FOUR, 2))}[grid.ndim]
@@ -117,7 +117,7 @@ def bilinear(typing: Any, grid: Any, column: Any, row: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def look_up(typing: Any, table: Any, row: Any) -> Any:
-    """From a table with four float32 to a row."""
+    """Each ray's own row, from a table of four float32 columns."""
     if table.layout != "C" or table.ndim != 2 or table.dtype != types.float32:
         return None
 
@@ -132,14 +132,14 @@ def look_up(typing: Any, table: Any, row: Any) -> Any:
 
 
 def _row_at(context: Any, builder: Any, table: Any, place: Any, kind: Any) -> Any:
-    """`place` is the array and the row."""
+    """A pointer to a row of four numbers. `place` holds the array and the row's index."""
     data, row = context.make_array(table)(context, builder, place[0]).data, place[1]
     return builder.bitcast(builder.gep(data, [builder.mul(row, row.type(4))]), kind.as_pointer())
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def get(typing: Any, table: Any, row: Any) -> Any:
-    """Four numbers or bytes for each ray, from a row on. The row is not checked."""
+    """Eight rows of four numbers or bytes, one for each ray. `row`, the first, is not checked."""
     if table.layout != "C":
         return None
 
@@ -175,7 +175,7 @@ def put(typing: Any, table: Any, row: Any, value: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def put_apart(typing: Any, table: Any, row: Any, value: Any) -> Any:
-    """Like put() into bytes, but half as long again: each pair of rays has its mean between."""
+    """Like put() into bytes, but 12 rows: each pair of rays has its mean put between them."""
     if table.layout != "C" or table.dtype != types.uint8:
         return None
 

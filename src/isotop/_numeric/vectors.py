@@ -1,14 +1,98 @@
-"""The LLVM instructions that bundles and their lookups are built from."""
+"""The vector type that kernels compute with, its arithmetic, and the LLVM instructions behind it.
 
+`simd.py` uses it for neighbouring elements of an array, and `bundle.py` for eight rays at once.
+"""
+
+import inspect
+import operator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 RAYS = 8
 INDEX, FLOAT = ir.IntType(32), ir.FloatType()
 #: Four bytes for each ray, the first lowest.
 WORDS = ir.VectorType(INDEX, RAYS)
+#: Lets a multiply and an add become one instruction, whose result depends on the CPU.
 FUSED = ("contract",)
+
+
+class Vector(types.Type):  # type: ignore[misc]
+    """Only pictures may use a `fused` one: the land must be the same on every CPU."""
+
+    def __init__(self, element: Any, count: int, fused: bool = False) -> None:
+        self.element, self.count, self.fused = element, count, fused
+        super().__init__(f"{element}x{count}{'fused' * fused}")
+
+
+@register_model(Vector)
+class _Model(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.element).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.count))
+
+
+def widened(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
+    """A number or a shorter vector, of type `given`, repeated to fill `wanted`."""
+    if not isinstance(given, Vector):
+        number = context.cast(builder, value, given, wanted.element)
+        value = builder.insert_element(ir.VectorType(number.type, 1)(None), number, INDEX(0))
+    have, count = value.type.count, wanted.count
+    return value if have == count else pick(builder, value, [n % have for n in range(count)])
+
+
+def define(function: Any, build: Callable[..., Any], takes: Any = None, gives: Any = None) -> Any:
+    """Teach numba a function. Unless told, it takes and gives the widest of its arguments."""
+    arity = len(inspect.signature(build).parameters) - 1
+
+    def widest(*given: Any) -> Any:
+        vectors = [each for each in given if isinstance(each, Vector)]
+        return takes or max(vectors, key=lambda vector: vector.count, default=None)
+
+    def result(*given: Any) -> Any:
+        return gives or widest(*given)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wanted, pairs = widest(*signature.args), zip(arguments, signature.args, strict=True)
+        made = build(builder, *(widened(context, builder, *pair, wanted) for pair in pairs))
+        if wanted.fused and function in (operator.add, operator.sub, operator.mul):
+            made.flags += FUSED
+        return context.make_tuple(builder, gives, made) if isinstance(made, list) else made
+
+    result.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [
+            inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+            for name in "abcd"[:arity]
+        ]
+    )
+    type_callable(function)(lambda context: result)
+    if function.__module__ == __name__:
+        lower_builtin(function, *[types.Any] * arity)(generate)
+    else:  # Python's own operators must go on working for numbers
+        with_numbers = [(Vector, types.Number), (types.Number, Vector)] * (arity - 1)
+        for sides in [(Vector,) * arity, *with_numbers]:
+            lower_builtin(function, *sides)(generate)
+    return function
+
+
+def operation(build: Any, takes: Any = None, gives: Any = None) -> Callable[..., Any]:
+    """A function for kernels, out of one that builds its instructions."""
+
+    def in_kernels_only(*arguments: Any) -> Any:
+        raise TypeError("vectors exist only inside kernels")
+
+    in_kernels_only.__name__ = in_kernels_only.__qualname__ = build.__name__
+    return define(in_kernels_only, build, takes, gives)
+
+
+def llvm_call(builder: Any, name: str, value: Any) -> Any:
+    kind = ir.FunctionType(value.type, [value.type])
+    full_name = f"llvm.{name}.v{value.type.count}{value.type.element.intrinsic_name}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), [value])
 
 
 def pick(builder: Any, first: Any, indexes: Any, second: Any = None) -> Any:
@@ -76,6 +160,15 @@ def by_part(builder: Any, rays: list[Any]) -> Any:
 
 
 def by_ray(builder: Any, value: Any) -> list[Any]:
-    """The reverse, for four numbers."""
+    """The reverse of by_part(), for four numbers."""
     rows = _transposed(builder, [part_of(builder, value, part) for part in range(4)])
     return [pick(builder, row, range(at, at + 4)) for at in (0, 4) for row in rows]
+
+
+define(operator.add, lambda builder, a, b: builder.fadd(a, b))
+define(operator.sub, lambda builder, a, b: builder.fsub(a, b))
+define(operator.mul, lambda builder, a, b: builder.fmul(a, b))
+define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
+maximum = operation(lambda builder, a, b: either(builder, ">", a, b))
+minimum = operation(lambda builder, a, b: either(builder, "<", a, b))
+square_root = operation(lambda builder, a: llvm_call(builder, "sqrt", a))
