@@ -1,8 +1,9 @@
-"""Turns the cumulative counters of successive snapshots into rain and tenancies."""
+"""Turns the cumulative counters of successive snapshots into each plot's usage."""
 
 import math
 
-from isotop._record.exited_cpu import ExitedCpu, Interval
+from isotop._record.exited_cpu import ExitedCpu
+from isotop._record.exits import Interval
 from isotop._record.gaps import NOT_RECORDING, gaps_between
 from isotop._record.kills import KillWatch
 from isotop._record.plausibility import (
@@ -32,15 +33,16 @@ class Meter:
         self._longest_seconds = sample_seconds + _STALL_SECONDS
         self._last: Moment | None = None
         self._busy_ns: int | None = None
-        self._forget()
+        self._restart()
 
-    def _forget(self) -> None:
+    def _restart(self) -> None:
         self._known: dict[int, Process] = {}
         self._live_plots: dict[Plot, PlotMemory] = {}
         self._exited = ExitedCpu()
         # A child's whole life reaches its parent's counter at once.
         self._own, self._children = Counter(may_leap=False), Counter(may_leap=True)
         self._traffic, self._kills = TrafficMeter(), KillWatch()
+        #: Busy time carried over from earlier samples, or if negative, borrowed from the next.
         self._spare_ns = 0
 
     def measure(self, snapshot: Snapshot) -> Usage:
@@ -50,17 +52,17 @@ class Meter:
         baseline = self._last is None or start.boot != end.boot or start.uptime > end.uptime
         self._last, self._busy_ns = end, snapshot.busy_ns
         if baseline:
-            self._forget()
+            self._restart()
         elapsed = 0.0 if baseline else end.uptime - start.uptime
         seconds = min(max(elapsed - (end.slept - start.slept), 0.0), elapsed)
         room_ns = capacity_ns(snapshot, seconds)
 
         interval = Interval(seconds, self._known, {each.pid: each for each in snapshot.processes})
         self._known = interval.after
-        measured, doubted = self._compare(interval, None if baseline else start.uptime, room_ns)
+        measured, implausible = self._compare(interval, None if baseline else start.uptime, room_ns)
         measured = _within(measured, room_ns)
         used_ns = sum(ns for _, ns in measured)
-        recovered, unexplained, busy_ns = self._exited.settle(interval), 0, None
+        recovered, unexplained, busy_ns = self._exited.recover(interval), 0, None
         if not baseline and snapshot.busy_ns is not None and busy_before is not None:
             busy_ns = snapshot.busy_ns - busy_before
         if busy_ns is not None and 0 <= busy_ns <= min(room_ns, LARGEST_READING):
@@ -85,7 +87,7 @@ class Meter:
             cpu,
             self._live_plots.copy(),
             unexplained,
-            _machine(snapshot, doubted, busy_ns / seconds / 1e9 if seconds else 0.0),
+            _machine(snapshot, implausible, busy_ns / seconds / 1e9 if seconds else 0.0),
             tuple(gaps),
             self._traffic.measure(interval, snapshot.disk),
             self._kills.measure(interval, snapshot.oom_kills),
@@ -95,60 +97,61 @@ class Meter:
     def _compare(
         self, interval: Interval, since: float | None, room_ns: float
     ) -> tuple[Shares, int]:
-        """Fill in the interval and update the tenancies.
+        """Fill in the interval and update each plot's memory.
 
-        Returns each process's own CPU time, and how many readings were not believed.
+        `since` is the uptime of the last sample. Returns each process's own CPU time, and how many
+        readings were not believed.
         """
         before, after = interval.before, interval.after
-        measured, doubted, added = [], 0, 0
+        measured, implausible, added = [], 0, 0
         # Sources reuse the object of a process that has not changed.
         for process in [each for pid, each in after.items() if before.get(pid) is not each]:
             pid, old = process.pid, before.get(process.pid)
             if not is_possible(process):
-                doubted += 1
+                implausible += 1
                 if old is None:
                     del after[pid]
                 else:
                     after[pid] = old
                 continue
             if old is not None and old.started == process.started:
-                self._move(old, process, interval)
+                self._update_memory(old, process, interval)
             else:
                 if old is not None:
                     interval.gone[pid] = old
                 added += old is None
                 self._own.forget(pid)
                 self._children.forget(pid)
-                self._house(process, process.memory_bytes, 1)
+                self._add_to_plot(process, process.memory_bytes, 1)
                 if since is None or not process.started >= since:  # it was there, but unread
                     continue
                 interval.born[pid] = process
                 old = process._replace(cpu_ns=0, children_ns=0)
             own = self._own.growth(pid, old.cpu_ns, process.cpu_ns, room_ns)
-            doubted += own is None
+            implausible += own is None
             if own:
                 measured.append((process, own))
                 if pid not in interval.born:
-                    interval.burned[pid] = own
+                    interval.used_ns[pid] = own
             if reaped := self._children.growth(pid, old.children_ns, process.children_ns, room_ns):
-                interval.reaped[pid] = reaped
+                interval.reaped_ns[pid] = reaped
         for pid in sorted(before.keys() - after.keys()) if len(after) < len(before) + added else ():
             interval.gone[pid] = before[pid]
             self._own.forget(pid)
             self._children.forget(pid)
         for old in interval.gone.values():
-            self._house(old, -old.memory_bytes, -1)
-        return measured, doubted
+            self._add_to_plot(old, -old.memory_bytes, -1)
+        return measured, implausible
 
-    def _move(self, old: Process, process: Process, interval: Interval) -> None:
+    def _update_memory(self, old: Process, process: Process, interval: Interval) -> None:
         if old.plot != process.plot:
             interval.moved.append(process.pid)
-            self._house(old, -old.memory_bytes, -1)
-            self._house(process, process.memory_bytes, 1)
+            self._add_to_plot(old, -old.memory_bytes, -1)
+            self._add_to_plot(process, process.memory_bytes, 1)
         elif old.memory_bytes != process.memory_bytes:
-            self._house(process, process.memory_bytes - old.memory_bytes, 0)
+            self._add_to_plot(process, process.memory_bytes - old.memory_bytes, 0)
 
-    def _house(self, process: Process, memory: int, members: int) -> None:
+    def _add_to_plot(self, process: Process, memory: int, members: int) -> None:
         kind, held, count = self._live_plots.get(process.plot) or (process.kind, 0, 0)
         if count + members:
             self._live_plots[process.plot] = PlotMemory(kind, held + memory, count + members)
@@ -156,29 +159,33 @@ class Meter:
             del self._live_plots[process.plot]
 
     def _bound(self, recovered: Shares, unseen_ns: int, slack_ns: int) -> tuple[Shares, int]:
-        """Cut recovered time down to what the machine did unseen; what is left is unexplained."""
+        """Limit recovered time to `unseen_ns`, the busy time that no live process accounts for.
+
+        Returns it, and the busy time that is still unexplained.
+        """
         spare = self._spare_ns + unseen_ns
         allowed = max(0, spare + slack_ns)
         spare -= min(sum(ns for _, ns in recovered), allowed)
-        kept = slack_ns + (max(0, unseen_ns) if self._exited.awaits_credit else 0)
+        kept = slack_ns + (max(0, unseen_ns) if self._exited.awaits_reaping else 0)
         self._spare_ns = max(-slack_ns, min(spare, kept))
         return _within(recovered, allowed), max(0, spare - kept)
 
 
 def _within(shares: Shares, most_ns: float) -> Shares:
+    """Scaled down, if they add up to more than `most_ns`."""
     claimed = sum(ns for _, ns in shares)
     if claimed <= most_ns:
         return shares
     return [(process, ns * int(most_ns) // claimed) for process, ns in shares]
 
 
-def _machine(snapshot: Snapshot, doubted: int, busy_cores: float) -> Machine:
+def _machine(snapshot: Snapshot, implausible: int, busy_cores: float) -> Machine:
     total, used, unreadable = (
         int(reading) if 0 <= reading < LARGEST_READING else 0
         for reading in (snapshot.memory_total, snapshot.memory_used, snapshot.unreadable)
     )
     busy = min(busy_cores / max(snapshot.cores, 1), 1.0)
-    return Machine(total, used, unreadable + doubted, bool(snapshot.hidden), busy)
+    return Machine(total, used, unreadable + implausible, bool(snapshot.hidden), busy)
 
 
 def _add_cpu(cpu: dict[Plot, PlotCpu], shares: Shares, estimated: bool) -> None:

@@ -28,13 +28,14 @@ def moment_of(snapshot: Snapshot, before: Moment | None) -> Moment:
 
 
 def capacity_ns(snapshot: Snapshot, seconds: float) -> float:
-    """The most CPU time that can show up in a sample. Made-up ones are taken at their word."""
+    """The most CPU time that can show up in a sample. Made-up snapshots have no limit."""
     if isinstance(snapshot.cores, _Nominal) or snapshot.estimated:
         return math.inf
     return (seconds * _LEEWAY + _LEEWAY_SECONDS) * max(snapshot.cores, 1) * 1e9
 
 
 def is_possible(process: Process) -> bool:
+    """For a snapshot from anywhere, so it is looser than the live sources' own check."""
     return (
         0 <= process.cpu_ns < LARGEST_READING
         and 0 <= process.children_ns < LARGEST_READING
@@ -49,29 +50,29 @@ class _Believed(NamedTuple):
 
 
 class Counter:
-    """One kind of CPU counter. It remembers the last sound reading of any that fell or leapt."""
+    """One kind of CPU counter. It remembers the last believed reading of any that fell or leapt."""
 
     def __init__(self, may_leap: bool) -> None:
         self._may_leap = may_leap
-        self._doubted: dict[int, _Believed] = {}
+        self._last_believed: dict[int, _Believed] = {}
 
     def forget(self, pid: int) -> None:
-        self._doubted.pop(pid, None)
+        self._last_believed.pop(pid, None)
 
     def growth(self, pid: int, before: int, now: int, room_ns: float) -> int | None:
-        """None if the reading is not believed."""
+        """None if the reading is not believed. `room_ns` is the most that it can have grown."""
         if room_ns == math.inf:
             return max(now - before, 0)
         if self._may_leap:
             room_ns = math.inf
-        value, room_since_ns = self._doubted.pop(pid, (before, 0.0))
+        value, room_since_ns = self._last_believed.pop(pid, (before, 0.0))
         room_since_ns += room_ns
         if 0 <= now - value <= room_since_ns:
             return now - value
         if not 0 <= now - before <= room_ns:
-            self._doubted[pid] = _Believed(value, room_since_ns)
+            self._last_believed[pid] = _Believed(value, room_since_ns)
             return None
-        # It has moved to a new level and runs on soundly. One that fell may yet come back.
+        # It has jumped to a new level and grows normally from there. If it fell, it may jump back.
         if now < value:
-            self._doubted[pid] = _Believed(value + now - before, room_since_ns)
+            self._last_believed[pid] = _Believed(value + now - before, room_since_ns)
         return now - before

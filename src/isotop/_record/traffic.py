@@ -1,14 +1,13 @@
 """Turns processes' disk counters into each plot's traffic, counted once.
 
-When a parent waits for a child, the child's counters are added to its own, with nothing to tell
-them apart. So what was already seen of a process that is gone is a debt against its ancestors.
+Unlike CPU time, a reaped child's traffic is added to its parent's own counters, with nothing to
+tell the two apart.
 """
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 
-from isotop._record.exited_cpu import DEBT_SAMPLES, Interval, ancestors, split
+from isotop._record.exits import Exit, ExitLedger, Interval, split
 from isotop._record.plausibility import LARGEST_READING
 from isotop._record.usage import PlotDisk
 from isotop.model import Kind, Plot, Process
@@ -18,29 +17,19 @@ _FASTEST = 1 << 40
 _NONE = {kind: PlotDisk(kind, 0, 0) for kind in Kind}
 
 
-@dataclass
-class _Debt:
-    process: Process
-    #: Bytes read and written.
-    owed: list[int]
-    #: Its traffic in the last sample that showed it.
-    pace: int
-    #: Its surviving ancestors that may be credited with it, nearest first.
-    heirs: list[int]
-    samples_left: int = DEBT_SAMPLES
-
-
 class TrafficMeter:
     def __init__(self) -> None:
         self._readings: dict[int, tuple[int, int]] = {}
-        #: The last sound reading of each process. A zombie's counters cannot be read.
+        #: The highest believable reading of each process. A zombie's counters cannot be read.
         self._seen: dict[int, tuple[int, int]] = {}
-        self._paces: dict[int, int] = {}
-        self._debts: list[_Debt] = []
-        #: The plot of each readable process, how many each plot has, and no traffic for each.
-        self._homes: dict[int, Plot] = {}
+        #: Each process's bytes in the last interval.
+        self._recent: dict[int, int] = {}
+        self._ledger = ExitLedger()
+        #: The plot of each readable process, and how many of them each plot has.
+        self._plots: dict[int, Plot] = {}
         self._members = Counter[Plot]()
-        self._readable: dict[Plot, PlotDisk] = {}
+        #: A zero for each of those plots, which tells them from plots whose traffic is unknown.
+        self._zeros: dict[Plot, PlotDisk] = {}
 
     def measure(
         self, interval: Interval, readings: Mapping[int, tuple[int, int]]
@@ -49,18 +38,19 @@ class TrafficMeter:
         changed = {pid for pid, _ in readings.items() ^ self._readings.items()}
         changed.update(interval.born)
         for pid in sorted({*changed, *interval.gone, *interval.moved}):
-            self._house(pid, interval.after.get(pid) if pid in readings else None)
-        if readings or self._seen:
-            for process in interval.gone.values():
-                self._bury(process, interval)
+            self._set_plot(pid, interval.after.get(pid) if pid in readings else None)
+        exits = [
+            Exit(process, list(self._seen.pop(pid, (0, 0))), self._recent.get(pid, 0))
+            for pid, process in (interval.gone.items() if readings or self._seen else ())
+        ]
         growths = self._growths(readings.keys() & changed, interval, readings)
         if changed:
             self._readings = dict(readings)
-        self._paces = {pid: sum(each) for pid, each in growths.items()}
+        self._recent = {pid: sum(each) for pid, each in growths.items()}
 
-        estates, traffic = self._collect_debts(growths, interval), self._readable.copy()
+        reaped, traffic = self._ledger.subtract(interval, exits, growths), self._zeros.copy()
         for pid, (read, written) in growths.items():
-            weights = _owners(interval.after[pid], estates.get(pid, []), interval)
+            weights = _owners(interval.after[pid], reaped.get(pid, []), interval)
             shares = zip(split(read, weights), split(written, weights), strict=True)
             for (process, more_read), (_, more_written) in shares:
                 kind, had_read, had_written = traffic.get(process.plot, _NONE[process.kind])
@@ -69,19 +59,20 @@ class TrafficMeter:
                 )
         return traffic
 
-    def _house(self, pid: int, readable: Process | None) -> None:
-        old = self._homes.get(pid)
+    def _set_plot(self, pid: int, readable: Process | None) -> None:
+        """`readable` is the process with that PID, if it exists and its counters can be read."""
+        old = self._plots.get(pid)
         if old == (readable and readable.plot):
             return
         if old:
-            del self._homes[pid]
+            del self._plots[pid]
             self._members[old] -= 1
             if not self._members[old]:
-                del self._members[old], self._readable[old]
+                del self._members[old], self._zeros[old]
         if readable:
-            self._homes[pid] = readable.plot
+            self._plots[pid] = readable.plot
             self._members[readable.plot] += 1
-            self._readable[readable.plot] = _NONE[readable.kind]
+            self._zeros[readable.plot] = _NONE[readable.kind]
 
     def _growths(
         self, pids: set[int], interval: Interval, readings: Mapping[int, tuple[int, int]]
@@ -99,43 +90,10 @@ class TrafficMeter:
                     growths[pid] = growth
         return growths
 
-    def _bury(self, process: Process, interval: Interval) -> None:
-        seen = self._seen.pop(process.pid, (0, 0))
-        line = list(ancestors(process, interval.before))
-        heirs = [each.pid for each in line if each.pid not in interval.gone]
-        if heirs and heirs[0] == process.parent:  # else it is an orphan, which any may adopt
-            del heirs[1:]
-        self._debts.append(_Debt(process, list(seen), self._paces.get(process.pid, 0), heirs))
 
-    def _collect_debts(
-        self, growths: dict[int, list[int]], interval: Interval
-    ) -> dict[int, list[_Debt]]:
-        """Take what was already seen out of the growths. Returns the departed, by their heir."""
-        estates: dict[int, list[_Debt]] = {}
-        if not self._debts:
-            return estates
-        for debt in sorted(self._debts, key=lambda debt: len(debt.heirs)):  # the surest first
-            if gone := [pid for pid in debt.heirs[:1] if pid in interval.gone]:
-                line = ancestors(interval.gone[gone[0]], interval.before)
-                debt.heirs = [each.pid for each in line if each.pid not in interval.gone]
-            for pid in debt.heirs:
-                if pid in growths and (pid == debt.heirs[0] or pid in interval.reaped):
-                    estates.setdefault(pid, []).append(debt)
-                    for way, owed in enumerate(debt.owed):
-                        paid = min(owed, growths[pid][way])
-                        growths[pid][way] -= paid
-                        debt.owed[way] -= paid
-            debt.samples_left -= 1
-        settled = {id(debt) for debts in estates.values() for debt in debts if not any(debt.owed)}
-        self._debts = [
-            debt for debt in self._debts if debt.samples_left and id(debt) not in settled
-        ]
-        return estates
-
-
-def _owners(heir: Process, estate: list[_Debt], interval: Interval) -> list[tuple[Process, float]]:
-    """What is left is the last of its children's, unless it has worked more than they."""
-    if estate and interval.burned.get(heir.pid, 0) <= interval.reaped.get(heir.pid, 0):
-        moving = [(debt.process, float(debt.pace)) for debt in estate if debt.pace]
-        return moving or [(debt.process, 1.0 + debt.process.cpu_ns) for debt in estate]
-    return [(heir, 1.0)]
+def _owners(reaper: Process, exits: list[Exit], interval: Interval) -> list[tuple[Process, float]]:
+    """Weights for a process's new traffic: its ended children's, unless it used more CPU time."""
+    if exits and interval.used_ns.get(reaper.pid, 0) <= interval.reaped_ns.get(reaper.pid, 0):
+        active = [(each.process, float(each.unseen)) for each in exits if each.unseen]
+        return active or [(each.process, 1.0 + each.process.cpu_ns) for each in exits]
+    return [(reaper, 1.0)]
