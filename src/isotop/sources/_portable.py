@@ -17,8 +17,8 @@ from isotop.sources._identity.identifier import (
     SETTLING_SECONDS,
     Home,
     Identifier,
+    Placement,
     Program,
-    Standing,
     in_kernel,
 )
 from isotop.sources._identity.keys import mac_identity
@@ -34,7 +34,7 @@ _Answer = TypeVar("_Answer")
 
 class _Known(NamedTuple):
     started: float
-    standing: Standing | None = None
+    placement: Placement | None = None
 
 
 class PsutilSource:
@@ -46,7 +46,7 @@ class PsutilSource:
         self._ns_per_second = 1e9 * _mac.cpu_scale(own.user + own.system, time.process_time())
         #: psutil's handles compare by PID and a start time that setting the clock does not move.
         self._known: dict[psutil.Process, _Known] = {}
-        self._standings: dict[int, Standing] = {}
+        self._placements: dict[int, Placement] = {}
         self._alive: set[int] = set()
         self._identifier = Identifier(Path("/proc"), script_names, lambda pid: pid in self._alive)
 
@@ -76,7 +76,7 @@ class PsutilSource:
                 unreadable += not isinstance(error, psutil.NoSuchProcess)
 
         processes, disk = [], {}
-        self._alive, self._standings = set(pids), {}
+        self._alive, self._placements = set(pids), {}
         # Oldest first, since a process takes its job from its parent.
         for handle in sorted(handles, key=lambda handle: self._known[handle].started):
             try:
@@ -107,7 +107,7 @@ class PsutilSource:
 
     def _read(self, handle: psutil.Process, uptime: float) -> Process:
         times, memory, name = handle.cpu_times(), handle.memory_info(), handle.name()
-        started, standing = self._known[handle]
+        started, placement = self._known[handle]
         resident, status, directory = memory.rss, handle.status(), f"/proc/{handle.pid}"
         running = status == psutil.STATUS_RUNNING
         if status == psutil.STATUS_ZOMBIE and (thread := _linux.live_thread(directory)):
@@ -115,15 +115,15 @@ class PsutilSource:
             resident, running = int(fields[21]) * PAGE_BYTES, fields[0] == b"R"
         # psutil completes long names from the command line, which a zombie no longer has.
         short_name = os.fsencode(name)[:NAME_BYTES]
-        renamed = standing is None or short_name != standing.program.short_name[:NAME_BYTES]
-        if standing is None or renamed or (uptime < started + SETTLING_SECONDS and resident):
-            standing = self._identify(handle, directory, Program(short_name, name), uptime)
-            self._known[handle] = _Known(started, standing)
-        self._standings[handle.pid] = standing
+        renamed = placement is None or short_name != placement.program.short_name[:NAME_BYTES]
+        if placement is None or renamed or (uptime < started + SETTLING_SECONDS and resident):
+            placement = self._identify(handle, directory, Program(short_name, name), uptime)
+            self._known[handle] = _Known(started, placement)
+        self._placements[handle.pid] = placement
         process = Process(
             handle.pid,
-            standing.plot,
-            standing.home.kind,
+            placement.plot,
+            placement.home.kind,
             self._ns(times.user + times.system),
             resident,
             started,
@@ -136,7 +136,7 @@ class PsutilSource:
 
     def _identify(
         self, handle: psutil.Process, directory: str, program: Program, uptime: float
-    ) -> Standing:
+    ) -> Placement:
         if self._mac_rules:
             executable = _or_empty(handle.exe, "")
             uid, name = handle.uids().real, program.name
@@ -154,7 +154,7 @@ class PsutilSource:
             and psutil.Process(KTHREADD).name() == "kthreadd"
         ):
             return in_kernel(os.fsencode(program.name))
-        earlier, parent = self._known[handle].standing, self._standings.get(handle.ppid())
+        earlier, parent = self._known[handle].placement, self._placements.get(handle.ppid())
         return self._identifier.on_linux(
             handle.pid, directory, program.short_name, earlier, parent, uptime
         )

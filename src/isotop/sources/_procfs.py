@@ -19,7 +19,7 @@ from isotop._base.text import printable
 from isotop.model import Kind, Plot, Process, Snapshot
 from isotop.sources import _linux
 from isotop.sources._clock import uptime_and_slept
-from isotop.sources._identity.identifier import SETTLING_SECONDS, Identifier, Standing, in_kernel
+from isotop.sources._identity.identifier import SETTLING_SECONDS, Identifier, Placement, in_kernel
 from isotop.sources._linux import (
     KTHREADD,
     PAGE_BYTES,
@@ -43,7 +43,7 @@ _REVIEW_SECONDS = 60.0
 #: That is just under four samples, so that jitter does not make it five.
 _DORMANT_SECONDS, _SWEEP_SECONDS = 10.0, 3.9
 #: Next to nothing is less than this much CPU time between readings, with no children and no disk.
-_STIRRING_NS = 20_000_000
+_ACTIVE_NS = 20_000_000
 #: This much busy time that the others do not account for has them all asked at once.
 _UNEXPLAINED_NS = 60_000_000
 #: Trying this many new PIDs one by one costs about as much as listing a small machine's processes.
@@ -57,7 +57,7 @@ _MOST_OPEN_FILES = 128
 class _Watched:
     process: Process
     footprint: Footprint
-    standing: Standing
+    placement: Placement
     #: Changes when it calls exec or renames itself.
     image: tuple[bytes, int, bytes]
     stat: bytes
@@ -67,7 +67,7 @@ class _Watched:
     #: Its CPU clock just before `stat` was read, where that can be asked.
     ran_ns: int | None = None
     #: The uptime at which it was last seen to do more than next to nothing.
-    stirred_at: float = 0.0
+    active_at: float = 0.0
 
 
 class ProcfsSource:
@@ -93,7 +93,7 @@ class ProcfsSource:
         self._oom_kills: int | None = None
         self._uptime = 0.0
         self._reviewed = self._swept = -math.inf
-        self._restless: dict[str, _Watched] = {}
+        self._active: dict[str, _Watched] = {}
         #: The machine's busy time at the last sweep, plus all CPU time that has been seen since.
         self._explained_ns = 0
         self._forks: int | None = None
@@ -113,13 +113,13 @@ class ProcfsSource:
         busy_ns = self._busy.advance(machine.busy_ns, self._uptime, machine.cores)
         sweep = review or busy_ns is None or abs(self._uptime - self._swept) >= _SWEEP_SECONDS
         sweep |= not self._same_pids
-        ended = self._sweep(review) if sweep else self._refresh_restless()
+        ended = self._sweep(review) if sweep else self._refresh_active()
         if review or ended or not (self._real and machine.forks and machine.forks == self._forks):
             self._forks = machine.forks
             self._admit_newcomers(self._list() if review else self._guess(ended))
         if not sweep and (busy_ns or 0) - self._explained_ns >= _UNEXPLAINED_NS:
             sweep = True
-            if late := self._sweep(review=False, fresh=self._restless):
+            if late := self._sweep(review=False, fresh=self._active):
                 self._admit_newcomers({str(process.pid) for process in late})
                 ended += late
         if sweep:
@@ -145,7 +145,7 @@ class ProcfsSource:
     def close(self) -> None:
         self._files.close()
         self._watched.clear()
-        self._restless.clear()
+        self._active.clear()
         self._members.clear()
         self._disk.clear()
         self._forks = self._last_pid = None
@@ -163,16 +163,16 @@ class ProcfsSource:
         """Look at every process. Returns those that have just ended."""
         ended = self._refresh(self._watched, review or not self._same_pids, fresh)
         self._swept, since = self._uptime, self._uptime - _DORMANT_SECONDS
-        self._restless = {name: it for name, it in self._watched.items() if it.stirred_at > since}
+        self._active = {name: it for name, it in self._watched.items() if it.active_at > since}
         return ended
 
-    def _refresh_restless(self) -> list[Process]:
+    def _refresh_active(self) -> list[Process]:
         """Returns those that have just ended.
 
         A child's end and its parent's credit must show together, so their relatives are read too.
         """
-        before = [(watched, watched.process) for watched in self._restless.values()]
-        ended = self._refresh(self._restless)
+        before = [(watched, watched.process) for watched in self._active.values()]
+        ended = self._refresh(self._active)
         parents = {old.pid for it, old in before if it.process.children_ns != old.children_ns}
         if not (ended or parents):
             return ended
@@ -186,9 +186,9 @@ class ProcfsSource:
         relatives = {
             name: it
             for name, it in self._watched.items()
-            if name in self._restless or it.process.parent in parents or it.process.pid in ancestors
+            if name in self._active or it.process.parent in parents or it.process.pid in ancestors
         }
-        fresh = self._restless.keys() - map(str, ancestors)
+        fresh = self._active.keys() - map(str, ancestors)
         if more := self._refresh(relatives, False, fresh, orphaned):
             more += self._refresh(self._watched, False, fresh, (process.pid for process in more))
         return ended + more
@@ -225,7 +225,7 @@ class ProcfsSource:
                 stat = self._files.read(f"{self._root}/{name}/stat", _STAT_BYTES, not thorough)
                 changed = stat != watched.stat
                 if changed or watched.settles_at:
-                    self._take_in(name, stat, *_split(stat), watched)
+                    self._apply_stat(name, stat, *_split(stat), watched)
                 # It can wait for the disk without using a tick, but not without running at all.
                 if changed or ran_ns is None or ran_ns != watched.ran_ns:
                     self._read_disk(name, watched, again=thorough)
@@ -238,9 +238,9 @@ class ProcfsSource:
                 ended.add(int(name))
         for name in lost:
             died.append(self._watched.pop(name).process)
-            self._restless.pop(name, None)
+            self._active.pop(name, None)
             self._files.forget(f"{self._root}/{name}/stat", f"{self._root}/{name}/io")
-            self._evict(name, died[-1].plot)
+            self._leave_plot(name, died[-1].plot)
             self._disk.pop(int(name), None)
             # Its parent's credit holds this again.
             self._explained_ns -= died[-1].cpu_ns + died[-1].children_ns
@@ -254,7 +254,7 @@ class ProcfsSource:
             if not (counters := _linux.disk_bytes(io)):
                 self._disk.pop(pid, None)
             elif counters != self._disk.get(pid):
-                self._disk[pid], watched.stirred_at = counters, self._uptime
+                self._disk[pid], watched.active_at = counters, self._uptime
 
     def _list(self) -> set[str]:
         self._last_pid = _linux.last_pid(self._root, self._files) if self._same_pids else None
@@ -294,8 +294,8 @@ class ProcfsSource:
         # PIDs wrap round, so their order is not enough.
         for _, _, name, stat, short_name, fields in sorted(newcomers):
             try:
-                watched = self._take_in(name, stat, short_name, fields, None)
-                self._watched[name] = self._restless[name] = watched
+                watched = self._apply_stat(name, stat, short_name, fields, None)
+                self._watched[name] = self._active[name] = watched
                 self._read_disk(name, watched, again=True)
             except _UNREADABLE as error:
                 self._count_unreadable(error)
@@ -305,7 +305,7 @@ class ProcfsSource:
         if isinstance(error, ImpossibleReading):  # it may pass, so look again next time
             self._forks = None
 
-    def _take_in(
+    def _apply_stat(
         self,
         name: str,
         stat: bytes,
@@ -331,10 +331,10 @@ class ProcfsSource:
             watched.image != image and (watched.image[0] != short_name or not flags & PF_EXITING)
         )
         if watched is None or replaced or watched.settles_at:
-            standing = self._identify(pid, directory, short_name, fields, watched)
+            placement = self._identify(pid, directory, short_name, fields, watched)
         else:
-            standing = watched.standing
-        plot, kind = standing.plot, standing.home.kind
+            placement = watched.placement
+        plot, kind = placement.plot, placement.home.kind
         process = Process(
             pid,
             plot,
@@ -350,25 +350,25 @@ class ProcfsSource:
 
         settles_at = self._uptime + SETTLING_SECONDS
         if watched is None:
-            watched = _Watched(process, Footprint(pid), standing, image, stat, _clock_of(pid))
+            watched = _Watched(process, Footprint(pid), placement, image, stat, _clock_of(pid))
             settles_at = started + SETTLING_SECONDS
-            self._house(name, plot, watched)
+            self._join_plot(name, plot, watched)
             used_ns, reaped_ns = process.cpu_ns, process.children_ns
         else:
             old = watched.process
             used_ns, reaped_ns = process.cpu_ns - old.cpu_ns, process.children_ns - old.children_ns
             if old.plot != plot:
-                self._evict(name, old.plot)
-                self._house(name, plot, watched)
+                self._leave_plot(name, old.plot)
+                self._join_plot(name, plot, watched)
                 watched.footprint = Footprint(pid)
         self._explained_ns += used_ns + reaped_ns
-        if replaced or reaped_ns or used_ns >= _STIRRING_NS:
-            watched.stirred_at = self._uptime
+        if replaced or reaped_ns or used_ns >= _ACTIVE_NS:
+            watched.active_at = self._uptime
         if replaced and kind != _KERNEL:
             watched.settles_at = settles_at
         if watched.settles_at <= self._uptime:
             watched.settles_at = 0.0
-        watched.process, watched.standing = process, standing
+        watched.process, watched.placement = process, placement
         watched.image, watched.stat = image, stat
         footprint = watched.footprint
         footprint.directory, footprint.faults = directory, int(fields[7])
@@ -389,7 +389,7 @@ class ProcfsSource:
         short_name: bytes,
         fields: list[bytes],
         watched: _Watched | None,
-    ) -> Standing:
+    ) -> Placement:
         flags = int(fields[6])
         parent = self._watched.get(fields[1].decode())
         if flags & PF_KTHREAD or (
@@ -402,17 +402,17 @@ class ProcfsSource:
             pid,
             directory,
             short_name,
-            watched.standing if watched else None,
-            parent.standing if parent else None,
+            watched.placement if watched else None,
+            parent.placement if parent else None,
             self._uptime,
             flags,
         )
 
-    def _house(self, name: str, plot: Plot, watched: _Watched) -> None:
+    def _join_plot(self, name: str, plot: Plot, watched: _Watched) -> None:
         self._members.setdefault(plot, {})[name] = watched
         self._changed_plots.add(plot)
 
-    def _evict(self, name: str, plot: Plot) -> None:
+    def _leave_plot(self, name: str, plot: Plot) -> None:
         del self._members[plot][name]
         self._changed_plots.add(plot)
         if not self._members[plot]:

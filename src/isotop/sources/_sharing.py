@@ -44,7 +44,7 @@ class Footprint:
     shared: int = 0
     basis: int = 0
     #: The plot's membership when PSS was read, as a hash; None if `discount` is an estimate.
-    company: int | None = None
+    membership: int | None = None
     read_at: float = -math.inf
     denied: bool = False
     #: Whether it began its program only moments ago.
@@ -69,27 +69,27 @@ class SharedMemory:
             members[0].discount = members[0].basis = 0
             return
 
-        company = hash(frozenset(member.pid for member in members))
+        membership = hash(frozenset(member.pid for member in members))
         # Most of the young end at once, which would make every reading stale again.
-        passing = any(member.young for member in members)
+        any_young = any(member.young for member in members)
         for member in sorted(members, key=lambda member: -member.resident):
-            if member.company != company or member.moved:
-                member.company = None
+            if member.membership != membership or member.moved:
+                member.membership = None
                 reserve = 0.0 if member.resident >= _LARGE_BYTES else _BUDGET_SECONDS / 2
             elif uptime - member.read_at > _REREAD_SECONDS:
                 reserve = _BUDGET_SECONDS / 2
             else:
                 continue
-            futile = member.young or (passing and uptime - member.read_at <= _REREAD_SECONDS)
+            futile = member.young or (any_young and uptime - member.read_at <= _REREAD_SECONDS)
             if member.resident > self._walkable:
-                member.company = None
+                member.membership = None
             elif self._budget > reserve and not (member.denied or futile):
-                self._read_pss(member, company)
+                self._read_pss(member, membership)
             if member.moved:
                 self._read_statm(member)
         _estimate(members)
 
-    def _read_pss(self, member: Footprint, company: int) -> None:
+    def _read_pss(self, member: Footprint, membership: int) -> None:
         start = time.thread_time()
         tables = number_after(b"VmPTE:", read_or_empty(f"{member.directory}/status")) or 0
         span = max(member.resident, (tables << 10) // _ENTRY_BYTES * PAGE_BYTES)
@@ -98,7 +98,7 @@ class SharedMemory:
         seconds = time.thread_time() - start
         self._budget -= seconds
         if not walkable:
-            member.company = None
+            member.membership = None
             return
         if seconds > _WALK_SECONDS:
             self._walkable = max(_LARGE_BYTES, int(span * _WALK_SECONDS / seconds))
@@ -109,7 +109,7 @@ class SharedMemory:
         shared = (number_after(row, rollup) or 0 for row in (b"Shared_Clean:", b"Shared_Dirty:"))
         member.shared, member.basis = sum(shared) << 10, member.resident
         member.discount = max(0, rss - pss) << 10
-        member.company, member.read_at = company, self._uptime
+        member.membership, member.read_at = membership, self._uptime
 
     def _read_statm(self, member: Footprint) -> None:
         """This knows of files and shared segments, but not of pages shared since a fork."""
@@ -134,17 +134,17 @@ def _inherited(members: list[Footprint]) -> dict[int, int]:
 
 def _estimate(members: list[Footprint]) -> None:
     """Where PSS is not known, count private pages in full and the largest shared set once."""
-    known = max((member.shared for member in members if member.company is not None), default=0)
+    known = max((member.shared for member in members if member.membership is not None), default=0)
     inherited = _inherited(members)
     shared = []
     for member in members:  # a crowd is estimated at every arrival, and min and max are slow
         size = member.shared
-        if member.company is None:
+        if member.membership is None:
             size = known if known > size else size
             if member.pid in inherited:
                 size = max(size, inherited[member.pid])
         shared.append(size if size < member.resident else member.resident)
     repeated = 1 - max(shared) / sum(shared) if any(shared) else 0.0
     for member, size in zip(members, shared, strict=True):
-        if member.company is None:
+        if member.membership is None:
             member.discount = int(size * repeated) // _GRAIN_BYTES * _GRAIN_BYTES

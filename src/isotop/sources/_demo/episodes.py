@@ -11,7 +11,7 @@ _TERMINAL = (
     "/vte-spawn-*.scope"
 )
 #: A smaller cast has nobody off stage to leave room for them.
-SMALLEST_CAST = 12
+FEWEST_PROCESSES = 12
 
 #: MiB read and written for each CPU-second, by name. Everything else writes a little.
 TRAFFIC = {
@@ -26,7 +26,7 @@ SLIGHT_TRAFFIC = (0, 0.05)
 
 
 class DemoEpisode(NamedTuple):
-    role: DemoProgram
+    program: DemoProgram
     #: Its CPU use, as a multiple of the whole machine's mean.
     load: float
     #: Gained evenly over its life, which the kernel then ends.

@@ -78,7 +78,7 @@ _SERVERS = "gunicorn celery envoy prometheus grafana traefik memcached minio"
 
 
 def demo_programs(count: int) -> list[DemoProgram]:
-    """The first `count` roles. Past the list of names, extras join plots that exist."""
+    """The first `count` programs. Past the list of names, extras join plots that exist."""
     extras = [
         *(
             DemoProgram(Plot("/kernel", name), Kind.KERNEL, 1, 0.0)
@@ -93,8 +93,8 @@ def demo_programs(count: int) -> list[DemoProgram]:
         *(_app(name, name, 1, 1) for name in _APPLICATIONS.split()),
         *(_container("/system.slice/docker-*.scope", name, 1, 1) for name in _SERVERS.split()),
     ]
-    roles = list(_LEADS[:count])
-    wanted = count - len(roles)
+    programs = list(_LEADS[:count])
+    wanted = count - len(programs)
     for index, (busy, large, timing) in enumerate(uniform(53, 3 * wanted).reshape(-1, 3).tolist()):
         extra = extras[index * 17 % len(extras)]
         extra = extra._replace(
@@ -103,5 +103,5 @@ def demo_programs(count: int) -> list[DemoProgram]:
         if extra.kind == Kind.SESSION and index % 2:
             life = (20 + int(70 * timing)) * _MINUTE
             extra = extra._replace(born=int(180 * timing) * _MINUTE, life=life, period=3 * _HOUR)
-        roles.append(extra)
-    return roles
+        programs.append(extra)
+    return programs

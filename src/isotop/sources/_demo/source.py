@@ -11,7 +11,7 @@ from isotop._base import checked
 from isotop._base.units import DEMO_CORES, DEMO_PROCESSES, DEMO_RATE, DEMO_SECONDS, RATES
 from isotop._numeric.arrays import Array, uniform
 from isotop.model import Kind, Process, Snapshot, _Nominal
-from isotop.sources._demo.episodes import EPISODES, SLIGHT_TRAFFIC, SMALLEST_CAST, TRAFFIC
+from isotop.sources._demo.episodes import EPISODES, FEWEST_PROCESSES, SLIGHT_TRAFFIC, TRAFFIC
 from isotop.sources._demo.programs import demo_programs
 
 _HEAD_START = 6 * 3600
@@ -30,17 +30,17 @@ class DemoSource:
         self._rate = checked.number("rate", rate, 0, RATES[1])
         booted = -_HEAD_START / max(self._rate, 1)
         self._time = checked.number("time", time, booted, DEMO_SECONDS[1])
-        episodes = EPISODES if processes >= SMALLEST_CAST else ()
-        self._cast = demo_programs(processes) + [episode.role for episode in episodes]
+        episodes = EPISODES if processes >= FEWEST_PROCESSES else ()
+        self._programs = demo_programs(processes) + [episode.program for episode in episodes]
         self._born, self._life, self._period, self._gib, share, self._swell = np.array(
-            [(r.born, r.life, r.period, r.gib, r.share, r.swell) for r in self._cast], float
+            [(r.born, r.life, r.period, r.gib, r.share, r.swell) for r in self._programs], float
         ).T
         # Cores used while alive, such that the whole cast averages `cores`.
         self._pace = share / share.sum() * cores * self._period / self._life
         self._pace[processes:] = [episode.load * cores for episode in episodes]
         self._leak = np.array([0.0] * processes + [episode.leaked_gib for episode in episodes])
-        self._wave = 2 * np.pi / (1500 + 5400 * uniform(51, len(self._cast)))
-        self._phase = 2 * np.pi * uniform(52, len(self._cast))
+        self._wave = 2 * np.pi / (1500 + 5400 * uniform(51, len(self._programs)))
+        self._phase = 2 * np.pi * uniform(52, len(self._programs))
         self._latest: Snapshot | None = None
 
     def sample(self, elapsed: float = 0.0) -> Snapshot:
@@ -69,7 +69,7 @@ class DemoSource:
         return int((_HEAD_START + self._rate * (self._time + elapsed)) / _STEP + 1e-6) * _STEP
 
     def _counters(self, seconds: int) -> tuple[Array, Array, Array, Array]:
-        """For each role: its launch, that launch's age, whether it lives, and its CPU time."""
+        """For each program: its launch, that launch's age, whether it lives, and its CPU time."""
         launch, age = np.divmod(seconds - self._born, self._period)
         alive = (launch >= 0) & (age <= self._life)
         return launch, age, alive, self._cpu_ns(np.minimum(age, self._life)) * (launch >= 0)
@@ -86,8 +86,10 @@ class DemoSource:
         seen = np.where(lived & (first == last), after - before, after) * lives
         missed = ended + after - before - seen
         return tuple(
-            Process(-1 - index, role.plot, role.kind, int(cpu), 0, float(end))
-            for index, (role, cpu) in enumerate(zip(self._cast, missed.tolist(), strict=True))
+            Process(-1 - index, program.plot, program.kind, int(cpu), 0, float(end))
+            for index, (program, cpu) in enumerate(
+                zip(self._programs, missed.tolist(), strict=True)
+            )
             if cpu > 0
         )
 
@@ -100,9 +102,9 @@ class DemoSource:
         pids = (100 + np.arange(len(age)) + launch % 400 * 10_000).astype(np.int64)
         columns = (alive, pids, cpu_ns, memory, seconds - age)
         processes = tuple(
-            Process(pid, role.plot, role.kind, int(cpu), held, started)
-            for role, living, pid, cpu, held, started in zip(
-                self._cast, *(column.tolist() for column in columns), strict=True
+            Process(pid, program.plot, program.kind, int(cpu), held, started)
+            for program, living, pid, cpu, held, started in zip(
+                self._programs, *(column.tolist() for column in columns), strict=True
             )
             if living
         )

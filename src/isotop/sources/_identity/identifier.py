@@ -42,10 +42,10 @@ class Home(NamedTuple):
     kind: Kind
     container: str = ""
     #: What /proc/PID/cgroup held, if that alone decided the rest.
-    settled_by: bytes | None = None
+    cgroup_file: bytes | None = None
 
 
-class Standing(NamedTuple):
+class Placement(NamedTuple):
     """A process's plot, with what its children and its next reading build on."""
 
     plot: Plot
@@ -67,21 +67,21 @@ class Identifier:
         pid: int,
         directory: str,
         short_name: bytes,
-        earlier: Standing | None,
-        parent: Standing | None,
+        earlier: Placement | None,
+        parent: Placement | None,
         uptime: float,
         flags: int = 0,
-    ) -> Standing:
-        kin = earlier or parent
+    ) -> Placement:
+        relative = earlier or parent
         program = self._program(directory, short_name, earlier, parent, flags)
-        home = self._home(pid, directory, kin and kin.home, flags, uptime)
+        home = self._home(pid, directory, relative and relative.home, flags, uptime)
         if parent and (parent.job.passes_on == CRON or parent.home[:3] == home[:3]):
             inherited = parent.job.passes_on
         else:
             inherited = ""
         if not inherited and earlier and earlier.home[:3] == home[:3]:
             inherited = earlier.job.serves  # it has outlived its parent
-        return self._standing(pid, program, home, inherited)
+        return self._placement(pid, program, home, inherited)
 
     def on_mac(
         self,
@@ -90,12 +90,12 @@ class Identifier:
         home: Home,
         arguments: Callable[[], list[str]],
         directory: Callable[[], str],
-    ) -> Standing:
+    ) -> Placement:
         if self._script_names and scripts.language_of(program.name):
             program = program._replace(script=scripts.script_of(arguments(), directory))
-        return self._standing(pid, program, home, "")
+        return self._placement(pid, program, home, "")
 
-    def _standing(self, pid: int, program: Program, home: Home, inherited: str) -> Standing:
+    def _placement(self, pid: int, program: Program, home: Home, inherited: str) -> Placement:
         name, script = program.name, program.script
         if script or program.named_after_script:
             place = f"{home.path}/{home.container}/{inherited}/script"
@@ -105,26 +105,26 @@ class Identifier:
         job = job_of(script or name, inherited)
         # A script says what it is, and so does anything in cron's own cgroup.
         served = "" if script or (job.serves == CRON and CRON in home.path) else job.serves
-        return Standing(_plot(home.path, home.container, served, script, name), program, home, job)
+        return Placement(_plot(home.path, home.container, served, script, name), program, home, job)
 
     def _program(
         self,
         directory: str,
         short_name: bytes,
-        earlier: Standing | None,
-        parent: Standing | None,
+        earlier: Placement | None,
+        parent: Placement | None,
         flags: int,
     ) -> Program:
-        plain, is_telling = _by_name_alone(short_name, self._script_names)
-        if is_telling:
+        plain, is_complete = _by_name_alone(short_name, self._script_names)
+        if is_complete:
             return plain
         before = earlier.program if earlier and earlier.program.short_name == short_name else None
-        elder = parent.program if parent and parent.program.short_name == short_name else None
-        if flags & _linux.PF_FORKNOEXEC and (copied := before or elder):
+        of_parent = parent.program if parent and parent.program.short_name == short_name else None
+        if flags & _linux.PF_FORKNOEXEC and (copied := before or of_parent):
             return copied
         command = _linux.read_or_empty(f"{directory}/cmdline", _LONGEST_COMMAND)
         if not command:  # a zombie has none
-            return before or elder or plain
+            return before or of_parent or plain
         name = plain.name
         if len(short_name) == NAME_BYTES:
             name = before.name if before else _linux.text(full_name(short_name, command))
@@ -134,21 +134,23 @@ class Identifier:
             self._containers.note_monitor(arguments)
         if not (self._script_names and arguments):
             return Program(short_name, name)
-        if elder and scripts.is_python_worker(arguments):
-            return elder
+        if of_parent and scripts.is_python_worker(arguments):
+            return of_parent
         return Program(short_name, name, *script_behind(name, arguments, lambda: _cwd(directory)))
 
-    def _home(self, pid: int, directory: str, kin: Home | None, flags: int, uptime: float) -> Home:
+    def _home(
+        self, pid: int, directory: str, relative: Home | None, flags: int, uptime: float
+    ) -> Home:
         cgroup_file = _linux.read_or_empty(f"{directory}/cgroup", 16_384)
-        if kin and kin.settled_by == cgroup_file:
-            return kin
+        if relative and relative.cgroup_file == cgroup_file:
+            return relative
         group = telling_group(cgroup_file)
         path = self._without_floods(group.path, pid) if group else ""
         if group is None or group.kind is None:
             uid = _linux.number_after(b"Uid:", _linux.read_or_empty(f"{directory}/status"))
             # It has just gone, or is exiting, when cgroup v1 forgets where it was.
-            if kin and not group and (flags & _linux.PF_EXITING or uid is None):
-                return kin
+            if relative and not group and (flags & _linux.PF_EXITING or uid is None):
+                return relative
             kind = kind_of_user(uid or 0)
             return Home(path or f"/{kind}", kind)
         if not group.container:
@@ -169,9 +171,9 @@ class Identifier:
 
 
 @lru_cache(maxsize=1024)
-def in_kernel(short_name: bytes) -> Standing:
+def in_kernel(short_name: bytes) -> Placement:
     plot, kind = kernel_identity(_linux.text(short_name))
-    return Standing(plot, Program(short_name, plot.name), Home(plot.cgroup, kind))
+    return Placement(plot, Program(short_name, plot.name), Home(plot.cgroup, kind))
 
 
 @lru_cache(maxsize=1024)
