@@ -47,6 +47,18 @@ def test_a_real_writer_under_two_shells_is_counted_once(spawn, source):
     assert watcher.written.total() < MIB / 4
 
 
+def test_an_io_file_that_reads_zero_is_known(tmp_path):
+    proc = FakeProcfs(tmp_path / "proc")
+    watcher = Watcher(live(proc.root))
+    watcher.sample()
+    proc.put(10, "idle", started=100.5)
+    (proc.root / "10/io").write_text("rchar: 0\nread_bytes: 0\nwrite_bytes: 0\n")
+    for uptime in (101, 102):
+        proc.at(uptime)
+        watcher.sample()
+        assert {plot.name: it[1:] for plot, it in watcher.usage.disk.items()} == {"idle": (0, 0)}
+
+
 def test_what_cannot_be_read_is_unknown_and_a_kill_finds_its_victim(tmp_path):
     proc = FakeProcfs(tmp_path / "proc")
     proc.put(10, "mine", memory=500 * MIB)

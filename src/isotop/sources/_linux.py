@@ -36,7 +36,7 @@ def read(path: str, limit: int = 4096) -> bytes:
 
 
 class OpenFiles:
-    """Reads files that are read often. A real procfs writes an open one anew at half the cost."""
+    """Keeps often-read files open: a real procfs gives fresh contents, at half the cost."""
 
     def __init__(self, most: int) -> None:
         self._most = most
@@ -114,13 +114,13 @@ def live_thread(directory: str) -> tuple[str, list[bytes]] | None:
 
 
 def disk_bytes(io: bytes) -> tuple[int, int] | None:
-    """Read from and written to storage, not pipes or caches. Only a process's owner is told."""
+    """Read from and written to storage, not pipes or caches. Only the owner can read `io`."""
     found = _DISK.search(io)
     return (int(found[1]), int(found[2])) if found else None
 
 
 def last_pid(root: str, files: OpenFiles) -> int | None:
-    """The one most lately given to a process or a thread. Containers may fake that of loadavg."""
+    """The latest PID given to a process or thread. Containers may fake the one in loadavg."""
     return number_after(b"", files.read_or_empty(f"{root}/sys/kernel/ns_last_pid"))
 
 

@@ -160,7 +160,7 @@ class PsutilSource:
         )
 
     def _ns(self, seconds: float) -> int:
-        # To the microsecond, so that float error cannot take a droplet from a whole tick.
+        # To the microsecond, so that float error cannot leave a tick a nanosecond short.
         return int(round(seconds * self._ns_per_second, -3))
 
 

@@ -1,8 +1,11 @@
 """The Linux source. It reads /proc directly, and works only on the processes that changed.
 
-Most processes sleep through a sample. Asking a process's CPU clock whether it has run costs a
-tenth of reading its stat file, so sleepers are read only now and then. Even that adds up, so those
-that have long been all but idle are asked only every few samples, or when something points to them.
+Asking a process's CPU clock whether it has run costs a tenth of reading its stat file. Even that
+adds up, so there are three depths of sample:
+
+- Every sample asks the clocks of the recently active processes, and reads those that have run.
+- A sweep, every few seconds or when busy time is unexplained, does that for every process.
+- A review, once a minute, lists /proc and reads every process, whether it has run or not.
 """
 
 import math
@@ -39,12 +42,13 @@ _OF_A_THREAD = (0, 6, 20, 21, 25)
 _UNREADABLE = (OSError, ValueError, IndexError, OverflowError)
 #: Memory can be swapped out, or stop being shared, while a process sleeps.
 _REVIEW_SECONDS = 60.0
-#: A process that has done next to nothing for the first is asked at least once in the second.
-#: That is just under four samples, so that jitter does not make it five.
-_DORMANT_SECONDS, _SWEEP_SECONDS = 10.0, 3.9
-#: Next to nothing is less than this much CPU time between readings, with no children and no disk.
+#: A process that has not been active for this long is checked only in sweeps.
+_DORMANT_SECONDS = 10.0
+#: Just under four samples, so that jitter does not make it five.
+_SWEEP_SECONDS = 3.9
+#: This much CPU time between readings makes a process active, as does disk traffic or reaping.
 _ACTIVE_NS = 20_000_000
-#: This much busy time that the others do not account for has them all asked at once.
+#: This much busy time that active processes do not account for starts a sweep.
 _UNEXPLAINED_NS = 60_000_000
 #: Trying this many new PIDs one by one costs about as much as listing a small machine's processes.
 _MOST_GUESSES = 200
@@ -66,7 +70,7 @@ class _Watched:
     settles_at: float = 0.0
     #: Its CPU clock just before `stat` was read, where that can be asked.
     ran_ns: int | None = None
-    #: The uptime at which it was last seen to do more than next to nothing.
+    #: The uptime at which it was last active.
     active_at: float = 0.0
 
 
@@ -74,7 +78,8 @@ class ProcfsSource:
     def __init__(self, root: Path = Path("/proc"), script_names: bool = True) -> None:
         self._root = str(root)
         _check(root)
-        # A copy has sizes, and keeps its own time. A host's procfs has other PIDs than ours.
+        # A copied procfs, told by its files having sizes, has its own uptime.
+        # A host's procfs, mounted in a container, has other PIDs than ours.
         self._real = self._same_pids = False
         with suppress(OSError):
             self._real = (root / "self/stat").stat().st_size == 0
@@ -160,16 +165,17 @@ class ProcfsSource:
         return uptime_and_slept()
 
     def _sweep(self, review: bool, fresh: Container[str] = ()) -> list[Process]:
-        """Look at every process. Returns those that have just ended."""
+        """Check every process. Returns those that have just ended."""
         ended = self._refresh(self._watched, review or not self._same_pids, fresh)
         self._swept, since = self._uptime, self._uptime - _DORMANT_SECONDS
         self._active = {name: it for name, it in self._watched.items() if it.active_at > since}
         return ended
 
     def _refresh_active(self) -> list[Process]:
-        """Returns those that have just ended.
+        """Check the active processes. Returns those that have just ended.
 
-        A child's end and its parent's credit must show together, so their relatives are read too.
+        A child's end and the growth of its parent's counters must show in the same snapshot, so
+        the dormant relatives of both are checked too.
         """
         before = [(watched, watched.process) for watched in self._active.values()]
         ended = self._refresh(self._active)
@@ -202,7 +208,8 @@ class ProcfsSource:
     ) -> list[Process]:
         """Returns those that have just ended. One that fails is tried again as a newcomer.
 
-        `thorough` reads sleepers too. The `fresh` have been read in this sample, but may have gone.
+        `thorough` also reads those that have not run. Those in `fresh` were read in this sample,
+        and are only checked for having ended. `gone` holds PIDs that are known to have ended.
         """
         lost, died = [], []
         ended = set(gone)  # their children have new parents, without having run
@@ -213,7 +220,7 @@ class ProcfsSource:
             except OSError:
                 ran_ns = None
             if not (thorough or ran_ns is None or (ended and watched.process.parent in ended)):
-                # One that sleeps as it settles may still be moved, so it is read once more.
+                # A launcher may move a new process while it sleeps, so it is read at `settles_at`.
                 asleep = ran_ns == watched.ran_ns and not 0 < watched.settles_at <= self._uptime
                 if asleep or name in fresh:
                     continue
@@ -242,12 +249,12 @@ class ProcfsSource:
             self._files.forget(f"{self._root}/{name}/stat", f"{self._root}/{name}/io")
             self._leave_plot(name, died[-1].plot)
             self._disk.pop(int(name), None)
-            # Its parent's credit holds this again.
+            # This will be seen again, in its parent's time for children.
             self._explained_ns -= died[-1].cpu_ns + died[-1].children_ns
         return died
 
     def _read_disk(self, name: str, watched: _Watched, again: bool) -> None:
-        """One that was denied is tried only `again`, or while it may still change its user."""
+        """An unreadable `io` file is retried only if `again`, or while its user may change."""
         pid = watched.process.pid
         if watched.process.kind != _KERNEL and (again or pid in self._disk or watched.settles_at):
             io = self._files.read_or_empty(f"{self._root}/{name}/io", keep=not again)
@@ -266,7 +273,7 @@ class ProcfsSource:
         return listed
 
     def _guess(self, ended: list[Process]) -> set[str]:
-        """The names that may be new. PIDs are given out in turn, so few need trying."""
+        """The directory names that may be new. PIDs are given out in turn, so few need trying."""
         before = self._last_pid
         if before is None or self._unreadable:
             return self._list()
@@ -280,7 +287,7 @@ class ProcfsSource:
             except OSError:  # it has gone, or is a thread
                 continue
             found.add(str(pid))
-        return found - {str(threading.get_native_id())}  # to itself, a thread passes for a process
+        return found - {str(threading.get_native_id())}  # a thread can read its own id's clock
 
     def _admit_newcomers(self, names: set[str]) -> None:
         newcomers = []
@@ -302,7 +309,7 @@ class ProcfsSource:
 
     def _count_unreadable(self, error: Exception) -> None:
         self._unreadable += not isinstance(error, FileNotFoundError | ProcessLookupError)
-        if isinstance(error, ImpossibleReading):  # it may pass, so look again next time
+        if isinstance(error, ImpossibleReading):  # it may be brief, so try again next time
             self._forks = None
 
     def _apply_stat(
@@ -313,7 +320,7 @@ class ProcfsSource:
         fields: list[bytes],
         watched: _Watched | None,
     ) -> _Watched:
-        """Raises ValueError if the stat line is another process's than `watched`."""
+        """Update `watched` from its stat line, or make one. ValueError if the PID was reused."""
         pid, parent = int(name), int(fields[1])
         directory = f"{self._root}/{name}"
         if fields[0] == b"Z" and fields[17] != b"1" and (thread := _linux.live_thread(directory)):
@@ -427,7 +434,7 @@ class ProcfsSource:
             [it for it in self._members[plot].values() if it.footprint.resident]
             for plot in sorted(changed)
         )
-        # The budget goes first to where most is at stake.
+        # The time allowed for reading PSS goes to the largest plots first.
         for members in sorted(filter(None, plots), key=_resident, reverse=True):
             self._sharing.apportion([member.footprint for member in members], self._uptime)
             for member in members:

@@ -1,11 +1,11 @@
-"""Kernels and hypervisors sometimes report what cannot be. These rules keep that out."""
+"""Keeps the impossible readings of kernels and hypervisors out of live snapshots."""
 
 from collections.abc import Callable, Sequence
 
 from isotop.model import Process
 
 #: Containers may be shown fewer cores, less memory and a shorter uptime than their processes
-#: have had, so one reading is held only to what no machine can reach.
+#: have had, so these limits are beyond any machine, not just this one.
 _MOST_CORES = 8192
 _MOST_BYTES = 1 << 50
 _UNSEEN_UPTIME_SECONDS = 86_400.0
@@ -42,7 +42,7 @@ def memory_used(total: int, available: int, reclaimable: Callable[[], int]) -> i
 
 
 class BusyClock:
-    """Adds up the machine's counters of busy time, leaving out any step that cannot have been.
+    """Adds up the machine's counters of busy time, leaving out any impossible step.
 
     Steal time falls or leaps when a virtual machine is moved to another host.
     """

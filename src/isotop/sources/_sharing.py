@@ -16,7 +16,7 @@ _BUDGET_SHARE_OF_CORE = 0.0003
 _BUDGET_SECONDS = 0.04
 #: Half of the budget is kept for processes of this size whose PSS has changed.
 _LARGE_BYTES = 32 << 20
-#: The longest walk to allow. It is half of the promised 20 ms, since walks vary.
+#: The longest walk to allow. Walks vary, and none should hold a process up for 20 ms.
 _WALK_SECONDS = 0.01
 #: What can be walked in that time, until a slower walk shows otherwise.
 _WALKABLE_BYTES = 768 << 20
@@ -38,12 +38,12 @@ class Footprint:
     #: Its parent, if it is still a copy of that, and its page faults since it was made.
     forked_from: int | None = None
     faults: int = 0
-    #: The part of `resident` that other processes answer for.
+    #: The part of `resident` that is counted for other processes instead.
     discount: int = 0
     #: Resident bytes that other processes map too, and `resident` when that was read.
     shared: int = 0
     basis: int = 0
-    #: The plot's membership when PSS was read, as a hash; None if `discount` is an estimate.
+    #: A hash of the plot's PIDs when PSS was read; None if `discount` is an estimate.
     membership: int | None = None
     read_at: float = -math.inf
     denied: bool = False
@@ -52,6 +52,7 @@ class Footprint:
 
     @property
     def moved(self) -> bool:
+        """Whether its size has changed by over an eighth since `shared` was read."""
         return abs(self.resident - self.basis) * 8 > self.basis
 
 
@@ -70,7 +71,7 @@ class SharedMemory:
             return
 
         membership = hash(frozenset(member.pid for member in members))
-        # Most of the young end at once, which would make every reading stale again.
+        # Most young processes end soon, which would make every reading stale again.
         any_young = any(member.young for member in members)
         for member in sorted(members, key=lambda member: -member.resident):
             if member.membership != membership or member.moved:

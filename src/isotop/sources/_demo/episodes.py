@@ -10,7 +10,7 @@ _TERMINAL = (
     "/user.slice/user-1000.slice/user@1000.service/app.slice/app-org.gnome.Terminal.slice"
     "/vte-spawn-*.scope"
 )
-#: A smaller cast has nobody off stage to leave room for them.
+#: A demo with fewer processes has no episodes.
 FEWEST_PROCESSES = 12
 
 #: MiB read and written for each CPU-second, by name. Everything else writes a little.

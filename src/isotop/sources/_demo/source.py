@@ -35,7 +35,7 @@ class DemoSource:
         self._born, self._life, self._period, self._gib, share, self._swell = np.array(
             [(r.born, r.life, r.period, r.gib, r.share, r.swell) for r in self._programs], float
         ).T
-        # Cores used while alive, such that the whole cast averages `cores`.
+        # Cores used while alive, such that all together average `cores`.
         self._pace = share / share.sum() * cores * self._period / self._life
         self._pace[processes:] = [episode.load * cores for episode in episodes]
         self._leak = np.array([0.0] * processes + [episode.leaked_gib for episode in episodes])
@@ -69,7 +69,7 @@ class DemoSource:
         return int((_HEAD_START + self._rate * (self._time + elapsed)) / _STEP + 1e-6) * _STEP
 
     def _counters(self, seconds: int) -> tuple[Array, Array, Array, Array]:
-        """For each program: its launch, that launch's age, whether it lives, and its CPU time."""
+        """For each program: its latest launch's number and age, whether it runs, its CPU time."""
         launch, age = np.divmod(seconds - self._born, self._period)
         alive = (launch >= 0) & (age <= self._life)
         return launch, age, alive, self._cpu_ns(np.minimum(age, self._life)) * (launch >= 0)

@@ -44,7 +44,7 @@ class Containers:
             self._remember(container, lasting(name), 0.0)
 
     def name(self, container: str, cgroup_file: str, directory: str, uptime: float) -> str:
-        """`directory` is that of one of its processes. Gives nothing if no file tells."""
+        """`directory` is that of one of its processes. Empty if no file has its name."""
         name, asked = self._names.get(container, ("", uptime))
         if not name and uptime - asked <= _STARTING_SECONDS:
             mounts = _linux.text(_linux.read_whole(f"{directory}/mountinfo", _LONGEST_FILE))
@@ -92,6 +92,7 @@ def workload(namespace: str, pod: str, container: str) -> str:
 
 
 def lasting(name: str) -> str:
+    """Without the parts that change with each launch. Empty if it is not a valid name."""
     if found := re.fullmatch(r"k8s_([^_]+)_([^_]+)_([^_]+)_.*", name):
         name = workload(found[3], found[2], "" if found[1] == "POD" else found[1])
     return without_random(_HEX_ID.sub("*", name)) if _VALID_NAME.fullmatch(name) else ""

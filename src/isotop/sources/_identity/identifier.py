@@ -25,7 +25,7 @@ from isotop.sources._identity.keys import (
 SETTLING_SECONDS = 3.0
 #: Java's class path comes before its class, and can be very long.
 _LONGEST_COMMAND = 131_072
-#: Users and guests come and go, but their numbers last.
+#: Cgroups of users and guests, whose numbers are lasting names, not throwaway ids.
 _LASTING = re.compile(r".*/(?:user-\d+\.slice|user@\d+\.service)|/(?:qemu\.slice|lxc)/[^/]+")
 
 
@@ -38,6 +38,8 @@ class Program(NamedTuple):
 
 
 class Home(NamedTuple):
+    """Where a process runs: its normalised cgroup path, and its container's name."""
+
     path: str
     kind: Kind
     container: str = ""
@@ -55,7 +57,7 @@ class Placement(NamedTuple):
 
 
 class Identifier:
-    """`earlier` is always how the same process stood before."""
+    """In each method, `earlier` is the same process's last placement."""
 
     def __init__(self, procfs: Path, script_names: bool, is_alive: Callable[[int], bool]) -> None:
         self._script_names = script_names
@@ -103,7 +105,7 @@ class Identifier:
             if program.named_after_script:
                 name = self._floods.admit(place, name, pid, script if "*" in script else None)
         job = job_of(script or name, inherited)
-        # A script says what it is, and so does anything in cron's own cgroup.
+        # A script needs no job in its name, nor does anything in cron's own cgroup need "cron".
         served = "" if script or (job.serves == CRON and CRON in home.path) else job.serves
         return Placement(_plot(home.path, home.container, served, script, name), program, home, job)
 

@@ -1,4 +1,4 @@
-"""Keeps ids that change with each launch, in spellings that no rule knows, from making plots."""
+"""Stops ids that change with each launch, and that no fixed rule knows, from making new plots."""
 
 import re
 import time
@@ -36,11 +36,11 @@ def _is_random(token: str) -> bool:
 
 
 def _family(name: str) -> tuple[str, int]:
-    """The name with a star for each run that might be an id, and a length that its like share."""
+    """The name with a star for each run that might be an id, and a length or 0."""
     end = len(name) - len(_suffix(name))
     masked = _TOKEN.sub(lambda run: _masked(run[1]) if run[1] else run[0], name[:end])
     stem = _STARS.sub("*", masked)
-    # sshd and fail2ban might each be an id, but not of one kind.
+    # sshd and fail2ban both become a bare star, so their lengths keep them in separate families.
     return stem + name[end:], end if stem == "*" and not _NUMBERS.fullmatch(name[:end]) else 0
 
 
@@ -74,7 +74,7 @@ class FloodGuard:
         self._places: dict[str, dict[str, _Seen]] = {}
 
     def admit(self, place: str, name: str, pid: int, shape: str | None = None) -> str:
-        """`name`, or the shape that stands for it and its like in `place`."""
+        """`name`, or its starred shape once `place` has had too many names of that shape."""
         seen = self._places.setdefault(place, {})
         if known := seen.pop(name, None):
             seen[name] = known if self._is_alive(known.pid) else known._replace(pid=pid)

@@ -11,7 +11,7 @@ _FIRST_LINUX_USER = 1000
 _NOBODY = 65534
 _FIRST_MAC_USER = 500
 
-#: A whole part of a path that a runtime made. Its daemon, and programs named after it, have none.
+#: A path component that a runtime makes for a guest. It must not match docker.service and such.
 _CONTAINER = re.compile(
     r"[/:](?:docker|lxc|machine\.slice|qemu\.slice|libpod_parent|[0-9a-f]{64}"
     r"|(?:docker|cri-containerd|crio|nerdctl)(?:-[0-9a-f]+)?\.scope|docker\.slice"
@@ -58,7 +58,7 @@ class Group(NamedTuple):
 
     path: str
     kind: Kind | None
-    #: The id that the path had, if it is a container's whose name must be looked up.
+    #: The container id in the path, if the container's name must be looked up.
     container: str = ""
 
 

@@ -16,9 +16,9 @@ _LONGEST = 64
 _LONGEST_PATH = 4096
 _EXTENSION = r"\.(?:py[cwz]?|[cm]?[jt]sx?|jar|war|java|rb|pl|php|phar|(?:ba|z|k|c|fi)?sh)"
 _PLAINLY_A_SCRIPT = re.compile(rf"[^\s;=(]*{_EXTENSION}")
-#: Not code or a sentence, whatever the options seemed to say.
+#: Rules out inline code and sentences, in case an option was misread.
 _FILE_NAME = re.compile(rf"[^\s;=(]*|[^\n;=]*{_EXTENSION}")
-#: Every project has one of these, in one of those folders.
+#: File, folder and class names too common to tell one project from another.
 _ENTRY_POINT = re.compile(rf"(?:main|index|__main__|mod){_EXTENSION}")
 _INNER_FOLDERS = {"src", "lib", "bin", "dist", "build", "out", "public"}
 _ENTRY_CLASSES = {"Main", "App", "Application", "Bootstrap", "Launcher", "MainKt", "main"}
@@ -153,7 +153,7 @@ def script_of(arguments: Sequence[str], directory: Callable[[], str]) -> str:
 
 @lru_cache(maxsize=256)
 def _name_of(path: str) -> str | None:
-    """None if its folder must name it."""
+    """None if it is too common a name, so that its folder's must be used."""
     name = posixpath.basename(posixpath.normpath(path))
     if not path or _NO_FILE.match(path) or not _FILE_NAME.fullmatch(name):
         return ""
