@@ -431,13 +431,13 @@ def test_a_dormant_process_is_looked_at_again_when_it_works_or_is_waited_for(pyt
     for _ in range(3):
         source._swept = -math.inf
         source.sample()
-    assert str(worker.pid) not in source._restless
+    assert str(worker.pid) not in source._active
     tell(worker)
     (shown,) = (each for each in source.sample().processes if each.pid == worker.pid)
     assert shown.cpu_ns >= 0.45e9
 
     monkeypatch.setattr(_procfs, "_UNEXPLAINED_NS", 1e18)
-    source._restless = {str(os.getpid()): source._watched[str(os.getpid())]}
+    source._active = {str(os.getpid()): source._watched[str(os.getpid())]}
     worker.kill()
     worker.wait()
     assert worker.pid not in [each.pid for each in source.sample().processes]
