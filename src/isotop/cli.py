@@ -4,26 +4,54 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Iterable, Sequence
-from importlib import import_module
+from collections.abc import Callable, Iterable, Sequence
 from typing import NoReturn
 
-from isotop import views
 from isotop._base import checked, progress
 from isotop._base.errors import Failure, cause_of
-from isotop._commands import arguments
+from isotop._commands import (
+    arguments,
+    completion,
+    headless,
+    playlist,
+    record,
+    report,
+    service,
+    status,
+)
 from isotop._commands.options import Options
 
 __all__ = ["main"]
 
+#: The first of these options that is set chooses the command. With none, the live view opens.
+_COMMANDS: dict[str, Callable[[Options], int | None]] = {
+    "list_views": playlist.run,
+    "completion": completion.run,
+    "install_service": service.run,
+    "uninstall_service": service.run,
+    "status": status.run,
+    "record": record.run,
+    "only_reports": report.run,
+    "headless": headless.run,
+}
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with these arguments (default: the process's). Returns its exit status."""
-    words, verbose = _words(argv), False
+    return _main(_words(argv), owns_process=False)
+
+
+def _main(words: list[str] | None, owns_process: bool) -> int:
+    verbose = False
     try:
         options = arguments.parse(words)
         verbose = options.verbose
-        status = _dispatch(options)
+        if owns_process:
+            # Importing numba makes some 200,000 lasting objects, not worth scanning repeatedly.
+            # A run that ends in a picture need hardly scan them at all.
+            gc.set_threshold(600_000 if options.output else 100_000, 20, 20)
+        run = next((run for name, run in _COMMANDS.items() if getattr(options, name)), _watch)
+        exit_status = run(options) or 0
         if sys.stdout:
             sys.stdout.flush()
     except SystemExit as finished:  # --help and --version
@@ -35,7 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGPIPE
     except Exception as error:
         return _tell(error, verbose)
-    return status
+    return exit_status
 
 
 def _words(argv: Sequence[object] | None) -> list[str] | None:
@@ -49,41 +77,22 @@ def _run() -> NoReturn:
     """main(), for a process that does nothing else and so can start and end quickly."""
     # numpy would start a thread for every core, for linear algebra that is never used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Importing numba makes some 200,000 lasting objects, not worth scanning again and again.
-    # A run that ends in a picture need hardly scan them at all.
-    gc.set_threshold(600_000 if "--output" in sys.argv else 100_000, 20, 20)
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")
-    status = main()
+    exit_status = _main(None, owns_process=True)
     try:
         if sys.stdout:
             sys.stdout.flush()
     except OSError:  # already told; this keeps the interpreter from telling it again
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     gc.freeze()  # or leaving would spend a third of a second collecting
-    sys.exit(status)
+    sys.exit(exit_status)
 
 
-def _dispatch(options: Options) -> int:
-    """Each command is imported only when it is run: the recorder must not load numpy."""
-    if options.list_views:
-        print(*views.names(), sep="\n")
-        return 0
-    if (options.open or options.export) and not options.completion:
-        options = import_module("isotop._commands.opening").prepare(options)
-    if options.completion:
-        command = "completion"
-    elif options.install_service or options.uninstall_service:
-        command = "service"
-    elif options.status:
-        command = "status"
-    elif options.record:
-        command = "record"
-    elif options.only_reports:
-        command = "report"
-    else:
-        command = "headless" if options.headless else "watch"
-    return import_module(f"isotop._commands.{command}").run(options) or 0
+def _watch(options: Options) -> None:
+    from isotop._commands import watch
+
+    watch.run(options)
 
 
 def _tell(error: Exception, verbose: bool) -> int:

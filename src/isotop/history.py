@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from isotop._base import checked, times
 from isotop._base.errors import Failure
 from isotop._commands import arguments
-from isotop._commands.options import REPORT_CHOICES
+from isotop._commands.report import CHOICES as REPORT_CHOICES
 from isotop._exchange.opened import Opened
 from isotop._exchange.opening import is_url, open_sources
 from isotop._insight.digest.summary import digest

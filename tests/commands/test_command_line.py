@@ -111,11 +111,11 @@ def test_without_opengl_auto_falls_back_and_gpu_says_so(isotop, tmp_path):
     ("flag", "text"),
     [("--help", "--canyon-rate"), ("--version", __version__), ("--list-views", "canyon\nriver\n")],
 )
-def test_quick_questions_import_no_numpy(isotop, flag, text):
+def test_quick_questions_import_nothing_slow(isotop, flag, text):
     out, modules = imports_of(isotop, flag)
     assert text in out
     assert "argparse" in modules
-    assert "numpy" not in modules
+    assert not modules & {"numpy", "sqlite3", "subprocess"}
 
 
 def test_a_report_of_the_saved_canyon_imports_no_numba(isotop, data_dir):

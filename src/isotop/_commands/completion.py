@@ -1,11 +1,18 @@
 """--completion: a script for the shell, made from the parser."""
 
-import shtab
-
-from isotop._commands.arguments import build_parser
-from isotop._commands.options import Options
+from isotop._base.flags import flag
 
 
-def run(options: Options) -> None:
-    parser = build_parser(path_completions=(shtab.FILE, shtab.DIRECTORY))
+class Flags:
+    completion: str | None = flag(
+        "print a completion script for this shell", choices=("bash", "zsh"), ignores_settings=True
+    )
+
+
+def run(options: Flags) -> None:
+    import shtab
+
+    from isotop._commands.arguments import build_parser
+
+    parser = build_parser({"FILE": shtab.FILE, "SOURCE": shtab.FILE, "DIR": shtab.DIRECTORY})
     print(shtab.complete(parser, shell=options.completion or "bash"))

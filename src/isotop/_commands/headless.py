@@ -1,5 +1,7 @@
 """Runs that write files or print, and show nothing. They never change the saved canyon."""
 
+from __future__ import annotations
+
 import contextlib
 import json
 import math
@@ -9,22 +11,47 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from isotop._base import progress
-from isotop._base.check import Check
 from isotop._base.errors import Failure, UsageError
+from isotop._base.flags import a_path, flag, whole
 from isotop._base.signals import stop_on_signals
-from isotop._commands import moments, report, travel
-from isotop._commands.options import SAVED_VIEW, Options
-from isotop._commands.precompile import drawing_compiled_alongside, still_prepared_alongside
-from isotop._commands.startup import open_session
+from isotop._commands import moments, opening, report
+from isotop._commands.playlist import SAVED_VIEW, needs_canyon_first
 from isotop._display.export import output
-from isotop._session import Session
-from isotop.views._protocol import View
 
 if TYPE_CHECKING:
+    from isotop._base.check import Check
+    from isotop._commands.options import Options
+    from isotop._session import Session
     from isotop.render._frame import Renderer
+    from isotop.views._protocol import View
+
+
+class Flags:
+    HEADING = "output, with no display"
+    output: Path | None = flag("write a picture", "FILE.png", a_path, output="of_view")
+    heightmap: Path | None = flag(
+        "write the model's heights as 16-bit grey", "FILE.png", a_path, output="of_view"
+    )
+    timelapse: Path | None = flag(
+        "write an animation: .gif, .webp, or .mp4 with ffmpeg",
+        "FILE",
+        a_path,
+        output="of_view",
+        check=needs_canyon_first("--timelapse"),
+    )
+    check: bool = flag("measure the view's science; exit 1 if a check fails", output="of_view")
+    benchmark: int | None = flag(
+        "time N frames, camera turning and model running",
+        "N",
+        whole(1, 1_000_000),
+        output="of_view",
+    )
 
 
 def run(options: Options) -> None:
+    from isotop._commands.startup import open_session
+
+    options = opening.prepare(options)
     _check_outputs(options)
     moments.check(options)
     if options.timelapse:
@@ -45,9 +72,9 @@ def run(options: Options) -> None:
 
 
 def _check_outputs(options: Options) -> None:
-    for flag, path in (("--output", options.output), ("--heightmap", options.heightmap)):
+    for name, path in (("--output", options.output), ("--heightmap", options.heightmap)):
         if path and path.suffix.lower() != ".png":
-            raise UsageError(f"{flag} writes a PNG; give a name that ends in .png, not {path}")
+            raise UsageError(f"{name} writes a PNG; give a name that ends in .png, not {path}")
     paths = [path for path in (options.output, options.heightmap, options.timelapse) if path]
     if len({os.path.realpath(path) for path in paths}) < len(paths):
         raise UsageError("two outputs would overwrite each other; give them different names")
@@ -56,10 +83,11 @@ def _check_outputs(options: Options) -> None:
 
 
 @contextlib.contextmanager
-def _renderer(options: Options) -> Iterator["Renderer | None"]:
+def _renderer(options: Options) -> Iterator[Renderer | None]:
     if not (options.output or options.timelapse):
         yield None
         return
+    from isotop._commands.precompile import drawing_compiled_alongside, still_prepared_alongside
     from isotop.render._choice import open_renderer
 
     with (
@@ -84,7 +112,9 @@ def _sample_first(options: Options, session: Session) -> None:
         session.run_for(options.duration)
 
 
-def _produce(options: Options, session: Session, renderer: "Renderer | None") -> None:
+def _produce(options: Options, session: Session, renderer: Renderer | None) -> None:
+    from isotop._commands import travel
+
     if options.asks and session.saved_view:
         report.tell(options, session.history, session.saved_view.totals)
     if options.timelapse and renderer:
@@ -95,7 +125,7 @@ def _produce(options: Options, session: Session, renderer: "Renderer | None") ->
         from isotop._display.export.still import save_picture
         from isotop._display.viewpoint import chosen_camera
 
-        size, camera = (options.width, options.height), chosen_camera(options.camera or ())
+        size, camera = (options.width, options.height), chosen_camera(options.camera)
         save_picture(session.scene, renderer, options.output, *size, not options.no_legend, camera)
     if options.heightmap:
         _save_heightmap(session.view, options.heightmap)

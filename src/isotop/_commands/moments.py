@@ -1,11 +1,45 @@
 """The times that --since, --until and --at mean."""
 
+from __future__ import annotations
+
 import time
+from typing import TYPE_CHECKING
 
 from isotop._base import times
 from isotop._base.errors import UsageError
+from isotop._base.flags import flag
 from isotop._base.units import DEMO_RATE
-from isotop._commands.options import Options
+from isotop._commands.playlist import needs_canyon_first
+
+if TYPE_CHECKING:
+    from isotop._commands.options import Options
+
+
+_USES = ("report", "digest", "timelapse", "export")
+
+
+def _asks_a_server(options: Options) -> bool:
+    return any("://" in source for source in options.open or ())
+
+
+class Flags:
+    HEADING = "history (T is 2h, 3d, 14:00, yesterday or ISO 8601)"
+    since: str | None = flag(
+        "start of a report, digest, time-lapse, export or Prometheus query",
+        "T",
+        str,
+        needs=_USES,
+        unless=_asks_a_server,
+        signed=True,
+    )
+    until: str | None = flag("its end", "T", str, needs=_USES, unless=_asks_a_server, signed=True)
+    at: str | None = flag(
+        "show the land as it was", "T", str, check=needs_canyon_first("--at"), signed=True
+    )
+
+    @property
+    def has_span(self) -> bool:
+        return any(text is not None for text in (self.since, self.until, self.at))
 
 
 def check(options: Options) -> None:

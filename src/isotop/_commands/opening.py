@@ -1,47 +1,97 @@
 """--open and --export."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from isotop._base import progress, times
 from isotop._base.errors import Failure, UsageError
+from isotop._base.flags import a_path, flag, some_text
 from isotop._base.text import printable
 from isotop._commands import moments
-from isotop._commands.options import Options
+from isotop._commands.playlist import needs_canyon
 from isotop._display.export import output
-from isotop._exchange.export import export
-from isotop._exchange.from_directory import files_beside
-from isotop._exchange.opened import Origin
-from isotop._exchange.opening import STDIN, is_url, open_sources
-from isotop._insight.history import HistoryReader
-from isotop._insight.report import why_empty
-from isotop._record.location import this_machine
+
+if TYPE_CHECKING:
+    from isotop._commands.options import Options
+    from isotop._insight.history import HistoryReader
+
 
 _STDOUT = Path("-")
 _MOST_REMARKS = 8
 
 
+def _source(text: str) -> str:
+    return str(a_path(text)) if text[:1] in ("", "~") else text
+
+
+class Flags:
+    HEADING = "other machines"
+    open: list[str] | None = flag(
+        "look at an isotop directory or export, atop or pidstat logs, -, or a Prometheus URL",
+        "SOURCE",
+        _source,
+        excludes=(
+            "demo",
+            "record",
+            "status",
+            "install_service",
+            "uninstall_service",
+            "procfs",
+            "canyon_reset",
+            "canyon_backfill",
+        ),
+        extra={"nargs": "+", "action": "extend"},
+    )
+    instance: str | None = flag(
+        "one machine of those in Prometheus (default all), or in the logs",
+        "NAME",
+        some_text,
+        needs=("open",),
+    )
+    export: Path | None = flag(
+        "write the history, or a span of it, as one file; - for stdout",
+        "FILE",
+        a_path,
+        output="of_history",
+        excludes=("report", "digest", "check", "benchmark"),
+        check=needs_canyon("--export"),
+    )
+
+
 def prepare(options: Options) -> Options:
-    """With the sources read, once it is known that the outputs can be written."""
-    _check_outputs(options)
-    if not options.open:
-        return options
-    span = moments.span(options) if any(map(is_url, options.open)) else times.Span()
-    opened = open_sources(options.open, options.instance, span, options.script_names)
+    """The options with --open's sources read, once it is known that the outputs can be written."""
+    if options.open or options.export:
+        _check_outputs(options)
+    return _with_sources(options, options.open) if options.open else options
+
+
+def _with_sources(options: Options, sources: list[str]) -> Options:
+    from isotop._exchange.opening import STDIN, is_url, open_sources
+
+    span = moments.span(options) if any(map(is_url, sources)) else times.Span()
+    opened = open_sources(sources, options.instance, span, options.script_names)
     for remark in opened.remarks[:_MOST_REMARKS]:
         progress.say(printable(remark))
     if more := opened.remarks[_MOST_REMARKS:]:
         progress.say(f"and {len(more):,} more such remarks")
-    if STDIN in options.open and not options.headless:
+    if STDIN in sources and not options.headless:
         # The keys come from the terminal, now that the pipe has ended.
         with contextlib.suppress(OSError), Path("/dev/tty").open("r+b", buffering=0) as terminal:
             os.dup2(terminal.fileno(), 0)
-    return options._replace(opened=opened)
+    return options.replace(opened=opened)
 
 
 def write_export(options: Options, history: HistoryReader) -> None:
+    from isotop._exchange.export import export
+    from isotop._exchange.opened import Origin
+    from isotop._insight.report import why_empty
+    from isotop._record.location import this_machine
+
     assert options.export
     if options.opened:
         origin = options.opened.origin
@@ -64,6 +114,8 @@ def write_export(options: Options, history: HistoryReader) -> None:
 
 
 def _check_outputs(options: Options) -> None:
+    from isotop._exchange.from_directory import files_beside
+
     if options.export == _STDOUT and (sys.stdout is None or sys.stdout.isatty()):
         raise UsageError("an export is not text; pipe it on, or give --export a file")
     outputs = (options.export, options.output, options.heightmap, options.timelapse)

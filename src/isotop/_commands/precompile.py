@@ -11,7 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TYPE_CHECKING
 
-from isotop._commands.options import SAVED_VIEW, Options
+from isotop._commands.options import Options
+from isotop._commands.playlist import SAVED_VIEW
 from isotop._numeric import compiling
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def still_prepared_alongside(options: Options) -> Iterator[None]:
         from isotop.render._camera import Camera
         from isotop.views._canyon.look.paint import textures
 
-        camera = chosen_camera(options.camera or ()) or Camera()
+        camera = chosen_camera(options.camera) or Camera()
         textures(still_detail(camera, options.width, options.height))
         # One process compiles one kernel at a time, so that is left to the child.
         if not uncompiled.is_set():

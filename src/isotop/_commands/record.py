@@ -1,28 +1,47 @@
 """--record: the record alone, with the standard library alone."""
 
+from __future__ import annotations
+
 import contextlib
 import gc
 import math
 import threading
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from isotop import sources
 from isotop._base import progress
 from isotop._base.errors import Failure
+from isotop._base.flags import flag
 from isotop._base.signals import stop_on_signals
-from isotop._commands import beginning, carve
-from isotop._commands.options import SAVED_VIEW, Options
-from isotop._record import loop
-from isotop._record.location import under_sudo
-from isotop._record.meter import Meter
-from isotop._record.recorder import Recorder, Role
+from isotop._commands.playlist import SAVED_VIEW, needs_canyon
+
+if TYPE_CHECKING:
+    from isotop import sources
+    from isotop._commands.options import Options
+    from isotop._record.recorder import Recorder
+
 
 #: `--status` holds the lock for an instant, to see whether anyone else does.
 _SECOND_TRY_SECONDS = 0.05
 
 
+class Flags:
+    HEADING = "recording"
+    record: bool = flag(
+        "record with no display",
+        excludes=("of_view", "of_history", "install_service", "uninstall_service", "at"),
+        check=needs_canyon("--record"),
+    )
+    wait: bool = flag(
+        "with --record: if another isotop is recording, take over when it ends", needs=("record",)
+    )
+
+
 def run(options: Options) -> None:
+    from isotop import sources
+    from isotop._record.location import under_sudo
+
     if under_sudo():
         raise Failure("nothing is saved under sudo, so there is nothing to record; run it without")
     stopping = threading.Event()
@@ -39,6 +58,8 @@ def run(options: Options) -> None:
 
 
 def _open(options: Options) -> Recorder:
+    from isotop._commands import beginning
+
     recorder = beginning.open_recorder(options, "isotop --record")
     if recorder.holder:
         time.sleep(_SECOND_TRY_SECONDS)
@@ -55,6 +76,10 @@ def _record(
     duration: float,
     stopping: threading.Event,
 ) -> None:
+    from isotop._commands import beginning, carve
+    from isotop._record import loop
+    from isotop._record.meter import Meter
+
     interval, log = options.sample_ms / 1000, _Log(recorder, recorder.notes)
     meter = Meter(interval)
     with contextlib.closing(recorder), contextlib.closing(carve.Carver(recorder)) as carver:
@@ -96,6 +121,8 @@ class _Log:
         self._said: tuple[str, ...] = ()
 
     def update(self) -> None:
+        from isotop._record.recorder import Role
+
         recorder, lines = self._recorder, self._notes()
         if recorder.role == Role.WRITER and not recorder.trouble:
             lines += (self._recording,)

@@ -1,22 +1,81 @@
 """--report, --digest and --export. Alone they load no numba, and with a span no numpy either."""
 
-from collections.abc import Callable
+from __future__ import annotations
 
-from isotop import sources
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 from isotop._base import progress, times
 from isotop._base.errors import Failure
-from isotop._commands import moments, report_forms
-from isotop._commands.options import Options
-from isotop._insight.history import HistoryReader
-from isotop._insight.report import of_canyon, of_span
-from isotop._insight.selection import Selection
-from isotop._insight.series import series
-from isotop._record.chronicle.store import Chronicle
-from isotop._record.location import this_machine
-from isotop._record.usage import Totals
+from isotop._base.flags import flag, some_text, whole
+from isotop._commands import moments, opening
+from isotop._commands.playlist import needs_canyon
+
+if TYPE_CHECKING:
+    from isotop._commands.options import Options
+    from isotop._insight.history import HistoryReader
+    from isotop._insight.selection import Selection
+    from isotop._record.chronicle.store import Chronicle
+    from isotop._record.usage import Totals
+
+
+CHOICES = {"sort": ("cpu", "memory", "disk"), "by": ("plot", "app", "kind")}
+
+
+def _length(text: str) -> str:
+    times.length("--every", text)
+    return text
+
+
+class Flags:
+    HEADING = "reports"
+    report: bool = flag(
+        "print CPU time, memory and disk traffic by plot",
+        output="of_history",
+        check=needs_canyon("--report"),
+    )
+    digest: bool = flag(
+        "say what was unusual (default: in the last 24 hours)",
+        output="of_history",
+        excludes=("csv",),
+        check=needs_canyon("--digest"),
+    )
+    json: bool = flag(
+        "print a report, a digest, the status, checks or a benchmark as JSON",
+        needs=("report", "digest", "check", "benchmark", "status"),
+        excludes=("csv",),
+    )
+    csv: bool = flag("print a report as CSV", needs=("report",))
+    sort: str | None = flag(
+        "what to put first (default cpu)", choices=CHOICES["sort"], needs=("report",)
+    )
+    top: int | None = flag(
+        "only the first N rows of each period, or sentences",
+        "N",
+        whole(1, 1_000_000),
+        needs=("report", "digest"),
+    )
+    match: str | None = flag(
+        "only plots with this in their label, name or cgroup",
+        "TEXT",
+        some_text,
+        needs=("report", "digest"),
+    )
+    by: str | None = flag(
+        "add plots up by application or by kind", choices=CHOICES["by"], needs=("report",)
+    )
+    every: str | None = flag(
+        "a row for each plot and period, as in 10min, 1h or 1d", "T", _length, needs=("report",)
+    )
 
 
 def run(options: Options) -> None:
+    from isotop import sources
+    from isotop._insight.history import HistoryReader
+    from isotop._record.chronicle.store import Chronicle
+    from isotop._record.location import this_machine
+
+    options = opening.prepare(options)
     moments.check(options)
     if options.procfs:
         sources.live(options.procfs).close()
@@ -25,13 +84,13 @@ def run(options: Options) -> None:
 
 
 def tell(options: Options, history: HistoryReader, whole: Callable[[], Totals]) -> None:
+    from isotop._insight.selection import Selection
+
     selection = Selection(
         options.sort or "cpu", options.top, options.match, options.by or "plot", options.naming
     )
     if options.export:
-        from isotop._commands.opening import write_export
-
-        write_export(options, history)
+        opening.write_export(options, history)
     elif options.opened:
         progress.say("; ".join(options.opened.origin.phrases()))
     if options.report:
@@ -45,6 +104,10 @@ def tell(options: Options, history: HistoryReader, whole: Callable[[], Totals]) 
 def _report(
     options: Options, history: HistoryReader, whole: Callable[[], Totals], selection: Selection
 ) -> None:
+    from isotop._commands import report_forms
+    from isotop._insight.report import of_canyon, of_span
+    from isotop._insight.series import series
+
     if options.has_span or options.every:
         report = of_span(history, moments.span(options), moments.now(options))
     else:

@@ -1,35 +1,44 @@
 """The recorder as a systemd user unit or a launchd agent. Neither needs root."""
 
+from __future__ import annotations
+
 import contextlib
 import os
-import plistlib
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import isotop
 from isotop._base import files, places
 from isotop._base.errors import Failure, cause_of
-from isotop._commands import arguments as _arguments
-from isotop._commands.options import Options
-from isotop._record.location import data_directory, this_machine, under_sudo
-from isotop._record.lock import Lock
+from isotop._base.flags import flag, spelled
+from isotop._commands.playlist import needs_canyon
 
-_RECORDER_FLAGS = (
-    "sample_ms",
-    "save_interval",
-    "procfs",
-    "sampler",
-    "canyon_rate",
-    "canyon_backfill",
-)
+if TYPE_CHECKING:
+    from isotop._commands.options import Options
+    from isotop._record.lock import Lock
+
+
+NOT_WITH_A_SERVICE = ("of_view", "of_history", "canyon_reset", "at")
 _TIMEOUT_SECONDS = 120
 _BOOTSTRAP_RETRIES = 10
 _START_SECONDS = 15.0
+
+
+class Flags:
+    HEADING = "recording"
+    install_service: bool = flag(
+        "record in the background from every login",
+        excludes=(*NOT_WITH_A_SERVICE, "uninstall_service", "duration"),
+        check=needs_canyon("--install-service"),
+    )
+    uninstall_service: bool = flag(
+        "stop that, and keep the canyon", excludes=NOT_WITH_A_SERVICE, ignores_settings=True
+    )
 
 
 class _Systemd:
@@ -49,9 +58,9 @@ class _Systemd:
     def definition(self, command: list[str], environment: dict[str, str]) -> bytes:
         if re.search(r"""["'\\*?[\x00-\x1f\x7f]""", command[0]):  # systemd refuses such a program
             command = ["/bin/sh", "-c", 'exec "$0" "$@"', *command]
-        program, *arguments = command
+        program, *rest = command
         # systemd expands $ in arguments, but not in the program's own path.
-        words = [program, *(argument.replace("$", "$$") for argument in arguments)]
+        words = [program, *(word.replace("$", "$$") for word in rest)]
         lines = [
             "[Unit]",
             "Description=isotop recorder",
@@ -97,6 +106,8 @@ class _Launchd:
         )
 
     def definition(self, command: list[str], environment: dict[str, str]) -> bytes:
+        import plistlib
+
         return plistlib.dumps(
             {
                 "Label": self._LABEL,
@@ -136,6 +147,9 @@ def run(options: Options) -> None:
 
 
 def install(options: Options, platform: str = sys.platform) -> None:
+    from isotop._record.location import this_machine
+    from isotop._record.lock import Lock
+
     manager = _manager(platform)
     command = _recorder_command(options)
     by_hand = f"start `{shlex.join(command)}` from your init system or crontab instead"
@@ -175,6 +189,8 @@ def install(options: Options, platform: str = sys.platform) -> None:
 
 
 def uninstall(platform: str = sys.platform) -> None:
+    from isotop._record.location import data_directory
+
     manager = _manager(platform)
     if not manager.file.exists():
         print(f"No service is installed: there is no {manager.file}")
@@ -196,6 +212,8 @@ def definition_file(platform: str = sys.platform) -> Path | None:
 
 
 def _manager(platform: str) -> _Systemd | _Launchd:
+    from isotop._record.location import under_sudo
+
     if under_sudo():
         raise Failure("the service belongs to your own user and needs no root; run it without sudo")
     return _Launchd() if platform == "darwin" else _Systemd()
@@ -221,15 +239,18 @@ def _began_recording(lock: Lock, earlier: float | None) -> bool:
 
 def _recorder_command(options: Options) -> list[str]:
     # -P: a directory called isotop in the service's home must not stand in for the package.
+    from isotop._commands import arguments
+    from isotop._commands.options import FLAGS
+
     command = [sys.executable, "-P", "-m", "isotop", "--record", "--wait"]
     config = ["--config", str(options.config.absolute())] if options.config else []
     command += config
     # What the settings give is left to them, so that a later edit reaches the service.
-    defaults = _arguments.parse(config)
-    for name in _RECORDER_FLAGS:
+    defaults = arguments.parse(config)
+    for name, declared in FLAGS.items():
         value = getattr(options, name)
-        if value != getattr(defaults, name):
-            command.append(_arguments.flag(name))
+        if declared.passed_to_service and value != getattr(defaults, name):
+            command.append(spelled(name))
             if value is not True:
                 command.append(str(value.absolute() if isinstance(value, Path) else value))
     return command
@@ -241,6 +262,8 @@ def _unit_word(word: str) -> str:
 
 
 def _call(*command: str, may_fail: bool = False) -> None:
+    import subprocess
+
     try:
         subprocess.run(
             command,

@@ -8,17 +8,20 @@ from typing import Any, NamedTuple
 
 from isotop._base import places
 from isotop._base.errors import UsageError, cause_of
-from isotop._commands.options import CHOICES
+from isotop._commands.options import FLAGS
 from isotop._names.naming import HIDDEN, PLAIN, Naming, Rule
 
 _MOST_BYTES = 64 << 10
 _MOST_RULES = 500
 _LONGEST_TEXT = 200
 
-#: Each stands for the flag of that name.
-_SWITCHES = ("fullscreen", "no-legend")
-_NUMBERS = ("fps", "width", "height", "sample-ms", "save-interval")
-_KEYS = (*CHOICES, *_SWITCHES, *_NUMBERS, "script-names", "plots")
+#: The flags that a key can stand for. They are listed as choices, then switches, then numbers.
+_FLAGS = {name.replace("_", "-"): each for name, each in FLAGS.items() if each.in_settings}
+_KEYS = (
+    *sorted(_FLAGS, key=lambda key: (not _FLAGS[key].choices, bool(_FLAGS[key].convert))),
+    "script-names",
+    "plots",
+)
 _RULE_KEYS = ("match", "label", "hide")
 
 #: Checks a flag's value as the command line does, and gives it converted. Raises UsageError.
@@ -117,11 +120,12 @@ def _by_key(
 
 
 def _preference(key: str, value: object, convert: Convert) -> object:
-    if key in _SWITCHES:
+    choices = _FLAGS[key].choices
+    if not (choices or _FLAGS[key].convert):
         return _switch(key, value)
     text = str(value).strip().casefold()
-    if key in CHOICES and text not in CHOICES[key]:
-        raise UsageError(f"{key} cannot be {_brief(value)}; {_nearest(text, CHOICES[key])}")
+    if choices and text not in choices:
+        raise UsageError(f"{key} cannot be {_brief(value)}; {_nearest(text, choices)}")
     return convert(key, text[:_LONGEST_TEXT])
 
 

@@ -8,7 +8,8 @@ from isotop import sources, views
 from isotop._base import progress, times
 from isotop._commands import beginning, carve, moments
 from isotop._commands.opened_session import OpenedSession
-from isotop._commands.options import SAVED_VIEW, Options
+from isotop._commands.options import Options
+from isotop._commands.playlist import SAVED_VIEW
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder, Role
 from isotop._session import TICK_MS, Session
@@ -28,7 +29,7 @@ def open_session(
         return _open_demo(options, names)
     if options.opened:
         shown, keeps_lands = _first(options, names), _looks_back(options)
-        playlist = _create(options._replace(canyon_rate=None), names)
+        playlist = _create(options.replace(canyon_rate=None), names)
         return OpenedSession(options.opened, playlist, shown, options.time, keeps_lands)
     source = sources.live(
         options.procfs, script_names=options.script_names, sampler=options.sampler

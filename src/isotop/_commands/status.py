@@ -1,22 +1,39 @@
 """--status: whether anything is recording, and what is kept. It writes nothing."""
 
+from __future__ import annotations
+
 import contextlib
 import json
 import re
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from isotop._base import times
+from isotop._base.flags import flag
 from isotop._base.text import duration, printable, size
 from isotop._commands import service
-from isotop._commands.options import Options
-from isotop._insight.history import HistoryReader
-from isotop._record.chronicle.store import Chronicle
-from isotop._record.location import this_machine
-from isotop._record.lock import Lock
+
+if TYPE_CHECKING:
+    from isotop._commands.options import Options
+
 
 _NOT_RECORDING = 3
+
+
+class Flags:
+    HEADING = "recording"
+    status: bool = flag(
+        "say whether anything is recording, and what is kept; exit 3 if nothing is",
+        excludes=(
+            *service.NOT_WITH_A_SERVICE,
+            "install_service",
+            "uninstall_service",
+            "demo",
+            "record",
+        ),
+        ignores_settings=True,
+    )
 
 
 class _Status(NamedTuple):
@@ -41,6 +58,11 @@ def run(options: Options) -> int:
 
 
 def _find() -> _Status:
+    from isotop._insight.history import HistoryReader
+    from isotop._record.chronicle.store import Chronicle
+    from isotop._record.location import this_machine
+    from isotop._record.lock import Lock
+
     files = this_machine()
     lock, history = Lock(files.lock), HistoryReader(Chronicle(files))
     since = lock.held_since()
@@ -84,7 +106,7 @@ def _as_text(status: _Status, now: float) -> str:
     rows = [
         ("Recording", recording),
         ("Last sample", last),
-        ("HistoryReader", history),
+        ("History", history),
         ("Files", f"{size(status.bytes)} in {status.directory}"),
         ("Service", f"installed as {status.service}" if status.service else "not installed"),
         *(("Note", note) for note in status.notes),

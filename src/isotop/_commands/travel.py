@@ -49,7 +49,7 @@ def timelapse(options: Options, session: Session, renderer: "Renderer") -> None:
 
     film = Film(walls, outline.gaps, scene_at, timeline_at)
     size, fps = (options.width, options.height), options.fps or DEFAULT_FPS
-    camera = chosen_camera(options.camera or ())
+    camera = chosen_camera(options.camera)
     export(film, renderer, options.timelapse, size, fps, not options.no_legend, camera)
     view.act("now")
 

@@ -5,15 +5,16 @@ import gc
 
 from isotop._base import progress
 from isotop._base.signals import stop_on_signals
-from isotop._commands import moments
+from isotop._commands import moments, opening
 from isotop._commands.options import Options
 from isotop._commands.precompile import drawing_compiled_alongside
 from isotop._display import launch
 
 
 def run(options: Options) -> None:
+    options = opening.prepare(options)
     moments.check(options)
-    launch.check(options.for_display())
+    launch.check(options)
     from isotop._commands import absence, startup, travel
 
     with drawing_compiled_alongside():
@@ -27,7 +28,7 @@ def run(options: Options) -> None:
             if options.at:
                 travel.go(options, session)
             gc.freeze()  # a full collection would drop frames
-            launch.run(session, options.for_display())
+            launch.run(session, options)
     for note in session.land_store.notes() if session.land_store else ():
         if "not saved" in note:
             progress.say(note)

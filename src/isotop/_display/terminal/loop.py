@@ -42,7 +42,9 @@ class _Terminal:
         self._kitty = Kitty()
         self._link = Link(os.environ, self._kitty)
         self._canvas = Canvas(self._traits(), renderer, self._kitty)
-        self._viewer = Viewer(session, renderer, self._canvas.metrics, options.fps, options.legend)
+        self._viewer = Viewer(
+            session, renderer, self._canvas.metrics, options.fps, not options.no_legend
+        )
         self._viewer.rig.start_at(chosen_camera(options.camera))
         self._status = ""
         self._told_to_stop = self._continued = self._lost = False

@@ -56,7 +56,7 @@ class _Window:
         self._lettered: tuple[Layout | None, tuple[Sprite, ...]] = None, ()
         self._pane, self._screen, self._renderer = pane, screen, renderer
         metrics = self._lettering().metrics(*pane.size)
-        self.viewer = Viewer(session, renderer, metrics, options.fps, options.legend)
+        self.viewer = Viewer(session, renderer, metrics, options.fps, not options.no_legend)
         self.viewer.rig.start_at(chosen_camera(options.camera))
         self.viewer.fullscreen = options.fullscreen
 

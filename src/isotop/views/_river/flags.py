@@ -1,4 +1,6 @@
-"""The river's flags. The argument parser reads them, so this imports nothing."""
+"""The river's flags. The argument parser reads them, so this imports nothing slow."""
+
+from isotop._base.flags import flag, number
 
 #: name: (lowest, highest, default, help)
 FLAGS: dict[str, tuple[float, float, float, str]] = {
@@ -8,3 +10,12 @@ FLAGS: dict[str, tuple[float, float, float, str]] = {
     "uplift": (0.0, 1e-2, 1e-4, "uplift in metres a year, with half the memory in use"),
     "drop": (0.0, 200.0, 50.0, "fall of base level in metres, at the start and on key x"),
 }
+
+
+class RiverFlags:
+    HEADING = "river"
+
+
+for _name, (_low, _high, _default, _help) in FLAGS.items():
+    _flag = flag(f"{_help} (default {_default:g})", "X", number(_low, _high))
+    setattr(RiverFlags, f"river_{_name}", _flag)
