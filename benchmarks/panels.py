@@ -10,6 +10,7 @@ from history import record_a_year
 
 from isotop._insight.history import HistoryReader
 from isotop._names.naming import PLAIN
+from isotop._panels.panels import Panels
 from isotop._record.chronicle.store import Chronicle
 from isotop._record.location import Files
 from isotop._scene import Scene
@@ -18,7 +19,6 @@ from isotop.render._hud.fonts import lettering_for
 from isotop.render._hud.layout import Hud, Overlay
 from isotop.render._hud.lists import Top
 from isotop.render._hud.sprites import sprites
-from isotop.views._canyon.history.panels import Panels
 from isotop.views.canyon import Canyon
 
 

@@ -10,9 +10,9 @@ from machines import Machine, plot_at, watch
 from isotop._base.times import Span
 from isotop._display.viewer.glossary import meaning_of
 from isotop._names.naming import HIDDEN, Naming, Rule
+from isotop._panels import axis
+from isotop._panels.panels import Panels
 from isotop.sources import DemoSource
-from isotop.views._canyon.history import axis
-from isotop.views._canyon.history.panels import Panels
 from isotop.views.canyon import Canyon
 from isotop.views.river import River
 

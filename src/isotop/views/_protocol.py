@@ -6,10 +6,10 @@ from typing import Protocol, runtime_checkable
 from isotop._base.check import Check
 from isotop._insight.history import HistoryReader
 from isotop._numeric.arrays import Array
+from isotop._panels.panels import Panels
 from isotop._record.usage import Estimate, Moment, State, Totals, Usage
 from isotop._scene import Card, Place, Point, Scene
 from isotop.model import Snapshot
-from isotop.views._canyon.history.panels import Panels
 
 TICK_SECONDS = 0.1
 

@@ -14,6 +14,7 @@ from isotop._geology.canyon.terrain import STEP_SECONDS, Terrain
 from isotop._insight.history import HistoryReader
 from isotop._names.naming import PLAIN, Naming
 from isotop._numeric.arrays import Array
+from isotop._panels.panels import Panels
 from isotop._record import gaps
 from isotop._record.estimate import usual_day
 from isotop._record.usage import Estimate, Moment, State, Totals, Usage
@@ -23,7 +24,6 @@ from isotop.views._canyon import head_start, labels, legend
 from isotop.views._canyon.checks import run_checks
 from isotop.views._canyon.history import keyframes
 from isotop.views._canyon.history.captions import Deferred
-from isotop.views._canyon.history.panels import Panels
 from isotop.views._canyon.history.past_land import PastLand
 from isotop.views._canyon.history.travel import CanyonHistory
 from isotop.views._canyon.inspector import DECORATIVE_ROCK, Inspector, is_wall

@@ -11,11 +11,12 @@ from isotop._base.text import cpu_seconds, duration, printable, size
 from isotop._insight.history import PlotPeriod
 from isotop._insight.labelled import LabelledTotal
 from isotop._numeric.arrays import Array
+from isotop._panels import axis
+from isotop._panels.axis import cores, span_title
 from isotop._record.gaps import CLOCK_CHANGE, NOT_RECORDING, RESET, SLEEP
 from isotop._record.usage import Gap
 from isotop._scene import Card, Chart, Colour, Series
 from isotop.model import Kind
-from isotop.views._canyon.history import axis
 from isotop.views._canyon.history.strata import Bed
 
 _BUSIEST = 5
@@ -106,12 +107,3 @@ def plot_charts(course: Sequence[PlotPeriod], end: float) -> tuple[Chart, ...]:
         chart("disk", peaks[2], _DISK_COLOUR, lambda rate: f"{size(rate)}/s"),
     )
     return charts[: 2 + disk_known]
-
-
-def span_title(start: float, end: float) -> str:
-    """In whole minutes, rounded outwards."""
-    return times.brief_span(start, max(math.ceil((end - 1) / 60), start // 60 + 1) * 60)
-
-
-def cores(load: float) -> str:
-    return f"{load:.{2 if load < 10 else 1}f} cores"

@@ -12,6 +12,7 @@ from isotop._insight.history import HistoryReader, Outline
 from isotop._insight.labelled import LabelledTotal, labelled
 from isotop._names.naming import PLAIN, Naming
 from isotop._numeric.arrays import Array
+from isotop._panels.panels import Panels
 from isotop._record.gaps import CLOCK_CHANGE
 from isotop._record.usage import Usage
 from isotop._scene import Card, Chart, Timeline
@@ -19,7 +20,6 @@ from isotop.model import Plot
 from isotop.views._canyon.history import cards
 from isotop.views._canyon.history.captions import Captions
 from isotop.views._canyon.history.keyframes import KeptLand, unpack
-from isotop.views._canyon.history.panels import Panels
 from isotop.views._canyon.history.past_land import PastLand, past_land
 from isotop.views._canyon.history.strata import Column
 

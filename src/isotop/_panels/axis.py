@@ -1,7 +1,9 @@
-"""Time axes: steps and marks that fall on round local times."""
+"""The axes of charts: steps and marks that fall on round local times, and their words."""
 
 import math
 import time
+
+from isotop._base import times
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
 _ROUND_STEPS = (
@@ -35,6 +37,15 @@ def ticks(start: float, end: float, most: int) -> tuple[tuple[float, str], ...]:
             text = day if midnight else time.strftime("%H:%M", local)
             marks.append(((wall - start) / (end - start), text))
     return tuple(marks)
+
+
+def span_title(start: float, end: float) -> str:
+    """In whole minutes, rounded outwards."""
+    return times.brief_span(start, max(math.ceil((end - 1) / 60), start // 60 + 1) * 60)
+
+
+def cores(load: float) -> str:
+    return f"{load:.{2 if load < 10 else 1}f} cores"
 
 
 def _floor(wall: float, step: float) -> float:

@@ -11,12 +11,12 @@ from isotop._insight.history import HistoryReader
 from isotop._insight.load import Bin, Loads
 from isotop._insight.ranking import RankedPlot, Ranking, ranking
 from isotop._names.naming import Naming
+from isotop._panels import axis
+from isotop._panels.axis import cores, span_title
 from isotop._record.events import OOM
 from isotop._record.usage import Usage
 from isotop._scene import KIND_COLOURS, Entry, Lead, Listing, Place, Timeline, TimelineLayer
 from isotop.model import Plot
-from isotop.views._canyon.history import axis
-from isotop.views._canyon.history.cards import cores, span_title
 
 #: "Now" is the mean of this much, which is steady enough to read.
 _PRESENT_SECONDS = 3.0
