@@ -10,7 +10,8 @@ from history import record_a_year
 
 from isotop._insight.history import HistoryReader
 from isotop._names.naming import PLAIN
-from isotop._panels.panels import Panels
+from isotop._panels.listing import listing
+from isotop._panels.timeline import Timelines
 from isotop._record.chronicle.store import Chronicle
 from isotop._record.location import Files
 from isotop._scene import Scene
@@ -27,16 +28,17 @@ def rows() -> list[Row]:
         files = Files(Path(directory, "canyon-year.bin"))
         record_a_year(files)
         history = HistoryReader(Chronicle(files))
-        panels, relief = Panels(history, PLAIN), Canyon().scene(1).relief
-        panels.now = history.head().last.wall
+        timelines, relief = Timelines(history, PLAIN), Canyon().scene(1).relief
+        now = history.head().last.wall
         began = time.perf_counter()
-        walls = itertools.cycle(panels.timeline().walls[::7])
+        walls = itertools.cycle(timelines.at(now, None).walls[::7])
         opening = time.perf_counter() - began
         lettering, hud = lettering_for(1920, 1080), Hud()
 
         def move() -> None:
-            panels.cursor = next(walls)
-            overlay = Overlay(menu=Top(panels.listing("cpu")), timeline=panels.timeline())
+            wall = next(walls)
+            top = Top(listing(history, PLAIN, "cpu", wall))
+            overlay = Overlay(menu=top, timeline=timelines.at(now, wall))
             metrics = lettering.metrics(1920, 1080)
             sprites(
                 hud.layout(Scene(relief), relief.heights, Camera(), metrics, overlay), lettering

@@ -21,6 +21,8 @@ from isotop.views._protocol import TICK_SECONDS, SavedView, View
 TICK_MS = round(TICK_SECONDS * 1000)
 #: A sample this late means that the process was stopped, or cannot keep up.
 _STALL_MS, _STALL_SAMPLES = 2000, 20
+#: "Now" in the list is the mean of this much, which is steady enough to read.
+_RECENT_SECONDS = 3.0
 
 
 class Session:
@@ -50,6 +52,8 @@ class Session:
         self.away_since: float | None = None
         self.land_store = land_store
         self.history = HistoryReader(land_store.recorder.chronicle if land_store else None)
+        #: The samples of the last few seconds.
+        self.recent: deque[Usage] = deque(maxlen=100)
         self._meter = meter or Meter()
         self._source = source
         self._views = dict(views)
@@ -174,6 +178,10 @@ class Session:
         usage = self._meter.measure(snapshot)
         if self.land_store:
             usage = self.land_store.recorder.note(usage)
+        recent = self.recent
+        recent.append(usage)
+        while sum(each.seconds for each in recent) - recent[0].seconds >= _RECENT_SECONDS:
+            recent.popleft()
         for name, view in self._views.items():
             if name not in self._saved:
                 view.take(usage)

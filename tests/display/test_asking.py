@@ -1,18 +1,25 @@
 """Each question about what happened, put to a viewer in at most three actions."""
 
 import os
+import queue
+import threading
 import time
+from unittest import mock
 
 import chronicles
 import pytest
 from days import BURSTING, LEAK, LEAKING, MINUTES, at, recorded_day
+from helpers import PATIENCE, wait_for
 from hypothesis import given
 from hypothesis import strategies as st
 from stage import Stage, relief, words
 
+from isotop._base import abandoning
+from isotop._base.errors import Unreadable
 from isotop._commands import absence
-from isotop._display.viewer.events import Wheel
+from isotop._display.viewer.events import Key, Wheel
 from isotop._display.viewer.explorer import WELCOME_SECONDS
+from isotop._record.chronicle.store import Chronicle
 from isotop._record.location import this_machine
 from isotop._record.recorder import Recorder
 from isotop._scene import Entry, Listing, Place, Scene, Timeline, TimelineLayer
@@ -22,6 +29,7 @@ from isotop.render._hud.layout import Hud, Overlay
 from isotop.render._hud.lists import Menu, Top
 from isotop.render._hud.marks import Graph, Metrics, Text
 from isotop.render._hud.sprites import sprites
+from isotop.views._canyon.history import travel
 
 zone = chronicles.zone
 TERMINAL = Metrics(80, 24, (160, 96))
@@ -128,7 +136,7 @@ def test_someone_who_has_been_away_is_told_and_led_to_the_time_and_place(look):
     stage.press("enter", then=3)
     assert stage.frame.camera.target[:2] == LEAK.cell
     assert stage.viewer._explorer.timeline_state.timeline.shown == "Wed 15 Nov 00:09"
-    assert at(LEAKING[-1]) == stage.session.view.panels.cursor
+    assert at(LEAKING[-1]) == stage.session.view.viewed_time
     assert {"memory then", "2.0 GiB"} <= set(stage.words)
 
 
@@ -143,6 +151,124 @@ def test_the_welcome_leaves_by_itself_and_there_is_none_when_nothing_happened(lo
     assert not stage.says("While you were away")
     stage.press("u", then=0.2)
     assert stage.says("What happened in the last 24 hours")
+
+
+class Gate:
+    """Holds up the next read of history by a question, until that is abandoned."""
+
+    def __init__(self, monkeypatch):
+        self.reached, self.outcomes = threading.Event(), queue.SimpleQueue()
+        read = Chronicle.read
+
+        def held(chronicle, question):
+            abandoned = abandoning.signal.get()
+            if abandoned is None or self.reached.is_set():
+                return read(chronicle, question)
+            self.reached.set()
+            self.outcomes.put(abandoned.wait(PATIENCE))
+            try:
+                return read(chronicle, question)
+            except abandoning.Abandoned:
+                self.outcomes.put("stopped")
+                raise
+
+        monkeypatch.setattr(Chronicle, "read", held)
+
+    def was_abandoned(self):
+        return self.outcomes.get(timeout=2 * PATIENCE)
+
+
+def draw_until(stage, condition):
+    """`Stage.run` would wait for every question."""
+
+    def met():
+        stage.now += 0.05
+        if shot := stage.viewer.draw():
+            stage.shots.append(shot)
+        return condition()
+
+    wait_for(met)
+
+
+@pytest.fixture(scope="module")
+def sampling_session():
+    return recorded_day(sample_ms=20)
+
+
+@pytest.mark.parametrize("key", ["u", "c", "h", "y", "["])
+def test_samples_go_on_during_a_question_and_closing_abandons_it(
+    sampling_session, monkeypatch, key
+):
+    session = sampling_session
+    stage, gate = Stage(session=session), Gate(monkeypatch)
+    with stage.viewer:
+        stage.viewer.handle(Key(key))
+        draw_until(stage, gate.reached.is_set)
+        for _ in range(3):
+            last = session.view.cursor
+            wait_for(lambda: session.view.cursor != last)  # noqa: B023
+    session.view.history.dated = False
+    assert gate.was_abandoned()
+
+
+def test_the_list_goes_on_beside_a_slow_digest_which_escape_stops(look, monkeypatch):
+    stage = look()
+    stage.press("m", then=0.1)
+    gate = Gate(monkeypatch)
+    stage.viewer.handle(Key("u"))
+    stage.viewer._explorer.timeline_state._asked_at = stage.now  # so the digest reads first
+    draw_until(stage, lambda: gate.reached.is_set() and stage.says("reading history"))
+    stage.viewer.handle(Key("c"))
+    draw_until(stage, lambda: stage.says("Top by CPU, now"))
+    assert gate.outcomes.empty()
+    stage.press("escape", then=0.1)
+    assert gate.was_abandoned()
+    assert gate.outcomes.get(timeout=PATIENCE) == "stopped"
+    assert not stage.says("reading history")
+
+
+@pytest.mark.parametrize(
+    ("keys", "answer"),
+    [
+        (["c"], "Top by CPU, now"),
+        (["h"], "top 1.85 cores"),
+        (["u"], "What happened"),
+        (["y"], "strata = history"),
+        (["["], "the land as it was"),
+        ([], "While you were away"),
+    ],
+)
+def test_history_that_cannot_be_read_is_said_to_be_so_and_is_read_again(
+    look, session, monkeypatch, keys, answer
+):
+    def fail(chronicle, question):
+        raise Unreadable("the file is locked")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Chronicle, "read", fail)
+        stage = look(away_since=None if keys else at(60))
+        stage.viewer.resize(stage.metrics)
+        stage.press(*keys, then=0.3)
+        assert stage.says("the file is locked")
+        assert not stage.says(answer)
+    if keys in (["u"], ["["]):
+        stage.press(*keys, then=0.3)
+    else:
+        session.view.history._forget()  # as 15 seconds of samples would
+        stage.run(40, step=20)
+    session.view.history.dated = False
+    assert stage.says(answer)
+    assert not stage.says("the file is locked") or keys in (["u"], ["["])
+
+
+def test_the_inspector_gives_no_past_that_it_cannot_read(look, monkeypatch):
+    stage = look()
+    stage.press("m", "[", then=0.3)
+    stage.viewer.resize(stage.metrics)
+    monkeypatch.setattr(travel, "past_usage", mock.Mock(side_effect=Unreadable("it is locked")))
+    stage.press("enter", then=0.5)
+    assert {"unknown", "it is locked"} <= set(stage.words)
+    assert not stage.says("memory then")
 
 
 def test_an_absence_runs_from_the_end_of_the_last_viewer():

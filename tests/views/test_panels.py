@@ -1,7 +1,5 @@
 """The list, the timeline, and the canyon's answers about the past."""
 
-import copy
-
 import chronicles
 import pytest
 from days import BEGAN, BURST, BURSTING, DATABASE, LEAK, LEAKING, MINUTES, WRITING, at, recorded_day
@@ -9,9 +7,11 @@ from machines import Machine, plot_at, watch
 
 from isotop._base.times import Span
 from isotop._display.viewer.glossary import meaning_of
-from isotop._names.naming import HIDDEN, Naming, Rule
+from isotop._names.naming import HIDDEN, PLAIN, Naming, Rule
 from isotop._panels import axis
-from isotop._panels.panels import Panels
+from isotop._panels.leads import leads
+from isotop._panels.listing import listing
+from isotop._panels.timeline import Timelines
 from isotop.sources import DemoSource
 from isotop.views.canyon import Canyon
 from isotop.views.river import River
@@ -32,20 +32,30 @@ def canyon(recorded, zone):
     recorded.view.act("now")
 
 
-def table(listing):
+@pytest.fixture
+def now(canyon):
+    return canyon.cursor.wall
+
+
+@pytest.fixture
+def timelines(recorded):
+    return Timelines(recorded.history, PLAIN)
+
+
+def table(listed):
     return {
-        entry.place.text: dict(zip(listing.headings, entry.cells, strict=True))
-        for entry in listing.entries
+        entry.place.text: dict(zip(listed.headings, entry.cells, strict=True))
+        for entry in listed.entries
     }
 
 
-def test_the_list_shows_what_is_busy_now_and_what_a_job_has_cost(canyon):
-    listing = canyon.panels.listing("cpu")
-    assert (listing.title, listing.totals) == (
+def test_the_list_shows_what_is_busy_now_and_what_a_job_has_cost(recorded, now):
+    listed = listing(recorded.history, PLAIN, "cpu", now, recorded.recent)
+    assert (listed.title, listed.totals) == (
         "Top by CPU, now",
         "1.00 cores, 4.0 GiB of 16.0 GiB, disk 0 KiB/s",
     )
-    assert table(listing) == {
+    assert table(listed) == {
         "postgres": {
             "CPU": "100%",
             "MEMORY": "3.0 GiB",
@@ -61,34 +71,31 @@ def test_the_list_shows_what_is_busy_now_and_what_a_job_has_cost(canyon):
             "PID": "101",
         },
     }
-    assert listing.entries[0].place[1:3] == DATABASE.cell
+    assert listed.entries[0].place[1:3] == DATABASE.cell
 
 
-def test_the_list_follows_the_time_being_shown(canyon):
-    canyon.travel(at(LEAKING[-1]))
-    listing = canyon.panels.listing("memory")
-    assert "PID" not in listing.headings
-    assert listing.title == "Top by memory, Wed 15 Nov 00:09 to 00:10"
-    assert table(listing)["leaky"]["PEAK"] == "2.0 GiB"
-    trend = listing.entries[1].trend
+def test_the_list_follows_the_time_being_shown(recorded, zone):
+    listed = listing(recorded.history, PLAIN, "memory", at(LEAKING[-1]))
+    assert "PID" not in listed.headings
+    assert listed.title == "Top by memory, Wed 15 Nov 00:09 to 00:10"
+    assert table(listed)["leaky"]["PEAK"] == "2.0 GiB"
+    trend = listed.entries[1].trend
     assert trend == pytest.approx([(step + 1) / 30 for step in range(30)])
 
-    canyon.travel(at(WRITING[1]))
-    (row,) = table(canyon.panels.listing("disk")).items()
+    (row,) = table(listing(recorded.history, PLAIN, "disk", at(WRITING[1]))).items()
     assert (row[0], row[1]["DISK/S"], row[1]["30 MIN"]) == ("dd", "10 MiB", "1.2 GiB")
 
 
-def test_a_hidden_plot_is_listed_without_its_name_or_pids(recorded, zone):
-    panels = Panels(recorded.history, Naming([Rule("postgres", HIDDEN)]))
-    panels.now, panels._recent = recorded.view.panels.now, recorded.view.panels._recent
-    assert table(panels.listing("cpu"))[HIDDEN]["PID"] == "-"
-    assert "postgres" not in repr(
-        (panels.listing("cpu"), panels.timeline(), panels.digest(0, True))
-    )
+def test_a_hidden_plot_is_listed_without_its_name_or_pids(recorded, now):
+    source = recorded.history, Naming([Rule("postgres", HIDDEN)])
+    listed = listing(*source, "cpu", now, recorded.recent)
+    assert table(listed)[HIDDEN]["PID"] == "-"
+    shown = listed, Timelines(*source).at(now, None), leads(*source, now, 0, True)
+    assert "postgres" not in repr(shown)
 
 
-def test_the_timeline_stacks_the_top_plots_and_a_spike_names_its_cause(canyon):
-    timeline = canyon.panels.timeline()
+def test_the_timeline_stacks_the_top_plots_and_a_spike_names_its_cause(timelines, now):
+    timeline = timelines.at(now, None)
     assert [layer.name for layer in timeline.layers] == ["postgres", "burst", "backup-job"]
     stacked = [sum(each) for each in zip(*(layer.values for layer in timeline.layers), strict=True)]
     assert stacked == pytest.approx(timeline.activity)
@@ -101,23 +108,22 @@ def test_the_timeline_stacks_the_top_plots_and_a_spike_names_its_cause(canyon):
     assert (pytest.approx(120 / (MINUTES + 1)), "15 Nov") in timeline.ticks
 
 
-def test_a_coarse_stretch_leads_to_the_minute_of_its_spike(canyon):
-    timeline = canyon.panels.timeline(Span(BEGAN - 86400, BEGAN + 60 * MINUTES))
+def test_a_coarse_stretch_leads_to_the_minute_of_its_spike(timelines, now):
+    timeline = timelines.at(now, None, Span(BEGAN - 86400, BEGAN + 60 * MINUTES))
     spike = timeline.activity.index(max(timeline.activity))
     assert timeline.walls[spike] in map(at, BURSTING)
     assert timeline.readings[0].endswith("not recorded")
 
 
-def test_the_timeline_zooms_about_a_place_and_no_further_than_history(canyon):
-    panels = copy.copy(canyon.panels)
+def test_the_timeline_zooms_about_a_place_and_no_further_than_history(timelines, now):
     for _ in range(5):
-        panels.zoom(1, 0.25)
-    walls = panels.timeline().walls
+        timelines.zoom(now, None, 1, 0.25)
+    walls = timelines.at(now, None).walls
     assert len(walls) in (60, 61)
     assert walls[len(walls) // 4] == pytest.approx(at(MINUTES / 4), abs=90)
     for _ in range(20):
-        panels.zoom(-1, None)
-    assert len(panels.timeline().walls) == MINUTES + 1
+        timelines.zoom(now, None, -1, None)
+    assert len(timelines.at(now, None).walls) == MINUTES + 1
 
 
 @pytest.mark.parametrize("rule", ["UTC0", chronicles.INDIA, chronicles.BERLIN])
@@ -162,15 +168,15 @@ def test_a_band_of_under_a_minute_still_spans_one(canyon):
     assert title == "Wed 15 Nov 02:00 to 02:01"
 
 
-def test_the_digest_leads_to_each_things_time_and_place(canyon):
-    _, leads = canyon.panels.digest(None, False)
-    found = {lead.place.text: lead for lead in leads}
+def test_the_digest_leads_to_each_things_time_and_place(recorded, now):
+    _, told = leads(recorded.history, PLAIN, now, None, False)
+    found = {lead.place.text: lead for lead in told}
     assert found["leaky"].wall == at(LEAKING[-1])
     assert found["burst"].wall in map(at, BURSTING)
     assert found["dd"].wall in map(at, WRITING)
     assert found["leaky"].place[1:3] == LEAK.cell
-    title, leads = canyon.panels.digest(at(160), True)
-    assert (title, [lead.place.text for lead in leads]) == (
+    title, told = leads(recorded.history, PLAIN, now, at(160), True)
+    assert (title, [lead.place.text for lead in told]) == (
         "While you were away, since Wed 15 Nov 00:40",
         ["dd"],
     )

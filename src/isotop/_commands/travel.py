@@ -7,6 +7,7 @@ from isotop._base import progress, times
 from isotop._base.errors import Failure, UsageError
 from isotop._commands import moments
 from isotop._commands.options import Options
+from isotop._panels.timeline import Timelines
 from isotop._scene import Scene, Timeline
 from isotop._session import Session
 
@@ -36,15 +37,14 @@ def timelapse(options: Options, session: Session, renderer: "Renderer") -> None:
         raise Failure(session.history.why_no_land())
     kept = sorted({*outline.keyframes, view.cursor.wall})
     walls = evenly_spaced(_within(moments.span(options), kept), outline.gaps)
+    now, timelines = view.cursor.wall, Timelines(session.history, view.naming)
 
     def scene_at(wall: float, detail: int) -> Scene:
         view.travel(wall)
         return view.scene(detail)
 
     def timeline_at(wall: float) -> Timeline:
-        view.panels.cursor = wall
-        timeline = view.panels.timeline(times.Span(walls[0], walls[-1]))
-        assert timeline
+        timeline = timelines.at(now, wall, times.Span(walls[0], walls[-1]))
         return timeline._replace(layers=()) if options.no_legend else timeline  # they are named
 
     film = Film(walls, outline.gaps, scene_at, timeline_at)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from isotop._base import abandoning
 from isotop._names.naming import Naming
 from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.measures import CPU
@@ -101,15 +102,17 @@ class Loads:
 
     def _busiest_in(self, txn: ReadTransaction, header: PeriodHeader) -> list[tuple[str, int]]:
         key = (header.start, header.end, header.seconds, *header.cpu_by_kind)
-        if key not in self._busiest:
+        if (busiest := self._busiest.get(key)) is None:
+            abandoning.check()
             if len(self._busiest) > _MOST_REMEMBERED:
                 self._busiest.clear()
             plots, columns = txn.columns([header])
             used, labelled = columns[CPU], list(plots)
             rows = sorted(range(len(used)), key=used.__getitem__, reverse=True)[:_NAMED]
             label = self._naming.label
-            self._busiest[key] = [(label(labelled[row]), used[row]) for row in rows if used[row]]
-        return self._busiest[key]
+            busiest = [(label(labelled[row]), used[row]) for row in rows if used[row]]
+            self._busiest[key] = busiest
+        return busiest
 
 
 def _leaders(loads: Sequence[dict[str, float]]) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
+from isotop._base import abandoning
 from isotop._insight.load import shares
 from isotop._names.naming import HIDDEN, Naming
 from isotop._record.chronicle.read_transaction import ReadTransaction
@@ -102,6 +103,7 @@ def _add_period(
     order: str,
     figures: Callable[[Plot, int], RankedPlot],
 ) -> None:
+    abandoning.check()
     within = sum(share for _, share in spread)
     peaks: dict[int, float] = {}
     for plot, row in txn.rows(header):

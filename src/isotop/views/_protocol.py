@@ -1,17 +1,19 @@
 """What the session and the displays ask of a view. A view is used by one thread at a time."""
 
-from collections.abc import Iterable
-from typing import Protocol, runtime_checkable
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol, runtime_checkable
 
 from isotop._base.check import Check
 from isotop._insight.history import HistoryReader
+from isotop._names.naming import Naming
 from isotop._numeric.arrays import Array
-from isotop._panels.panels import Panels
 from isotop._record.usage import Estimate, Moment, State, Totals, Usage
 from isotop._scene import Card, Place, Point, Scene
 from isotop.model import Snapshot
 
 TICK_SECONDS = 0.1
+#: Does a read of history and returns its result. Meanwhile it may give the view samples and steps.
+RunRead = Callable[[Callable[[], Any]], Any]
 
 
 class View(Protocol):
@@ -57,13 +59,18 @@ class SavedView(View, Protocol):
     rate: float
     #: Makes a land that is loaded from nothing its machine's own.
     seed: int
+    naming: Naming
 
     @property
     def cursor(self) -> Moment | None:
         """The last sample that it has taken in."""
 
     @property
-    def panels(self) -> Panels: ...
+    def viewed_time(self) -> float | None:
+        """The past time being shown, if one is. Setting it leaves the land as it is."""
+
+    @viewed_time.setter
+    def viewed_time(self, wall: float | None) -> None: ...
 
     def dump(self) -> State: ...
 
@@ -78,7 +85,7 @@ class SavedView(View, Protocol):
 
     def totals(self) -> Totals: ...
 
-    def consult(self, history: HistoryReader) -> None:
+    def consult(self, history: HistoryReader, run: RunRead = ...) -> None:
         """Show the past from this."""
 
     def keyframe(self, squeeze: bool) -> bytes:

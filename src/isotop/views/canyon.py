@@ -1,5 +1,6 @@
 """The canyon: memory lifts mesas, and CPU time falls as rain that carves them."""
 
+import operator
 from collections.abc import Iterable
 
 import numpy as np
@@ -14,7 +15,6 @@ from isotop._geology.canyon.terrain import STEP_SECONDS, Terrain
 from isotop._insight.history import HistoryReader
 from isotop._names.naming import PLAIN, Naming
 from isotop._numeric.arrays import Array
-from isotop._panels.panels import Panels
 from isotop._record import gaps
 from isotop._record.estimate import usual_day
 from isotop._record.usage import Estimate, Moment, State, Totals, Usage
@@ -37,7 +37,7 @@ from isotop.views._canyon.storms import Weather
 from isotop.views._canyon.territory import Territories
 from isotop.views._canyon.trails import RunningWater
 from isotop.views._metered import Metered
-from isotop.views._protocol import TICK_SECONDS
+from isotop.views._protocol import TICK_SECONDS, RunRead
 
 __all__ = ["Canyon"]
 
@@ -69,7 +69,7 @@ class Canyon(Metered):
             self.rate = checked.number("rate", rate, _SLOWEST_RATE, RATES[1])
         dated = checked.choice("strata", strata, ("decorative", "history")) == "history"
         self.history = CanyonHistory(dated, naming)
-        self._naming = naming
+        self.naming = naming
         # The demo's CPU time already runs in model time.
         self._gain = 1.0 if demo else self.rate
         self._tick_ms = round(self.rate * TICK_SECONDS * 1000)
@@ -86,8 +86,12 @@ class Canyon(Metered):
         self._adopt(Terrain(seed), Tally(), PlotBook())
 
     @property
-    def panels(self) -> Panels:
-        return self.history.panels
+    def viewed_time(self) -> float | None:
+        return self.history.viewed_time
+
+    @viewed_time.setter
+    def viewed_time(self, wall: float | None) -> None:
+        self.history.viewed_time = wall
 
     @property
     def cursor(self) -> Moment | None:
@@ -133,7 +137,7 @@ class Canyon(Metered):
 
     def scene(self, detail: int = 4) -> Scene:
         clock, history = self._clock, self.history
-        past, picture = history.past, self._picture()
+        past, picture, timeline = history.past, self._picture(), history.timeline()
         return Scene(
             picture.relief(detail, history.strata()),
             clock,
@@ -142,7 +146,7 @@ class Canyon(Metered):
             legend=self._legend(),
             key=legend.KEY,
             scale=history.scale(),
-            timeline=history.timeline(),
+            timeline=timeline,
             lively=self.rate >= _LIVELY_RATE and not past,
             storms=() if past else self._weather.storms(),
         )
@@ -157,7 +161,7 @@ class Canyon(Metered):
         now = PastLand(self._terrain, self._book, self._mesas, None, self._territories)
         at = history.then(self._terrain) or now
         inspector = Inspector(
-            at.terrain, at.book, at.mesas, history.charts, self._naming, at.territories, at.cores
+            at.terrain, at.book, at.mesas, history.charts, self.naming, at.territories, at.cores
         )
         card = inspector.describe(point, brief)
         if card and band:
@@ -169,9 +173,9 @@ class Canyon(Metered):
         self._picture()
         past, then = self.history.past, self.history.then(self._terrain)
         if past and then:
-            return labels.find(query, then.book, past.labels, 0, self._naming)
+            return labels.find(query, then.book, past.labels, 0, self.naming)
         return labels.find(
-            query, self._book, self._labels, self._terrain.books.model_ms, self._naming
+            query, self._book, self._labels, self._terrain.books.model_ms, self.naming
         )
 
     def act(self, action: str) -> str | None:
@@ -179,8 +183,8 @@ class Canyon(Metered):
             self._held = action == "hold"
         return self.history.act(action)
 
-    def consult(self, history: HistoryReader) -> None:
-        self.history.consult(history)
+    def consult(self, history: HistoryReader, run: RunRead = operator.call) -> None:
+        self.history.consult(history, run)
 
     def keyframe(self, squeeze: bool) -> bytes:
         named = labels.labels(self._terrain, self._book, self._mesas, (), Deferred())
@@ -276,7 +280,7 @@ class Canyon(Metered):
             self._painted_step, self._painted_second = model_step, second
         if second >= self._labelled_second + _LABEL_SECONDS:
             self._labelled_second = second
-            terrain, book, naming = self._terrain, self._book, self._naming
+            terrain, book, naming = self._terrain, self._book, self.naming
             # Gorges are dear to find, and stay where they are until the land is painted again.
             if self._unsurveyed or not any(p.sunken for p in self._carved):
                 self._carved = labels.carved(terrain, book, self._carved, naming)
@@ -285,7 +289,7 @@ class Canyon(Metered):
         return self._present
 
     def _with_storms(self) -> tuple[Place, ...]:
-        return labels.with_storms(self._labels, self._weather.stormy, self._book, self._naming)
+        return labels.with_storms(self._labels, self._weather.stormy, self._book, self.naming)
 
     def _legend(self) -> tuple[str, ...]:
         mapping = (*legend.MAPPING, *self.history.legend())

@@ -3,13 +3,17 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from isotop._base.errors import Unreadable
 from isotop._display.viewer.dialogs import Dialog, DigestDialog, Help, Picker, Search, TopList
 from isotop._display.viewer.feed import Feed
+from isotop._display.viewer.question import Question
 from isotop._display.viewer.rig import Rig
 from isotop._display.viewer.session_thread import SessionThread
 from isotop._display.viewer.timeline_state import TimelineState
+from isotop._names.naming import PLAIN
+from isotop._panels.leads import leads
 from isotop._scene import Card, Lead, Place, Spotlight
 from isotop.render._hud.layout import PANEL, Overlay
 from isotop.render._picking import Hit, ground, pick
@@ -25,6 +29,16 @@ _TOUR_TURN = 24.0
 #: What happened while the user was away is shown this long, unless they look into it.
 WELCOME_SECONDS = 60.0
 _WELCOME_LEADS, _MOST_LEADS = 4, 12
+_WELCOME_RETRY_SECONDS = 30.0
+_READING = "reading history (Esc stops)"
+
+
+class _PendingDigest(NamedTuple):
+    question: Question[tuple[str, list[Lead]]]
+    #: Whether it is the unasked one, about an absence.
+    welcome: bool
+    #: The dialog that it is to replace. If the user opens another, it is no longer wanted.
+    dialog: Dialog | None
 
 
 class Explorer:
@@ -55,7 +69,11 @@ class Explorer:
         self._match = 0
         #: The next stop's number and time.
         self._tour: tuple[int, float] | None = None
-        self.timeline_state = TimelineState(thread, feed, self.notify, clock)
+        history, saved = session.history, session.saved_view
+        naming = saved.naming if saved else PLAIN
+        self.timeline_state = TimelineState(thread, feed, history, naming, self.notify, clock)
+        self._leads = partial(leads, history, naming)
+        self._digest: _PendingDigest | None = None
         self._historic = session.saved_name
         #: Where on the display the pointer is, for any chart that is or comes under it.
         self._on_display: tuple[float, float] | None = None
@@ -64,11 +82,21 @@ class Explorer:
         self._welcome: tuple[Dialog, float] | None = None
         #: The start of the time that the digest is about, if the user has been away.
         self._away_since = session.away_since
-        self._welcomed = self._away_since is None
+        self._greet_at = math.inf if self._away_since is None else -math.inf
+
+    @property
+    def waiting(self) -> bool:
+        return self._digest is not None or self.timeline_state.waiting
+
+    def close(self) -> None:
+        """Close the panels, and abandon their questions."""
+        self.timeline_state.close()
+        self._abandon_digest()
 
     def overlay(self) -> Overlay:
         notice, until = self._notice
-        notice = notice if self._clock() < until else ""
+        if self._clock() >= until:
+            notice = _READING if self._digest and not self._digest.welcome else ""
         hint = "paused (P resumes)" if self._feed.paused else "? help"
         hover = (*self._pointer, self._hovered) if self._pointer and self._hovered else None
         menu = self._dialog.menu() if self._dialog else None
@@ -107,6 +135,7 @@ class Explorer:
             self.timeline_state.order = None
         self.timeline_state.update(self._view == self._historic)
         self._greet()
+        self._collect_digest()
         self._hover()
 
     def takes(self, key: str) -> bool:
@@ -140,6 +169,7 @@ class Explorer:
 
     def act(self, action: str) -> None:
         if action == "close":
+            self._abandon_digest()
             self.end_tour()
             self.timeline_state.opened &= bool(self._inspected)
             self.timeline_state.refresh()
@@ -197,7 +227,7 @@ class Explorer:
             if not isinstance(self._dialog, TopList):
                 timeline_state.listing, self._dialog = None, TopList(timeline_state, self._visit)
         elif verb == "digest":
-            self._ask_for_digest(_MOST_LEADS, welcome=False)
+            self._ask_for_digest(welcome=False)
         elif verb == "timeline":
             timeline_state.opened = not timeline_state.opened
         elif verb in ("timeline in", "timeline out"):
@@ -212,27 +242,48 @@ class Explorer:
 
     def _greet(self) -> None:
         """Once there is a picture, tell someone who has been away what they missed."""
-        if not self._welcomed and self._feed.scene:
-            self._welcomed = True
-            if self._legend and self._view == self._historic:
-                self._ask_for_digest(_WELCOME_LEADS, welcome=True)
+        if self._clock() >= self._greet_at and self._feed.scene:
+            self._greet_at = math.inf
+            if self._legend and self._view == self._historic and not (self._dialog or self._digest):
+                self._ask_for_digest(welcome=True)
         if self._welcome and self._clock() > self._welcome[1]:
             if self._dialog is self._welcome[0]:
                 self._dialog = None
             self._welcome = None
 
-    def _ask_for_digest(self, most: int, welcome: bool) -> None:
-        def work(session: "Session") -> tuple[str, list[Lead]]:
-            assert session.saved_view
-            return session.saved_view.panels.digest(self._away_since, welcome)
+    def _ask_for_digest(self, welcome: bool) -> None:
+        dialog = self._dialog
 
-        def found(answer: tuple[str, list[Lead]]) -> None:
-            title, leads = answer
-            if not welcome or (leads and not self._dialog):
-                self._dialog = DigestDialog(title, leads[:most], self._follow)
+        def ask(now: float) -> None:
+            self._abandon_digest()
+            question = Question(partial(self._leads, now, self._away_since, welcome))
+            self._digest = _PendingDigest(question, welcome, dialog)
+
+        self._thread.ask(_now, ask)
+
+    def _collect_digest(self) -> None:
+        if not self._digest:
+            return
+        question, welcome, replaced = self._digest
+        if self._dialog is not replaced or self._view != self._historic:
+            self._abandon_digest()
+        elif question.answer.done():
+            self._digest = None
+            try:
+                title, found = question.answer.result()
+            except Unreadable as error:
+                self.notify(str(error))
+                self._greet_at = self._clock() + _WELCOME_RETRY_SECONDS if welcome else math.inf
+                return
+            if found or not welcome:
+                most = _WELCOME_LEADS if welcome else _MOST_LEADS
+                self._dialog = DigestDialog(title, found[:most], self._follow)
                 self._welcome = (self._dialog, self._clock() + WELCOME_SECONDS) if welcome else None
 
-        self._thread.ask(work, found)
+    def _abandon_digest(self) -> None:
+        if self._digest:
+            self._digest.question.abandon()
+        self._digest = None
 
     def _follow(self, lead: Lead) -> None:
         self.end_tour()
@@ -335,4 +386,12 @@ class Explorer:
 
 
 def _describe(hit: Hit, brief: bool, session: "Session") -> Card | None:
-    return session.view.describe(hit.point, hit.on_side, brief)
+    try:
+        return session.view.describe(hit.point, hit.on_side, brief)
+    except Unreadable as error:
+        return Card("unknown", (("why", str(error)),))
+
+
+def _now(session: "Session") -> float:
+    view = session.saved_view
+    return view.cursor.wall if view and view.cursor else 0.0

@@ -1,21 +1,35 @@
 """What the user is asking of history: the time being shown, the timeline and the list."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from isotop._base.errors import Failure
+from isotop._base.errors import Failure, Unreadable
 from isotop._display.viewer.feed import Feed
+from isotop._display.viewer.question import Question
 from isotop._display.viewer.session_thread import SessionThread
+from isotop._insight.history import HistoryReader
+from isotop._names.naming import Naming
+from isotop._panels.listing import listing
+from isotop._panels.timeline import Timelines
+from isotop._record.usage import Usage
 from isotop._scene import Listing, Timeline
 
 if TYPE_CHECKING:
     from isotop._session import Session
 
 _REFRESH_SECONDS = 1.0
-#: Painting a land holds up the panels, so it waits until a drag rests.
+#: Painting a land takes long, so it waits until a drag rests.
 _REST_SECONDS = 0.15
+
+
+class _Times(NamedTuple):
+    """What the panels need from the session's thread."""
+
+    now: float
+    viewed: float | None
+    recent: Sequence[Usage]
 
 
 class TimelineState:
@@ -23,6 +37,8 @@ class TimelineState:
         self,
         thread: SessionThread,
         feed: Feed,
+        history: HistoryReader,
+        naming: Naming,
         notify: Callable[[str], None],
         clock: Callable[[], float],
     ) -> None:
@@ -33,6 +49,11 @@ class TimelineState:
         #: Whether the timeline was asked for. In the past it is shown anyway.
         self.opened = False
         self._thread, self._feed, self._notify, self._clock = thread, feed, notify, clock
+        self._history, self._naming = history, naming
+        self._timelines = Timelines(history, naming)
+        self._question: Question[tuple[Timeline | None, Listing | None]] | None = None
+        #: The arguments of each zoom that the next question is to apply.
+        self._zooms: list[tuple[int, float | None]] = []
         self._in_past = False
         self._asked_at = -math.inf
         self._pending = False
@@ -41,15 +62,16 @@ class TimelineState:
         self._land: tuple[float, float] | None = None
 
     @property
-    def busy(self) -> bool:
-        return self._wanted is not None or self._land is not None
+    def waiting(self) -> bool:
+        return self._question is not None
 
     def refresh(self) -> None:
         self._asked_at = -math.inf
 
     def close(self) -> None:
         self.timeline = self.listing = self.order = None
-        self.opened = self._in_past = False
+        self.opened = self._in_past = self._pending = False
+        self._abandon()
 
     def update(self, active: bool) -> None:
         """Call it before every frame. It is `active` while the view on show has a history."""
@@ -58,14 +80,16 @@ class TimelineState:
             return
         if self._land and self._wanted is None and now - self._land[1] >= _REST_SECONDS:
             self._travel(self._land[0])
+        self._collect()
         wanted = self.opened or self.order or self._in_past or (scene and scene.timeline)
         stale = not self._feed.paused and now - self._asked_at >= _REFRESH_SECONDS
-        if self._wanted is not None or (wanted and (stale or self._asked_at == -math.inf)):
-            work = partial(_panels, self._wanted, self.order, self.opened)
-            self._pending, self._asked_at, self._wanted = True, now, None
-            self._thread.ask(work, self._answered)
-        elif not wanted:
+        if not wanted:
             self.timeline = None
+            self._abandon()
+        due = self._wanted is not None or (wanted and (stale or self._asked_at == -math.inf))
+        if due and not self._question:
+            self._thread.ask(partial(_times, self._wanted), self._ask)
+            self._pending, self._asked_at, self._wanted = True, now, None
 
     def scrub(self, position: float) -> None:
         """Go to a place along the timeline, from 0 to 1. Past its end is the present."""
@@ -88,11 +112,8 @@ class TimelineState:
             self.scrub(position)
 
     def zoom(self, steps: int, about: float | None) -> None:
-        def work(session: "Session") -> None:
-            if view := session.saved_view:
-                view.panels.zoom(steps, about)
-
-        self._thread.ask(work, lambda _: self.refresh())
+        self._zooms.append((steps, about))
+        self.refresh()
 
     def _travel(self, wall: float) -> None:
         self._land = None
@@ -103,22 +124,52 @@ class TimelineState:
         if trouble:
             self._notify(trouble)
 
-    def _answered(self, answer: tuple[Timeline | None, Listing | None, bool]) -> None:
+    def _ask(self, times: _Times | None) -> None:
+        if times and self._pending:
+            self._in_past = times.viewed is not None
+            zooms, self._zooms = self._zooms, []
+            shown = self.opened or self._in_past
+            self._question = Question(partial(self._read, times, zooms, shown, self.order))
         self._pending = False
-        self.timeline, self.listing, self._in_past = answer
+
+    def _read(
+        self, times: _Times, zooms: list[tuple[int, float | None]], shown: bool, order: str | None
+    ) -> tuple[Timeline | None, Listing | None]:
+        """Runs on the question's thread."""
+        now, viewed, recent = times
+        for zoom in zooms:
+            self._timelines.zoom(now, viewed, *zoom)
+        # A history that has ended has no present, so its last period is listed.
+        at = viewed if viewed is not None else now if recent else now - 1e-3
+        return (
+            self._timelines.at(now, viewed) if shown else None,
+            listing(self._history, self._naming, order, at, recent) if order else None,
+        )
+
+    def _collect(self) -> None:
+        if self._question and self._question.answer.done():
+            try:
+                self.timeline, self.listing = self._question.answer.result()
+            except Unreadable as error:
+                self.timeline = self.listing = None
+                self._notify(str(error))
+            self._question = None
+
+    def _abandon(self) -> None:
+        if self._question:
+            self._question.abandon()
+        self._question = None
 
 
-def _panels(
-    wall: float | None, order: str | None, opened: bool, session: "Session"
-) -> tuple[Timeline | None, Listing | None, bool]:
-    if session.saved_view is None:
-        return None, None, False
-    panels = session.saved_view.panels
+def _times(wall: float | None, session: "Session") -> _Times | None:
+    """After going to `wall`, if it is given. None before the first sample."""
+    view = session.saved_view
+    if view is None or view.cursor is None:
+        return None
     if wall is not None:
-        panels.cursor = wall if wall < (panels.now or 0) else None
-    in_past = panels.cursor is not None
-    timeline = panels.timeline() if opened or in_past else None
-    return timeline, panels.listing(order) if order else None, in_past
+        view.viewed_time = wall if wall < view.cursor.wall else None
+    recent = tuple(session.recent) if view.viewed_time is None else ()
+    return _Times(view.cursor.wall, view.viewed_time, recent)
 
 
 def _travel(wall: float, session: "Session") -> str:

@@ -75,7 +75,7 @@ class Viewer:
         self._renderer = renderer
         self._metrics = metrics
         self._clock = clock
-        self._thread = SessionThread(session)
+        self._thread = SessionThread(session, self.notify)
         self._feed = Feed(self._thread)
         self._pacer = Pacer(fps or DEFAULT_FPS, clock(), cpu_clock)
         self._still_worker, self._detailed = StillWorker(), detailed
@@ -104,6 +104,7 @@ class Viewer:
 
     def close(self) -> None:
         """Hand the session back, for its owner to close."""
+        self._explorer.close()
         self._thread.stop()
         self._feed.close()
         self._still_worker.close()
@@ -117,9 +118,8 @@ class Viewer:
     def waiting(self) -> bool:
         """A scene, an answer or a detailed picture is on its way."""
         feed = self._feed
-        return bool(
-            self._thread.waiting or feed.waiting or feed.picking or self._still_worker.waiting
-        )
+        parts = self._thread, self._explorer, feed, self._still_worker
+        return feed.picking or any(part.waiting for part in parts)
 
     def resize(self, metrics: Metrics) -> None:
         """Take a new size. Also draws afresh, so call it whenever the screen has been lost."""

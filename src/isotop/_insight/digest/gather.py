@@ -3,7 +3,7 @@
 import math
 from datetime import date, datetime
 
-from isotop._base import times
+from isotop._base import abandoning, times
 from isotop._base.times import Span
 from isotop._insight.digest.finding import ENDED, GROWTH, NEW, UNITS, Episode, PlotFinding
 from isotop._insight.digest.growth import growths
@@ -55,6 +55,7 @@ def _tells_of(other: Episode, episode: Episode) -> bool:
 
 
 def _in_words(episode: Episode, naming: Naming, last_day: date) -> PlotFinding:
+    abandoning.check()
     kind, plot, start, end, amount, wording, _, fatal, _ = episode
     label = naming.label(plot) if plot else _UNKNOWN
     text = wording.format(who=label, when=_when(start, end, last_day)) + ", then ended" * fatal

@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache, partial
 from operator import itemgetter
 from typing import NamedTuple
 
+from isotop._base import abandoning
 from isotop._base.times import Span
 from isotop._record import measures
 from isotop._record.chronicle.read_transaction import ReadTransaction
@@ -127,6 +128,7 @@ class UsageTable:
         by_plot: defaultdict[Plot, list[int]] = defaultdict(list)
         earlier, owners = list[Plot](), list[list[int]]()
         for place, slot in enumerate(slots):
+            abandoning.check()
             labelled, columns = txn.columns(slot.periods)
             if (plots := list(labelled)) != earlier:
                 earlier, owners = plots, list(map(by_plot.__getitem__, plots))
@@ -144,6 +146,7 @@ class UsageTable:
 
     def closely(self, plot: Plot, first: int, last: int) -> PlotSeries:
         """These slots and a little on either side, by the minute where that is still kept."""
+        abandoning.check()
         since = self.slots[first].start - _MARGIN_SECONDS
         until = self.slots[last].end + _MARGIN_SECONDS
         slots: list[Slot] = []

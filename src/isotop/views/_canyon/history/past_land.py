@@ -6,10 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isotop._geology.canyon.tectonics import TAU_SECONDS
 from isotop._geology.canyon.terrain import Terrain
-from isotop._insight.history import HistoryReader
-from isotop._insight.past_usage import past_usage
+from isotop._insight.past_usage import PastUsage
 from isotop.model import Plot
 from isotop.views._canyon.landscape import Landscape
 from isotop.views._canyon.mesas import Mesas
@@ -27,11 +25,9 @@ class PastLand(NamedTuple):
     territories: Territories
 
 
-def past_land(
-    history: HistoryReader, wall: float, landscape: Landscape, today: Terrain
-) -> PastLand:
+def past_land(used: PastUsage, landscape: Landscape, today: Terrain) -> PastLand:
     """A kept land has no base of its own. Today's stands in, as a base changes only over days."""
-    usage, cores, memory_total = history.read(lambda txn: past_usage(txn, wall, TAU_SECONDS))
+    usage, cores, memory_total = used
     book = PlotBook()
     book.enter(usage, 0)
 

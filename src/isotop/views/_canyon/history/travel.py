@@ -2,17 +2,22 @@
 
 import bisect
 import math
+import operator
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
 from isotop._base import times
-from isotop._base.errors import Failure
+from isotop._base.errors import Failure, Unreadable
+from isotop._geology.canyon.tectonics import TAU_SECONDS
 from isotop._geology.canyon.terrain import Terrain
 from isotop._insight.history import HistoryReader, Outline
 from isotop._insight.labelled import LabelledTotal, labelled
+from isotop._insight.past_usage import past_usage
 from isotop._names.naming import PLAIN, Naming
 from isotop._numeric.arrays import Array
-from isotop._panels.panels import Panels
+from isotop._panels.timeline import Timelines
 from isotop._record.gaps import CLOCK_CHANGE
 from isotop._record.usage import Usage
 from isotop._scene import Card, Chart, Timeline
@@ -22,6 +27,7 @@ from isotop.views._canyon.history.captions import Captions
 from isotop.views._canyon.history.keyframes import KeptLand, unpack
 from isotop.views._canyon.history.past_land import PastLand, past_land
 from isotop.views._canyon.history.strata import Column
+from isotop.views._protocol import RunRead
 
 #: What is drawn from the chronicle is read again after this much recording.
 _REFRESH_SECONDS = 15.0
@@ -30,44 +36,43 @@ _CHARTED_SECONDS = 3 * 86400
 _CHARTED_AFTER_SECONDS = 1800
 _USUAL_TOP = 62.0
 
+Result = TypeVar("Result")
+
 
 class CanyonHistory:
+    """If history cannot be read, a scene or chart goes without it and the legend says why.
+
+    Everything else raises Unreadable.
+    """
+
     def __init__(self, dated: bool = False, naming: Naming = PLAIN) -> None:
         #: Whether the strata tell history.
         self.dated = dated
         #: The land being shown, if it is not the present one.
         self.past: KeptLand | None = None
-        self._source = HistoryReader()
+        #: The time of the present land, and the past time being shown, if one is.
+        self.now: float | None = None
+        self.viewed_time: float | None = None
         self._naming = naming
-        self.panels = Panels(self._source, naming)
-        self._captions = Captions(naming, self._recorded_plots)
         self._read_at = math.nan
         self._outline: Outline | None = None
         self._column: Column | None = None
+        self._unreadable = ""
         self._top: tuple[float, float] = (math.nan, _USUAL_TOP)
         self._then: tuple[tuple[float, float], PastLand] | None = None
         # An open card is asked for again and again, and may take a pass over every period.
         self._charts: dict[tuple[Plot, float], tuple[Chart, ...]] = {}
         self._busiest: dict[tuple[float, float], list[LabelledTotal]] = {}
+        self.consult(HistoryReader())
 
-    @property
-    def now(self) -> float | None:
-        """The time of the present land."""
-        return self.panels.now
-
-    @now.setter
-    def now(self, wall: float | None) -> None:
-        self.panels.now = wall
-
-    def consult(self, source: HistoryReader) -> None:
-        self._source, now = source, self.now
-        self.panels = Panels(source, self._naming)
-        self.now = now
+    def consult(self, source: HistoryReader, run: RunRead = operator.call) -> None:
+        self._source, self._run = source, run
+        self._timelines = Timelines(source, self._naming)
         self._captions = Captions(self._naming, self._recorded_plots)
         self._forget()
 
     def keep_up(self, usage: Usage) -> None:
-        self.panels.keep_up(usage)
+        self.now = usage.end.wall
         if usage.gaps or not abs(usage.end.wall - self._read_at) < _REFRESH_SECONDS:
             self._read_at = usage.end.wall
             self._forget()
@@ -75,9 +80,11 @@ class CanyonHistory:
     def act(self, action: str) -> str | None:
         if action == "strata":
             self.dated = not self.dated
-            return "strata = history: click a band" if self.dated else "strata decorative"
-        if action == "now" and (self.past or self.panels.cursor):
-            self.past = self.panels.cursor = None
+            if not self.dated:
+                return "strata decorative"
+            return "strata = history: click a band" if self._shown_column() else self._unreadable
+        if action == "now" and (self.past or self.viewed_time):
+            self.past = self.viewed_time = None
             return "back to the present"
         if action in ("earlier", "later"):
             return self._step(back=action == "earlier")
@@ -85,7 +92,7 @@ class CanyonHistory:
 
     def outline(self) -> Outline:
         if self._outline is None:
-            self._outline = self._source.outline()
+            self._outline = self._read(self._source.outline)
         return self._outline
 
     def travel(self, wall: float) -> None:
@@ -100,7 +107,7 @@ class CanyonHistory:
         asked, wall = wall, max([wall, *ends])
         # Lands are kept from later than now only if the clock was set back.
         if wall >= now and not any(now < kept <= wall for kept in outline.keyframes):
-            self.past = self.panels.cursor = None
+            self.past = self.viewed_time = None
             return
         index = bisect.bisect_right(outline.keyframes, wall + 1 + 4 * bool(ends))
         if not index:
@@ -110,23 +117,28 @@ class CanyonHistory:
             )
         if not self._show(outline.keyframes[index - 1]):
             raise Failure(f"{self._source.trouble or 'that land cannot be read'}; try another time")
-        self.panels.cursor = asked
+        self.viewed_time = asked
 
     def strata(self) -> Array | None:
-        return self._rock().table if self.dated else None
+        column = self._shown_column()
+        return column.table if column else None
 
     def scale(self) -> tuple[tuple[float, str], ...]:
-        return self._rock().scale() if self.dated else ()
+        column = self._shown_column()
+        return column.scale() if column else ()
 
     def timeline(self) -> Timeline | None:
-        return self.panels.timeline() if self.past else None
+        now, viewed = self.now, self.viewed_time
+        if self.past is None or now is None:
+            return None
+        return self._if_readable(lambda: self._read(lambda: self._timelines.at(now, viewed)))
 
     def legend(self) -> tuple[str, ...]:
-        phrases = ["strata = history" if self.dated else "strata decorative"]
+        phrases = ["strata = history" if self._shown_column() else "strata decorative"]
         if self.past:
             phrases.append(f"the land as it was on {times.brief(self.past.wall)}")
-        if self._source.trouble:
-            phrases.append(self._source.trouble)
+        if trouble := self._unreadable or self._source.trouble:
+            phrases.append(trouble)
         return tuple(phrases)
 
     def describe_band(self, z_with_dip: float, brief: bool) -> Card | None:
@@ -140,34 +152,57 @@ class CanyonHistory:
             return Card(cards.bed_title(bed), colour=colour)
         span = (bed.start, bed.end)
         if span not in self._busiest:
-            self._busiest = {span: labelled(self._source.excerpt(*span).plots, self._naming)}
+            plots = self._read(lambda: labelled(self._source.excerpt(*span).plots, self._naming))
+            self._busiest = {span: plots}
         return cards.bed_card(bed, colour, self._busiest[span])
 
     def charts(self, plot: Plot) -> tuple[Chart, ...]:
         now = self.now
         if now is None:
             return ()
-        cursor = self.panels.cursor
+        viewed = self.viewed_time
         # In the past they reach a little beyond the time shown, so that its end is seen too.
-        end = now if cursor is None else min(cursor + _CHARTED_AFTER_SECONDS, now)
+        end = now if viewed is None else min(viewed + _CHARTED_AFTER_SECONDS, now)
         key = (plot, end // _CHART_REFRESH_SECONDS)
+
+        def read() -> tuple[Chart, ...]:
+            return cards.plot_charts(self._source.course(plot, end - _CHARTED_SECONDS, end), end)
+
         if key not in self._charts:
-            course = self._source.course(plot, end - _CHARTED_SECONDS, end)
-            self._charts = {key: cards.plot_charts(course, end)}
+            if (charts := self._if_readable(lambda: self._read(read))) is None:
+                return ()
+            self._charts = {key: charts}
         return self._charts[key]
 
     def then(self, today: Terrain) -> PastLand | None:
         """The land being shown and its plots, unless that is the present."""
-        past, wall = self.past, self.panels.cursor
+        past, wall = self.past, self.viewed_time
         if past is None or wall is None:
             return None
         if self._then is None or self._then[0] != (past.wall, wall):
-            found = past_land(self._source, wall, past.landscape, today)
-            self._then = (past.wall, wall), found
+            used = self._read(lambda: self._source.read(lambda t: past_usage(t, wall, TAU_SECONDS)))
+            self._then = (past.wall, wall), past_land(used, past.landscape, today)
         return self._then[1]
+
+    def _read(self, read: Callable[[], Result]) -> Result:
+        """Every read goes through here, so that a viewer can go on sampling during it."""
+        result: Result = self._run(read)
+        return result
+
+    def _if_readable(self, make: Callable[[], Result]) -> Result | None:
+        """After a failure, nothing is tried until the next refresh."""
+        try:
+            return None if self._unreadable else make()
+        except Unreadable as error:
+            self._unreadable = str(error)
+            return None
 
     def _forget(self) -> None:
         self._outline = self._column = None
+        self._unreadable = ""
+
+    def _shown_column(self) -> Column | None:
+        return self._if_readable(self._rock) if self.dated else None
 
     def _rock(self) -> Column:
         if self._column is None:
@@ -201,11 +236,11 @@ class CanyonHistory:
     def _show(self, wall: float) -> bool:
         past = self._land(wall)
         if past:
-            self.past, self.panels.cursor = past, wall
+            self.past, self.viewed_time = past, wall
         return past is not None
 
     def _land(self, wall: float) -> KeptLand | None:
-        packed = self._source.land(wall)
+        packed = self._read(lambda: self._source.land(wall))
         if packed is None:
             return None
         try:
@@ -215,4 +250,5 @@ class CanyonHistory:
             return None
 
     def _recorded_plots(self) -> list[Plot]:
-        return [total.plot for total in self._source.excerpt(-math.inf, math.inf).plots]
+        excerpt = self._read(lambda: self._source.excerpt(-math.inf, math.inf))
+        return [total.plot for total in excerpt.plots]

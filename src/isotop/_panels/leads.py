@@ -1,0 +1,35 @@
+"""The digest, with a time and a place to go to for each finding."""
+
+from isotop._base import times
+from isotop._insight.digest import PlotFinding, findings
+from isotop._insight.digest.finding import ENDED, GROWTH, NEW
+from isotop._insight.history import HistoryReader
+from isotop._names.naming import Naming
+from isotop._record.events import OOM
+from isotop._scene import Lead, Place
+
+_DAY = 86_400
+_LONGEST_DIGEST_SECONDS = 31 * _DAY
+
+
+def leads(
+    history: HistoryReader, naming: Naming, now: float, away_since: float | None, only_since: bool
+) -> tuple[str, list[Lead]]:
+    """A title and the findings: of the last day, or of an absence if longer or `only_since`."""
+    since, title = now - _DAY, "What happened in the last 24 hours"
+    if away_since is not None and (only_since or away_since < since):
+        since = max(away_since, now - _LONGEST_DIGEST_SECONDS)
+        title = f"While you were away, since {times.brief(since)}"
+    found = findings(history, times.Span(since, now), naming)
+    return title, [_lead(finding) for finding in found]
+
+
+def _lead(finding: PlotFinding) -> Lead:
+    """It leads to when there was most to see: for what grew or went, its last minute."""
+    wall = (finding.start + finding.end) / 2
+    if finding.kind in (GROWTH, ENDED, OOM):
+        wall = finding.end - 30
+    elif finding.kind == NEW:
+        wall = finding.end + 30
+    place = finding.plot and Place(finding.label, *finding.plot.cell)
+    return Lead(finding.text, wall, place)

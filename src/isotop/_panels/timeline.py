@@ -1,0 +1,103 @@
+"""The timeline: the machine's CPU load, stacked by the plots that shaped it."""
+
+import bisect
+
+from isotop._base import times
+from isotop._insight.history import HistoryReader
+from isotop._insight.load import Bin, Loads
+from isotop._names.naming import Naming
+from isotop._panels import axis
+from isotop._panels.axis import cores, span_title
+from isotop._scene import Timeline, TimelineLayer
+
+_BINS = 300
+_TICKS = 12
+#: Seconds that the timeline can show. It starts at a day.
+_SPANS = tuple(3600.0 * hours for hours in (1, 3, 8, 24, 72, 168, 720, 2160, 8760, 87_600))
+#: Told apart by colour-blind eyes too.
+_LAYER_COLOURS = ((240, 200, 80), (90, 170, 235), (225, 110, 70), (70, 200, 160), (220, 160, 215))
+
+
+class Timelines:
+    """Keeps the zoom, and what it has read. `viewed` is the past time being shown, if one is."""
+
+    def __init__(self, history: HistoryReader, naming: Naming) -> None:
+        self._history = history
+        self._loads = Loads(naming)
+        self._span = _SPANS[3]
+        #: Where the timeline ends, if not at the present.
+        self._end: float | None = None
+        self._drawn: tuple[object, Timeline] | None = None
+        #: The minute in which the start of history was last looked up, and that start.
+        self._start: tuple[float, float] | None = None
+
+    def at(self, now: float, viewed: float | None, span: times.Span | None = None) -> Timeline:
+        """Over a span, or else over the part of history that has been zoomed to."""
+        start, end = span or self._window(now, viewed)
+        first, step, count = axis.bins(start, end, _BINS)
+        # The present changes only the last bin, and little.
+        key = (first, step, count, min(now, end) // max(step / 12, 2))
+        if self._drawn is None or self._drawn[0] != key:
+            self._drawn = key, self._draw(first, step, count)
+        at = now if viewed is None else viewed
+        return self._drawn[1]._replace(
+            shown="now" if viewed is None else times.brief(at),
+            position=(at - first) / (step * count),
+        )
+
+    def zoom(self, now: float, viewed: float | None, steps: int, about: float | None) -> None:
+        """In, or out if `steps` is negative. `about` is a place along it that stays put."""
+        start, end = self._window(now, viewed)
+        whole = now - self._earliest(now)
+        index = min(bisect.bisect_left(_SPANS, end - start - 1), len(_SPANS) - 1) - steps
+        self._span = _SPANS[max(min(index, bisect.bisect_left(_SPANS, whole), len(_SPANS) - 1), 0)]
+        wall = viewed or now if about is None else start + about * (end - start)
+        end = wall + (end - wall) / max(end - start, 1) * self._span
+        self._end = end if end < now - self._span / 50 else None
+
+    def _window(self, now: float, viewed: float | None) -> times.Span:
+        """It follows the time shown, and reaches no further than history does."""
+        end = self._end or now
+        if viewed is not None and not end - self._span <= viewed <= end:
+            end = self._end = viewed + self._span / 2
+        start = max(min(end, now) - self._span, self._earliest(now))
+        return times.Span(start, min(start + self._span, now))
+
+    def _earliest(self, now: float) -> float:
+        if self._start is None or self._start[0] != now // 60:
+            extent = self._history.extent()
+            self._start = now // 60, min(extent.since, now) if extent else now
+        return self._start[1]
+
+    def _draw(self, first: float, step: float, count: int) -> Timeline:
+        load, events = self._history.read(
+            lambda txn: (self._loads.along(txn, first, step, count), txn.events)
+        )
+        last = first + step * count
+        top = max((each.cores or 0 for each in load.bins), default=0) or 1.0
+        layers = (
+            TimelineLayer(label, colour, tuple(value / top for value in values))
+            for (label, values), colour in zip(load.leaders, _LAYER_COLOURS, strict=False)
+        )
+        gaps = (event.start for event in events if event.gap and first <= event.start <= last)
+        return Timeline(
+            times.brief(first),
+            times.brief(last),
+            "",
+            0.0,
+            tuple((each.cores or 0) / top for each in load.bins),
+            tuple((wall - first) / (last - first) for wall in gaps),
+            tuple(layers),
+            cores(top),
+            axis.ticks(first, last, _TICKS),
+            tuple(map(_reading, load.bins)),
+            tuple(each.peak for each in load.bins),
+        )
+
+
+def _reading(stretch: Bin) -> str:
+    when = span_title(stretch.start, stretch.end)
+    if stretch.cores is None:
+        return f"{when}: not recorded"
+    causes = ", ".join(f"{label} {load:.2f}" for label, load in stretch.causes if load >= 0.005)
+    return f"{when}: {cores(stretch.cores)}" + f" ({causes})" * bool(causes)
