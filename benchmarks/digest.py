@@ -1,22 +1,33 @@
 """How well the digest finds what was planted, and how quickly it and a series answer."""
 
+import itertools
 import os
 import resource
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from unittest import mock
 
 from _measure import ISOTOP, Row, median_seconds
 
+from isotop import sources
+from isotop._display.viewer.events import Key
+from isotop._display.viewer.viewer import Viewer
 from isotop._record.chronicle.store import Chronicle
 from isotop._record.location import this_machine
+from isotop._record.recorder import Recorder
+from isotop._session import Session
+from isotop._storage.land_store import LandStore
+from isotop.render._cpu import CpuRenderer
+from isotop.render._hud.fonts import lettering_for
+from isotop.views.canyon import Canyon
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import weeks
+from stage import words
 
 #: The rules were tuned on seeds below 100.
 SEEDS = range(2000, 2020)
@@ -30,7 +41,7 @@ QUESTIONS = (
 
 
 def rows() -> list[Row]:
-    return [*accuracy(), *speed(7, QUESTIONS[:1]), *speed(21, QUESTIONS)]
+    return [*accuracy(), *speed(7, QUESTIONS[:1]), *speed(21, QUESTIONS), *flood()]
 
 
 def accuracy() -> Iterator[Row]:
@@ -68,6 +79,57 @@ def speed(days: int, questions: Sequence[tuple[str, float]]) -> Iterator[Row]:
             seconds = median_seconds(lambda: subprocess.check_output(command), 5, children_cpu)  # noqa: B023
             work = f"`{flags}`, {days} days of {PLOTS} busy plots, CPU time of the whole process"
             yield Row(work, f"{seconds:.2f} s", "", f"{most} s", seconds < most)
+
+
+def flood() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ, XDG_DATA_HOME=home):
+        files = this_machine()
+        files.land.parent.mkdir()
+        weeks.flood(Chronicle(files), (time.time() // 60 - 500) * 60, 500, 200)
+        command = [*ISOTOP, "--digest"]
+        seconds = median_seconds(lambda: subprocess.check_output(command), 3, children_cpu)
+        work = "`--digest`, 200 new plots a minute for 500 minutes, CPU time of the whole process"
+        yield Row(work, f"{seconds:.1f} s", "", "5 s", seconds < 5)
+        yield from beside_a_digest()
+
+
+def beside_a_digest() -> Iterator[Row]:
+    """A viewer samples this machine each second. It shows three digests, and quits in a fourth."""
+    source, canyon, sampled = sources.live(), Canyon(), list[float]()
+    land_store = LandStore(canyon, Recorder(this_machine(), "a benchmark"))
+    session = Session(source, {"canyon": canyon}, "canyon", 1000, land_store)
+    land_store.load()
+    session.run_for(0)
+    sample, shown = source.sample, list[str]()
+    source.sample = lambda elapsed: sampled.append(time.monotonic()) or sample(elapsed)
+    metrics = lettering_for(1280, 720).metrics(1280, 720)
+
+    def draw_until(done: Callable[[], object]) -> None:
+        while not done():
+            time.sleep(viewer.rest())
+            if shot := viewer.draw():
+                shown[:] = words(shot.layout)
+
+    def digest_is_shown() -> bool:
+        return any("What happened" in line for line in shown)
+
+    with Viewer(session, CpuRenderer(), metrics) as viewer:
+        draw_until(lambda: shown and len(sampled) > 3 and not viewer.waiting)
+        del sampled[:-1]
+        for _ in range(3):
+            viewer.handle(Key("u"))
+            draw_until(digest_is_shown)
+            viewer.handle(Key("escape"))
+            draw_until(lambda: not digest_is_shown())
+        viewer.handle(Key("u"))
+        quit_at = time.monotonic() + 0.5
+        draw_until(lambda: time.monotonic() > quit_at)
+    session.close()
+    quitting = time.monotonic() - quit_at
+    longest = max(later - earlier for earlier, later in itertools.pairwise(sampled))
+    work = f"A viewer during that digest: the longest wait between {len(sampled)} samples"
+    yield Row(work, f"{longest:.2f} s", "", "1.5 s", longest < 1.5)
+    yield Row("Quitting and saving during it", f"{quitting:.2f} s", "", "1 s", quitting < 1)
 
 
 def children_cpu() -> float:
