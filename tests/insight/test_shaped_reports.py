@@ -171,6 +171,37 @@ def test_history_that_is_too_coarse_for_a_series_keeps_its_own_periods(monkeypat
     assert "is not kept that finely" in report("--every", "10m")
 
 
+@pytest.mark.parametrize(
+    ("every", "kept", "step", "steps", "first_end"),
+    [
+        ("1h", (60, 120, 60), 60, 290, "2026-06-01T01:00Z"),
+        ("1d", (4, 30, 60), 3600, 24 * 5, "2026-06-02T00:00Z"),
+        ("1mo", (4, 30, 35), 86400, 130, "2026-07-01T00:00Z"),
+    ],
+)
+def test_periods_kept_in_another_zone_stand_as_they_are(
+    monkeypatch, zone, report, rows, every, kept, step, steps, first_end
+):
+    monkeypatch.setattr(thinning, "KEPT_PERIODS", kept)
+    record_a_job(START, steps, step)
+    zone(INDIA)
+    found = rows("start end cpu_seconds", "--every", every)
+    assert found[0] == (START, unix(first_end), (unix(first_end) - START) / 60)
+    assert sum(row[2] for row in found) == steps * step / 60
+    assert [row[1] for row in found[:-1]] == [row[0] for row in found[1:]]
+    assert "so it has its own periods" in report("--every", every)
+
+
+@pytest.mark.parametrize(("late", "noted"), [(2, False), (240, True)])
+def test_samples_that_straddle_the_hour_give_hourly_rows(report, rows, late, noted):
+    record_a_job(START + late, 18, 600)
+    assert rows("start end cpu_seconds", "--every", "1h") == [
+        (START + 3600 * hour, START + 3600 * (hour + 1), 60) for hour in range(3)
+    ]
+    assert ("may count up to 4 m 00 s" in report("--every", "1h")) == noted
+    assert ("Note" in report("--every", "1h")) == noted
+
+
 def test_a_series_that_would_be_too_long_is_refused(monkeypatch, capsys):
     monkeypatch.setattr(series, "MOST_ROWS", 39)
     record()

@@ -1,6 +1,7 @@
 """A span of history cut into equal periods of the local clock."""
 
 import functools
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from isotop._record.measures import CPU
 from isotop._record.periods import PeriodHeader
 
 MOST_ROWS = 200_000
+#: A kept period that crosses a row's edge by less than both of these is taken to fit.
+_NOTICEABLE_SHARE, _NOTICEABLE_SECONDS = 0.02, 900
 _A_MONDAY = datetime(1970, 1, 5)
 
 
@@ -39,7 +42,7 @@ def series(history: HistoryReader, span: Span, every: Length, selection: Selecti
 
     def answer(txn: ReadTransaction) -> ReportSeries:
         periods, count = [], 0
-        groups, too_long = _cut(txn, span, every)
+        groups, notes = _cut(txn, span, every)
         for (start, end), headers in sorted(groups.items()):
             rows: measures.Rows = {}
             cpu_ns = 0
@@ -56,15 +59,15 @@ def series(history: HistoryReader, span: Span, every: Length, selection: Selecti
                     f"the series would have over {MOST_ROWS:,} rows; choose longer periods or a "
                     "shorter span, or narrow it with top, match or by"
                 )
-        return ReportSeries(periods, _coarseness(too_long))
+        return ReportSeries(periods, notes)
 
     return history.read(answer)
 
 
 def _cut(
     txn: ReadTransaction, span: Span, every: Length
-) -> tuple[dict[Span, list[PeriodHeader]], list[PeriodHeader]]:
-    """The headings of each period, and those that are too long for one and so make their own."""
+) -> tuple[dict[Span, list[PeriodHeader]], list[str]]:
+    """The kept periods in each row, and notes. One that fits no row is a row of its own."""
     period_of = functools.partial(_period_of, every=every)
 
     def too_coarse(header: PeriodHeader) -> bool:
@@ -73,20 +76,31 @@ def _cut(
         return header.folded or header.start < span.since or header.end > until
 
     groups: dict[Span, list[PeriodHeader]] = {}
-    too_long = []
+    unfitting, worst_overhang = [], 0.0
+    # What is left of the rows that an unfitting period reaches into.
+    starts, ends = dict[Span, float](), dict[Span, float]()
     for header in txn.cover(span.overlaps, too_coarse):
         period = period_of((header.start + header.end) / 2)
-        if header.end - header.start > (period.until - period.since) * 1.01:
+        length = period.until - period.since
+        share = (header.end - header.start) / length
+        overhang = max(period.since - header.start, header.end - period.until)
+        crosses = overhang >= min(length * _NOTICEABLE_SHARE, _NOTICEABLE_SECONDS)
+        if share > 1.01 or (crosses and share > 0.5):
             period = Span(header.start, header.end)
-            too_long.append(header)
+            unfitting.append(header)
+            starts[period_of(header.end)], ends[period_of(header.start)] = header.end, header.start
+        elif crosses:
+            worst_overhang = max(worst_overhang, overhang)
         groups.setdefault(period, []).append(header)
 
     def clipped(period: Span, headers: list[PeriodHeader]) -> Span:
-        """At the ends of the span, only a part of the period is counted."""
-        since = max(period.since, min(span.since, headers[0].start))
-        return Span(since, min(period.until, max(span.until, *(each.end for each in headers))))
+        """To the part of it that is counted."""
+        since = min(max(span.since, starts.get(period, span.since)), headers[0].start)
+        until = max(min(span.until, ends.get(period, span.until)), *(each.end for each in headers))
+        return Span(max(period.since, since), min(period.until, until))
 
-    return {clipped(*group): group[1] for group in groups.items()}, too_long
+    rows = {clipped(*group): group[1] for group in groups.items()}
+    return rows, list(_notes(unfitting, worst_overhang))
 
 
 def _period_of(wall: float, every: Length) -> Span:
@@ -103,11 +117,15 @@ def _period_of(wall: float, every: Length) -> Span:
     return Span((local - past).timestamp(), (local - past + step).replace(fold=0).timestamp())
 
 
-def _coarseness(too_long: list[PeriodHeader]) -> list[str]:
-    if not too_long:
-        return []
-    longest = max(header.end - header.start for header in too_long)
-    return [
-        f"history from {times.dated(too_long[0].start)} to {times.dated(too_long[-1].end)} is "
-        f"not kept that finely, so it has periods of up to {duration(longest)}"
-    ]
+def _notes(unfitting: list[PeriodHeader], overhang: float) -> Iterator[str]:
+    if unfitting:
+        longest = max(header.end - header.start for header in unfitting)
+        yield (
+            f"history from {times.dated(unfitting[0].start)} to {times.dated(unfitting[-1].end)} "
+            f"is not kept that finely, so it has its own periods, of up to {duration(longest)}"
+        )
+    if overhang:
+        yield (
+            "what is kept does not divide at these periods' edges, so a row may count up to "
+            f"{duration(overhang)} from either side of it"
+        )
