@@ -9,6 +9,8 @@ from typing import NoReturn
 
 from isotop._base import checked, progress
 from isotop._base.errors import Failure, cause_of
+from isotop._base.signals import exit_on_signals
+from isotop._base.text import printable
 from isotop._commands import (
     arguments,
     completion,
@@ -51,10 +53,12 @@ def _main(words: list[str] | None, owns_process: bool) -> int:
             # A run that ends in a picture need hardly scan them at all.
             gc.set_threshold(600_000 if options.output else 100_000, 20, 20)
         run = next((run for name, run in _COMMANDS.items() if getattr(options, name)), _watch)
-        exit_status = run(options) or 0
+        with exit_on_signals():
+            exit_status = run(options) or 0
         if sys.stdout:
             sys.stdout.flush()
-    except SystemExit as finished:  # --help and --version
+    except SystemExit as finished:  # --help, --version, SIGTERM and SIGHUP
+        progress.clear()
         return int(finished.code or 0)
     except KeyboardInterrupt:
         progress.clear()
@@ -96,8 +100,6 @@ def _watch(options: Options) -> None:
 
 
 def _tell(error: Exception, verbose: bool) -> int:
-    from isotop._base.text import printable
-
     if verbose:
         import traceback
 

@@ -81,18 +81,17 @@ def replacing(file: Path, durably: bool = True) -> Iterator[Path]:
     if file.exists() and not os.access(file, os.W_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
     partial = file.with_name(f".isotop-{os.urandom(6).hex()}.partial")
-    descriptor = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
     try:
-        with contextlib.suppress(OSError):  # it may be new, or another's, or on FAT
-            old = file.stat()
-            os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
-            os.fchown(descriptor, old.st_uid, old.st_gid)
-        yield partial
-        if durably:  # some file systems report a full disk only now
-            sync(descriptor)
+        with partial.open("xb") as created:
+            with contextlib.suppress(OSError):  # it may be new, or another's, or on FAT
+                old = file.stat()
+                os.fchmod(created.fileno(), stat.S_IMODE(old.st_mode))
+                os.fchown(created.fileno(), old.st_uid, old.st_gid)
+            yield partial
+            if durably:  # some file systems report a full disk only now
+                sync(created.fileno())
         partial.replace(file)
     finally:
-        os.close(descriptor)
         with contextlib.suppress(OSError):
             partial.unlink()
 

@@ -124,20 +124,23 @@ def _mp4(path: Path, reel: Reel) -> None:
         *("-movflags", "+faststart", "-f", "mp4", f"file:{path}"),
     ]
     with tempfile.TemporaryFile() as log:
-        with (
-            contextlib.suppress(BrokenPipeError),
-            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log) as ffmpeg,
-        ):
+        ffmpeg = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log)
+        try:
             assert ffmpeg.stdin
-            ffmpeg.stdin.writelines(frame.tobytes() for frame in reel.frames)
-            ffmpeg.stdin.writelines([reel.finale.tobytes()] * round(_HOLD_SECONDS * reel.fps))
+            with contextlib.suppress(BrokenPipeError), ffmpeg.stdin as pipe:
+                pipe.writelines(frame.tobytes() for frame in reel.frames)
+                pipe.writelines([reel.finale.tobytes()] * round(_HOLD_SECONDS * reel.fps))
+            ffmpeg.wait()
+        finally:  # if interrupted, it must be gone before its file is removed
+            ffmpeg.kill()
+            ffmpeg.wait()
         log.seek(0)
         said = log.read().decode(errors="replace").strip()
     # Some versions exit with 0 when the end of the file could not be written.
     for number in (errno.ENOSPC, errno.EDQUOT):
         if os.strerror(number) in said:
             raise OSError(number, os.strerror(number))
-    if ffmpeg.wait():
+    if ffmpeg.returncode:
         complaint = said.partition("\n")[0] or "no reason given"
         raise Failure(f"ffmpeg failed: {complaint}; write a .webp or .gif instead")
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from isotop._base import progress
+from isotop._base import progress, signals
 from isotop._display.options import DisplayOptions
 from isotop._display.terminal.canvas import Canvas, TerminalTraits
 from isotop._display.terminal.input import REDRAW, SUSPEND, Parser, Reply
@@ -50,7 +50,10 @@ class _Terminal:
         self._told_to_stop = self._continued = self._lost = False
 
     def run(self) -> None:
-        with self._signals_caught(), progress.diverted(self._note_progress), self._viewer:
+        caught = signals.handled(
+            (signal.SIGTSTP, signal.SIGCONT, signal.SIGQUIT), self._note_signal
+        )
+        with caught, progress.diverted(self._note_progress), self._viewer:
             try:
                 while not self._viewer.done and not self._tty.hung_up:
                     self._turn()
@@ -155,13 +158,6 @@ class _Terminal:
             self._continued = True
         else:
             signal.raise_signal(signal.SIGTERM)
-
-    @contextlib.contextmanager
-    def _signals_caught(self) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            for number in (signal.SIGTSTP, signal.SIGCONT, signal.SIGQUIT):
-                stack.callback(signal.signal, number, signal.signal(number, self._note_signal))
-            yield
 
 
 @contextlib.contextmanager
