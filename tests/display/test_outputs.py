@@ -83,7 +83,7 @@ def test_a_save_asks_for_a_full_sync_where_there_is_one(tmp_path, monkeypatch):
 
 
 def reel(frames, length, fps, finale):
-    return animation.Reel(iter(frames), length, fps, finale)
+    return animation.Animation(iter(frames), length, fps, finale)
 
 
 @pytest.mark.parametrize("suffix", [".gif", ".webp"])

@@ -186,8 +186,8 @@ def test_inline_pictures_are_coarser_on_a_slow_link_and_sharper_at_rest():
     def width_sent(bytes_a_second, fine):
         link = Link({}, Kitty())
         for size in (0, *[100_000] * 8):
-            link.framed(bytes(size), 0.0)
-            link.hear(Reply("status"), 0.3 + size / bytes_a_second)
+            link.with_status_query(bytes(size), 0.0)
+            link.take_reply(Reply("status"), 0.3 + size / bytes_a_second)
         renderer = SimpleNamespace(pixels=lambda _: np.zeros((480, 800, 4), np.uint8))
         canvas = Canvas(TerminalTraits(80, 24, (10, 20), graphics=True), renderer, Kitty())
         shot = Shot(Frame(None, Camera(), 800, 480, fine=fine), Layout())
@@ -208,18 +208,18 @@ def test_in_256_colours_the_land_stands_out_from_all_of_the_sky():
 
 def test_a_lost_answer_costs_a_question_and_never_lets_two_frames_fly():
     link = Link({}, Kitty())
-    link.hear(Reply("status"), 0.0)
-    link.framed(b"frame", 0.0)
-    assert link.reminder(1.0) == b"" and link.reminder(60.0) != b""
+    link.take_reply(Reply("status"), 0.0)
+    link.with_status_query(b"frame", 0.0)
+    assert link.retry_query(1.0) == b"" and link.retry_query(60.0) != b""
     assert not link.ready(600.0)
-    link.hear(Reply("attributes"), 601.0)
+    link.take_reply(Reply("attributes"), 601.0)
     assert link.ready(601.0)
-    link.framed(b"frame", 601.0)
-    link.hear(Reply("attributes"), 602.0)
+    link.with_status_query(b"frame", 601.0)
+    link.take_reply(Reply("attributes"), 602.0)
     assert not link.ready(602.0)
 
 
 def test_a_terminal_that_never_answers_still_gets_frames():
     link = Link({}, Kitty())
-    link.framed(b"frame", 0.0)
+    link.with_status_query(b"frame", 0.0)
     assert not link.ready(0.01) and link.ready(1.0)

@@ -140,7 +140,7 @@ from isotop.views.canyon import Canyon
 
 canyon = Canyon(demo=True)
 canyon.replay(DemoSource(processes=8, time=-30).history(), 0)
-precompile.draw_a_little()
+precompile.run_drawing_kernels()
 fingerprint.of_kernel = lambda kernel, _: print(kernel.__name__)
 pictures.draw(canyon, 800, 450, renderer="cpu")
 """

@@ -53,7 +53,7 @@ def day(text: str, today: date) -> date | None:
 
 
 def weekday(text: str) -> int:
-    return _place_in(_WEEKDAYS, text)
+    return _number_in(_WEEKDAYS, text)
 
 
 def clock(text: str) -> time | None:
@@ -92,13 +92,13 @@ def _date(text: str, today: date) -> date | None:
     for pattern in _DATES:
         if found := re.fullmatch(pattern, text):
             name, number = found["month"], int(found["day"])
-            if month := int(name) if name.isdigit() else _place_in(_MONTHS, name):
+            if month := int(name) if name.isdigit() else _number_in(_MONTHS, name):
                 latest = today.year - ((month, number) > (today.month, today.day))
                 return date(int(found["year"] or latest), month, number)
     return None
 
 
-def _place_in(names: tuple[str, ...], text: str) -> int:
+def _number_in(names: tuple[str, ...], text: str) -> int:
     """Counted from 1, of the name that `text` is or is short for; else 0."""
-    places = (n for n, name in enumerate(names, 1) if len(text) >= 3 and name.startswith(text))
-    return next(places, 0)
+    numbers = (n for n, name in enumerate(names, 1) if len(text) >= 3 and name.startswith(text))
+    return next(numbers, 0)

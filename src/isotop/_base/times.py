@@ -157,13 +157,13 @@ def _parse(text: str, now: float, after: float) -> float:
         return max(now - seconds, 0.0)
     words, zone = _without_zone([word for word in text.replace(",", " ").split() if word != "at"])
     if stated := _stated(words, datetime.fromtimestamp(now, zone), after):
-        return _placed(stated.replace(tzinfo=zone))
+        return _unix_time(stated.replace(tzinfo=zone))
     if re.match(r"\d\d?[-/.]\d\d?[-/.]\d|\d\d?/\d", text):
         raise UsageError("is ambiguous, as day and month change places; write it like 2026-12-24")
     if re.search(r":\d\d( [ap]m)? (?![ap]m)[a-z]{1,4}t$", " ".join(words)):
         raise UsageError("has a zone that is not this machine's; give an offset, as in -0500")
     stated = datetime.fromisoformat(" ".join(words).upper())
-    return _placed(stated.replace(tzinfo=zone) if zone and not stated.tzinfo else stated)
+    return _unix_time(stated.replace(tzinfo=zone) if zone and not stated.tzinfo else stated)
 
 
 def _ago(text: str) -> float | None:
@@ -223,7 +223,7 @@ def _latest(stated: datetime, days_apart: int, now: datetime, after: float) -> d
     return before
 
 
-def _placed(stated: datetime) -> float:
+def _unix_time(stated: datetime) -> float:
     return _in_range(stated.timestamp()) if stated.tzinfo else _local(stated)
 
 

@@ -55,7 +55,7 @@ def still_prepared_alongside(options: Options) -> Iterator[None]:
         textures(still_detail(camera, options.width, options.height))
         # One process compiles one kernel at a time, so that is left to the child.
         if not uncompiled.is_set():
-            _photograph_a_plain()
+            _draw_flat_land()
 
     with compiling.watched_by(uncompiled.set), ThreadPoolExecutor(1) as aside:
         if (os.cpu_count() or 1) > 1 and options.view == SAVED_VIEW:
@@ -63,7 +63,7 @@ def still_prepared_alongside(options: Options) -> Iterator[None]:
         yield
 
 
-def _photograph_a_plain() -> "Scene":
+def _draw_flat_land() -> "Scene":
     import numpy as np
 
     from isotop._base.units import SIZE
@@ -83,7 +83,7 @@ def _photograph_a_plain() -> "Scene":
     return scene
 
 
-def draw_a_little() -> None:
+def run_drawing_kernels() -> None:
     import numpy as np
 
     from isotop._geology.canyon.drainage import upstream
@@ -96,7 +96,7 @@ def draw_a_little() -> None:
     from isotop.render._shading import blend, shade
     from isotop.render._spotlight import spotlit
 
-    scene = _photograph_a_plain()
+    scene = _draw_flat_land()
     upstream(np.zeros((2, 2), np.int32), np.ones((2, 2), np.bool_))  # for the labels
     surface = shade(scene.relief)
     with contextlib.closing(CpuRenderer()) as renderer:
@@ -117,5 +117,5 @@ def _start() -> "subprocess.Popen[bytes]":
 
 if __name__ == "__main__":
     gc.disable()
-    draw_a_little()
+    run_drawing_kernels()
     gc.freeze()

@@ -70,14 +70,14 @@ def as_csv(report: Report, selection: Selection = _ALL, periods: list[Period] | 
     sheet = io.StringIO()
     csv.writer(sheet, lineterminator="\n").writerows(
         (
-            _inert(total.plot.name),
-            _inert(total.plot.cgroup) if total.plot.cgroup else "",
+            _without_formulas(total.plot.name),
+            _without_formulas(total.plot.cgroup) if total.plot.cgroup else "",
             total.kind.name.lower(),
             *(total.plot.cell if selection.by == "plot" else ("", "")),
             _decimal(total.cpu_ns / 1e9),
             _decimal(total.estimated_ns / 1e9),
             total.memory_bytes,
-            _inert(label),
+            _without_formulas(label),
             total.read_bytes,
             total.written_bytes,
             *(() if periods is None else map(_decimal, span)),
@@ -92,7 +92,7 @@ def _decimal(seconds: float) -> str:
     return f"{seconds:.6f}".rstrip("0").removesuffix(".")
 
 
-def _inert(text: str) -> str:
+def _without_formulas(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, and some split cells at semicolons."""
     return ";".join(
         f"'{part}" if part.lstrip(' "').startswith(("=", "+", "-", "@")) else part
@@ -141,7 +141,7 @@ def _headline(report: Report) -> str:
 def _plot_lines(report: Report, selection: Selection) -> list[str]:
     rows = selection.rows(report.totals.plots)
     if not selection.match:
-        rows = _with_a_trace(rows)
+        rows = _with_any_usage(rows)
     most = selection.top or _TABLE_PLOTS
     memory = "PEAK MEMORY" if report.covered else "MEMORY"
     lines = _aligned([_cells(row, report.cpu_ns, memory) for row in rows[:most]], selection)
@@ -156,12 +156,12 @@ def _series_lines(periods: list[Period], selection: Selection) -> list[str]:
     rows = [
         {"FROM": times.dated(period.start), **_cells(row, period.cpu_ns, "PEAK MEMORY")}
         for period in periods
-        for row in _with_a_trace(period.rows)
+        for row in _with_any_usage(period.rows)
     ]
     return _aligned(rows, selection)
 
 
-def _with_a_trace(rows: list[LabelledTotal]) -> list[LabelledTotal]:
+def _with_any_usage(rows: list[LabelledTotal]) -> list[LabelledTotal]:
     """Idle kernel threads, and programs that left no trace, would fill a quiet machine's table."""
     return [row for row in rows if row.total.cpu_ns or row.total.memory_bytes or row.total.traffic]
 

@@ -27,7 +27,7 @@ def go(options: Options, session: Session) -> None:
 
 
 def timelapse(options: Options, session: Session, renderer: "Renderer") -> None:
-    from isotop._display.export.timelapse import DEFAULT_FPS, Film, evenly_spaced, export
+    from isotop._display.export.timelapse import DEFAULT_FPS, KeptLands, evenly_spaced, export
     from isotop._display.viewpoint import chosen_camera
 
     view, outline = session.saved_view, session.history.outline()
@@ -47,10 +47,10 @@ def timelapse(options: Options, session: Session, renderer: "Renderer") -> None:
         timeline = timelines.at(now, wall, times.Span(walls[0], walls[-1]))
         return timeline._replace(layers=()) if options.no_legend else timeline  # they are named
 
-    film = Film(walls, outline.gaps, scene_at, timeline_at)
+    lands = KeptLands(walls, outline.gaps, scene_at, timeline_at)
     size, fps = (options.width, options.height), options.fps or DEFAULT_FPS
     camera = chosen_camera(options.camera)
-    export(film, renderer, options.timelapse, size, fps, not options.no_legend, camera)
+    export(lands, renderer, options.timelapse, size, fps, not options.no_legend, camera)
     view.act("now")
 
 

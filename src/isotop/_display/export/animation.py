@@ -35,12 +35,12 @@ _DITHER_LEVELS = 10
 _BAYER = np.array([[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]])
 
 
-class Reel(NamedTuple):
+class Animation(NamedTuple):
     frames: Iterator[Image.Image]
     length: int
     fps: float
     #: The last frame, drawn ahead. It has every colour that the others need.
-    finale: Image.Image
+    last_frame: Image.Image
 
     def milliseconds(self, step: int) -> list[int]:
         """Of each frame, in whole steps, with no rounding error carried on."""
@@ -62,16 +62,16 @@ def check_format(path: Path) -> None:
         raise Failure("this Pillow was built without WebP; write a .gif")
 
 
-def write(path: Path, reel: Reel) -> None:
+def write(path: Path, animation: Animation) -> None:
     with writing(path) as partial:
-        _WRITERS[path.suffix.lower()](partial, reel)
+        _WRITERS[path.suffix.lower()](partial, animation)
 
 
-def _gif(path: Path, reel: Reel) -> None:
+def _gif(path: Path, animation: Animation) -> None:
     """Frame by frame, as Pillow's own writer would hold them all."""
     # One palette throughout, or the colours flicker.
     colours = _UNCHANGED - len(KIND_COLOURS)
-    palette = reel.finale.quantize(colours, Image.Quantize.MEDIANCUT, kmeans=2)
+    palette = animation.last_frame.quantize(colours, Image.Quantize.MEDIANCUT, kmeans=2)
     key = [channel for colour in KIND_COLOURS for channel in colour]
     palette.putpalette([*key, *(palette.getpalette() or ())][: 3 * _UNCHANGED])
     shown = np.full(palette.size[::-1], _UNCHANGED, np.uint8)
@@ -79,7 +79,7 @@ def _gif(path: Path, reel: Reel) -> None:
     table.putpalette(bytes(palette.getpalette() or ()).ljust(3 * 256, b"\0"))
     with path.open("wb") as file:
         file.writelines(GifImagePlugin.getheader(table, info={"loop": 0})[0])
-        for frame, duration in zip(reel.frames, reel.milliseconds(10), strict=True):
+        for frame, duration in zip(animation.frames, animation.milliseconds(10), strict=True):
             indexes = _dithered(frame, palette)
             changes = Image.fromarray(np.where(indexes == shown, _UNCHANGED, indexes))
             timing = {"duration": duration, "transparency": _UNCHANGED, "disposal": 1}
@@ -96,16 +96,18 @@ def _dithered(frame: Image.Image, palette: Image.Image) -> Array:
     return np.asarray(noisy.quantize(palette=palette, dither=Image.Dither.NONE))
 
 
-def _webp(path: Path, reel: Reel) -> None:
+def _webp(path: Path, animation: Animation) -> None:
     # Pillow's writer would list all frames first, but it seeks through those of one image in turn.
-    film = reel.finale.copy()
-    vars(film).update(n_frames=reel.length, seek=lambda _: film.paste(next(reel.frames, film)))
+    image = animation.last_frame.copy()
+    vars(image).update(
+        n_frames=animation.length, seek=lambda _: image.paste(next(animation.frames, image))
+    )
     # Whole frames cost more than differences, but wipe the ghosts that those leave behind.
-    film.save(
+    image.save(
         path,
         "WEBP",
         save_all=True,
-        duration=reel.milliseconds(1),
+        duration=animation.milliseconds(1),
         loop=0,
         quality=_WEBP_QUALITY,
         kmin=7,
@@ -114,11 +116,11 @@ def _webp(path: Path, reel: Reel) -> None:
     )
 
 
-def _mp4(path: Path, reel: Reel) -> None:
-    width, height = reel.finale.size
+def _mp4(path: Path, animation: Animation) -> None:
+    width, height = animation.last_frame.size
     command = [
         *("ffmpeg", "-v", "error", "-y", "-f", "rawvideo", "-pix_fmt", "rgb24"),
-        *("-s", f"{width}x{height}", "-r", str(reel.fps), "-i", "-"),
+        *("-s", f"{width}x{height}", "-r", str(animation.fps), "-i", "-"),
         # Players want 4:2:0, which wants even sides.
         *("-vf", f"pad=ceil(iw/2)*2:ceil(ih/2)*2,{_TO_BT709}", "-pix_fmt", "yuv420p"),
         *("-movflags", "+faststart", "-f", "mp4", f"file:{path}"),
@@ -128,8 +130,10 @@ def _mp4(path: Path, reel: Reel) -> None:
         try:
             assert ffmpeg.stdin
             with contextlib.suppress(BrokenPipeError), ffmpeg.stdin as pipe:
-                pipe.writelines(frame.tobytes() for frame in reel.frames)
-                pipe.writelines([reel.finale.tobytes()] * round(_HOLD_SECONDS * reel.fps))
+                pipe.writelines(frame.tobytes() for frame in animation.frames)
+                pipe.writelines(
+                    [animation.last_frame.tobytes()] * round(_HOLD_SECONDS * animation.fps)
+                )
             ffmpeg.wait()
         finally:  # if interrupted, it must be gone before its file is removed
             ffmpeg.kill()

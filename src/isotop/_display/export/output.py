@@ -22,11 +22,11 @@ def check(path: Path) -> None:
     with _explained(path):
         if path.is_fifo():  # with no reader, writing would wait for ever
             os.close(os.open(path, os.O_WRONLY | os.O_NONBLOCK))
-        with contextlib.suppress(_Rehearsed), files.replacing(path):
-            raise _Rehearsed
+        with contextlib.suppress(_Discard), files.replacing(path):
+            raise _Discard
 
 
-class _Rehearsed(Exception):
+class _Discard(Exception):
     pass
 
 

@@ -30,7 +30,7 @@ _LONGEST_SECONDS = 8.0
 _SECONDS_PER_LAND = 0.5
 
 
-class Film(NamedTuple):
+class KeptLands(NamedTuple):
     #: The times of the lands to show, in order; at least two.
     walls: Sequence[float]
     gaps: Sequence[Gap]
@@ -49,7 +49,7 @@ def evenly_spaced(walls: Sequence[float], gaps: Sequence[Gap]) -> list[float]:
 
 
 def export(
-    film: Film,
+    lands: KeptLands,
     renderer: Renderer,
     path: Path,
     size: tuple[int, int],
@@ -58,16 +58,16 @@ def export(
     camera: Camera | None = None,
 ) -> None:
     detail = still_detail(camera or Camera(), *size)
-    last = len(film.walls) - 1
+    last = len(lands.walls) - 1
 
-    # One camera and one sun serve the whole film: those of its last land.
-    final = film.scene_at(film.walls[last], detail)
+    # One camera and one sun serve the whole time-lapse: those of its last land.
+    final = lands.scene_at(lands.walls[last], detail)
 
     @functools.lru_cache(maxsize=2)
     def kept(index: int) -> Scene:
-        return final if index == last else film.scene_at(film.walls[index], detail)
+        return final if index == last else lands.scene_at(lands.walls[index], detail)
 
-    def staged(place: float, scene: Scene) -> Scene:
+    def for_frame(place: float, scene: Scene) -> Scene:
         return dataclasses.replace(
             scene,
             trails=None,
@@ -75,19 +75,19 @@ def export(
             # Labels that jump from land to land cannot be read, so only the last has them.
             labels=scene.labels if place == last else (),
             legend=(),
-            timeline=film.timeline_at(float(np.interp(place, range(last + 1), film.walls))),
+            timeline=lands.timeline_at(float(np.interp(place, range(last + 1), lands.walls))),
         )
 
     metrics = lettering_for(*size).metrics(*size)
-    clearing = Hud().clearing(staged(last, final), metrics, Overlay(legend))
+    clearing = Hud().clearing(for_frame(last, final), metrics, Overlay(legend))
     chosen = camera or framing(final.relief, clearing, metrics)
-    ages, fps = _ages(film.walls, film.gaps), animation.playable_fps(path, fps)
+    ages, fps = _ages(lands.walls, lands.gaps), animation.playable_fps(path, fps)
     steps = max(round(min(last * _SECONDS_PER_LAND, _LONGEST_SECONDS) * fps), 1)
     places = np.interp(np.linspace(0, ages[-1], steps + 1), ages, range(last + 1)).tolist()
     apart = math.ceil(steps / _MOST_PHOTOS)
 
     @functools.lru_cache(maxsize=2)
-    def taken(frame: int) -> tuple[Scene, Array]:
+    def photo_at(frame: int) -> tuple[Scene, Array]:
         index = int(places[frame])
         scene = kept(index)
         relief = dataclasses.replace(scene.relief, aspect=final.relief.aspect)
@@ -97,19 +97,19 @@ def export(
 
     def draw(frame: int) -> Image.Image:
         before = frame if frame == steps else frame - frame % apart
-        scene, photo = taken(before)
+        scene, photo = photo_at(before)
         if frame > before:
             after, photo = min(before + apart, steps), photo.copy()
-            dissolve(photo, taken(after)[1], (frame - before) / (after - before))
-        return still(staged(places[frame], scene), renderer, *size, chosen, legend, photo)
+            dissolve(photo, photo_at(after)[1], (frame - before) / (after - before))
+        return still(for_frame(places[frame], scene), renderer, *size, chosen, legend, photo)
 
-    finale = draw(steps)
+    last_frame = draw(steps)
 
     def frames() -> Iterator[Image.Image]:
         for frame in track("drawing the time-lapse", range(steps + 1)):
-            yield finale if frame == steps else draw(frame)
+            yield last_frame if frame == steps else draw(frame)
 
-    animation.write(path, animation.Reel(frames(), steps + 1, fps, finale))
+    animation.write(path, animation.Animation(frames(), steps + 1, fps, last_frame))
 
 
 def _between(old: Relief, new: Relief, share: float) -> Relief:

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from isotop._display.terminal.cells import Cells, Screen
-from isotop._display.terminal.hud import over_half_blocks, over_image, wordless
+from isotop._display.terminal.hud import over_half_blocks, over_image, shapes_in_pixels
 from isotop._display.terminal.kitty import Kitty
 from isotop._display.viewer.viewer import Shot
 from isotop._numeric.arrays import Array
@@ -48,7 +48,7 @@ class Canvas:
         self._screen = Screen(traits.true_colour)
         self._frame: Frame | None = None
         self._half_blocks: Array = np.empty(0)
-        self._decor: Layout | None = None
+        self._shapes: Layout | None = None
         self._lettering = Lettering(max(6, traits.cell[1] * 4 // 5))
 
     def prepare(self) -> bytes:
@@ -60,7 +60,7 @@ class Canvas:
             return x / self.traits.cell[0], y / self.traits.cell[1]
         return x - 0.5, y - 0.5
 
-    def await_picture(self, status: str) -> bytes:
+    def show_status(self, status: str) -> bytes:
         """Say what the wait is for, if there is nothing else to show yet."""
         if self._frame:
             return b""
@@ -76,7 +76,7 @@ class Canvas:
         fresh, self._frame = shot.frame is not self._frame, shot.frame
         if self.traits.graphics:
             data = self._kitty.show(self._image(shot.frame, speed), columns, rows) if fresh else b""
-            data += self._decorate(shot.layout)
+            data += self._place_shapes(shot.layout)
             data += self._screen.update(over_image(columns, rows, shot.layout))
         else:
             if fresh:
@@ -92,16 +92,16 @@ class Canvas:
         # In 256 colours the sky takes the same few as the rock, and narrow gorges are lost.
         backdrop = sky(frame.width, frame.height, frame.surface.aspect.sun_on_right)
         bare = pixels.view(np.uint32) == backdrop.view(np.uint32)
-        dusk = _shrunk(np.where(bare, pixels // 4, pixels), *size)
-        return np.asarray(Image.fromarray(dusk).filter(_SHARPER))
+        dark_sky = _shrunk(np.where(bare, pixels // 4, pixels), *size)
+        return np.asarray(Image.fromarray(dark_sky).filter(_SHARPER))
 
-    def _decorate(self, layout: Layout) -> bytes:
+    def _place_shapes(self, layout: Layout) -> bytes:
         """Panels are images of their own, so that a tooltip does not cost a whole picture."""
-        decor = wordless(layout, self.traits.cell)
-        if decor == self._decor:
+        shapes = shapes_in_pixels(layout, self.traits.cell)
+        if shapes == self._shapes:
             return b""
-        self._decor = decor
-        return self._kitty.place(sprites(decor, self._lettering), self.traits.cell)
+        self._shapes = shapes
+        return self._kitty.place(sprites(shapes, self._lettering), self.traits.cell)
 
     def _image(self, frame: Frame, speed: float) -> Array:
         pixels = self._renderer.pixels(frame)

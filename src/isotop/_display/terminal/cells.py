@@ -91,8 +91,8 @@ class Screen:
             ink, paper = _indexed(ink), _indexed(paper)
         elif self._shown and self._shown[0].shape == ink.shape:
             _, old_ink, old_paper = self._shown
-            ink = _steadied(ink, np.where(old_ink == CLEAR, old_paper, old_ink))
-            paper = _steadied(paper, old_paper)
+            ink = _without_tiny_changes(ink, np.where(old_ink == CLEAR, old_paper, old_ink))
+            paper = _without_tiny_changes(paper, old_paper)
         glyphs = cells.whole_glyphs()
         glyphs[(glyphs == HALF_BLOCK) & (ink == paper)] = " "
         ink = np.where(glyphs == " ", CLEAR, ink)
@@ -135,7 +135,7 @@ def packed(pixels: Array) -> Array:
     return channels[..., 0] << 16 | channels[..., 1] << 8 | channels[..., 2]
 
 
-def _steadied(colours: Array, shown: Array) -> Array:
+def _without_tiny_changes(colours: Array, shown: Array) -> Array:
     """Keep what is shown where nobody could see the change, as the land creeps all the time."""
     change = np.abs(
         colours[..., None].view(np.uint8).astype(np.int16) - shown[..., None].view(np.uint8)

@@ -52,7 +52,7 @@ def over_image(columns: int, rows: int, layout: Layout) -> Cells:
     return cells
 
 
-def wordless(layout: Layout, cell: tuple[int, int]) -> Layout:
+def shapes_in_pixels(layout: Layout, cell: tuple[int, int]) -> Layout:
     """What over_image() leaves out, in pixels."""
     across, down = cell
 

@@ -78,13 +78,13 @@ class Parser:
     def __init__(self) -> None:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._held = ""
-        self._heard = 0.0
+        self._last_input_at = 0.0
         self._pasting = False
 
     def feed(self, data: bytes, now: float) -> list[Event | Reply]:
         """Call it with no data too, so that an unfinished sequence can time out."""
         if data:
-            self._heard = now
+            self._last_input_at = now
         text, self._held = self._held + self._decoder.decode(data), ""
         found: list[Event | Reply | None] = []
         at = 0
@@ -95,8 +95,8 @@ class Parser:
                 at = match.end()
             elif _BEGINNING.match(text, at):
                 rest = text[at:]
-                patience = _ESCAPE_SECONDS if rest == "\x1b" else _SEQUENCE_SECONDS
-                if now - self._heard < patience and len(rest) < _LONGEST_SEQUENCE:
+                timeout = _ESCAPE_SECONDS if rest == "\x1b" else _SEQUENCE_SECONDS
+                if now - self._last_input_at < timeout and len(rest) < _LONGEST_SEQUENCE:
                     self._held = rest
                 elif rest == "\x1b":
                     found.append(Key("escape"))
@@ -106,7 +106,7 @@ class Parser:
                 if not self._pasting and (char in _CONTROLS or char.isprintable()):
                     found.append(Key(_CONTROLS.get(char, char)))
                 at += 1
-        if now - self._heard > _SEQUENCE_SECONDS:
+        if now - self._last_input_at > _SEQUENCE_SECONDS:
             self._pasting = False
         return [item for item in found if item is not None]
 

@@ -52,7 +52,7 @@ class Kitty:
         inline = _command(f"{keys},i={_INLINE_QUERY},o=z", base64.b64encode(zlib.compress(pixel)))
         return inline + (self._by_memory(f"{keys},i={_SHARED_QUERY}", memoryview(pixel)) or b"")
 
-    def hear(self, image: int, ok: bool) -> None:
+    def take_reply(self, image: int, ok: bool) -> None:
         if image == _INLINE_QUERY:
             self.works = ok
         elif image == _SHARED_QUERY:
@@ -96,7 +96,7 @@ class Kitty:
             parts.append(_command(f"a=p,q=2,C=1,i={image},p={spot},X={right},Y={down},z={depth}"))
         return b"".join(parts)
 
-    def farewell(self, cut_short: bool) -> bytes:
+    def cleanup(self, cut_short: bool) -> bytes:
         """Close a transfer that was cut short, and free the pictures."""
         if not self.works:
             return b""

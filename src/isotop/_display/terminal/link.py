@@ -13,9 +13,9 @@ _ASK_PIXEL_MOUSE = b"\x1b[?1016$p"
 #: Sets a colour and asks for it back, since SSH does not pass COLORTERM on.
 _ASK_TRUE_COLOUR = b"\x1b[48;2;1;2;3m\x1bP$qm\x1b\\\x1b[m"
 
-_GREETING_SECONDS = 1.0
+_FIRST_REPLY_SECONDS = 1.0
 #: Between frames to a terminal that has never answered.
-_MUTE_SECONDS = 0.2
+_UNANSWERED_FRAME_SECONDS = 0.2
 #: After this long an answer may have been lost, so a second question is sent, but no frame.
 _LOST_SECONDS = 3.0
 _WORTH_TIMING_BYTES = 8192
@@ -45,27 +45,27 @@ class Link:
         self._sent_at = self._deadline = 0.0
         self._sent_bytes = 0
 
-    def greeting(self, now: float) -> bytes:
+    def first_queries(self, now: float) -> bytes:
         questions = ASK_CELL_SIZE
         # tmux and screen show no images, and would take the graphics query for a window title.
         if not self._multiplexed:
             questions += _ASK_NAME + self._kitty.query() + _ASK_TRUE_COLOUR + _ASK_PIXEL_MOUSE
         self._unanswered = 0
-        data = self.framed(questions + _ASK_ATTRIBUTES, now)
-        self._deadline = now + _GREETING_SECONDS
+        data = self.with_status_query(questions + _ASK_ATTRIBUTES, now)
+        self._deadline = now + _FIRST_REPLY_SECONDS
         return data
 
-    def framed(self, data: bytes, now: float) -> bytes:
+    def with_status_query(self, data: bytes, now: float) -> bytes:
         self._unanswered += 1
         self._asked_again = False
         self._sent_at, self._sent_bytes = now, len(data)
-        self._deadline = now + (_LOST_SECONDS if self.answers else _MUTE_SECONDS)
+        self._deadline = now + (_LOST_SECONDS if self.answers else _UNANSWERED_FRAME_SECONDS)
         return data + _ASK_STATUS
 
     def ready(self, now: float) -> bool:
         return not self._unanswered or (not self.answers and now >= self._deadline)
 
-    def reminder(self, now: float) -> bytes:
+    def retry_query(self, now: float) -> bytes:
         """A different question, whose late answer cannot be taken for the next frame's."""
         if not (self._unanswered and self.answers and now >= self._deadline):
             return b""
@@ -73,7 +73,7 @@ class Link:
         self._deadline = now + max(_LOST_SECONDS, now - self._sent_at)
         return _ASK_ATTRIBUTES
 
-    def hear(self, reply: Reply, now: float) -> None:
+    def take_reply(self, reply: Reply, now: float) -> None:
         match reply:
             case Reply("status"):
                 self.answers = True
@@ -83,7 +83,7 @@ class Link:
             case Reply("attributes") if self._asked_again:
                 self._unanswered = 0
             case Reply("graphics", (image, ok)):
-                self._kitty.hear(image, bool(ok) and self._stacks_images)
+                self._kitty.take_reply(image, bool(ok) and self._stacks_images)
             case Reply("xterm.js"):
                 # It takes Kitty images, but a cell holds only one of them, or text.
                 self._stacks_images, self.true_colour = False, True

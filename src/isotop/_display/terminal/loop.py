@@ -47,7 +47,7 @@ class _Terminal:
         )
         self._viewer.rig.start_at(chosen_camera(options.camera))
         self._status = ""
-        self._told_to_stop = self._continued = self._lost = False
+        self._suspend_asked = self._continued = self._needs_redraw = False
 
     def run(self) -> None:
         caught = signals.handled(
@@ -56,12 +56,12 @@ class _Terminal:
         with caught, progress.diverted(self._note_progress), self._viewer:
             try:
                 while not self._viewer.done and not self._tty.hung_up:
-                    self._turn()
+                    self._step()
             finally:
                 self._leave()
 
-    def _turn(self) -> None:
-        if self._told_to_stop:
+    def _step(self) -> None:
+        if self._suspend_asked:
             self._suspend(os.getpid())
         if not self._tty.in_foreground():  # after `bg`, only record
             self._viewer.hidden = True
@@ -72,7 +72,7 @@ class _Terminal:
             self._enter()
         wait = _POLL_SECONDS
         if not self._tty.sending:
-            self._tty.send(self._link.reminder(time.monotonic()))
+            self._tty.send(self._link.retry_query(time.monotonic()))
             if self._link.ready(time.monotonic()):
                 self._kitty.release()
                 self._draw()
@@ -80,24 +80,24 @@ class _Terminal:
         data = self._tty.exchange(wait)
         for item in self._parser.feed(data, time.monotonic()):
             if isinstance(item, Reply):
-                self._link.hear(item, time.monotonic())
+                self._link.take_reply(item, time.monotonic())
             else:
                 self._handle(item)
 
     def _draw(self) -> None:
         data = b""
         traits = self._traits()
-        if self._lost or traits != self._canvas.traits:
-            self._lost = False
+        if self._needs_redraw or traits != self._canvas.traits:
+            self._needs_redraw = False
             self._canvas = Canvas(traits, self._renderer, self._kitty)
             self._viewer.resize(self._canvas.metrics)
             data = self._canvas.prepare() + ASK_CELL_SIZE
         if shot := self._viewer.draw():
             data += self._canvas.draw(shot, self._link.speed)
         else:
-            data += self._canvas.await_picture(self._status or "starting")
+            data += self._canvas.show_status(self._status or "starting")
         if data:
-            self._tty.send(self._link.framed(data, time.monotonic()))
+            self._tty.send(self._link.with_status_query(data, time.monotonic()))
 
     def _traits(self) -> TerminalTraits:
         columns, rows, *cell = self._tty.size()
@@ -117,7 +117,7 @@ class _Terminal:
         if event == SUSPEND:
             self._suspend(0)  # the whole job, as the terminal would
         elif event == REDRAW:
-            self._lost = True
+            self._needs_redraw = True
         elif isinstance(event, Key):
             self._viewer.handle(event)
             if self._viewer.fullscreen:
@@ -129,18 +129,18 @@ class _Terminal:
 
     def _enter(self) -> None:
         self._continued = self._viewer.hidden = False
-        self._lost = True
+        self._needs_redraw = True
         self._tty.take()
-        self._tty.send(self._link.greeting(time.monotonic()))
+        self._tty.send(self._link.first_queries(time.monotonic()))
 
     def _leave(self) -> None:
         try:
-            self._tty.restore(self._kitty.farewell(self._tty.sending), self._link.answers)
+            self._tty.restore(self._kitty.cleanup(self._tty.sending), self._link.answers)
         finally:
             self._kitty.release()
 
     def _suspend(self, process: int) -> None:
-        self._told_to_stop = False
+        self._suspend_asked = False
         self._leave()
         handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
         os.kill(process, signal.SIGTSTP)
@@ -153,7 +153,7 @@ class _Terminal:
 
     def _note_signal(self, number: int, _frame: object) -> None:
         if number == signal.SIGTSTP:
-            self._told_to_stop = True
+            self._suspend_asked = True
         elif number == signal.SIGCONT:
             self._continued = True
         else:

@@ -17,7 +17,7 @@ _LEAVE = b"\x1b[?2004l\x1b[?1016l\x1b[?1006l\x1b[?1003l\x1b[?7h\x1b[m\x1b[?25h\x
 _CUT_SHORT = b"\x1b\\\x1b[?2026l"
 #: Nothing else asks for the cursor's position, so its answer is the last one on its way.
 _ASK_POSITION = b"\x1b[6n"
-_PATIENCE_SECONDS = 3.0
+_RESTORE_TIMEOUT_SECONDS = 3.0
 _INPUT, _OUTPUT = 0, 1
 
 
@@ -76,17 +76,17 @@ class Tty:
             self.hung_up = True
         self.send(_ENTER)
 
-    def restore(self, farewell: bytes, answers: bool) -> None:
+    def restore(self, cleanup: bytes, answers: bool) -> None:
         """Put everything back. If the terminal `answers`, none of its replies reach the shell."""
         if self._modes is None:
             return
         answers = answers and self.in_foreground()
-        mend = _CUT_SHORT if self._unsent else b""
-        self._unsent[:] = mend + farewell + _LEAVE + (_ASK_POSITION if answers else b"")
+        terminator = _CUT_SHORT if self._unsent else b""
+        self._unsent[:] = terminator + cleanup + _LEAVE + (_ASK_POSITION if answers else b"")
         # Blocked, these cannot stop a job that has lost the foreground half way through.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTTOU, signal.SIGTTIN})
         try:
-            deadline = time.monotonic() + _PATIENCE_SECONDS
+            deadline = time.monotonic() + _RESTORE_TIMEOUT_SECONDS
             while (self._unsent or answers) and not self.hung_up and time.monotonic() < deadline:
                 if b"R" in self.exchange(0.1):
                     answers = False

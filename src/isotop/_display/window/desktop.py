@@ -11,17 +11,17 @@ _ATOM = 4
 _callbacks: list[object] = []
 
 
-def before_ending(last_words: Callable[[], None]) -> None:
+def on_forced_exit(save: Callable[[], None]) -> None:
     """Xlib and Cocoa end the process themselves, at logout or on Cmd-Q. This runs first."""
     if X11:
-        handler = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: last_words())
+        handler = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: save())
         ctypes.CDLL("libX11.so.6").XSetIOErrorHandler(handler)
         _callbacks.append(handler)
         return
     from pyglet.libs.darwin import cocoapy
 
     def quitting_(_observer: object, _notification: object) -> None:
-        last_words()
+        save()
 
     kind = cocoapy.ObjCSubclass("NSObject", "IsotopObserver")
     kind.method("v@")(quitting_)
@@ -44,7 +44,7 @@ def windowed_size(window: Any) -> dict[str, int]:
     return {"width": round(width / window.scale), "height": round(height / window.scale)}
 
 
-def marked_hidden(window: Any) -> bool:
+def is_minimised(window: Any) -> bool:
     """A compositor may keep a minimised window mapped, for its previews, and only mark it."""
     if not X11:
         return False

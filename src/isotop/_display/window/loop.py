@@ -8,7 +8,7 @@ from isotop._base import progress
 from isotop._display.options import DisplayOptions
 from isotop._display.viewer.viewer import Shot, Viewer
 from isotop._display.viewpoint import chosen_camera
-from isotop._display.window.desktop import X11, before_ending
+from isotop._display.window.desktop import X11, on_forced_exit
 from isotop._display.window.pane import Pane
 from isotop._display.window.patches import Patches
 from isotop.render._choice import is_hardware
@@ -38,8 +38,8 @@ def run(pane: Pane, session: "Session", options: DisplayOptions) -> None:
         window = _Window(pane, screen, renderer, session, options)
         # Saved first: a driver may hang or crash in closing, and macOS may end the process.
         with contextlib.closing(session), window.viewer:
-            before_ending(lambda: _save_and_exit(window.viewer, session))
-            pane.run(window.turn)
+            on_forced_exit(lambda: _save_and_exit(window.viewer, session))
+            pane.run(window.step)
 
 
 class _Window:
@@ -52,15 +52,15 @@ class _Window:
         options: DisplayOptions,
     ) -> None:
         """`screen` is what shows the pictures of a CPU renderer."""
-        self._lost = True
-        self._lettered: tuple[Layout | None, tuple[Sprite, ...]] = None, ()
+        self._needs_redraw = True
+        self._last_hud: tuple[Layout | None, tuple[Sprite, ...]] = None, ()
         self._pane, self._screen, self._renderer = pane, screen, renderer
         metrics = self._lettering().metrics(*pane.size)
         self.viewer = Viewer(session, renderer, metrics, options.fps, not options.no_legend)
         self.viewer.rig.start_at(chosen_camera(options.camera))
         self.viewer.fullscreen = options.fullscreen
 
-    def turn(self) -> float | None:
+    def step(self) -> float | None:
         """Gives how long the next may wait, or None if this was the last."""
         pane, viewer = self._pane, self.viewer
         for event in pane.events():
@@ -71,7 +71,7 @@ class _Window:
             pane.set_fullscreen(viewer.fullscreen)
         viewer.hidden = pane.hidden
         if pane.damaged and not pane.hidden:
-            pane.damaged, self._lost = False, True
+            pane.damaged, self._needs_redraw = False, True
             viewer.resize(self._lettering().metrics(*pane.size))
         if shot := viewer.draw():
             self._show(shot)
@@ -84,14 +84,16 @@ class _Window:
         return lettering_for(*self._pane.size, self._pane.pixel_ratio)
 
     def _show(self, shot: Shot) -> None:
-        if shot.layout is not self._lettered[0]:
-            self._lettered = shot.layout, sprites(shot.layout, self._lettering())
-        frame = shot.frame._replace(sprites=self._lettered[1])
+        if shot.layout is not self._last_hud[0]:
+            self._last_hud = shot.layout, sprites(shot.layout, self._lettering())
+        frame = shot.frame._replace(sprites=self._last_hud[1])
         if isinstance(self._renderer, GlRenderer):
             self._renderer.draw(frame)
         elif isinstance(self._screen, Patches):
-            self._screen.send(self._renderer.pixels(frame), self._renderer.changed | self._lost)
-            self._lost = False
+            self._screen.send(
+                self._renderer.pixels(frame), self._renderer.changed | self._needs_redraw
+            )
+            self._needs_redraw = False
             return
         elif self._screen:
             self._screen.show(self._renderer.pixels(frame))

@@ -10,14 +10,14 @@ from moderngl_window.context.pyglet.window import Window
 from pyglet.window import key, mouse
 
 from isotop._display.viewer.events import Button, Event, Key, Pointer, Wheel
-from isotop._display.window.desktop import X11, marked_hidden, windowed_size
+from isotop._display.window.desktop import X11, is_minimised, windowed_size
 from isotop._display.window.patches import Patches, patches_for
 
 _SCREEN_SHARE = 0.85
 _SMALLEST = (160, 90)
 #: On some Macs, pyglet's loop takes its turns from a timer.
 _TIMER_SECONDS = 1 / 60
-_LOOK_SECONDS = 0.5
+_MINIMISED_CHECK_SECONDS = 0.5
 
 _KEYS = {
     key.ESCAPE: "escape",
@@ -60,8 +60,8 @@ class Pane:
         self._native.set_minimum_size(*_SMALLEST)
         self._native.push_handlers(self)
         self._events: list[Event] = []
-        self._unmapped = self._marked = False
-        self._next_look = 0.0
+        self._unmapped = self._minimised = False
+        self._next_minimised_check = 0.0
         self._windowed: dict[str, int] = {}
         self.ctx: moderngl.Context = self._window.ctx
         self.revealed = self.closed = False
@@ -80,7 +80,7 @@ class Pane:
 
     @property
     def hidden(self) -> bool:
-        return self._unmapped or self._marked
+        return self._unmapped or self._minimised
 
     def reveal(self) -> None:
         self.revealed = True
@@ -103,8 +103,8 @@ class Pane:
     def flip(self) -> None:
         self._native.flip()
 
-    def run(self, turn: Callable[[], float | None]) -> None:
-        """Call `turn` after any input, or as many seconds as it last gave, until it gives None.
+    def run(self, step: Callable[[], float | None]) -> None:
+        """Call `step` after any input, or as many seconds as it last gave, until it gives None.
 
         pyglet picks the loop, as polling for events loses clicks on some Macs.
         """
@@ -117,7 +117,7 @@ class Pane:
             if ended:
                 return 0.0
             try:
-                if (rest := turn()) is not None:
+                if (rest := step()) is not None:
                     return 0.0 if self._events or (self.damaged and not self.hidden) else rest
             except BaseException as error:  # Cocoa's timer would swallow it
                 failure = error
@@ -136,9 +136,9 @@ class Pane:
         if X11:
             pyglet.display.get_display().select()  # keeps keys and clicks in their order
             self._native.dispatch_events()
-        if self.revealed and not self.closed and time.monotonic() >= self._next_look:
-            self._next_look = time.monotonic() + _LOOK_SECONDS
-            self._marked = marked_hidden(self._native)
+        if self.revealed and not self.closed and time.monotonic() >= self._next_minimised_check:
+            self._next_minimised_check = time.monotonic() + _MINIMISED_CHECK_SECONDS
+            self._minimised = is_minimised(self._native)
         events, self._events = self._events, []
         return events
 
@@ -195,7 +195,7 @@ class Pane:
     on_resize = on_scale = on_expose
 
     def on_show(self) -> None:
-        self._unmapped, self.damaged, self._next_look = False, True, 0.0
+        self._unmapped, self.damaged, self._next_minimised_check = False, True, 0.0
 
     def on_hide(self) -> None:
         self._unmapped = True
