@@ -71,7 +71,7 @@ def _main(words: list[str] | None, owns_process: bool) -> int:
 
 
 def _words(argv: Sequence[object] | None) -> list[str] | None:
-    """Programs often give paths and numbers as they are."""
+    """As strings, since callers often pass paths and numbers."""
     if isinstance(argv, str | bytes) or not isinstance(argv, Iterable | None):
         raise checked.wrong_type("argv", 'a list of words, such as ["--demo"]', argv)
     return None if argv is None else [str(word) for word in argv]
@@ -87,7 +87,7 @@ def _run() -> NoReturn:
     try:
         if sys.stdout:
             sys.stdout.flush()
-    except OSError:  # already told; this keeps the interpreter from telling it again
+    except OSError:  # already reported; this keeps the interpreter from reporting it again
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     gc.freeze()  # or leaving would spend a third of a second collecting
     sys.exit(exit_status)

@@ -34,7 +34,7 @@ _NAMED_CLOCKS = {
 
 
 def day(text: str, today: date) -> date | None:
-    """With no year, it is the last such day that has come."""
+    """A date with no year means its most recent occurrence."""
     text = text.replace(",", "")
     if text in ("today", "yesterday"):
         return today - timedelta(days=text == "yesterday")
@@ -70,7 +70,7 @@ def clock(text: str) -> time | None:
 
 
 def zone(word: str) -> timezone | None:
-    """UTC, an offset, or this machine's own abbreviations. Others, such as IST, mean several."""
+    """UTC, an offset, or this machine's own abbreviations. Others, such as IST, are ambiguous."""
     if word in ("utc", "gmt", "z"):
         return UTC
     if offset := re.fullmatch(r"(?:utc|gmt)?([+-])(\d\d?)(?::?(\d\d))?", word):
@@ -99,6 +99,6 @@ def _date(text: str, today: date) -> date | None:
 
 
 def _number_in(names: tuple[str, ...], text: str) -> int:
-    """Counted from 1, of the name that `text` is or is short for; else 0."""
+    """The position, from 1, of the name that `text` is or abbreviates. 0 if there is none."""
     numbers = (n for n, name in enumerate(names, 1) if len(text) >= 3 and name.startswith(text))
     return next(numbers, 0)

@@ -1,4 +1,4 @@
-"""Arguments from other people's programs. Each error names the argument."""
+"""Checks on the arguments of the public Python API. Each error names the argument."""
 
 import numbers
 import reprlib

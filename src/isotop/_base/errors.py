@@ -16,7 +16,7 @@ class Unreadable(Failure):
 
 
 class Newer(Failure):
-    """A file is sound, but from a later isotop, and must be left as it is."""
+    """A file is undamaged, but from a later isotop, and must be left as it is."""
 
 
 def cause_of(error: BaseException) -> str:

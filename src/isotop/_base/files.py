@@ -24,7 +24,7 @@ def dated(file: Path, why: str) -> Path:
 
 
 def identity(file: Path) -> tuple[int, int, int] | None:
-    """It changes when the file is written or replaced."""
+    """A value that changes when the file is written or replaced. None if it is missing."""
     try:
         status = file.stat()
     except OSError:
@@ -44,7 +44,7 @@ def open_regular(file: Path) -> BinaryIO:
 def replace(file: Path, data: bytes, keep_as: Path | None = None) -> None:
     """Put `data` in the file, and what it held in `keep_as`.
 
-    Of two that try at once, the first may fail, but the file is always whole.
+    If two processes try at once, the first may fail, but the file is always whole.
     """
     new, old = beside(file, f"new-{os.getpid()}"), beside(file, "old")
     try:
@@ -67,7 +67,7 @@ def replace(file: Path, data: bytes, keep_as: Path | None = None) -> None:
 
 
 @contextlib.contextmanager
-def replacing(file: Path, durably: bool = True) -> Iterator[Path]:
+def replacing(file: Path) -> Iterator[Path]:
     """Yields a hidden file to write. It takes the file's place only if the block ends well.
 
     A link is followed and permissions are kept, as when a file is written in place.
@@ -83,13 +83,12 @@ def replacing(file: Path, durably: bool = True) -> Iterator[Path]:
     partial = file.with_name(f".isotop-{os.urandom(6).hex()}.partial")
     try:
         with partial.open("xb") as created:
-            with contextlib.suppress(OSError):  # it may be new, or another's, or on FAT
+            with contextlib.suppress(OSError):  # the file may be new, another user's, or on FAT
                 old = file.stat()
                 os.fchmod(created.fileno(), stat.S_IMODE(old.st_mode))
                 os.fchown(created.fileno(), old.st_uid, old.st_gid)
             yield partial
-            if durably:  # some file systems report a full disk only now
-                sync(created.fileno())
+            sync(created.fileno())  # some file systems report a full disk only now
         partial.replace(file)
     finally:
         with contextlib.suppress(OSError):
@@ -111,7 +110,7 @@ def sync(descriptor: int) -> None:
 
 
 def _second_name(file: Path, name: Path) -> None:
-    # Renaming would leave a moment with no canyon at all.
+    # Renaming would leave a moment at which the file does not exist.
     try:
         name.hardlink_to(file)
     except OSError:  # some file systems have no links

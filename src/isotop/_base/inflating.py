@@ -1,4 +1,4 @@
-"""zlib for data that may have come from elsewhere."""
+"""zlib decompression with a size limit, for untrusted data."""
 
 import zlib
 

@@ -1,4 +1,4 @@
-"""What a wait is for, on stderr."""
+"""Messages and progress bars, on stderr."""
 
 import contextlib
 import operator

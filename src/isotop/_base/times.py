@@ -50,12 +50,12 @@ class Span(NamedTuple):
 
 class Length(NamedTuple):
     seconds: float
-    #: Not 0 if it is so many months of the calendar.
+    #: The number of calendar months, if it was given in months or years; else 0.
     months: int = 0
 
 
 def length(flag: str, text: str) -> Length:
-    """Of a period: whole minutes, from one to a hundred years."""
+    """Parse the length of a period: whole minutes, from one to a hundred years."""
     if len(text) > _LONGEST_TEXT:
         raise UsageError(f"{flag} is too long to be a length of time; write it like {_LENGTHS}")
     tidied = _tidied(text)
@@ -91,7 +91,7 @@ def span(
         return Span(start)
     end = _moment(until_flag, until, now, after=start)
     day = calendar_words.day(_tidied(until), date.fromtimestamp(now))
-    if day and end == start:  # the same day twice means all of it
+    if day and end == start:  # --since and --until of the same day mean all of it
         end = datetime.combine(day + timedelta(days=1), time()).timestamp()
     if end <= start:
         cure = "swap them" if end < start else "give two different times"
@@ -216,7 +216,7 @@ def _stated(words: list[str], now: datetime, after: float) -> datetime | None:
 
 
 def _latest(stated: datetime, days_apart: int, now: datetime, after: float) -> datetime:
-    """`stated` if it has passed, or if the one before would end a span before `after` begins it."""
+    """The latest past occurrence of a daily or weekly time, unless that is not after `after`."""
     before = stated - timedelta(days=days_apart)
     if stated.timestamp() <= now.timestamp() or before.timestamp() <= after < math.inf:
         return stated

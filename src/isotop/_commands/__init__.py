@@ -1,1 +1,1 @@
-"""The command line's options, and a module for each command."""
+"""The parser, and a module for each command, with its flags."""

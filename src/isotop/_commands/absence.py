@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from isotop._record.recorder import Recorder, Role
 
 _SHORTEST_SECONDS = 600.0
-#: Before the first viewer, a recorder may have been running for a while.
+#: The absence assumed for the first viewer ever, since a recorder may have run before it.
 _FIRST_SECONDS = 86_400.0
 
 
 @contextlib.contextmanager
 def ended(recorder: Recorder | None) -> Iterator[float | None]:
-    """Gives the time since which the user has been away, if they have."""
+    """Yields when the last viewer closed, or None if that was just now. Notes this one's close."""
     if recorder is None or recorder.files is None or recorder.role == Role.READER:
         yield None
         return

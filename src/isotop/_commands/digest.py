@@ -1,4 +1,4 @@
-"""--digest."""
+"""--digest: prints what was unusual in a span, as sentences or JSON."""
 
 import json
 

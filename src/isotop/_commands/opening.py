@@ -80,7 +80,7 @@ def _with_sources(options: Options, sources: list[str]) -> Options:
     if more := opened.remarks[_MOST_REMARKS:]:
         progress.say(f"and {len(more):,} more such remarks")
     if STDIN in sources and not options.headless:
-        # The keys come from the terminal, now that the pipe has ended.
+        # stdin was the log's pipe, so reopen it on the terminal for the viewer's keys.
         with contextlib.suppress(OSError), Path("/dev/tty").open("r+b", buffering=0) as terminal:
             os.dup2(terminal.fileno(), 0)
     return options.replace(opened=opened)

@@ -37,7 +37,7 @@ def drawing_compiled_alongside() -> Iterator[None]:
 
 @contextlib.contextmanager
 def still_prepared_alongside(options: Options) -> Iterator[None]:
-    """A thread makes the patterns that every land shares, and loads the kernels."""
+    """Meanwhile, a thread makes the textures that every picture needs, and loads the kernels."""
     uncompiled = threading.Event()
 
     def prepare() -> None:
@@ -53,7 +53,7 @@ def still_prepared_alongside(options: Options) -> Iterator[None]:
 
         camera = chosen_camera(options.camera) or Camera()
         textures(still_detail(camera, options.width, options.height))
-        # One process compiles one kernel at a time, so that is left to the child.
+        # numba compiles under one lock, so uncached kernels are left to the child process.
         if not uncompiled.is_set():
             _draw_flat_land()
 

@@ -162,7 +162,7 @@ def _series_lines(periods: list[Period], selection: Selection) -> list[str]:
 
 
 def _with_any_usage(rows: list[LabelledTotal]) -> list[LabelledTotal]:
-    """Idle kernel threads, and programs that left no trace, would fill a quiet machine's table."""
+    """Rows of zeros, such as idle kernel threads, would fill a quiet machine's table."""
     return [row for row in rows if row.total.cpu_ns or row.total.memory_bytes or row.total.traffic]
 
 

@@ -132,7 +132,7 @@ class _Launchd:
         _call(*bootstrap)
 
     def stop(self) -> None:
-        # This fails if the agent is not loaded, which is as good.
+        # This fails if the agent is not loaded, which is the aim anyway.
         _call(self.tool, "bootout", f"{self._domain}/{self._LABEL}", may_fail=True)
 
     def forget(self) -> None:
@@ -206,7 +206,7 @@ def uninstall(platform: str = sys.platform) -> None:
 
 
 def definition_file(platform: str = sys.platform) -> Path | None:
-    """The service's, if it is installed."""
+    """The path of the unit or plist, if the service is installed."""
     file = (_Launchd() if platform == "darwin" else _Systemd()).file
     return file if file.exists() else None
 
@@ -220,7 +220,7 @@ def _manager(platform: str) -> _Systemd | _Launchd:
 
 
 def _environment() -> dict[str, str]:
-    """The service does not inherit the shell's, but must use the same code, canyon and settings."""
+    """The variables that give the service the same code, data and settings as this shell."""
     homes = {f"XDG_{kind}_HOME": places.xdg_home(kind) for kind in ("DATA", "CONFIG")}
     environment = {name: str(home) for name, home in homes.items() if home}
     source = Path(isotop.__file__).absolute().parent.parent

@@ -42,7 +42,7 @@ def usual_file() -> Path:
 def load(chosen: Path | None, convert: Convert) -> Settings:
     """The chosen file, or the usual one if there is one. Raises UsageError."""
     file = chosen or usual_file()
-    # A link that leads nowhere was meant to hide something, perhaps.
+    # A broken link is an error, since the missing settings may have hidden some names.
     if chosen is None and not os.path.lexists(file):
         return Settings()
     try:
@@ -130,7 +130,7 @@ def _preference(key: str, value: object, convert: Convert) -> object:
 
 
 def _rule(entry: dict[str, Any]) -> list[Rule]:
-    """None for a rule that is switched off."""
+    """One rule, or none if it is switched off."""
     values = _by_key(entry, _RULE_KEYS, misplaced=_KEYS, belongs="above the first [[plots]] line")
     if "match" not in values:
         raise UsageError('say which plots it is for, as in match = "firefox"')

@@ -45,7 +45,7 @@ def timelapse(options: Options, session: Session, renderer: "Renderer") -> None:
 
     def timeline_at(wall: float) -> Timeline:
         timeline = timelines.at(now, wall, times.Span(walls[0], walls[-1]))
-        return timeline._replace(layers=()) if options.no_legend else timeline  # they are named
+        return timeline._replace(layers=()) if options.no_legend else timeline  # layers name plots
 
     lands = KeptLands(walls, outline.gaps, scene_at, timeline_at)
     size, fps = (options.width, options.height), options.fps or DEFAULT_FPS
@@ -55,7 +55,7 @@ def timelapse(options: Options, session: Session, renderer: "Renderer") -> None:
 
 
 def _within(span: times.Span, kept: list[float]) -> list[float]:
-    """From the land as it stood when the span began."""
+    """The times of the kept lands in the span, starting with the last one before it."""
     first = max(bisect.bisect_right(kept, span.since) - 1, 0)
     walls = kept[first : bisect.bisect_right(kept, span.until)]
     if len(walls) < 2:

@@ -24,7 +24,7 @@ _HOLD_SECONDS = 2.0
 _WEBP_QUALITY = 80
 #: Players stretch a frame of 10 ms or less to 100 ms, and a GIF counts in tens.
 _MOST_FPS = {".gif": 50.0, ".webp": 90.0}
-#: Untagged, a film is made with one matrix and played with another.
+#: Without colour tags, a video is encoded as BT.601 and often played as BT.709.
 _TO_BT709 = (
     "scale=out_color_matrix=bt709:out_range=tv:flags=accurate_rnd,format=yuv420p,"
     "setparams=colorspace=bt709:color_primaries=bt709:color_trc=iec61966-2-1:range=tv"
@@ -43,7 +43,7 @@ class Animation(NamedTuple):
     last_frame: Image.Image
 
     def milliseconds(self, step: int) -> list[int]:
-        """Of each frame, in whole steps, with no rounding error carried on."""
+        """Each frame's duration, as a multiple of `step`, without accumulating rounding errors."""
         starts = [round(n * 1000 / self.fps / step) * step for n in range(self.length)]
         return [b - a for a, b in itertools.pairwise(starts)] + [round(_HOLD_SECONDS * 1000)]
 
@@ -89,7 +89,7 @@ def _gif(path: Path, animation: Animation) -> None:
 
 
 def _dithered(frame: Image.Image, palette: Image.Image) -> Array:
-    """A fixed pattern keeps the sky from banding. Error diffusion would crawl."""
+    """A fixed pattern keeps the sky from banding. Error diffusion would flicker."""
     pattern = np.rint(((_BAYER + 0.5) / _BAYER.size - 0.5) * _DITHER_LEVELS).astype(np.int16)
     noise = pattern[np.arange(frame.height)[:, None] % 4, np.arange(frame.width) % 4, None]
     noisy = Image.fromarray((np.asarray(frame) + noise).clip(0, 255).astype(np.uint8))
@@ -102,7 +102,7 @@ def _webp(path: Path, animation: Animation) -> None:
     vars(image).update(
         n_frames=animation.length, seek=lambda _: image.paste(next(animation.frames, image))
     )
-    # Whole frames cost more than differences, but wipe the ghosts that those leave behind.
+    # Whole frames cost more than differences, but clear the artefacts that those leave.
     image.save(
         path,
         "WEBP",

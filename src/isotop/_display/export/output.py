@@ -1,4 +1,4 @@
-"""Files that the user asked for. None is replaced by anything but a whole one."""
+"""Writing output files. An old file is replaced only once the new one is complete."""
 
 import contextlib
 import errno
@@ -18,7 +18,7 @@ def writing(path: Path) -> Iterator[Path]:
 
 
 def check(path: Path) -> None:
-    """Fail before any long work. A program that watches the path sees nothing of this."""
+    """Fail now if the path cannot be written. The file itself is not touched."""
     with _explained(path):
         if path.is_fifo():  # with no reader, writing would wait for ever
             os.close(os.open(path, os.O_WRONLY | os.O_NONBLOCK))

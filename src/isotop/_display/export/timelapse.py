@@ -1,4 +1,4 @@
-"""A time-lapse: every few frames the land is photographed, and the frames between dissolve."""
+"""A time-lapse: every few frames the land is ray-traced, and those between are cross-faded."""
 
 import dataclasses
 import functools

@@ -61,7 +61,7 @@ class Canvas:
         return x - 0.5, y - 0.5
 
     def show_status(self, status: str) -> bytes:
-        """Say what the wait is for, if there is nothing else to show yet."""
+        """Show a status line, until there is a first picture."""
         if self._frame:
             return b""
         columns, rows = self.traits.columns, self.traits.rows

@@ -15,13 +15,13 @@ HALF_BLOCK = "▀"
 CLEAR = -1
 #: The right half of a wide character.
 _COVERED = ""
-#: The 256 colours have few dark hues, so without a push most of the land turns grey.
+#: The 256 colours have few dark hues, so without more saturation most of the land turns grey.
 _SATURATION = 1.15
 _UNSEEN_LEVELS = 3
 
 
 class Cells:
-    """Colours are packed as 0xRRGGBB."""
+    """`ink` and `paper` are the foreground and background colours, packed as 0xRRGGBB."""
 
     def __init__(self, columns: int, rows: int) -> None:
         # Room for a letter with accents, or a syllable in parts; any more are dropped.
@@ -136,7 +136,7 @@ def packed(pixels: Array) -> Array:
 
 
 def _without_tiny_changes(colours: Array, shown: Array) -> Array:
-    """Keep what is shown where nobody could see the change, as the land creeps all the time."""
+    """Keep the shown colour where the change is invisible, or every cell would be resent."""
     change = np.abs(
         colours[..., None].view(np.uint8).astype(np.int16) - shown[..., None].view(np.uint8)
     )
@@ -150,7 +150,7 @@ def _indexed(colours: Array) -> Array:
 
 @functools.cache
 def _nearest_of_256() -> Array:
-    """By five bits of each channel. The first 16 colours are left out, as themes change them."""
+    """A table by 5-bit red, green and blue. It omits the first 16, which themes change."""
     levels = np.array([0, 95, 135, 175, 215, 255])
     cube = levels[np.indices((6, 6, 6)).reshape(3, -1).T]
     greys = np.repeat(np.arange(8, 248, 10)[:, None], 3, axis=1)

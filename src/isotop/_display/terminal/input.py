@@ -1,4 +1,4 @@
-"""Bytes from a terminal become keys, mouse events and replies to our questions."""
+"""Bytes from a terminal become keys, mouse events and replies to queries."""
 
 import codecs
 import re

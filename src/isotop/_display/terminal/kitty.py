@@ -1,6 +1,6 @@
 """Pictures by the Kitty graphics protocol.
 
-Other terminals read it in their own ways. Without a placement id, iTerm2 frees an image that is
+Terminals differ in how they implement it. Without a placement id, iTerm2 frees an image that is
 only taken off the screen, and WezTerm drops it from a cell that text is written to. iTerm2 takes
 placement ids to be unique among all images. Konsole frees nothing, so image ids are used again.
 """

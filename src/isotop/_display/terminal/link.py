@@ -1,4 +1,4 @@
-"""What the terminal at the far end can do, and whether it has caught up with us."""
+"""What the terminal can do, and whether it has shown the last frame yet."""
 
 from collections.abc import Mapping
 
@@ -16,13 +16,13 @@ _ASK_TRUE_COLOUR = b"\x1b[48;2;1;2;3m\x1bP$qm\x1b\\\x1b[m"
 _FIRST_REPLY_SECONDS = 1.0
 #: Between frames to a terminal that has never answered.
 _UNANSWERED_FRAME_SECONDS = 0.2
-#: After this long an answer may have been lost, so a second question is sent, but no frame.
+#: After this long an answer may have been lost, so another query is sent, but no frame.
 _LOST_SECONDS = 3.0
 _WORTH_TIMING_BYTES = 8192
 
 
 class Link:
-    """Each frame ends with a question, and the next waits for the answer.
+    """Each frame ends with a status query, and the next waits for the answer.
 
     A full pipe would not do as the signal: SSH takes in megabytes before it pushes back.
     """
@@ -66,7 +66,7 @@ class Link:
         return not self._unanswered or (not self.answers and now >= self._deadline)
 
     def retry_query(self, now: float) -> bytes:
-        """A different question, whose late answer cannot be taken for the next frame's."""
+        """A different query, whose late answer cannot be taken for the next frame's."""
         if not (self._unanswered and self.answers and now >= self._deadline):
             return b""
         self._asked_again = True

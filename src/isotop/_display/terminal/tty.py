@@ -15,7 +15,7 @@ _ENTER = b"\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?1003h\x1b[?1006h\x1b[?2004h"
 _LEAVE = b"\x1b[?2004l\x1b[?1016l\x1b[?1006l\x1b[?1003l\x1b[?7h\x1b[m\x1b[?25h\x1b[?1049l"
 #: Ends whatever sequence a frame was cut off in, and its synchronised output.
 _CUT_SHORT = b"\x1b\\\x1b[?2026l"
-#: Nothing else asks for the cursor's position, so its answer is the last one on its way.
+#: Sent last, and by nothing else: once it is answered, no other reply is still to come.
 _ASK_POSITION = b"\x1b[6n"
 _RESTORE_TIMEOUT_SECONDS = 3.0
 _INPUT, _OUTPUT = 0, 1

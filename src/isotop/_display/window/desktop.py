@@ -1,4 +1,4 @@
-"""What pyglet leaves to each desktop's own libraries."""
+"""X11 and Cocoa calls for what pyglet does not offer."""
 
 import ctypes
 import sys
@@ -12,7 +12,7 @@ _callbacks: list[object] = []
 
 
 def on_forced_exit(save: Callable[[], None]) -> None:
-    """Xlib and Cocoa end the process themselves, at logout or on Cmd-Q. This runs first."""
+    """Xlib and Cocoa end the process themselves, at logout or on Cmd-Q. Run `save` first."""
     if X11:
         handler = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: save())
         ctypes.CDLL("libX11.so.6").XSetIOErrorHandler(handler)
@@ -34,7 +34,7 @@ def on_forced_exit(save: Callable[[], None]) -> None:
 
 
 def windowed_size(window: Any) -> dict[str, int]:
-    """Arguments that bring it back from full screen as it is now.
+    """Arguments for set_fullscreen() that will restore the window's present size.
 
     On macOS, pyglet would remember the size in pixels and restore it as points.
     """
@@ -50,7 +50,7 @@ def is_minimised(window: Any) -> bool:
         return False
     try:
         return _has_hidden_state(window)
-    except (AttributeError, ImportError):  # pyglet's insides have changed; unmapping still counts
+    except (AttributeError, ImportError):  # pyglet's internals have changed; unmapping still counts
         return False
 
 

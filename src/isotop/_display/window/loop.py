@@ -61,7 +61,7 @@ class _Window:
         self.viewer.fullscreen = options.fullscreen
 
     def step(self) -> float | None:
-        """Gives how long the next may wait, or None if this was the last."""
+        """Handle input and draw. Returns the seconds until the next step, or None to quit."""
         pane, viewer = self._pane, self.viewer
         for event in pane.events():
             viewer.handle(event)

@@ -15,7 +15,7 @@ from isotop._display.window.patches import Patches, patches_for
 
 _SCREEN_SHARE = 0.85
 _SMALLEST = (160, 90)
-#: On some Macs, pyglet's loop takes its turns from a timer.
+#: On some Macs, pyglet's loop is driven by a timer.
 _TIMER_SECONDS = 1 / 60
 _MINIMISED_CHECK_SECONDS = 0.5
 
@@ -97,7 +97,7 @@ class Pane:
             self.damaged = True
 
     def patches(self) -> Patches | None:
-        """A way to draw on it without OpenGL, where there is one."""
+        """A way to draw on the window without OpenGL, where there is one."""
         return patches_for(self._native) if X11 else None
 
     def flip(self) -> None:

@@ -19,7 +19,7 @@ _WIDEST_GAP = 6
 
 
 def patches_for(window: Any) -> "Patches | None":
-    """None if the window keeps its pixels in an unusual way, or pyglet's insides have changed."""
+    """None if the window keeps its pixels in an unusual way, or pyglet's internals have changed."""
     try:
         patches = Patches(window)
     except (AttributeError, ImportError):
