@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -38,7 +38,12 @@ def drawing_compiled_alongside() -> Iterator[None]:
 @contextlib.contextmanager
 def still_prepared_alongside(options: Options) -> Iterator[None]:
     """Meanwhile, a thread makes the textures that every picture needs, and loads the kernels."""
-    uncompiled = threading.Event()
+    uncompiled, ended = threading.Event(), threading.Event()
+
+    def before_compiling() -> None:
+        uncompiled.set()
+        if ended.is_set():  # or an interrupted run would wait for the thread to compile them all
+            raise CancelledError
 
     def prepare() -> None:
         from isotop._base.units import SIZE
@@ -57,10 +62,13 @@ def still_prepared_alongside(options: Options) -> Iterator[None]:
         if not uncompiled.is_set():
             _draw_flat_land()
 
-    with compiling.watched_by(uncompiled.set), ThreadPoolExecutor(1) as aside:
+    with compiling.watched_by(before_compiling), ThreadPoolExecutor(1) as aside:
         if (os.cpu_count() or 1) > 1 and options.view == SAVED_VIEW:
             aside.submit(prepare)
-        yield
+        try:
+            yield
+        finally:
+            ended.set()
 
 
 def _draw_flat_land() -> "Scene":
