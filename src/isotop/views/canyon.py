@@ -159,7 +159,7 @@ class Canyon(Metered):
         if on_side:
             return band if history.dated else DECORATIVE_ROCK
         now = PastLand(self._terrain, self._book, self._mesas, None, self._territories)
-        at = history.then(self._terrain) or now
+        at = history.past_with_plots(self._terrain) or now
         inspector = Inspector(
             at.terrain, at.book, at.mesas, history.charts, self.naming, at.territories, at.cores
         )
@@ -171,7 +171,7 @@ class Canyon(Metered):
     def find(self, query: str) -> list[Place]:
         query = checked.text("query", query)
         self._picture()
-        past, then = self.history.past, self.history.then(self._terrain)
+        past, then = self.history.past, self.history.past_with_plots(self._terrain)
         if past and then:
             return labels.find(query, then.book, past.labels, 0, self.naming)
         return labels.find(

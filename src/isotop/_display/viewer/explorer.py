@@ -197,7 +197,7 @@ class Explorer:
         elif self._historic:
             if self._view != self._historic:
                 self._show(self._historic)
-            self._inquire(action)
+            self._ask_history(action)
         else:
             self.notify("only the canyon keeps history; add it to --views")
 
@@ -218,7 +218,7 @@ class Explorer:
             self._tour = None
             self.notify("tour ended (r resets the camera)")
 
-    def _inquire(self, action: str) -> None:
+    def _ask_history(self, action: str) -> None:
         timeline_state, (verb, _, order) = self.timeline_state, action.partition("top ")
         if order and timeline_state.order == order:
             self._dialog = None

@@ -4,7 +4,7 @@ import math
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, NamedTuple
 
-from isotop._display.viewer.pace import give_way
+from isotop._display.viewer.pace import lower_priority
 from isotop._display.viewer.session_thread import SessionThread
 from isotop._numeric.arrays import Array
 from isotop._scene import Relief, Scene, Spotlight, Trails
@@ -41,7 +41,7 @@ class Feed:
     def __init__(self, thread: SessionThread) -> None:
         self.scene: Scene | None = None
         self._thread = thread
-        self._shader = ThreadPoolExecutor(1, "shading", give_way)
+        self._shader = ThreadPoolExecutor(1, "shading", lower_priority)
         self._lit: tuple[Relief, Future[Surface]] | None = None
         self._delivery: _Delivery | None = None
         self._fade: _Fade | None = None

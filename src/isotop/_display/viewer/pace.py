@@ -19,10 +19,10 @@ _MOST_LENT = 0.8
 _REPAYMENT = 0.2
 #: More would starve the sampler on a machine that is flat out.
 _NICENESS = 5
-_TURN_SECONDS = 0.001
+_SWITCH_SECONDS = 0.001
 
 
-def give_way() -> None:
+def lower_priority() -> None:
     """Let frames go before this thread. Only on Linux has a thread its own priority."""
     if sys.platform == "linux":
         with contextlib.suppress(OSError):
@@ -30,10 +30,10 @@ def give_way() -> None:
 
 
 @contextlib.contextmanager
-def short_turns() -> Iterator[None]:
+def short_switch_interval() -> Iterator[None]:
     """After each kernel, a frame waits for the interpreter until another thread's turn is over."""
     usual = sys.getswitchinterval()
-    sys.setswitchinterval(_TURN_SECONDS)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     try:
         yield
     finally:
@@ -44,7 +44,7 @@ class Pacer:
     def __init__(self, fps: float, now: float, cpu_clock: Callable[[], float]) -> None:
         self._interval = 1 / fps
         self._cpu_clock = cpu_clock
-        self._next_frame = self._last_input = self._reckoned = now
+        self._next_frame = self._last_input = self._counted_at = now
         self._spent = cpu_clock()
         self._credit = self._loan = 0.0
 
@@ -64,15 +64,15 @@ class Pacer:
     def until_affordable(self, now: float) -> float:
         """Seconds until the CPU time used so far, by every thread, is within the budget."""
         spent = self._cpu_clock()
-        earned = BUDGET * (now - self._reckoned)
+        earned = BUDGET * (now - self._counted_at)
         repaid = min(self._loan, _REPAYMENT * earned)
         credit = self._credit + earned - repaid - (spent - self._spent)
         lent = min(max(-credit - _USUAL_DEBT, 0.0), _MOST_LENT - self._loan + repaid)
         self._loan += lent - repaid
         self._credit = min(max(credit + lent, -_MOST_OWED), _MOST_SAVED)
-        self._reckoned, self._spent = now, spent
+        self._counted_at, self._spent = now, spent
         return max(0.0, -self._credit / BUDGET)
 
     def forgive(self, now: float) -> None:
         """What was spent while the user was steering is not charged to the quiet afterwards."""
-        self._reckoned, self._spent, self._credit = now, self._cpu_clock(), 0.0
+        self._counted_at, self._spent, self._credit = now, self._cpu_clock(), 0.0

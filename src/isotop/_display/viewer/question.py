@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from typing import Generic, TypeVar
 
 from isotop._base import abandoning
-from isotop._display.viewer.pace import give_way
+from isotop._display.viewer.pace import lower_priority
 
 Answer = TypeVar("Answer")
 
@@ -22,7 +22,7 @@ class Question(Generic[Answer]):
         self._abandoned.set()
 
     def _run(self, work: Callable[[], Answer]) -> None:
-        give_way()
+        lower_priority()
         abandoning.signal.set(self._abandoned)
         try:
             self.answer.set_result(work())

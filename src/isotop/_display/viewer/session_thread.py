@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from isotop._base.abandoning import Abandoned
 from isotop._base.errors import Unreadable
-from isotop._display.viewer.pace import give_way
+from isotop._display.viewer.pace import lower_priority
 from isotop._display.viewer.question import Answer, Question
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class SessionThread:
             self._answers.get()()
 
     def _run(self) -> None:
-        give_way()
+        lower_priority()
         try:
             while self._serve(self._advance()):
                 pass

@@ -39,7 +39,7 @@ class StillWorker:
         self._worker = ThreadPoolExecutor(1, "stills")
         self._job: _Job | None = None
         self._framing: tuple[Camera, int, int] | None = None
-        self._framed_at = self._developed_at = 0.0
+        self._framed_at = self._finished_at = 0.0
         self._taken: Subject | None = None
         self._old: Array | None = None
         self._new: Array | None = None
@@ -69,13 +69,13 @@ class StillWorker:
         if self._job and self._job.photo.done():
             self._latest = self._taken, taken = self._job.subject, self._job.photo.result()
             self._old, self._new = self.photo, taken.pixels
-            self._job, self._developed_at, self._step = None, now, 0
+            self._job, self._finished_at, self._step = None, now, 0
         if not self._job and subject != self._taken and now - self._framed_at >= _SETTLING_SECONDS:
             abandoned = threading.Event()
             self._job = _Job(
                 subject, self._worker.submit(photograph, *subject, abandoned), abandoned
             )
-        step = 1 + int((now - self._developed_at) / _DISSOLVE_SECONDS * _DISSOLVE_STEPS)
+        step = 1 + int((now - self._finished_at) / _DISSOLVE_SECONDS * _DISSOLVE_STEPS)
         if self._old is None or self._new is None or step >= _DISSOLVE_STEPS:
             self.photo, self._old = self._new, None
         elif step != self._step:

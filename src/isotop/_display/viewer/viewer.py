@@ -22,7 +22,7 @@ from isotop._display.viewer.controls import ACTIONS, VIEW_ACTIONS
 from isotop._display.viewer.events import Event, Key, Pointer, Wheel
 from isotop._display.viewer.explorer import Explorer
 from isotop._display.viewer.feed import Feed
-from isotop._display.viewer.pace import Pacer, short_turns
+from isotop._display.viewer.pace import Pacer, short_switch_interval
 from isotop._display.viewer.rig import Rig
 from isotop._display.viewer.session_thread import SessionThread
 from isotop._display.viewer.still_worker import StillWorker, Subject
@@ -95,7 +95,7 @@ class Viewer:
 
     def __enter__(self) -> Self:
         self._exits.enter_context(compiling.watched_by(self._excuse_compiling))
-        self._exits.enter_context(short_turns())
+        self._exits.enter_context(short_switch_interval())
         self._thread.start()
         return self
 
@@ -147,7 +147,7 @@ class Viewer:
         if self.hidden:
             return _IDLE_POLL
         now = self._clock()
-        if not self._unhurried(now):
+        if not self._left_alone(now):
             return self._pacer.until_frame(now) or _BUSY_POLL / 3
         animated = self._feed.animated(now)
         if self.waiting and not animated:
@@ -167,10 +167,10 @@ class Viewer:
             return None
         if self._shot is None or self.rig.moving or self.rig.camera != self._shot.frame.camera:
             self._pacer.attend(now)
-        unhurried = self._unhurried(now)
-        if not unhurried:
+        left_alone = self._left_alone(now)
+        if not left_alone:
             self._pacer.forgive(now)
-        affordable = not (unhurried and self._pacer.until_affordable(now))
+        affordable = not (left_alone and self._pacer.until_affordable(now))
         arrived = self._feed.collect(now)
         if arrived:
             self.rig.heights = self._feed.heights
@@ -186,7 +186,7 @@ class Viewer:
         if self._detailed:
             subject = Subject(scene.relief, self.rig.camera, *self._metrics.picture, spotlight)
             self._still_worker.update(subject, now)
-        animate = arrived or not unhurried or affordable
+        animate = arrived or not left_alone or affordable
         shot = self._compose(scene, self._frame(now, animate, scene.storms))
         if self._shot and shot.frame is self._shot.frame and shot.layout == self._shot.layout:
             return None
@@ -212,7 +212,7 @@ class Viewer:
         """Charged to the budget, it would freeze a new user's first minute."""
         self._pacer.attend(self._clock() + _COMPILE_SECONDS)
 
-    def _unhurried(self, now: float) -> bool:
+    def _left_alone(self, now: float) -> bool:
         """Left alone on a quiet scene, the program must not carve a gorge of its own."""
         busy = self.rig.moving or self._feed.lively or self._pacer.attended(now)
         return self._shot is not None and not busy

@@ -7,7 +7,7 @@ from isotop._base.text import size
 from isotop._base.times import Span
 from isotop._insight.digest.finding import GROWTH, Episode
 from isotop._insight.digest.habits import is_habit
-from isotop._insight.digest.runs import richest
+from isotop._insight.digest.runs import best_stretch
 from isotop._insight.digest.usage_table import PlotSeries, UsageTable
 from isotop._record.usage import OTHERS
 
@@ -18,24 +18,24 @@ _FEWEST_STEPS = 3
 #: No step of a steady climb is more than this share of it.
 _LARGEST_STEP = 0.5
 #: Comparable climbs that make it a habit: if the plot lives on, as a collected heap does, or not.
-_MOST_TEETH, _MOST_DEATHS = 2, 4
+_MOST_SURVIVED, _MOST_FATAL = 2, 4
 
 
 def growths(table: UsageTable, span: Span) -> Iterator[Episode]:
     slots = table.slots
-    for track in table.tracks:
-        memory = track.memory()
-        if (peak := max(memory)) < _STEADY[0] or track.plot in OTHERS.values():
+    for rows in table.plots:
+        memory = rows.memory()
+        if (peak := max(memory)) < _STEADY[0] or rows.plot in OTHERS.values():
             continue
-        if slots[track.places[-1]].end - slots[track.places[0]].start <= 60:
+        if slots[rows.slot_indices[-1]].end - slots[rows.slot_indices[0]].start <= 60:
             continue  # one minute's peak shows no climb
-        memory = track.spread(memory, len(slots))
+        memory = rows.spread(memory, len(slots))
         if not _is_enough(min(memory), peak, _STEADY):
             continue
-        series = PlotSeries(track.plot, slots, track.spread(track.cpu_ns(), len(slots)), memory)
+        series = PlotSeries(rows.plot, slots, rows.spread(rows.cpu_ns(), len(slots)), memory)
         # Most plots of a flood are in few slots, and the zeros round them hold no climb.
-        first = max(track.places[0] - 1, 0)
-        present = memory[first : track.places[-1] + 2]
+        first = max(rows.slot_indices[0] - 1, 0)
+        present = memory[first : rows.slot_indices[-1] + 2]
         climbs = [(first + foot, first + top) for foot, top in _climbs(present)]
         for foot, top in climbs:
             low, high = memory[foot], memory[top]
@@ -47,9 +47,9 @@ def growths(table: UsageTable, span: Span) -> Iterator[Episode]:
                 for its_foot, other in climbs
                 if other != top and memory[other] >= (low + high) / 2
             )
-            most = _MOST_DEATHS if series.is_gone_after(top) else _MOST_TEETH
+            most = _MOST_FATAL if series.is_gone_after(top) else _MOST_SURVIVED
             if not is_habit(Span(slots[foot].start, slots[top].end), high, others, most):
-                yield from _in_detail(table, series, *_trimmed(memory, foot, top))
+                yield from _refined(table, series, *_trimmed(memory, foot, top))
 
 
 def _climbs(memory: Sequence[int]) -> list[tuple[int, int]]:
@@ -71,21 +71,21 @@ def _trimmed(memory: Sequence[int], foot: int, top: int) -> tuple[int, int]:
     """Without the level ground at either end."""
     low, rise = memory[foot], memory[top] - memory[foot]
     middle = sum(low + rise / 4 < held < low + rise * 3 / 4 for held in memory[foot:top])
-    toll = rise / 2 / (middle + 1) / 4
+    penalty = rise / 2 / (middle + 1) / 4
     steps = _steps(memory, foot, top)
-    first, last = richest([step - toll for step in steps])
+    first, last = best_stretch([step - penalty for step in steps])
     # It began and ended part of the way through a slot.
     first -= first > 0 and steps[first - 1] > rise / 200
     last += last + 1 < len(steps) and steps[last + 1] > rise / 200
     return foot + first, foot + last + 1
 
 
-def _in_detail(table: UsageTable, series: PlotSeries, foot: int, top: int) -> Iterator[Episode]:
-    close = table.closely(series.plot, foot + 1, top)
+def _refined(table: UsageTable, series: PlotSeries, foot: int, top: int) -> Iterator[Episode]:
+    detail = table.in_detail(series.plot, foot + 1, top)
     rise = series.memory[top] - series.memory[foot]
-    for low, high in _climbs(close.memory):
-        if 0.8 * rise <= close.memory[high] - close.memory[low] <= 1.3 * rise:
-            yield from _described(close, *_trimmed(close.memory, low, high))
+    for low, high in _climbs(detail.memory):
+        if 0.8 * rise <= detail.memory[high] - detail.memory[low] <= 1.3 * rise:
+            yield from _described(detail, *_trimmed(detail.memory, low, high))
             return
     # By the minute a collected heap is all teeth, and only the hours' peaks show its climb.
     yield from _described(series, foot, top)

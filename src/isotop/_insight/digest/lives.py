@@ -6,7 +6,7 @@ from isotop._base.text import duration, size
 from isotop._base.times import Span
 from isotop._insight.digest.finding import ENDED, NEW, Episode
 from isotop._insight.digest.runs import runs
-from isotop._insight.digest.usage_table import DAY_SECONDS, Track, UsageTable
+from isotop._insight.digest.usage_table import DAY_SECONDS, PlotRows, UsageTable
 from isotop._record.usage import OTHERS
 from isotop.model import Kind
 
@@ -18,41 +18,41 @@ _MOST_LIVES = 2
 
 def lives(table: UsageTable, span: Span) -> Iterator[Episode]:
     # Where the least plots were added up as others, a small one may only seem to be gone.
-    crowded = {i for each in table.tracks if each.plot in OTHERS.values() for i in each.places}
-    for track in table.tracks:
-        comes_or_goes = track.count < len(table.slots)
+    crowded = {i for each in table.plots if each.plot in OTHERS.values() for i in each.slot_indices}
+    for rows in table.plots:
+        comes_or_goes = rows.count < len(table.slots)
         if (
             comes_or_goes
-            and max(track.memory()) >= _SERVICE_BYTES
-            and track.plot not in OTHERS.values()
+            and max(rows.memory()) >= _SERVICE_BYTES
+            and rows.plot not in OTHERS.values()
         ):
-            stays = runs(track.places)
-            yield from _arrival(table, span, track, stays)
-            yield from _endings(table, span, track, stays, crowded)
+            stays = runs(rows.slot_indices)
+            yield from _arrival(table, span, rows, stays)
+            yield from _endings(table, span, rows, stays, crowded)
 
 
 def _arrival(
-    table: UsageTable, span: Span, track: Track, stays: list[tuple[int, int]]
+    table: UsageTable, span: Span, rows: PlotRows, stays: list[tuple[int, int]]
 ) -> Iterator[Episode]:
     first, last = stays[0]
     slot, known = table.slots[first], table.ages[first] >= DAY_SECONDS
-    peak = max(track.memory()[: last - first + 1])
+    peak = max(rows.memory()[: last - first + 1])
     wanted = first and slot.end > span.since and slot.start < span.until
     if not (wanted and peak >= _NOTABLE_BYTES and (known or len(stays) == 1)):
         return
-    close = table.closely(track.plot, first, first)
-    born = next((i for i in range(len(close.slots)) if close.is_there(i)), 0)
-    if known or close.follows_on(born):
-        slot = close.slots[born]
+    detail = table.in_detail(rows.plot, first, first)
+    born = next((i for i in range(len(detail.slots)) if detail.is_there(i)), 0)
+    if known or detail.follows_on(born):
+        slot = detail.slots[born]
         news = "appeared" if known else "started"
         held = "has held" if last + 1 == len(table.slots) else "held"
         wording = f"{{who}} {news} {{when}}, and {held} up to {size(peak)}"
         weight = peak / (2 << 30)
-        yield Episode(NEW, track.plot, slot.start, slot.end, peak, wording, weight, minor=not known)
+        yield Episode(NEW, rows.plot, slot.start, slot.end, peak, wording, weight, minor=not known)
 
 
 def _endings(
-    table: UsageTable, span: Span, track: Track, stays: list[tuple[int, int]], crowded: set[int]
+    table: UsageTable, span: Span, rows: PlotRows, stays: list[tuple[int, int]], crowded: set[int]
 ) -> Iterator[Episode]:
     if len(stays) > _MOST_LIVES:
         return
@@ -60,18 +60,18 @@ def _endings(
         slot, lived = table.slots[last], table.ages[last + 1] - table.ages[first]
         if last + 1 == len(table.slots) or slot.end <= span.since or slot.start >= span.until:
             continue
-        held = track.memory()[track.places.index(last)]
+        held = rows.memory()[rows.slot_indices.index(last)]
         established = lived >= DAY_SECONDS or (first == 0 and len(stays) == 1)
-        serves = track.kind in (Kind.SYSTEM, Kind.CONTAINER) and lived >= _SERVICE_SECONDS
+        serves = rows.kind in (Kind.SYSTEM, Kind.CONTAINER) and lived >= _SERVICE_SECONDS
         least = _SERVICE_BYTES if serves and last + 1 not in crowded else _NOTABLE_BYTES
         if not established or held < least:
             continue
-        close = table.closely(track.plot, last, last)
-        died = max((i for i in range(len(close.slots)) if close.is_there(i)), default=0)
-        if close.is_gone_after(died):
-            lived -= slot.end - close.slots[died].end
-            slot = close.slots[died]
+        detail = table.in_detail(rows.plot, last, last)
+        died = max((i for i in range(len(detail.slots)) if detail.is_there(i)), default=0)
+        if detail.is_gone_after(died):
+            lived -= slot.end - detail.slots[died].end
+            slot = detail.slots[died]
             age = f"{'at least ' * (first == 0)}{duration(max(lived, 0))}"
             wording = f"{{who}} ended {{when}} after {age}, holding {size(held)}"
             weight = 0.25 + held / (2 << 30)
-            yield Episode(ENDED, track.plot, slot.start, slot.end, held, wording, weight)
+            yield Episode(ENDED, rows.plot, slot.start, slot.end, held, wording, weight)

@@ -14,7 +14,7 @@ def runs(indices: Iterable[int]) -> list[tuple[int, int]]:
     return found
 
 
-def richest(gains: Sequence[float]) -> tuple[int, int]:
+def best_stretch(gains: Sequence[float]) -> tuple[int, int]:
     """The stretch with the greatest sum, by Kadane's method."""
     best, most, first, running = (0, 0), gains[0], 0, 0.0
     for index, gain in enumerate(gains):

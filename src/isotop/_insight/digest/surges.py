@@ -10,7 +10,7 @@ from isotop._base.text import size
 from isotop._base.times import Span
 from isotop._insight.digest.finding import BURST, DISK, Episode
 from isotop._insight.digest.habits import is_habit
-from isotop._insight.digest.runs import richest
+from isotop._insight.digest.runs import best_stretch
 from isotop._insight.digest.usage_table import PlotSeries, Slot, UsageTable
 from isotop.model import Plot
 
@@ -39,14 +39,14 @@ def surges(table: UsageTable, span: Span) -> Iterator[Episode]:
 
     cpu = _Measure(_cpu, least(20e9, table.cpu_ns), 0.15e9, _burst)
     disk = _Measure(_traffic, least(128 << 20, table.traffic), 2e5, _disk)
-    for track in table.tracks:
+    for rows in table.plots:
         for measure, amounts, known_from in (
-            (cpu, track.cpu_ns(), 0),
-            (disk, track.traffic(), table.disk_known_from),
+            (cpu, rows.cpu_ns(), 0),
+            (disk, rows.traffic(), table.disk_known_from),
         ):
             if sum(amounts) >= measure.least:
-                known = track.spread(amounts, len(table.slots))[known_from:]
-                yield from _surges(table, span, track.plot, known, measure)
+                known = rows.spread(amounts, len(table.slots))[known_from:]
+                yield from _surges(table, span, rows.plot, known, measure)
 
 
 def _surges(
@@ -81,14 +81,14 @@ def _surges(
             fresh = wanted and taken.isdisjoint(range(first, last + 1))
             if fresh and not _is_habit(slots, amounts, usual, first, last, amount):
                 taken.update(range(first, last + 1))
-                close = table.closely(plot, known_from + first, known_from + last)
+                detail = table.in_detail(plot, known_from + first, known_from + last)
                 typical = max(usual, _median(rates[:first] + rates[last + 1 :] or [0]))
-                pieces = sorted(_pieces(close, measure, typical, told))
+                pieces = sorted(_pieces(detail, measure, typical, told))
                 if len(pieces) >= _MOST_OCCASIONS:  # fits and starts of one thing
                     whole = pieces[0][0], pieces[-1][1]
-                    pieces = [whole] if _stands_out(close, measure, typical, *whole) else []
+                    pieces = [whole] if _stands_out(detail, measure, typical, *whole) else []
                 for piece in pieces:
-                    told.append(measure.describe(close, *piece, typical))
+                    told.append(measure.describe(detail, *piece, typical))
                     yield told[-1]
         usual = _median([rates[index] for index in busy])
 
@@ -145,25 +145,25 @@ def _pieces(
     excess = [amount - usual * each for amount, each in zip(amounts, seconds, strict=True)]
     # What a slot must add to belong. A whole hour that is only partly busy adds little.
     pace = max(more / max(each, 60) for more, each in zip(excess, seconds, strict=True))
-    toll = max(pace / 8, usual * (_TIMES_USUAL - 1) / 2)
-    gains = [more - toll * each for more, each in zip(excess, seconds, strict=True)]
+    penalty = max(pace / 8, usual * (_TIMES_USUAL - 1) / 2)
+    gains = [more - penalty * each for more, each in zip(excess, seconds, strict=True)]
     for index, slot in enumerate(series.slots):
         if any(each.start < (slot.start + slot.end) / 2 < each.end for each in told):
             gains[index] = -math.inf
     least = measure.least
     while True:
-        first, last = richest(gains)
+        first, last = best_stretch(gains)
         core = sum(excess[first : last + 1])
         if gains[first] <= 0:
             return
         # It began and ended part of the way through a slot.
-        frayed = [
+        partly_in = [
             0 <= index < len(gains)
             and gains[index] > -math.inf
             and excess[index] > max(usual * seconds[index], core / 200)
             for index in (first - 1, last + 1)
         ]
-        first, last = first - frayed[0], last + frayed[1]
+        first, last = first - partly_in[0], last + partly_in[1]
         total = sum(excess[first : last + 1])
         if total < least:
             return

@@ -64,20 +64,20 @@ class PlotSeries(NamedTuple):
         return self.follows_on(index + 1) and not self.is_there(index + 1)
 
 
-class _Rows(NamedTuple):
+class _AllRows(NamedTuple):
     """All of a survey's, end to end. Arrays hold a week's 100,000 without a number for each."""
 
-    places: list[int]
+    slot_indices: list[int]
     kinds: list[int]
     cpu_ns: "array[int]"
     memory: "array[int]"
     traffic: "array[int]"
 
 
-class Track:
+class PlotRows:
     """One plot in the slots that name it, which under a flood of names are very few."""
 
-    def __init__(self, plot: Plot, own: Sequence[int], rows: _Rows) -> None:
+    def __init__(self, plot: Plot, own: Sequence[int], rows: _AllRows) -> None:
         self.plot, self.kind, self.count = plot, rows.kinds[own[-1]], len(own)
         self._rows = rows
         self._pick: Callable[[Sequence[int]], Sequence[int]] = (
@@ -85,9 +85,9 @@ class Track:
         )
 
     @cached_property
-    def places(self) -> Sequence[int]:
+    def slot_indices(self) -> Sequence[int]:
         """The indices of those slots."""
-        return self._pick(self._rows.places)
+        return self._pick(self._rows.slot_indices)
 
     def cpu_ns(self) -> Sequence[int]:
         return self._pick(self._rows.cpu_ns)
@@ -103,8 +103,8 @@ class Track:
         if len(values) == slots:
             return values
         everywhere = [0] * slots
-        for place, value in zip(self.places, values, strict=True):
-            everywhere[place] = value
+        for index, value in zip(self.slot_indices, values, strict=True):
+            everywhere[index] = value
         return everywhere
 
 
@@ -124,27 +124,27 @@ class UsageTable:
         #: The first slot in which any disk traffic could be read.
         self.disk_known_from = len(slots)
 
-        rows = _Rows([], [], array("Q"), array("Q"), array("Q"))
+        rows = _AllRows([], [], array("Q"), array("Q"), array("Q"))
         by_plot: defaultdict[Plot, list[int]] = defaultdict(list)
         earlier, owners = list[Plot](), list[list[int]]()
-        for place, slot in enumerate(slots):
+        for index, slot in enumerate(slots):
             abandoning.check()
             labelled, columns = txn.columns(slot.periods)
             if (plots := list(labelled)) != earlier:
                 earlier, owners = plots, list(map(by_plot.__getitem__, plots))
-            deque(map(list.append, owners, itertools.count(len(rows.places))), maxlen=0)
-            rows.places.extend([place] * len(plots))
+            deque(map(list.append, owners, itertools.count(len(rows.slot_indices))), maxlen=0)
+            rows.slot_indices.extend([index] * len(plots))
             rows.kinds.extend(columns[KIND])
             rows.cpu_ns.extend(_array(columns[CPU]))
             rows.memory.extend(_array(columns[MEMORY]))
             rows.traffic.frombytes(_added(_array(columns[READ]), _array(columns[WRITTEN])))
-            if place < self.disk_known_from and any(columns[DISK_KNOWN]):
-                self.disk_known_from = place
+            if index < self.disk_known_from and any(columns[DISK_KNOWN]):
+                self.disk_known_from = index
         self.cpu_ns = sum(sum(each.cpu_by_kind) for slot in slots for each in slot.periods)
         self.traffic = sum(rows.traffic)
-        self.tracks = [Track(plot, own, rows) for plot, own in by_plot.items()]
+        self.plots = [PlotRows(plot, own, rows) for plot, own in by_plot.items()]
 
-    def closely(self, plot: Plot, first: int, last: int) -> PlotSeries:
+    def in_detail(self, plot: Plot, first: int, last: int) -> PlotSeries:
         """These slots and a little on either side, by the minute where that is still kept."""
         abandoning.check()
         since = self.slots[first].start - _MARGIN_SECONDS

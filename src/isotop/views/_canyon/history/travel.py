@@ -59,7 +59,7 @@ class CanyonHistory:
         self._column: Column | None = None
         self._unreadable = ""
         self._top: tuple[float, float] = (math.nan, _USUAL_TOP)
-        self._then: tuple[tuple[float, float], PastLand] | None = None
+        self._past_land: tuple[tuple[float, float], PastLand] | None = None
         # An open card is asked for again and again, and may take a pass over every period.
         self._charts: dict[tuple[Plot, float], tuple[Chart, ...]] = {}
         self._busiest: dict[tuple[float, float], list[LabelledTotal]] = {}
@@ -174,15 +174,15 @@ class CanyonHistory:
             self._charts = {key: charts}
         return self._charts[key]
 
-    def then(self, today: Terrain) -> PastLand | None:
+    def past_with_plots(self, today: Terrain) -> PastLand | None:
         """The land being shown and its plots, unless that is the present."""
         past, wall = self.past, self.viewed_time
         if past is None or wall is None:
             return None
-        if self._then is None or self._then[0] != (past.wall, wall):
+        if self._past_land is None or self._past_land[0] != (past.wall, wall):
             used = self._read(lambda: self._source.read(lambda t: past_usage(t, wall, TAU_SECONDS)))
-            self._then = (past.wall, wall), past_land(used, past.landscape, today)
-        return self._then[1]
+            self._past_land = (past.wall, wall), past_land(used, past.landscape, today)
+        return self._past_land[1]
 
     def _read(self, read: Callable[[], Result]) -> Result:
         """Every read goes through here, so that a viewer can go on sampling during it."""
