@@ -13,7 +13,7 @@ from isotop._record.measures import CPU
 from isotop._record.periods import PeriodHeader
 
 _LEADERS = 5
-#: Of each period, this many plots are remembered.
+#: This many of each period's busiest plots are cached.
 _NAMED = 8
 _MOST_REMEMBERED = 12_000
 
@@ -47,7 +47,7 @@ def shares(
 
 
 class Loads:
-    """Remembers what it has read, so that a span which has only moved on costs little."""
+    """Caches each period's busiest plots, so that redrawing a timeline reads only new periods."""
 
     def __init__(self, naming: Naming) -> None:
         self._naming = naming

@@ -8,12 +8,12 @@ from isotop._record.usage import Moment, PlotCpu, PlotMemory, Usage
 from isotop.model import Kind, Plot
 
 _NO_TIME = Moment.at(0.0)
-#: At the edge of the hours before, a period this short is taken whole.
+#: A period this short that straddles the start of the stretch is counted whole.
 _NEAR_ENOUGH_SECONDS = 3600
 
 
 class PastUsage(NamedTuple):
-    #: The rain of the hours before, and the memory of the period that holds the time.
+    #: The CPU time of the stretch before, and the memory of the period that holds the time.
     usage: Usage
     #: Each plot's load in that period.
     cores: dict[Plot, float]

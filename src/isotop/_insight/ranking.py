@@ -24,7 +24,7 @@ class RankedPlot:
     """Of a plot, of the plots that the settings give one label, or of the machine."""
 
     label: str
-    #: The first of them.
+    #: The first plot with this label.
     plot: Plot
     kind: Kind
     #: At the time: over the last few samples in the present, else over the period.
@@ -47,14 +47,14 @@ class Ranking(NamedTuple):
     #: 0 if it is not known.
     memory_total: int
     trend_seconds: float
-    #: The one that holds the time. None in the present, and in a gap.
+    #: The period that holds the time. None in the present, and in a gap.
     period: PeriodHeader | None
 
 
 def ranking(
     txn: ReadTransaction, naming: Naming, order: str, count: int, at: float, recent: Sequence[Usage]
 ) -> Ranking:
-    """`recent` samples, if there are any, make it the present."""
+    """Of the present if `recent` samples are given, and else of the period that holds `at`."""
     holding = txn.cover(lambda each: each.start <= at < each.end, bool)
     period = holding[-1] if holding and not recent else None
     step = max(round((period.end - period.start) / 60), 1) * 60.0 if period else 60.0

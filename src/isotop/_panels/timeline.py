@@ -35,7 +35,7 @@ class Timelines:
         """Over a span, or else over the part of history that has been zoomed to."""
         start, end = span or self._window(now, viewed)
         first, step, count = axis.bins(start, end, _BINS)
-        # The present changes only the last bin, and little.
+        # New samples change only the last bin, so it is redrawn only 12 times in a bin's length.
         key = (first, step, count, min(now, end) // max(step / 12, 2))
         if self._drawn is None or self._drawn[0] != key:
             self._drawn = key, self._draw(first, step, count)

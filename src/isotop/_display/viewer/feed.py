@@ -16,14 +16,14 @@ from isotop.render._trails import dry_from
 if TYPE_CHECKING:
     from isotop._session import Session
 
-#: The longest wait for a scene, however dear scenes are.
+#: The longest wait for a scene, however much CPU time scenes cost.
 _STALEST_SECONDS = 15.0
 _FADE_SECONDS = 1.0
 _ASKED_FADE_SECONDS = 0.35
 #: Each step of a fade is a whole new surface. Finer steps would not be seen.
 _FADE_STEPS_A_SECOND = 12
 _FEWEST_FADE_STEPS = 5
-#: A scene's clock that is further out than this has jumped. A nearer one is only jitter.
+#: A scene's clock that is off by more seconds than this is followed at once, not smoothed.
 _CLOCK_JUMP = 1.0
 
 

@@ -32,10 +32,8 @@ _MEANINGS = tuple(
         (r"^the land as it was", "the last land kept by the time shown; End returns"),
         (r"^following", "that process records; this one takes over if it ends"),
         (r"not saved|not filed", "isotop runs on and tries again; see isotop --status"),
-        (
-            r"the saved canyon|damaged|cannot be read",
-            "the file is set aside, and never overwritten",
-        ),
+        (r"history cannot be read", "what needs history is left out, and tried again soon"),
+        (r"the saved canyon|damaged", "the file is set aside, and never overwritten"),
         (r"^machine id", "machines that share this home would share a canyon"),
         (r"million years", "how long the river has been cutting, in model time"),
         (r"^m [\d.]+, n ", "the stream-power law: cutting = K x area^m x slope^n"),

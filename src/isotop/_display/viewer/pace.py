@@ -12,12 +12,12 @@ ATTENTION = 3.0
 #: CPU seconds that may be saved up, and owed.
 _MOST_SAVED = 0.02
 _MOST_OWED = 0.7
-#: New land is dear. A debt beyond the first of these becomes a loan, up to the second, which is
-#: repaid from a share of the budget, so that the rain need not stop meanwhile.
+#: A new scene costs far more than a frame. So that animation need not stop after one, overspending
+#: beyond _USUAL_DEBT is set aside, up to _MOST_LENT, and repaid from a share of the budget.
 _USUAL_DEBT = 0.05
 _MOST_LENT = 0.8
 _REPAYMENT = 0.2
-#: More would starve the sampler on a machine that is flat out.
+#: A higher niceness would starve the sampler on a machine that is flat out.
 _NICENESS = 5
 _SWITCH_SECONDS = 0.001
 
@@ -31,7 +31,7 @@ def lower_priority() -> None:
 
 @contextlib.contextmanager
 def short_switch_interval() -> Iterator[None]:
-    """After each kernel, a frame waits for the interpreter until another thread's turn is over."""
+    """A frame gives up the GIL in each kernel, and may wait a switch interval to get it back."""
     usual = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_SECONDS)
     try:

@@ -45,7 +45,7 @@ class Rig:
         return projection(self.camera, *self.size)
 
     def advance(self, now: float) -> None:
-        """Follow a lead that itself follows the goal, so that moves both start and end gently."""
+        """Ease towards a point that itself eases towards the goal, to start and end gently."""
         if not self.moving:
             self._last_moved = None
             return

@@ -46,7 +46,7 @@ class StillWorker:
         self._step = 0
         #: The land as the camera now sees it, if there is such a picture.
         self.photo: Array | None = None
-        #: If there is not, what is left of the last one.
+        #: If there is not, the last picture, fading as it goes out of date.
         self.drape: Drape | None = None
         self._latest: tuple[Subject, Photo] | None = None
         self._true_at = 0.0

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 DEFAULT_FPS = 30.0
 _IDLE_POLL = 0.1
 _BUSY_POLL = 0.015
-#: Waking costs CPU time too. Woken just when a frame is affordable, it never would be.
+#: Waking costs CPU time too, so sleeping only until a frame is affordable is never enough.
 _OVERSLEEP = 0.04
 _COMPILE_SECONDS = 5.0
 
@@ -195,7 +195,7 @@ class Viewer:
         return shot
 
     def _make_room(self, scene: Scene, new: bool) -> None:
-        """Room is not taken back as phrases come and go, or the land would bob up and down."""
+        """Fit the land between the panels. It only shrinks, or it would bob as legends change."""
         overlay = self._explorer.overlay()
         timelines = bool(scene.timeline), bool(overlay.timeline)
         setting = (self._metrics, overlay.legend, bool(scene.insets), *timelines)
@@ -209,11 +209,11 @@ class Viewer:
             self.rig.set_home(home, at_once=self._shot is None)
 
     def _excuse_compiling(self) -> None:
-        """Charged to the budget, it would freeze a new user's first minute."""
+        """If compiling counted against the CPU budget, a first run would freeze for a minute."""
         self._pacer.attend(self._clock() + _COMPILE_SECONDS)
 
     def _left_alone(self, now: float) -> bool:
-        """Left alone on a quiet scene, the program must not carve a gorge of its own."""
+        """Whether the CPU budget applies: nobody is steering, and the scene is quiet."""
         busy = self.rig.moving or self._feed.lively or self._pacer.attended(now)
         return self._shot is not None and not busy
 

@@ -11,13 +11,13 @@ from isotop._insight.digest.runs import best_stretch
 from isotop._insight.digest.usage_table import PlotSeries, UsageTable
 from isotop._record.usage import OTHERS
 
-#: The least rise, in bytes and as a multiple of where it began: if steady, and if not.
+#: The least rise that is told, steady or sudden: in bytes, and as a multiple of where it began.
 _STEADY = (100 << 20, 1.5)
 _SUDDEN = (256 << 20, 2.0)
 _FEWEST_STEPS = 3
 #: No step of a steady climb is more than this share of it.
 _LARGEST_STEP = 0.5
-#: Comparable climbs that make it a habit: if the plot lives on, as a collected heap does, or not.
+#: This many similar climbs make a habit: if the plot lives on after its climb, and if it ends.
 _MOST_SURVIVED, _MOST_FATAL = 2, 4
 
 
@@ -53,7 +53,7 @@ def growths(table: UsageTable, span: Span) -> Iterator[Episode]:
 
 
 def _climbs(memory: Sequence[int]) -> list[tuple[int, int]]:
-    """Each from its lowest slot to its highest. It is over once a third of it is given back."""
+    """The lowest and highest slot of each rise. One ends when a third of it has been freed."""
     found, foot, top = [], 0, 0
     low = high = memory[0]
     for index, held in enumerate(memory):
@@ -68,7 +68,7 @@ def _climbs(memory: Sequence[int]) -> list[tuple[int, int]]:
 
 
 def _trimmed(memory: Sequence[int], foot: int, top: int) -> tuple[int, int]:
-    """Without the level ground at either end."""
+    """The climb without the slots at either end in which memory hardly changes."""
     low, rise = memory[foot], memory[top] - memory[foot]
     middle = sum(low + rise / 4 < held < low + rise * 3 / 4 for held in memory[foot:top])
     penalty = rise / 2 / (middle + 1) / 4
@@ -87,7 +87,7 @@ def _refined(table: UsageTable, series: PlotSeries, foot: int, top: int) -> Iter
         if 0.8 * rise <= detail.memory[high] - detail.memory[low] <= 1.3 * rise:
             yield from _described(detail, *_trimmed(detail.memory, low, high))
             return
-    # By the minute a collected heap is all teeth, and only the hours' peaks show its climb.
+    # A garbage-collected heap rises and falls by the minute. Only hourly peaks show its growth.
     yield from _described(series, foot, top)
 
 

@@ -1,4 +1,4 @@
-"""What a plot does again and again is no news."""
+"""Whether a plot does something so regularly that the digest leaves it out."""
 
 from collections.abc import Iterable
 
@@ -11,7 +11,7 @@ _LARGEST_ON_SCHEDULE = 4
 
 
 def is_habit(span: Span, amount: float, others: Iterable[tuple[float, float]], most: int) -> bool:
-    """`others` are the starts and amounts of comparable occasions, and `most` are too many."""
+    """`others` are the starts and amounts of similar occasions. `most` of them make a habit."""
     days, when = set(), span.since
     leeway = max(_SAME_HOUR_SECONDS, (span.until - when) / 3)
     for count, (then, its_amount) in enumerate(others, 1):

@@ -11,13 +11,13 @@ from isotop._record.usage import OTHERS
 from isotop.model import Kind
 
 _NOTABLE_BYTES = 256 << 20
-#: A service that has run this long is missed even if it was small.
+#: The end of a service that has run this long is told even if it held this little.
 _SERVICE_SECONDS, _SERVICE_BYTES = 6 * 3600, 4 << 20
 _MOST_LIVES = 2
 
 
 def lives(table: UsageTable, span: Span) -> Iterator[Episode]:
-    # Where the least plots were added up as others, a small one may only seem to be gone.
+    # In slots where the smallest plots were merged into OTHERS, a small one may only seem gone.
     crowded = {i for each in table.plots if each.plot in OTHERS.values() for i in each.slot_indices}
     for rows in table.plots:
         comes_or_goes = rows.count < len(table.slots)

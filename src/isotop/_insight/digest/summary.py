@@ -1,4 +1,4 @@
-"""A digest with what its reader must know to trust it."""
+"""The findings of a span, with notes on how far they can be trusted."""
 
 import math
 from typing import NamedTuple

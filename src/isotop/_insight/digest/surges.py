@@ -21,13 +21,13 @@ _TIMES_USUAL = 2
 #: Another occasion is comparable if it is at least this share of it.
 _COMPARABLE = 1 / 4
 _MOST_OCCASIONS = 3
-#: It is taken to fill this much of its first and last slots.
+#: A surge is taken to last for this share of its first and last slots.
 _SHARE_OF_AN_END = 1 / 6
 
 
 class _Measure(NamedTuple):
     of: Callable[[PlotSeries], Sequence[int]]
-    #: Above the usual: in all, and each second while it lasts.
+    #: The least excess over the usual that is told: in all, and each second while it lasts.
     least: float
     least_rate: float
     describe: Callable[[PlotSeries, int, int, float], Episode]
@@ -52,7 +52,7 @@ def surges(table: UsageTable, span: Span) -> Iterator[Episode]:
 def _surges(
     table: UsageTable, span: Span, plot: Plot, amounts: Sequence[int], measure: _Measure
 ) -> Iterator[Episode]:
-    """`amounts` are of the survey's last slots."""
+    """`amounts` may lack the table's first slots, where the measure was not known."""
     known_from = len(table.slots) - len(amounts)
     slots, seconds = table.slots[known_from:], table.seconds[known_from:]
     rates = list(map(operator.truediv, amounts, seconds))
@@ -64,7 +64,7 @@ def _surges(
     taken, told = set[int](), list[Episode]()
     # A program that works by day has two usual rates, and a surge may stand out from either.
     for _ in range(2):
-        # Only a screen, but it spares nearly every slot a turn of the loop below.
+        # Only for speed: a slot at or below this rate cannot be busy.
         lowest = max(_TIMES_USUAL * usual, usual + floor / table.longest)
         if fastest <= lowest:
             return
@@ -84,7 +84,7 @@ def _surges(
                 detail = table.in_detail(plot, known_from + first, known_from + last)
                 typical = max(usual, _median(rates[:first] + rates[last + 1 :] or [0]))
                 pieces = sorted(_pieces(detail, measure, typical, told))
-                if len(pieces) >= _MOST_OCCASIONS:  # fits and starts of one thing
+                if len(pieces) >= _MOST_OCCASIONS:  # told as one surge with pauses in it
                     whole = pieces[0][0], pieces[-1][1]
                     pieces = [whole] if _stands_out(detail, measure, typical, *whole) else []
                 for piece in pieces:
@@ -143,7 +143,7 @@ def _pieces(
 ) -> Iterator[tuple[int, int]]:
     amounts, seconds = measure.of(series), [slot.seconds for slot in series.slots]
     excess = [amount - usual * each for amount, each in zip(amounts, seconds, strict=True)]
-    # What a slot must add to belong. A whole hour that is only partly busy adds little.
+    # A slot belongs to a surge if its excess rate is over `penalty`, set from the fastest slot.
     pace = max(more / max(each, 60) for more, each in zip(excess, seconds, strict=True))
     penalty = max(pace / 8, usual * (_TIMES_USUAL - 1) / 2)
     gains = [more - penalty * each for more, each in zip(excess, seconds, strict=True)]

@@ -1,4 +1,4 @@
-"""Every plot's course through a stretch of history: by the hour, and finer on request."""
+"""Every plot's usage over a stretch of history: by the hour, and by the minute on request."""
 
 import itertools
 import math
@@ -22,7 +22,7 @@ from isotop.model import Plot
 DAY_SECONDS = 86400.0
 #: What is usual is learnt from this much on either side. Eight days hold last week's same hour.
 _BEFORE, _AFTER = 8 * DAY_SECONDS, 2 * DAY_SECONDS
-#: Fewer hours than this cannot tell what is usual, so their minutes are surveyed.
+#: With fewer hours than this, the table is by the minute: so few cannot tell what is usual.
 _FEWEST_HOURS = 6
 #: A longer episode is read by the minute only at its ends.
 _MOST_HOURS_IN_DETAIL = 4
@@ -33,7 +33,7 @@ _CACHED_SLOTS = 512
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Slot:
-    """The periods of one minute, hour, day or month. There are several until they are summed up."""
+    """One minute, hour, day or month. It has several periods until the chronicle sums them up."""
 
     start: float
     end: float
@@ -48,7 +48,7 @@ class PlotSeries(NamedTuple):
     slots: Sequence[Slot]
     cpu_ns: Sequence[int]
     memory: Sequence[int]
-    #: Only where it is read closely.
+    #: Filled only by `UsageTable.in_detail`.
     read: Sequence[int] = ()
     written: Sequence[int] = ()
 
@@ -65,7 +65,7 @@ class PlotSeries(NamedTuple):
 
 
 class _AllRows(NamedTuple):
-    """All of a survey's, end to end. Arrays hold a week's 100,000 without a number for each."""
+    """A row for each plot in each slot. Arrays spare a week's 100,000 rows a Python int each."""
 
     slot_indices: list[int]
     kinds: list[int]
@@ -75,7 +75,7 @@ class _AllRows(NamedTuple):
 
 
 class PlotRows:
-    """One plot in the slots that name it, which under a flood of names are very few."""
+    """One plot's rows. It has none for the slots without it, which in a flood are nearly all."""
 
     def __init__(self, plot: Plot, own: Sequence[int], rows: _AllRows) -> None:
         self.plot, self.kind, self.count = plot, rows.kinds[own[-1]], len(own)
@@ -86,7 +86,7 @@ class PlotRows:
 
     @cached_property
     def slot_indices(self) -> Sequence[int]:
-        """The indices of those slots."""
+        """Of the slots that its rows are in."""
         return self._pick(self._rows.slot_indices)
 
     def cpu_ns(self) -> Sequence[int]:
@@ -109,7 +109,7 @@ class PlotRows:
 
 
 class UsageTable:
-    """A stretch that is all kept equally finely."""
+    """A stretch of history whose slots are all minutes, all hours, all days or all months."""
 
     def __init__(self, txn: ReadTransaction, slots: list[Slot]) -> None:
         self.slots = slots
@@ -209,7 +209,7 @@ def _array(column: Sequence[int]) -> "array[int]":
 
 
 def _added(one: "array[int]", other: "array[int]") -> bytes:
-    """As two long numbers, in one addition. No sound value is large enough to carry."""
+    """Element by element, done as one big-integer addition. Valid values are too small to carry."""
     total = int.from_bytes(one, sys.byteorder) + int.from_bytes(other, sys.byteorder)
     size = len(one) * one.itemsize
     return (total & ~(-1 << 8 * size)).to_bytes(size, sys.byteorder)

@@ -18,7 +18,7 @@ _FORMAT_1 = re.compile(r"(.*)( (?:(?:mesa|butte) [\d.]+ \w+|gorge|fan|rain))")
 
 
 class Deferred(Naming):
-    """Leaves each plot itself where its label will go."""
+    """Writes the plot itself in place of its label, for `Captions` to name when it is shown."""
 
     def label(self, plot: Plot) -> str:
         return f"{_MARK}{json.dumps(plot)}{_MARK}"

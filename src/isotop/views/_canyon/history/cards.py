@@ -71,7 +71,7 @@ def bed_card(bed: Bed, colour: Colour, plots: Sequence[LabelledTotal]) -> Card:
 
 
 def plot_charts(course: Sequence[PlotPeriod], end: float) -> tuple[Chart, ...]:
-    """Each bar is the peak of the periods in it, so the top is what a report of that one says."""
+    """Each bar is the peak of the periods in it, so it agrees with a report of that period."""
     if not course:
         return ()
     first, step, count = axis.bins(course[0].start, max(end, course[-1].end), _CHART_BARS)

@@ -17,7 +17,7 @@ from isotop.views._canyon.territory import Territories
 
 class PastLand(NamedTuple):
     terrain: Terrain
-    #: Its rain is that of the hours before, which the land still showed.
+    #: It holds the CPU time of the hours before, whose marks that land still showed.
     book: PlotBook
     mesas: Mesas
     #: Each plot's load in the period that holds the time. None in the present.

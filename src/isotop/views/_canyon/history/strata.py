@@ -98,7 +98,7 @@ def _layers(headers: Sequence[PeriodHeader], gaps: Sequence[Gap]) -> list[Bed]:
     within = [gap for gap in gaps if gap.end >= recent[0].start]
     longest = sorted(within, key=lambda gap: (gap.reason != RESET, -abs(gap.end - gap.start)))
     marked = sorted(longest[:_MOST_UNCONFORMITIES])
-    # A gap's ends are a sample's, so a heading is placed by its middle.
+    # A period may overlap a gap's end a little, so it is placed by its middle.
     middles = np.array([(header.start + header.end) / 2 for header in recent])
     formations = np.searchsorted([gap.start for gap in marked], middles)
     local = middles + time.localtime(recent[-1].end).tm_gmtoff

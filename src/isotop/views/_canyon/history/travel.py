@@ -101,7 +101,7 @@ class CanyonHistory:
         outline, now = self.outline(), self.now
         if now is None or not outline.keyframes:
             raise Failure(self._source.why_no_land())
-        # Land stands still in a gap, and a keyframe is taken as each ends.
+        # The land does not change during a gap, so the keyframe at its end shows any time in it.
         unseen = (gap for gap in outline.gaps if gap.reason != CLOCK_CHANGE)
         ends = [gap.end for gap in unseen if gap.start < wall < gap.end]
         asked, wall = wall, max([wall, *ends])
