@@ -10,7 +10,7 @@ import weeks
 from chronicles import SECOND, START, Scribe, plot, sample
 
 from isotop._base.times import Span
-from isotop._insight.digest import findings
+from isotop._insight.digest import findings, usage_table
 from isotop._insight.history import HistoryReader
 from isotop._names.naming import HIDDEN, PLAIN, Naming, Rule
 from isotop._record.chronicle import thinning
@@ -64,9 +64,9 @@ def leak(minute):
     return None
 
 
-def test_a_flood_of_plots_reads_each_period_at_most_twice(monkeypatch):
+def test_a_flood_of_plots_does_not_read_its_periods_again_for_each(monkeypatch):
     chronicle, reads = Chronicle(), Counter()
-    weeks.flood(chronicle, START, 400, 3)
+    weeks.flood(chronicle, START, 400, 5)
 
     def counted(method):
         def read(txn, *args):
@@ -78,8 +78,8 @@ def test_a_flood_of_plots_reads_each_period_at_most_twice(monkeypatch):
 
     for method in ("columns", "course"):
         monkeypatch.setattr(ReadTransaction, method, counted(method))
-    assert len(told(HistoryReader(chronicle))) > 700
-    assert max(reads.values()) <= 2
+    assert len(told(HistoryReader(chronicle))) > 1200
+    assert max(reads.values()) <= usage_table._FEW_PLOTS + 2
 
 
 def test_simulated_weeks_give_up_what_was_planted_and_little_else():

@@ -29,6 +29,10 @@ _MOST_HOURS_IN_DETAIL = 4
 _MARGIN_SECONDS = 600
 #: Plots are read in the order of their first appearance, so a few hours' minutes are enough.
 _CACHED_SLOTS = 512
+#: Reading one plot's row is quicker than caching a whole slot, until this many have asked.
+_FEW_PLOTS = 50
+_DETAILED = (CPU, MEMORY, READ, WRITTEN)
+_ABSENT = (0,) * len(_DETAILED)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -112,7 +116,7 @@ class UsageTable:
     """A stretch of history whose slots are all minutes, all hours, all days or all months."""
 
     def __init__(self, txn: ReadTransaction, slots: list[Slot]) -> None:
-        self.slots = slots
+        self._txn, self.slots, self._times_asked = txn, slots, 0
         # Thousands of short-lived plots may each ask for the same minutes.
         self._minutes_of = lru_cache(None)(lambda slot: _minutes(txn, slot.periods))
         self._indexed = lru_cache(_CACHED_SLOTS)(partial(_indexed, txn))
@@ -158,13 +162,18 @@ class UsageTable:
             minutes = self._minutes_of(slot)
             near = [each for each in minutes if each.end > since and each.start < until]
             slots += near or (minutes[-1:] if index < first else minutes[:1])
-        cpu_ns, memory, read, written = ([0] * len(slots) for _ in range(4))
-        for index, (row_of, columns) in enumerate(map(self._indexed, slots)):
-            if (row := row_of.get(plot)) is not None:
-                cpu_ns[index], memory[index], read[index], written[index] = (
-                    column[row] for column in columns
-                )
-        return PlotSeries(plot, slots, cpu_ns, memory, read, written)
+        self._times_asked += 1
+        few = self._times_asked <= _FEW_PLOTS
+        alone = [slot.periods[0] for slot in slots if len(slot.periods) == 1] if few else []
+        rows = dict.fromkeys((period.id for period in alone), _ABSENT)
+        for period, row in self._txn.course(plot, alone) if few else ():
+            rows[period.id] = tuple(row[measure] for measure in _DETAILED)
+        found = (rows.get(slot.periods[0].id) or self._cached_row(plot, slot) for slot in slots)
+        return PlotSeries(plot, slots, *zip(*found, strict=True))
+
+    def _cached_row(self, plot: Plot, slot: Slot) -> Sequence[int]:
+        row_of, columns = self._indexed(slot)
+        return [column[row_of[plot]] for column in columns] if plot in row_of else _ABSENT
 
 
 def usage_tables(txn: ReadTransaction, span: Span) -> Iterator[UsageTable]:
@@ -219,4 +228,4 @@ def _indexed(txn: ReadTransaction, slot: Slot) -> tuple[dict[Plot, int], list[Se
     """Each plot's row number, and the columns of a `PlotSeries`."""
     plots, columns = txn.columns(slot.periods)
     row_of = dict(zip(plots, itertools.count()))
-    return row_of, [columns[measure] for measure in (CPU, MEMORY, READ, WRITTEN)]
+    return row_of, [columns[measure] for measure in _DETAILED]
