@@ -86,6 +86,13 @@ def test_the_list_follows_the_time_being_shown(recorded, zone):
     assert (row[0], row[1]["DISK/S"], row[1]["30 MIN"]) == ("dd", "10 MiB", "1.2 GiB")
 
 
+def test_the_list_leaves_out_a_machines_memory_in_use_where_that_is_unknown():
+    scribe = chronicles.Scribe()
+    sample = chronicles.usage(60, job=60 * chronicles.SECOND)
+    scribe.note(BEGAN + 60, sample._replace(machine=sample.machine._replace(memory_total=1 << 30)))
+    assert listing(scribe.history, PLAIN, "cpu", at(0)).totals == "1.00 cores, disk unknown"
+
+
 def test_a_hidden_plot_is_listed_without_its_name_or_pids(recorded, now):
     source = recorded.history, Naming([Rule("postgres", HIDDEN)])
     listed = listing(*source, "cpu", now, recorded.recent)

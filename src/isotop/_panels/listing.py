@@ -39,7 +39,7 @@ def _totals(found: Ranking, present: bool) -> str:
         return "nothing was recorded then"
     machine = found.machine
     parts = [cores(machine.cores)]
-    if found.memory_total:
+    if found.memory_total and machine.memory_bytes:  # each is 0 where it is not known
         parts.append(f"{size(machine.memory_bytes)} of {size(found.memory_total)}")
     disk = "unknown" if machine.disk_rate is None else f"{size(machine.disk_rate)}/s"
     return ", ".join([*parts, f"disk {disk}"])
