@@ -42,8 +42,8 @@ def usage(seconds, kind=Kind.SESSION, memory=1 << 20, **cpu_ns):
 class Scribe:
     """Records samples at whatever times it is told, beside a land file or else in memory."""
 
-    def __init__(self, land=None):
-        self.recorder = Recorder(land and Files(land), "a test")
+    def __init__(self, land=None, **options):
+        self.recorder = Recorder(land and Files(land), "a test", **options)
         self.chronicle = self.recorder.chronicle
         self.history = HistoryReader(self.chronicle)
         self._gaps = ()

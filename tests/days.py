@@ -70,8 +70,8 @@ class Day(Machine):
 def recorded_day(sample_ms=1000):
     """A session that has been through it, and has kept a land for every five minutes."""
     day, canyon = Day(), Canyon()
-    land_store = LandStore(canyon, Recorder(None))
-    session = Session(day, {"canyon": canyon}, "canyon", sample_ms, land_store)
+    land_store = LandStore(canyon, recorder := Recorder(None))
+    session = Session(day, {"canyon": canyon}, "canyon", sample_ms, recorder, land_store)
     with mock.patch.object(keyframes, "_SOONEST_SECONDS", 400):
         session.replay(list(day.snapshots()))
     return session

@@ -23,8 +23,8 @@ INTERVAL = 3
 def view_until_killed(file, start, progress):
     """At a faster rate, so that the land is saved at every interval."""
     session = open_scripted(file, start, interval=INTERVAL, rate=2)
-    if any("saved canyon" in note for note in session.land_store.notes()):
-        sys.exit(f"the canyon did not open: {session.land_store.notes()}")
+    if any("saved canyon" in note for note in session.notes()):
+        sys.exit(f"the canyon did not open: {session.notes()}")
     for second in range(1_000_000):
         session.advance(second)
         struct.pack_into("q", progress, 0, second)

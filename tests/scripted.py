@@ -1,9 +1,10 @@
 """A machine whose every counter is known, and sessions that record it."""
 
+from chronicles import reader
+
 from isotop import views
 from isotop._commands import beginning
-from isotop._commands.report import ledger
-from isotop._record.chronicle.store import Chronicle
+from isotop._insight.report import of_canyon
 from isotop._record.location import Files
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder
@@ -40,14 +41,17 @@ class Machine:
 def open_scripted(file, start=0.0, purpose="a test", interval=300.0, rate=1.0, reset=False):
     """In the order in which the command does it."""
     recorder, meter = Recorder(Files(file), purpose, interval), Meter(1)
+    recorder.chronicle.buffer.rate = rate
     if reset:
         beginning.reset(recorder, lambda: None)
     machine, canyon = Machine(start), views.create("canyon", rate=rate)
     recorder.note(meter.measure(machine.sample()))
     land_store = LandStore(canyon, recorder)
-    session = Session(machine, {"canyon": canyon}, "canyon", land_store=land_store, meter=meter)
-    land_store.load()
-    land_store.tick(0)
+    session = Session(
+        machine, {"canyon": canyon}, "canyon", 1000, recorder, land_store, meter=meter
+    )
+    land_store.tick(0, record_changed=True)
+    recorder.tick(0)
     return session
 
 
@@ -63,17 +67,17 @@ def record(file, snapshots, close=True):
 
 
 def caught_up(file, purpose=None, only=None, **options):
-    """The canyon as a new run finds it, and what keeps it."""
+    """The canyon as a new run finds it, and its session."""
     canyon, recorder = views.create("canyon", **options), Recorder(Files(file), purpose)
     land_store = LandStore(canyon, recorder, only=only)
-    Session(Machine(), {"canyon": canyon}, "canyon", land_store=land_store)
+    session = Session(None, {"canyon": canyon}, "canyon", 1000, recorder, land_store)
     land_store.load()
-    return canyon, land_store
+    return canyon, session
 
 
 def saved_totals(file):
     """What a plain --report prints."""
-    return ledger(Chronicle(Files(file)))
+    return of_canyon(reader(file)).totals
 
 
 def run(session, start, end):

@@ -62,7 +62,7 @@ class Mesas:
         self.calls[method] += 1
         self.threads.add(threading.current_thread())
 
-    def take(self, usage):
+    def record(self, usage):
         self._called("record")
 
     def step(self):

@@ -1,17 +1,17 @@
 """The one loop that every display shares: sample, meter, record, step, save."""
 
+import contextlib
 import dataclasses
 import math
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from isotop._insight.history import HistoryReader
+from isotop._record.loop import sample_times
 from isotop._record.meter import Meter
-from isotop._record.recorder import Role
+from isotop._record.recorder import Recorder, Role
 from isotop._record.usage import Usage
-from isotop._record.write_buffer import MOST_PENDING
 from isotop._scene import Scene
 from isotop._storage.land_store import LandStore
 from isotop.model import Snapshot
@@ -39,6 +39,7 @@ class Session:
         views: Mapping[str, View],
         name: str,
         sample_ms: int = 1000,
+        recorder: Recorder | None = None,
         land_store: LandStore | None = None,
         head_start: float = 0.0,
         stopping: threading.Event | None = None,
@@ -50,8 +51,8 @@ class Session:
         self.stopping = stopping or threading.Event()
         #: The Unix time since which the user has not looked, if that is a while.
         self.away_since: float | None = None
-        self.land_store = land_store
-        self.history = HistoryReader(land_store.recorder.chronicle if land_store else None)
+        self.recorder, self.land_store = recorder, land_store
+        self.history = HistoryReader(recorder.chronicle if recorder else None)
         #: The samples of the last few seconds.
         self.recent: deque[Usage] = deque(maxlen=100)
         self._meter = meter or Meter()
@@ -90,22 +91,27 @@ class Session:
             self._views[name].catch_up((), 0, self._head_start)
         self.name = name
 
+    def notes(self) -> tuple[str, ...]:
+        """What the user should know about the record and the saved land."""
+        of_record = self.recorder.notes() if self.recorder else ()
+        return of_record + (self.land_store.notes() if self.land_store else ())
+
     def scene(self, detail: int = 4) -> Scene:
         scene = self.view.scene(detail)
-        if self.land_store and self.name in self._saved and (notes := self.land_store.notes()):
+        if self.name in self._saved and (notes := self.notes()):
             return dataclasses.replace(scene, legend=scene.legend + notes)
         return scene
 
     def record(self, snapshot: Snapshot) -> None:
         usage = self._measure(snapshot)
         for view in self._saved.values():
-            view.take(usage)
-        if self.land_store and self.land_store.keyframes:
-            self.land_store.keyframes.after_sample(usage)
+            view.record(usage)
+        if self.land_store:
+            self.land_store.after_sample(usage)
 
     def replay(self, snapshots: Sequence[Snapshot]) -> None:
         """Record what went before the start, in long strides."""
-        strides = self._filed_along_the_way(snapshots)
+        strides: Iterable[Usage] = map(self._measure, snapshots)
         if self.land_store:
             strides = self.land_store.with_keyframes(strides)
         if view := self.saved_view:
@@ -127,12 +133,7 @@ class Session:
 
     def run_for(self, seconds: float, after_sample: Callable[[], None] | None = None) -> None:
         """Run in real time, waking once a sample, and end on a sample."""
-        start = time.monotonic()
-        elapsed = 0.0
-        while elapsed < seconds and not self.stopping.is_set():
-            due = (self._next_sample_ms + self._skipped_ms) / 1000
-            self.stopping.wait(min(due, seconds) - (time.monotonic() - start))
-            elapsed = min(time.monotonic() - start, seconds)
+        for elapsed, _ in sample_times(self._sample_ms / 1000, seconds, self.stopping):
             self.advance(elapsed)
             if after_sample:
                 after_sample()
@@ -144,16 +145,20 @@ class Session:
         self._work(self._now_ms + round(seconds * 1000))
         self._skipped_ms = -self._now_ms
 
+    def tick(self, elapsed: float) -> None:
+        """Write and save what is due."""
+        changed = bool(self.recorder and self.recorder.tick(elapsed))
+        if self.land_store:
+            self.land_store.tick(elapsed, changed)
+
     def close(self) -> None:
         """Take a last sample and save, if this session is the one that saves."""
-        try:
-            if self.land_store and self.land_store.recorder.role != Role.READER:
+        with contextlib.ExitStack() as stack:
+            for part in (self._source, self.recorder, self.land_store):
+                if part:
+                    stack.callback(part.close)
+            if self.recorder and self.recorder.role != Role.READER:
                 self._sample()
-        finally:
-            if self.land_store:
-                self.land_store.close()
-            if self._source:
-                self._source.close()
 
     def _work(self, until_ms: int) -> None:
         # In time order, so that the land does not depend on how often this is called.
@@ -162,8 +167,7 @@ class Session:
             if due_ms == self._next_sample_ms:
                 self._next_sample_ms += self._sample_ms
                 self._sample()
-                if self.land_store:
-                    self.land_store.tick(due_ms / 1000)
+                self.tick(due_ms / 1000)
                 if self.stopping.is_set():
                     return
             else:
@@ -176,23 +180,16 @@ class Session:
     def _measure(self, snapshot: Snapshot) -> Usage:
         """Meter a sample, and give it to the record and to every view that is not saved."""
         usage = self._meter.measure(snapshot)
-        if self.land_store:
-            usage = self.land_store.recorder.note(usage)
+        if self.recorder:
+            usage = self.recorder.note(usage)
         recent = self.recent
         recent.append(usage)
         while sum(each.seconds for each in recent) - recent[0].seconds >= _RECENT_SECONDS:
             recent.popleft()
         for name, view in self._views.items():
             if name not in self._saved:
-                view.take(usage)
+                view.record(usage)
         return usage
-
-    def _filed_along_the_way(self, snapshots: Sequence[Snapshot]) -> Iterable[Usage]:
-        """Left unfiled, the earlier minutes would be merged into hours."""
-        for count, snapshot in enumerate(snapshots, 1):
-            yield self._measure(snapshot)
-            if self.land_store and count % (MOST_PENDING // 2) == 0:
-                self.land_store.recorder.commit()
 
     def _sample(self) -> None:
         if self._source:

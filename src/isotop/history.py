@@ -10,7 +10,7 @@ from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from isotop._base import checked, times
-from isotop._base.errors import Failure
+from isotop._base.errors import Failure, Unreadable
 from isotop._commands import arguments
 from isotop._commands.report import CHOICES as REPORT_CHOICES
 from isotop._exchange.opened import Opened
@@ -74,6 +74,14 @@ def _sources(source: Any) -> list[str]:
     return [os.path.expanduser(os.fsdecode(each)) for each in given]  # noqa: PTH111
 
 
+@contextlib.contextmanager
+def _failed_reads() -> Iterator[None]:
+    try:
+        yield
+    except Unreadable as error:
+        raise OSError(str(error)) from None
+
+
 class History:
     """Made by `open`. Each call reads afresh, so it keeps up with a running recorder."""
 
@@ -83,6 +91,7 @@ class History:
         self._record, self._naming, self._opened = record, naming, opened
         self._history = HistoryReader(record.chronicle)
 
+    @_failed_reads()
     def totals(
         self,
         since: When = None,
@@ -101,6 +110,7 @@ class History:
         rows = selection.rows(report.totals.plots)[:top]
         return [row_of(row, by != "plot", *report.covered) for row in rows]
 
+    @_failed_reads()
     def series(
         self,
         every: str | float | timedelta,
@@ -124,6 +134,7 @@ class History:
             for row in period.rows
         ]
 
+    @_failed_reads()
     def digest(
         self,
         since: When = None,
@@ -138,6 +149,7 @@ class History:
         self.notes = tuple(told.notes)
         return [finding_of(each, self._naming) for each in told.findings[:top]]
 
+    @_failed_reads()
     def canyon(self, at: When = None) -> "Canyon":
         """The last land kept at or before a time, or the present one, for `pictures.draw`."""
         wall = None if at is None else _moment("at", at, self._now())
@@ -150,7 +162,7 @@ class History:
         land_store.load()
         if canyon.cursor is None:
             raise ValueError(self._history.why_no_land())
-        self.notes = land_store.notes()
+        self.notes = (*self._record.notes(), *land_store.notes())
         if wall is not None:
             with _refusals("at: "):
                 shown = canyon.travel(wall)
@@ -179,6 +191,8 @@ class History:
 def _refusals(prefix: str = "") -> Iterator[None]:
     try:
         yield
+    except Unreadable:
+        raise
     except Failure as error:
         raise ValueError(f"{prefix}{error}") from None
 

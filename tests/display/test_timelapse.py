@@ -22,9 +22,9 @@ def test_at_gives_the_saved_land_as_it_was(tmp_path):
     heights = []
     for part in (snapshots[:9], snapshots[8:]):
         record(land, part)
-        canyon, land_store = caught_up(land, "a test")
+        canyon, session = caught_up(land, "a test")
         heights.append(canyon.heightmap().astype(int))
-        land_store.close()
+        session.close()
     then = heights[0]
 
     at = ["--at", f"@{snapshots[8].wall + 100}", "--width", "160", "--renderer", "cpu"]

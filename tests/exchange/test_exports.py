@@ -1,5 +1,6 @@
 """--export, and isotop's own records opened from elsewhere."""
 
+import contextlib
 import gzip
 import json
 import math
@@ -11,7 +12,7 @@ import subprocess
 import zlib
 
 import pytest
-from chronicles import Scribe, plot, usage
+from chronicles import EVER, Scribe, plot, usage
 from helpers import ISOTOP, PATIENCE, ROOT, wait_for
 from logs import MINUTES, START, Read, atop
 from PIL import Image
@@ -25,7 +26,7 @@ from isotop._exchange.export import export
 from isotop._exchange.opened import Origin
 from isotop._names.naming import HIDDEN, PLAIN, Naming, Rule
 from isotop._record import events
-from isotop._record.chronicle import headers, packing, tables
+from isotop._record.chronicle import checked_rows, headers, tables
 from isotop._record.usage import Estimate, Gap, Kill, PlotCpu, PlotMemory
 from isotop.model import Kind
 
@@ -69,8 +70,8 @@ def printed(capsys, *flags):
 
 def test_an_export_holds_the_whole_record_or_a_span(scribe, tmp_path):
     def everything(source, span=(-math.inf, math.inf)):
-        headers, plots, gaps, _ = source.excerpt(*span)
-        return [header[:11] for header in headers], plots, gaps
+        headers, plots, gaps, *_ = source.excerpt(*span)
+        return [header._replace(id=0, parent=0) for header in headers], plots, gaps
 
     read = Read(exported(scribe, tmp_path / "whole"))
     assert everything(read.history) == everything(scribe.history)
@@ -189,7 +190,7 @@ def test_a_source_is_never_overwritten(tmp_path, capsys):
     [
         (lambda data: data[:-30], "cut short"),
         (lambda data: data[:-8] + bytes(8), "checksum"),
-        (lambda data: b'["isotop export",2,{}]\n', "newer isotop"),
+        (lambda data: b'["isotop export",3,{}]\n', "newer isotop"),
         (lambda data: b'["isotop export",' + b"[" * 99_999 + b"\n", "malformed"),
         (lambda data: gzip.compress(b'["isotop export",' + bytes(5 << 20), 1), "over 4 MiB"),
         (
@@ -252,27 +253,41 @@ ENDLESS = (
 
 def own_parent(db):
     header = next(headers.every(db))
-    headers.put(db, header._replace(id=0, parent=0), 7)
-    db.execute("DELETE FROM headings WHERE id = ?", (header.id,))
+    headers.put(db, header._replace(id=0, parent=0))
+    checked_rows.delete(db, "periods", [header.id])
 
 
 @pytest.mark.parametrize(
     "attack",
     [
-        lambda db: db.executescript(f"DROP TABLE head; CREATE VIEW head AS {ENDLESS}"),
-        lambda db: db.executescript(f"CREATE TRIGGER t AFTER INSERT ON runs BEGIN {ENDLESS}; END"),
-        lambda db: db.executescript("ALTER TABLE head ADD more AS (zeroblob(999999999))"),
-        lambda db: db.execute(
-            "UPDATE head SET packed = ?", (packing.wrapped(zlib.compress(b" " * (17 << 20), 1)),)
-        ),
-        lambda db: headers.put(db, next(headers.every(db))._replace(seconds=1e300)),
+        f"DROP TABLE last_sample; CREATE VIEW last_sample AS {ENDLESS}",
+        f"CREATE TRIGGER t AFTER INSERT ON runs BEGIN {ENDLESS}; END",
+        "ALTER TABLE last_sample ADD more AS (zeroblob(999999999))",
+        lambda db: checked_rows.put(db, "last_sample", 1, zlib.compress(b" " * (17 << 20), 1)),
+    ],
+)
+def test_a_chronicle_from_elsewhere_runs_nothing_and_gives_what_is_sound(attack, scribe, tmp_path):
+    with contextlib.closing(elsewhere(tmp_path)) as db:
+        attack(db) if callable(attack) else db.executescript(attack)
+    assert (
+        Read(tmp_path / "copy").history.excerpt(*EVER).plots == scribe.history.excerpt(*EVER).plots
+    )
+
+
+@pytest.mark.parametrize(
+    "attack",
+    [
+        lambda db: headers.put(db, next(headers.every(db))._replace(seconds=1e300, parent=0)),
         lambda db: tables.add_event(db, events.Event(0, 0, events.ESTIMATE, "{}")),
         own_parent,
     ],
 )
-def test_a_chronicle_from_elsewhere_runs_nothing_and_cannot_hang(attack, scribe, tmp_path):
-    db = sqlite3.connect(tmp_path / "copy/chronicle-test.sqlite", isolation_level=None)
-    attack(db)
-    db.close()
-    with pytest.raises(Failure, match="damaged"):
+def test_a_chronicle_of_impossible_values_is_refused_and_cannot_hang(attack, scribe, tmp_path):
+    with contextlib.closing(elsewhere(tmp_path)) as db:
+        attack(db)
+    with pytest.raises(Failure, match=r"damaged|impossible"):
         Read(tmp_path / "copy")
+
+
+def elsewhere(tmp_path):
+    return sqlite3.connect(tmp_path / "copy/chronicle-test.sqlite", isolation_level=None)

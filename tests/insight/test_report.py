@@ -46,8 +46,8 @@ def record(snapshots):
 
 def carve():
     """Save the land as well."""
-    canyon, land_store = scripted.caught_up(this_machine().land, "a test", strata="history")
-    land_store.close()
+    canyon, session = scripted.caught_up(this_machine().land, "a test", strata="history")
+    session.close()
     return canyon
 
 
@@ -166,14 +166,16 @@ def test_a_report_imports_no_numba_and_writes_nothing(isotop, data_dir):
     assert {file: file.stat().st_mtime_ns for file in (data_dir, *data_dir.iterdir())} == before
 
 
-def test_a_damaged_chronicle_does_not_take_the_land_with_it(report, data_dir):
+def test_a_damaged_chronicle_does_not_take_the_land_with_it(report, data_dir, capsys):
     record(working(minutes(START, 5)))
     carve()
     this_machine().chronicle.write_bytes(os.urandom(5000))
-    assert "the chronicle is damaged" in report("--since", "2026-01-01")
+    assert main(["--report", "--since", "2026-01-01"]) == 1
+    assert "history cannot be read: it is damaged" in capsys.readouterr().err
     recorder = scripted.record(this_machine().land, working(minutes(START + 3600, 2)))
     assert "set aside" in recorder.chronicle.trouble
     assert report("--json")["cpu_seconds"] == 7
+    assert "5.0 CPU-s are an opening balance" in report()
     assert len(list(data_dir.glob("chronicle-*.damaged-*"))) == 1
 
 

@@ -82,12 +82,14 @@ def test_nothing_is_saved_that_would_not_load(tmp_path, monkeypatch, seed):
     land = tmp_path / "canyon-test.bin"
     recorder, canyon = Recorder(Files(land), "a test"), views.create("canyon")
     land_store = LandStore(canyon, recorder, keeps_lands=False)
-    session = Session(None, {"canyon": canyon}, "canyon", land_store=land_store, meter=Meter(1))
+    session = Session(
+        None, {"canyon": canyon}, "canyon", 1000, recorder, land_store, meter=Meter(1)
+    )
     for count, snapshot in enumerate(snapshots(seed)):
         session.record(snapshot)
         canyon.step()
-        (land_store if count < 100 else recorder).tick(100 * count)
-        assert land_store.notes() == ()
+        (session if count < 100 else recorder).tick(100 * count)
+        assert session.notes() == ()
     expected = {row.plot: row.cpu_ns for row in canyon.totals().plots if row.cpu_ns}
 
     def assert_whole(totals):

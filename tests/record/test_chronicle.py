@@ -18,9 +18,9 @@ from chronicles import (
     usage,
 )
 
-from isotop._record import measures, write_buffer
-from isotop._record.chronicle import thinning
-from isotop._record.periods import DAY, HOUR, LEVELS
+from isotop._record import measures, periods, write_buffer
+from isotop._record.chronicle import packing, thinning
+from isotop._record.periods import DAY, HOUR, MINUTE, MONTH
 from isotop._record.usage import PlotCpu, PlotDisk, PlotMemory
 from isotop.model import Kind, Plot
 
@@ -78,7 +78,7 @@ def test_thinning_keeps_every_total(land, stored):
             scribe.save()
     scribe.save()
     headers, totals = scribe.history.outline().headers, scribe.history.excerpt(*EVER).plots
-    assert {header.level for header in headers} == set(LEVELS)
+    assert {header.level for header in headers} == {MINUTE, HOUR, DAY, MONTH}
     assert len(headers) < 700
     assert {total.plot: total[2:5] for total in totals} == {
         each: (cpu[each], estimated[each], peak[each]) for each in cpu
@@ -219,8 +219,9 @@ def test_a_sum_too_large_to_store_stays_at_the_largest(land):
     assert not scribe.chronicle.trouble
 
 
-def test_a_run_that_can_file_nothing_stays_bounded_and_loses_nothing():
-    scribe = Scribe()
+def test_a_run_that_can_file_nothing_stays_bounded_and_loses_nothing(tmp_path):
+    (tmp_path / "file").touch()
+    scribe = Scribe(tmp_path / "file/canyon-test.bin")
     for minute in range(1, 3001):
         scribe.note(START + 60 * minute, usage(60, job=1))
         if minute % 10 == 0:
@@ -230,3 +231,39 @@ def test_a_run_that_can_file_nothing_stays_bounded_and_loses_nothing():
     assert outline.headers[0].level >= HOUR
     assert len(outline.keyframes) == 240
     assert cpu_by_name(scribe.history) == {"job": 3000}
+
+
+def test_a_plot_that_lives_briefly_and_writes_nothing_is_known_to_have_written_nothing():
+    scribe, brief = Scribe(), plot("brief")
+    scribe.note(START + 1, usage(1, job=1))
+    scribe.note(START + 2, usage(1, brief=1)._replace(disk={brief: PlotDisk(Kind.SESSION, 0, 0)}))
+    totals = scribe.history.excerpt(*EVER).plots
+    assert {total.plot.name: total.written_bytes for total in totals} == {"job": None, "brief": 0}
+
+
+def test_periods_of_a_second_are_kept_summed_up_and_thinned_like_any(tmp_path, monkeypatch):
+    monkeypatch.setattr(thinning, "KEPT_SECONDS", 300)
+    land = tmp_path / "canyon-test.bin"
+    scribe = Scribe(land, level=periods.SECOND)
+    for half in range(1, 1401):
+        scribe.note(START + 3300 + half / 2, usage(0.5, job=half))
+        scribe.recorder.tick(half / 2)
+    scribe.close()
+    history = reader(land)
+    levels = Counter(header.level for header in history.outline().headers)
+    assert levels == {MINUTE: 6, periods.SECOND: 340}
+    assert cpu_by_name(history) == {"job": 1400 * 1401 // 2}
+    assert cpu_by_name(history, START + 3900, START + 3901) == {"job": 1201 + 1202}
+
+
+@pytest.mark.parametrize("stored", [("kind", "cpu_ns"), ("later", *reversed(measures.NAMES))])
+def test_stored_rows_are_read_by_the_names_of_their_columns(stored, monkeypatch):
+    row = {name: 10 + index for index, name in enumerate(stored)}
+    monkeypatch.setattr(packing, "MEASURES", stored)
+    packed = packing.pack_rows({7: list(row.values())})
+    monkeypatch.undo()
+    table, expected = (
+        packing.Columns(" ".join(stored), packed),
+        [row.get(it, 0) for it in measures.NAMES],
+    )
+    assert [column[0] for column in table] == table.row(7) == expected

@@ -1,4 +1,5 @@
 import contextlib
+import json
 import random
 import shutil
 import sqlite3
@@ -12,9 +13,12 @@ import pytest
 from chronicles import SECOND, START, Scribe, cpu_by_name, reader, usage
 from helpers import ROOT
 
-from isotop._record.chronicle import thinning
+from isotop._base.errors import Unreadable
+from isotop._insight.report import of_canyon
+from isotop._record.chronicle import tables, thinning
 from isotop._record.location import Files
 from isotop._record.usage import Gap
+from isotop.cli import main
 from isotop.views._canyon.history.keyframes import unpack
 
 FIXTURES = ROOT / "tests/fixtures"
@@ -39,12 +43,12 @@ while True:
 INTERRUPTED = """
 import os, signal, sys
 from pathlib import Path
-from isotop._record.chronicle.file import Database
+from isotop._record.chronicle import database
 
-with Database(Path(sys.argv[1])).writing() as db:
+with database.writing(Path(sys.argv[1]), 1) as db:
     db.execute("PRAGMA cache_size = 1")
-    db.execute("DELETE FROM headings")
-    db.execute("INSERT INTO lands VALUES (99, zeroblob(1000000))")
+    db.execute("DELETE FROM periods")
+    db.execute("INSERT INTO lands VALUES (99, zeroblob(1000000), 0)")
     os.kill(os.getpid(), signal.SIGKILL)
 """
 
@@ -139,51 +143,143 @@ def test_a_locked_chronicle_is_not_mistaken_for_a_damaged_one(land, path):
     assert (writer.chronicle.trouble, cpu_by_name(reader(land))) == ("", {"job": 61})
 
 
+def in_blob(path, table, number):
+    """The file, with a bit flipped in the middle of that row's packed value."""
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        (row,) = db.execute(f"SELECT packed, checksum FROM {table} WHERE id = ?", (number,))
+    whole = bytearray(path.read_bytes())
+    stored = row[0][-20:] + row[1].to_bytes(6 if row[1] >> 31 else 4)
+    whole[whole.index(stored)] ^= 4
+    return whole
+
+
+def test_a_damaged_kept_land_costs_only_that_land(land, path):
+    path.write_bytes(in_blob(path, "lands", 1))
+    assert (reader(land).land(START), cpu_by_name(reader(land))) == (None, {"job": 60})
+    assert "kept land" in add(land, later=7).chronicle.trouble
+    assert cpu_by_name(reader(land)) == {"job": 60, "later": 7}
+    assert not reader(land).outline().keyframes
+    assert not list(path.parent.glob("*damaged*"))
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "CREATE INDEX mine ON periods (start)",
+        "CREATE VIEW mine AS SELECT * FROM periods",
+        "CREATE UNIQUE INDEX mine ON runs (number * 0)",
+        "CREATE TRIGGER mine AFTER INSERT ON usage BEGIN DELETE FROM usage; END",
+        "ANALYZE",
+        "VACUUM",
+    ],
+)
+def test_what_a_user_adds_in_sqlite_costs_nothing(land, path, statement):
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        db.execute(statement)
+    assert not add(land, later=7).chronicle.trouble
+    history = reader(land)
+    assert (cpu_by_name(history), history.land(START)) == ({"job": 60, "later": 7}, bytes(3000))
+    assert not list(path.parent.glob("*damaged*"))
+
+
+def test_a_damaged_period_is_told_of_and_the_file_that_is_set_aside_opens(land, path, capsys):
+    scribe = Scribe(land)
+    scribe.note(START + 3660, usage(60, job=5 * SECOND))
+    scribe.close()
+    path.write_bytes(broken := in_blob(path, "usage", 62))
+    for _ in range(2):  # before the repair, and after
+        report = of_canyon(reader(land))
+        cpu = {total.plot.name: total.cpu_ns for total in report.totals.plots}
+        assert cpu == {"job": 60, "(lost)": 5 * SECOND}
+        assert "5.0 CPU-s whose plots are lost" in report.notes[-1]
+        Scribe(land).close()
+    (aside,) = path.parent.glob("*.damaged-*")
+    assert aside.read_bytes() == broken
+    assert main(["--open", str(aside), "--report", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["cpu_seconds"] == 5.00000006
+
+
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda whole: whole[: len(whole) // 2],
-        lambda whole: b"not a database" * 100,
-        lambda whole: whole[:100] + bytes(len(whole) - 100),
-        lambda whole: whole.replace(b"sleep", b"sheep"),
-        lambda whole: whole.replace(b"\x78\x9c", b"\x78\x9d"),
+        lambda whole: bytes(4096) + whole[4096:],
+        lambda whole: whole.replace(b"sleep", b"sheep", 1),
+        lambda whole: whole.replace(b"job", b"jab", 1),
+        lambda whole: whole.replace(b"CREATE TABLE usage", b"CREATE TABLE usagf"),
+        *(lambda whole, at=at: flipped(whole, at, 1) for at in (0, 16, 18, 19, 31, 47, 63, 70)),
+        lambda whole: flipped(whole, 63, 2),  # version 7
     ],
 )
-def test_a_damaged_chronicle_is_set_aside_and_history_goes_on(land, path, damage):
-    broken = damage(path.read_bytes())
-    path.write_bytes(broken)
+def test_damage_to_what_is_fixed_or_kept_twice_costs_nothing(land, path, damage):
+    before = reader(land).outline()
+    path.write_bytes(damage(path.read_bytes()))
+    assert (reader(land).outline(), cpu_by_name(reader(land))) == (before, {"job": 60})
+    assert not add(land, later=7).chronicle.trouble
+    assert cpu_by_name(reader(land)) == {"job": 60, "later": 7}
+    assert not list(path.parent.glob("*damaged*"))
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda whole: b"not a database" * 100, lambda whole: bytes(len(whole))]
+)
+def test_a_ruined_chronicle_is_an_error_until_a_writer_sets_it_aside(land, path, damage):
+    path.write_bytes(broken := damage(path.read_bytes()))
+    follower = reader(land)
+    with pytest.raises(Unreadable, match="damaged"):
+        follower.outline()
     writer = add(land, later=7)
     (aside,) = path.parent.glob("*.damaged-*")
     assert aside.read_bytes() == broken
     assert aside.name in writer.chronicle.trouble
-    assert cpu_by_name(reader(land)) == {"later": 7}
-
-
-def test_a_follower_stops_complaining_once_the_writer_has_replaced_a_damaged_chronicle(land, path):
-    path.write_bytes(b"not a database" * 100)
-    follower = reader(land)
-    follower.outline()
-    assert "damaged" in follower.trouble
-    add(land, later=7)
     assert (cpu_by_name(follower), follower.trouble) == ({"later": 7}, "")
 
 
-def test_a_flipped_bit_never_crashes_a_reader_or_a_writer(land, path):
-    whole, chance, noticed = path.read_bytes(), random.Random(5), 0
+def test_a_file_that_is_cut_short_gives_what_is_left_and_says_so(land, path):
+    scribe = Scribe(land)
+    for minute in range(61, 200):
+        scribe.note(START + 60 * minute, usage(60, job=1))
+        scribe.recorder.tick(60 * minute)
+    scribe.close()
+    path.write_bytes(path.read_bytes()[:-20_000])
+    report = of_canyon(reader(land))
+    assert 120 <= report.cpu_ns < 199
+    assert "damage to the record has lost" in report.notes[0]
+
+
+def test_a_mistake_in_the_code_is_not_taken_for_damage(land, path, monkeypatch):
+    before = path.read_bytes()
+    for slip, error in (
+        (lambda db: None + 1, TypeError),
+        (lambda db: db.execute("SELECT x"), sqlite3.Error),
+    ):
+        monkeypatch.setattr(tables, "bookmarks", slip)
+        with pytest.raises(error):
+            reader(land).read(lambda txn: txn.bookmarks())
+        with pytest.raises(error):
+            Scribe(land).close()
+        Files(land).lock.unlink()
+    assert path.read_bytes() == before
+
+
+def flipped(whole, offset, bit):
+    return whole[:offset] + bytes([whole[offset] ^ 1 << bit]) + whole[offset + 1 :]
+
+
+@pytest.mark.parametrize("flips", [60, pytest.param(600, marks=pytest.mark.slow)])
+def test_a_flipped_bit_costs_no_cpu_time_and_at_most_the_names_on_one_page(land, path, flips):
+    whole, chance = path.read_bytes(), random.Random(flips)
     used = [offset for offset, byte in enumerate(whole) if byte]
-    for _ in range(120):
-        broken = bytearray(whole)
-        broken[chance.choice(used)] ^= 1 << chance.randrange(8)
-        path.write_bytes(broken)
-        history, troubles = reader(land), []
-        history.outline()
-        troubles.append(history.trouble)
-        history.land(START)
-        assert sum(cpu_by_name(history).values()) == 60 or history.trouble
-        noticed += bool(history.trouble or troubles[0])
-        add(land, later=7).close()
-        assert cpu_by_name(history)["later"] == 7
-    assert noticed > 60
+    for _ in range(flips):
+        path.write_bytes(flipped(whole, offset := chance.choice(used), chance.randrange(8)))
+        for more in (0, 7):
+            history = reader(land)
+            report = of_canyon(history)
+            cpu = {total.plot.name: total.cpu_ns for total in report.totals.plots}
+            assert (report.cpu_ns, len(report.totals.gaps)) == (60 + more, 1), offset
+            assert cpu.get("job") == 60 or "damage to the record" in report.notes[0], offset
+            assert cpu.get("job", 0) >= 59 or offset % 4096 < 200, offset  # a page's own header
+            assert history.land(START) in (None, bytes(3000))
+            add(land, later=7).close() if not more else None
 
 
 @pytest.mark.parametrize("change", ["level = 0", "parent = 61", "parent = 9999", "parent = 0"])
@@ -194,16 +290,14 @@ def test_no_period_goes_unseen_by_passing_for_a_minute_that_is_summed_up(land, c
         if minute % 60 == 0:
             scribe.save()
     scribe.close()
-    path, noticed = Files(land).chronicle, 0
+    path = Files(land).chronicle
     whole = path.read_bytes()
     for number in (1, 60, 61, 62, *range(120, 134)):
         path.write_bytes(whole)
         with contextlib.closing(sqlite3.connect(path)) as db, db:
-            db.execute(f"UPDATE headings SET {change} WHERE id = ?", (number,))
+            db.execute(f"UPDATE periods SET {change} WHERE id = ?", (number,))
         history = reader(land)
-        assert cpu_by_name(history) == {"job": 130} or history.trouble
-        noticed += bool(history.trouble)
-    assert noticed
+        assert cpu_by_name(history) == {"job": 130}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts the bytes given to write()")
@@ -222,7 +316,7 @@ def test_dropping_a_kept_land_does_not_write_it_again(land, monkeypatch):
 
 def test_a_newer_chronicle_is_left_untouched_and_new_history_outlasts_many_restarts(land, path):
     with contextlib.closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 3")
+        db.execute("PRAGMA user_version = 4")
     before = folder_of(path)[path.name]
     for run in range(12):
         writer = Scribe(land)
@@ -232,9 +326,10 @@ def test_a_newer_chronicle_is_left_untouched_and_new_history_outlasts_many_resta
         writer.close()
         assert "newer isotop" in writer.chronicle.trouble
     assert folder_of(path)[path.name] == before
-    assert cpu_by_name(reader(land)) == {"later": 480}
+    with pytest.raises(Unreadable, match="newer isotop"):
+        cpu_by_name(reader(land))
     with contextlib.closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     Scribe(land).close()
     assert not Files(land).tail.exists()
     assert cpu_by_name(reader(land)) == {"job": 60, "later": 480}

@@ -35,6 +35,6 @@ def test_on_a_full_disk_the_earlier_holder_is_not_named(lock, monkeypatch):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with monkeypatch.context() as patch:
-        patch.setattr(os, "write", full)
+        patch.setattr(os, "pwrite", full)
         assert lock.acquire("new")
     assert lock.holder() == "another isotop"

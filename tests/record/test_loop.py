@@ -32,9 +32,9 @@ def test_readers_see_samples_within_three_seconds_and_none_is_lost(tmp_path, mon
 
     monkeypatch.setattr(loop, "time", types.SimpleNamespace(monotonic=lambda: machine.uptime))
     monkeypatch.setattr(stopping, "wait", wait)
-    list(loop.record(sample, meter, recorder, 1, 11, stopping))
+    list(loop.record(sample, meter, recorder, loop.sample_times(1, 11, stopping)))
     recorder.close()
     assert sampled == list(range(1, 12))
     assert all(second - 3 < shown[second] / 10e6 <= second for second in range(11))
-    _, plots, gaps, _ = reader(land).excerpt(0, 2e9)
+    _, plots, gaps, *_ = reader(land).excerpt(0, 2e9)
     assert (plots[0].cpu_ns, list(gaps)) == (110e6, [])

@@ -1,11 +1,13 @@
+import contextlib
 import os
 import random
 import shutil
+import zlib
 
 import pytest
 from chronicles import START, Scribe, cpu_by_name, reader, usage
 
-from isotop._record import tail, tail_tip, write_buffer
+from isotop._record import tail_reading, tail_tip, write_buffer
 from isotop._record.location import Files
 from isotop._record.usage import Machine
 
@@ -154,8 +156,41 @@ def test_what_is_read_is_what_the_writer_holds_whenever_it_last_saved(land, seed
         names = chance.sample(range(count + 5), chance.randint(0, 4))
         writer.note(START + 10 * count, usage(10, **{f"job{name}": count for name in names}))
         writer.recorder.tick(10 * count)
-        found, held = tail.read(Files(land).tail), writer.chronicle.buffer.periods
+        found, held = tail_reading.read(Files(land).tail).periods, writer.chronicle.buffer.periods
         assert [(it.number, it.last, it.rows) for it in found] == [
             (it.number, it.last, it.rows) for it in held
         ]
         assert found[-1].live_plots == held[-1].live_plots
+
+
+def test_a_flipped_bit_is_told_of_and_never_passes_for_a_newer_isotop(land):
+    writer, file, chance = Scribe(land), Files(land).tail, random.Random(1)
+    writer.recorder.save_seconds = 10
+    writer.save()
+    record(writer, 1, 20)
+    whole = file.read_bytes()
+    for offset in [*range(14), *chance.sample(range(len(whole)), 200)]:
+        broken = bytearray(whole)
+        broken[offset] ^= 1 << chance.randrange(8) * (offset != 12)
+        file.write_bytes(broken)
+        history = reader(land)
+        assert cpu_by_name(history) == {"job": 20} or "damage" in history.trouble, offset
+
+
+def test_erasing_the_directory_after_a_kill_leaves_no_name_and_then_nothing(land, memory, tmp_path):
+    writer = Scribe(land)
+    record(writer, 1, 2)
+    writer.note(START + 30, usage(10, secret=1))
+    writer.recorder.tick(30)
+    writer.die()
+    assert "secret" in cpu_by_name(reader(land))
+    (tip,) = memory.iterdir()
+    left = tip.read_bytes()
+    for offset in range(len(left)):  # every addition ends in a flush, so it would show as deflate
+        with contextlib.suppress(zlib.error):
+            assert b"secret" not in zlib.decompressobj(-15, bytes(1 << 15)).decompress(
+                left[offset:]
+            )
+    shutil.rmtree(land.parent)
+    Scribe(tmp_path / "elsewhere/canyon-test.bin").close()
+    assert not list(memory.iterdir())

@@ -1,5 +1,8 @@
 """A follower that takes over from the writer."""
 
+import json
+import os
+
 import pytest
 from chronicles import reader
 from hypothesis import given
@@ -7,9 +10,10 @@ from hypothesis import strategies as st
 from machines import EPOCH, Machine
 
 from isotop._record import recent_samples
-from isotop._record.location import Files
+from isotop._record.location import Files, this_machine
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder
+from isotop.cli import main
 from isotop.model import Plot
 
 BUILD = Plot("/user.slice", "cc1")
@@ -35,7 +39,7 @@ def machine():
 
 
 def recorded(land):
-    _, plots, gaps, _ = reader(land).excerpt(0, 2e9)
+    _, plots, gaps, *_ = reader(land).excerpt(0, 2e9)
     return plots[0].cpu_ns, gaps
 
 
@@ -82,3 +86,33 @@ def test_a_journal_that_overflows_leaves_a_gap(tmp_path, monkeypatch):
     follower.recorder.close()
     cpu_ns, (gap,) = recorded(land)
     assert 0 < cpu_ns / 1e9 == 30 - (gap.end - gap.start)
+
+
+def test_a_follower_that_was_stopped_counts_nothing_twice_and_leaves_a_gap(tmp_path):
+    land, busy = tmp_path / "canyon-test.bin", machine()
+    writer, follower = Run(land, busy), Run(land, busy)
+    for _ in range(11):
+        writer.note(busy.run(1, {BUILD: 0.8}))
+    writer.recorder.close()
+    follower.note(busy.run(13))
+    follower.recorder.close()
+    assert recorded(land) == (8.8e9, [(EPOCH + 11, EPOCH + 24, "not recording")])
+
+
+@pytest.mark.parametrize("from_the_start", [False, True])
+def test_a_recorder_that_cannot_write_says_so_and_tries_again(from_the_start, capsys):
+    def status():
+        return main(["--status", "--json"]), json.loads(capsys.readouterr().out)["notes"]
+
+    files, busy = this_machine(), machine()
+    writer = None if from_the_start else Run(files.land, busy)
+    files.tail.unlink(missing_ok=True)
+    files.tail.mkdir(parents=True)
+    writer = writer or Run(files.land, busy)
+    writer.note(busy.run(2, {BUILD: 1}))
+    assert status() == (3, [f"a test (pid {os.getpid()}) cannot save: is a directory"])
+    files.tail.rmdir()
+    for _ in range(6):
+        writer.note(busy.run(1, {BUILD: 1}))
+    assert status() == (0, [])
+    assert recorded(files.land) == (8e9, [])

@@ -5,6 +5,7 @@ import os
 import random
 import resource
 import shutil
+import sqlite3
 import stat
 import struct
 import subprocess
@@ -14,18 +15,31 @@ import zlib
 
 import numpy as np
 import pytest
+from chronicles import reader
 from helpers import PATIENCE, ROOT
 from killer import INTERVAL
-from scripted import CORES, cpu_seconds, open_scripted, run, saved_totals
+from scripted import (
+    CORES,
+    Machine,
+    caught_up,
+    cpu_seconds,
+    open_scripted,
+    record,
+    run,
+    saved_totals,
+)
 
 from isotop import views
-from isotop._base.errors import Failure
-from isotop._record import land_bytes, location
+from isotop._base.errors import Failure, Unreadable
+from isotop._base.times import Span
+from isotop._insight.report import of_span
+from isotop._record import land_bytes, location, recorder
 from isotop._record.location import Files
 from isotop._record.lock import Lock
 from isotop._record.recorder import Recorder
 from isotop._record.usage import State
 from isotop._storage import format
+from isotop._storage.land_store import LandStore
 
 
 @pytest.fixture
@@ -87,15 +101,14 @@ def test_saved_files_are_private(saved):
 def test_a_damaged_file_is_set_aside_and_the_previous_save_is_caught_up(saved, damage):
     damaged = DAMAGE[damage](saved.read_bytes())
     saved.write_bytes(damaged)
-    reader = open_scripted(saved, 4, purpose=None)
-    assert (seconds_in(reader), saved.read_bytes()) == (4, damaged)
+    assert (seconds_in(open_scripted(saved, 4, purpose=None)), saved.read_bytes()) == (4, damaged)
 
     session = open_scripted(saved, 4)
     assert seconds_in(session) == 4
     assert "previous save used" in legend(session)
     session.close()
     assert [each.read_bytes() for each in saved.parent.glob("*.bin.damaged-*")] == [damaged]
-    assert open_scripted(saved, 4).land_store.notes() == ()
+    assert open_scripted(saved, 4).notes() == ()
 
 
 @pytest.mark.parametrize(
@@ -179,13 +192,43 @@ def test_a_read_only_directory_is_reported_and_tried_again(file, monkeypatch):
     with read_only(file.parent):
         session = open_scripted(nearby)
         run(session, 0, 2)
-    assert session.land_store.notes() == ("not saved: cannot write to .: permission denied",)
+    assert session.notes() == ("not saved: cannot write to .: permission denied",)
     assert not file.exists()
     run(session, 2, 3)
-    assert session.land_store.notes() == ()
+    assert session.notes() == ()
     assert file.exists()
     session.close()
     assert cpu_seconds(saved_totals(file)) == 3 * CORES
+
+
+def test_a_land_is_not_saved_while_the_record_cannot_be_read(saved, monkeypatch):
+    monkeypatch.setattr(recorder, "_PATIENT_SECONDS", 0)
+    record(saved, map(Machine().sample, range(4, 11)))
+    before = saved.read_bytes()
+    with contextlib.closing(sqlite3.connect(Files(saved).chronicle)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        session = open_scripted(saved, 10, interval=1, rate=2)
+        run(session, 0, 3)
+        assert "land not caught up: history cannot be read: database is locked" in legend(session)
+        assert saved.read_bytes() == before
+        child = Recorder(Files(saved))
+        child.chronicle.patience = 0
+        with pytest.raises(Unreadable):
+            LandStore(views.create("canyon"), child).load()
+    run(session, 3, 40)
+    assert session.notes()[:-1] == ()
+    session.close()
+    assert cpu_seconds(saved_totals(saved)) == seconds_in(session) * CORES == 50 * CORES
+    assert saved_totals(saved).gaps == ()
+
+
+def test_a_writer_that_was_stopped_gives_one_answer(file):
+    session = open_scripted(file)
+    run(session, 0, 5)
+    session.record(Machine().sample(46))
+    session.recorder.close()
+    whole = of_span(reader(file), Span(), 2e9).totals
+    assert saved_totals(file).model_seconds == whole.model_seconds == 46
 
 
 def test_a_reset_keeps_a_dated_copy_and_leaves_an_unconformity(saved):
@@ -220,13 +263,13 @@ def test_followers_count_each_second_once_across_a_takeover(file, killed):
         second.advance(now - 3)
     assert [seconds_in(each) for each in (writer, first, second)] == [7, 7, 7]
     if killed:
-        writer.land_store.recorder._lock.release()
+        writer.recorder._lock.release()
     else:
         writer.close()
     for now in range(8, 10):
         first.advance(now - 3)
         second.advance(now - 3)
-    assert (first.land_store.recorder.role, second.land_store.recorder.role) == (
+    assert (first.recorder.role, second.recorder.role) == (
         "writer",
         "follower",
     )
@@ -249,7 +292,7 @@ def test_deleting_the_lock_file_does_not_make_two_writers(file, rival_is_quicker
         first.advance(now)
         second.advance(now - 2)
     follower, writer = (first, second) if rival_is_quicker else (second, first)
-    assert (follower.land_store.recorder.role, writer.land_store.recorder.role) == (
+    assert (follower.recorder.role, writer.recorder.role) == (
         "follower",
         "writer",
     )
@@ -260,6 +303,7 @@ def test_deleting_the_lock_file_does_not_make_two_writers(file, rival_is_quicker
     assert cpu_seconds(last.history.excerpt(0, 2e9)) == 6 * CORES
 
 
+@pytest.mark.slow
 def test_200_kills_lose_no_more_than_one_save_interval_and_land_and_chronicle_agree(file):
     command = [sys.executable, ROOT / "tests/killer.py", file, "200"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=3 * PATIENCE)
@@ -282,7 +326,7 @@ def test_a_canyon_saved_in_each_format_still_opens_and_goes_on(tmp_path, version
     file = tmp_path / "canyon-test.bin"
     heights = decode(file.read_bytes()).arrays["height"]
     session = open_scripted(file, 10)
-    assert session.land_store.notes() == ()
+    assert session.notes() == ()
     assert (seconds_in(session), session.view.totals().model_seconds) == (10, age)
     np.testing.assert_allclose(session.view.dump().arrays["height"], heights, 0, recent_rain)
     run(session, 0, 2)
@@ -301,7 +345,7 @@ def test_a_faster_rate_keeps_the_land_before_as_a_dated_copy_and_says_so(saved):
         session.close()
     assert saved_totals(saved).model_seconds == 4 + 4 * 600
     copy.replace(saved)
-    assert saved_totals(saved).model_seconds == 8
+    assert caught_up(saved)[0].totals().model_seconds == 8
 
 
 def test_a_reset_can_be_undone_by_renaming_the_copy(saved):
@@ -311,6 +355,10 @@ def test_a_reset_can_be_undone_by_renaming_the_copy(saved):
     assert cpu_seconds(saved_totals(saved)) == 2 * CORES
     next(saved.parent.glob("*.bin.reset-*")).replace(saved)
     assert cpu_seconds(saved_totals(saved)) == 6 * CORES
+    session = open_scripted(saved, 6)
+    run(session, 0, 2)
+    session.close()  # the land is now no longer the one that was put aside
+    assert cpu_seconds(saved_totals(saved)) == seconds_in(session) * CORES == 8 * CORES
 
 
 @pytest.mark.parametrize("how", ["moved", "copied over"])

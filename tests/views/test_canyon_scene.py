@@ -153,7 +153,7 @@ def test_the_legend_gives_the_totals_and_the_mapping(carved):
 def test_the_legend_says_what_could_not_be_measured():
     machine, canyon = new_canyon()
     now = canyon.cursor
-    canyon.take(Usage(now, now, 0.0, {}, {}, gaps=(Gap(EPOCH, EPOCH, "reset"),)))
+    canyon.record(Usage(now, now, 0.0, {}, {}, gaps=(Gap(EPOCH, EPOCH, "reset"),)))
     assert "last gap: reset" in canyon.scene(1).legend
     canyon.record(replace(machine.run(10, {BUILD: 1}), estimated=True))
     machine.slept += 7320

@@ -41,8 +41,8 @@ def test_the_recorders_first_canyon_has_a_head_start_and_an_empty_ledger(run, ca
     run("--record", "--duration", 0.05)
     run("--report", "--json")
     assert json.loads(capsys.readouterr().out)["droplets"] == 0
-    canyon, land_store = caught_up(this_machine().land, "a test")
-    land_store.close()
+    canyon, session = caught_up(this_machine().land, "a test")
+    session.close()
     scene = canyon.scene(1)
     assert {"postgres mesa 3.0 GiB", "postgres gorge 2.0 cores"} <= {p.text for p in scene.labels}
     assert "land 100% estimated" in scene.legend

@@ -46,23 +46,32 @@ def replace(file: Path, data: bytes, keep_as: Path | None = None) -> None:
 
     If two processes try at once, the first may fail, but the file is always whole.
     """
-    new, old = beside(file, f"new-{os.getpid()}"), beside(file, "old")
+    new = beside(file, f"new-{os.getpid()}")
     try:
         for abandoned in file.parent.glob(f"{file.name}.new*"):
             abandoned.unlink(missing_ok=True)
         with os.fdopen(os.open(new, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as out:
             out.write(data)
-            out.flush()
-            sync(out.fileno())
+        put_in_place(new, file, keep_as)
+    finally:
+        with contextlib.suppress(OSError):
+            new.unlink()
+
+
+def put_in_place(new: Path, file: Path, keep_as: Path | None = None) -> None:
+    """Move `new` over the file once it is on the disk, and keep what the file held in `keep_as`."""
+    with new.open("rb") as stream:
+        sync(stream.fileno())
+    old = beside(file, "old")
+    try:
         if keep_as and file.exists():
             old.unlink(missing_ok=True)
             _second_name(file, old)
             old.replace(keep_as)
         new.replace(file)
     finally:
-        for leftover in (new, old):
-            with contextlib.suppress(OSError):
-                leftover.unlink()
+        with contextlib.suppress(OSError):
+            old.unlink()
     _sync_directory(file.parent)
 
 

@@ -1,13 +1,15 @@
 """How a run joins this machine's record: the lock, a reset, a backfill and the first sample."""
 
+import contextlib
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from isotop._base import files, progress
-from isotop._base.errors import Failure, Newer, cause_of
+from isotop._base.errors import Failure, Newer, Unreadable, cause_of
 from isotop._commands.options import Options
 from isotop._record import events, land_bytes
+from isotop._record.chronicle import land_file
 from isotop._record.estimate import usual_day
 from isotop._record.location import this_machine, under_sudo
 from isotop._record.meter import Meter
@@ -35,13 +37,16 @@ def reset(recorder: Recorder, catch_up_land: Callable[[], None]) -> None:
     recorder.must_lead("reset the canyon")
     if recorder.last:
         catch_up_land()
+    mark = ""
     try:
         if land.exists():
+            with contextlib.suppress(Newer, OSError):
+                mark = land_file.mark_of(land)
             progress.say(f"the old canyon is kept as {_put_aside(land)}")
     except OSError as error:
         cure = f"check that {land.parent} is writable"
         raise Failure(f"cannot reset the canyon: {cause_of(error)}; {cure}") from error
-    recorder.note_reset(time.time())
+    recorder.note_reset(time.time(), mark)
 
 
 def begin(options: Options, recorder: Recorder, meter: Meter, first: Snapshot) -> Usage:
@@ -62,7 +67,9 @@ def begin(options: Options, recorder: Recorder, meter: Meter, first: Snapshot) -
 def is_new(recorder: Recorder) -> bool:
     """Whether there is no canyon to go on from."""
     has_land = recorder.files and recorder.files.land.exists()
-    return not (recorder.holder or has_land or recorder.chronicle.read(lambda txn: txn.head))
+    with contextlib.suppress(Unreadable):
+        return not (recorder.holder or has_land or recorder.chronicle.read(lambda txn: txn.head))
+    return False
 
 
 def _note_backfill(recorder: Recorder, samples: Iterable[Usage]) -> None:

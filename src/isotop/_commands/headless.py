@@ -65,7 +65,7 @@ def run(options: Options) -> None:
         _renderer(options) as renderer,
         contextlib.closing(open_session(options, names)) as session,
     ):
-        for note in session.land_store.notes() if session.land_store else ():
+        for note in session.notes():
             progress.say(note)
         _sample_first(options, session)
         _produce(options, session, renderer)
@@ -115,8 +115,8 @@ def _sample_first(options: Options, session: Session) -> None:
 def _produce(options: Options, session: Session, renderer: Renderer | None) -> None:
     from isotop._commands import travel
 
-    if options.asks and session.saved_view:
-        report.tell(options, session.history, session.saved_view.totals)
+    if options.asks:
+        report.tell(options, session.history)
     if options.timelapse and renderer:
         travel.timelapse(options, session, renderer)
     if options.at and (options.output or options.heightmap):

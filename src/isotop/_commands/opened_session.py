@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Mapping
 
 from isotop._exchange.opened import Opened
-from isotop._insight.history import HistoryReader
 from isotop._record.usage import Usage
 from isotop._scene import Scene
 from isotop._session import Session
@@ -25,16 +24,16 @@ class OpenedSession(Session):
     ) -> None:
         saved = next((view for view in views.values() if isinstance(view, SavedView)), None)
         land_store = LandStore(saved, opened.recorder, keeps_lands) if saved else None
-        super().__init__(None, views, name, land_store=land_store, head_start=head_start)
+        super().__init__(None, views, name, 1000, opened.recorder, land_store, head_start)
         self._phrases = opened.origin.phrases()
         if saved and land_store:
             saved.seed = opened.origin.seed
             land_store.load()
             saved.rest()
-        if head := HistoryReader(opened.recorder.chronicle).head():
+        if head := self.history.head():
             for view in views.values():
                 if view is not saved:
-                    view.take(
+                    view.record(
                         Usage(head.last, head.last, 0.0, {}, head.live_plots, 0, head.machine)
                     )
         self.show(name)

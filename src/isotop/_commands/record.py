@@ -89,7 +89,8 @@ def _record(
         recorder.tick(0.0)
         log.update()
         gc.freeze()
-        for elapsed in loop.record(source.sample, meter, recorder, interval, duration, stopping):
+        times = loop.sample_times(interval, duration, stopping)
+        for elapsed in loop.record(source.sample, meter, recorder, times):
             carver.tick(elapsed)
             log.update()
     log.update()
@@ -102,8 +103,7 @@ def _record_and_carve(
     from isotop._commands.startup import open_session
 
     session = open_session(options, [SAVED_VIEW], recorder=recorder, stopping=stopping)
-    assert session.land_store
-    log = _Log(recorder, session.land_store.notes)
+    log = _Log(recorder, session.notes)
     with contextlib.closing(session):
         log.update()
         gc.freeze()

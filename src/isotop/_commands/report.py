@@ -1,12 +1,10 @@
-"""--report, --digest and --export. Alone they load no numba, and with a span no numpy either."""
+"""--report, --digest and --export. They ask the chronicle, and load no numpy."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from isotop._base import progress, times
-from isotop._base.errors import Failure
 from isotop._base.flags import flag, some_text, whole
 from isotop._commands import moments, opening
 from isotop._commands.playlist import needs_canyon
@@ -15,8 +13,6 @@ if TYPE_CHECKING:
     from isotop._commands.options import Options
     from isotop._insight.history import HistoryReader
     from isotop._insight.selection import Selection
-    from isotop._record.chronicle.store import Chronicle
-    from isotop._record.usage import Totals
 
 
 CHOICES = {"sort": ("cpu", "memory", "disk"), "by": ("plot", "app", "kind")}
@@ -80,10 +76,10 @@ def run(options: Options) -> None:
     if options.procfs:
         sources.live(options.procfs).close()
     chronicle = options.opened.recorder.chronicle if options.opened else Chronicle(this_machine())
-    tell(options, HistoryReader(chronicle), lambda: ledger(chronicle))
+    tell(options, HistoryReader(chronicle))
 
 
-def tell(options: Options, history: HistoryReader, whole: Callable[[], Totals]) -> None:
+def tell(options: Options, history: HistoryReader) -> None:
     from isotop._insight.selection import Selection
 
     selection = Selection(
@@ -94,16 +90,14 @@ def tell(options: Options, history: HistoryReader, whole: Callable[[], Totals]) 
     elif options.opened:
         progress.say("; ".join(options.opened.origin.phrases()))
     if options.report:
-        _report(options, history, whole, selection)
+        _report(options, history, selection)
     if options.digest:
         from isotop._commands import digest
 
         digest.tell(options, history, selection)
 
 
-def _report(
-    options: Options, history: HistoryReader, whole: Callable[[], Totals], selection: Selection
-) -> None:
+def _report(options: Options, history: HistoryReader, selection: Selection) -> None:
     from isotop._commands import report_forms
     from isotop._insight.report import of_canyon, of_span
     from isotop._insight.series import series
@@ -111,7 +105,7 @@ def _report(
     if options.has_span or options.every:
         report = of_span(history, moments.span(options), moments.now(options))
     else:
-        report = of_canyon(history, whole())
+        report = of_canyon(history)
     periods = None
     if options.every:
         if not (options.json or options.csv or options.top):
@@ -126,21 +120,3 @@ def _report(
     else:
         form = report_forms.as_table
     print(form(report, selection, periods))
-
-
-def ledger(chronicle: Chronicle) -> Totals:
-    """The saved land's, with all that has been recorded since."""
-    from isotop._insight.catch_up import plan_catch_up
-    from isotop._storage.save_file import SaveFile
-    from isotop.views._canyon.plots import PlotBook
-    from isotop.views._canyon.state import Tally, read_facts, totals_after
-
-    file = chronicle.files and SaveFile(chronicle.files.land)
-    state = file.restore(lambda state: read_facts(state.facts)) if file else None
-    if file and file.refusal:
-        raise Failure(file.refusal)
-    if file and file.damage:
-        progress.say(f"the saved canyon {file.damage}, so the record stands in for it")
-    model_ms, tally, book = read_facts(state.facts) if state else (0, Tally(), PlotBook())
-    strides = chronicle.read(lambda txn: plan_catch_up(txn, tally.last, in_one=True)).strides
-    return totals_after(model_ms, tally, book, strides)

@@ -37,6 +37,8 @@ def open_session(
     meter = Meter(options.sample_ms / 1000)
     if SAVED_VIEW in names:
         recorder = _reset_if_asked(options, recorder or beginning.open_recorder(options, purpose))
+    if recorder:
+        recorder.chronicle.buffer.rate = options.canyon_rate or 1.0
     # Making the views takes seconds, whose CPU time should count.
     first = source.sample()
     # A picture or report of the saved canyon alone shows it as it was recorded.
@@ -49,16 +51,24 @@ def open_session(
     land_store = _land_store(options, playlist, recorder)
     shown = _first(options, names)
     session = Session(
-        source, playlist, shown, options.sample_ms, land_store, options.time, stopping, meter
+        source,
+        playlist,
+        shown,
+        options.sample_ms,
+        recorder,
+        land_store,
+        options.time,
+        stopping,
+        meter,
     )
-    if land_store:
+    if land_store and options.headless:
         land_store.load()
+    elif land_store:  # if the record cannot be read, a live view goes on and tries again later
+        land_store.tick(0.0, record_changed=True)
     for view in playlist.values():
         if view is not session.saved_view:
-            view.take(baseline)
+            view.record(baseline)
     session.show(shown)
-    if land_store:
-        land_store.tick(0.0)
     return session
 
 
@@ -82,7 +92,8 @@ def _open_demo(options: Options, names: Sequence[str]) -> Session:
     playlist = _create(options, names)
     recorder = Recorder(None) if _looks_back(options) or options.asks else None
     land_store = _land_store(options, playlist, recorder)
-    session = Session(source, playlist, _first(options, names), TICK_MS, land_store, options.time)
+    shown = _first(options, names)
+    session = Session(source, playlist, shown, TICK_MS, recorder, land_store, options.time)
     session.replay(source.history())
     session.show(session.name)
     return session

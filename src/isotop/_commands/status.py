@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from isotop._base import times
+from isotop._base.errors import Unreadable
 from isotop._base.flags import flag
 from isotop._base.text import duration, printable, size
 from isotop._commands import service
@@ -68,9 +69,15 @@ def _find() -> _Status:
     since = lock.held_since()
     holder = None if since is None else lock.holder()
     pid = re.search(r"\(pid (\d+)\)$", holder or "")
-    head, extent, definition = history.head(), history.extent(), service.definition_file()
+    trouble = holder and lock.trouble()
+    head, extent, definition = None, None, service.definition_file()
+    try:
+        head, extent, unreadable = history.head(), history.extent(), ""
+    except Unreadable as error:
+        unreadable = str(error)
+    notes = (trouble and f"{holder} cannot save: {trouble}", unreadable, history.trouble)
     return _Status(
-        recording=since is not None,
+        recording=since is not None and not trouble,
         pid=int(pid[1]) if pid else None,
         recorder=holder,
         recording_since=since,
@@ -79,7 +86,7 @@ def _find() -> _Status:
         bytes=_bytes_in(files.land.parent),
         directory=str(files.land.parent),
         service=str(definition) if definition else None,
-        notes=[history.trouble] if history.trouble else [],
+        notes=[note for note in notes if note],
     )
 
 
@@ -93,7 +100,9 @@ def _bytes_in(directory: Path) -> int:
 
 def _as_text(status: _Status, now: float) -> str:
     recording = "no; start `isotop --record`, or `isotop --install-service` for good"
-    if status.recording_since is not None:
+    if status.recorder and not status.recording:
+        recording = "no, but a recorder keeps its samples and is trying again"
+    elif status.recording_since is not None:
         recording = f"{status.recorder}, since {times.dated(status.recording_since // 1)}"
     last = history = "none"
     if status.last_sample is not None:

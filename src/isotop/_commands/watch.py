@@ -19,16 +19,15 @@ def run(options: Options) -> None:
 
     with drawing_compiled_alongside():
         session = startup.open_session(options, options.views, "an isotop viewer")
-        recorder = session.land_store.recorder if session.land_store else None
         with (
             stop_on_signals(session.stopping),
             contextlib.closing(session),
-            absence.ended(recorder) as session.away_since,
+            absence.ended(session.recorder) as session.away_since,
         ):
             if options.at:
                 travel.go(options, session)
             gc.freeze()  # a full collection would drop frames
             launch.run(session, options)
-    for note in session.land_store.notes() if session.land_store else ():
+    for note in session.notes():
         if "not saved" in note:
             progress.say(note)

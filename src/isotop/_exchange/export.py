@@ -9,7 +9,6 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from isotop._base.errors import Failure
 from isotop._base.times import Span
 from isotop._exchange.opened import Origin
 from isotop._insight.history import HistoryReader
@@ -17,20 +16,21 @@ from isotop._names.naming import Naming
 from isotop._record import events
 from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.events import Event
-from isotop._record.measures import DISK_KNOWN, KIND, LARGEST, MEMORY
+from isotop._record.gaps import RESET
+from isotop._record.measures import KIND, LARGEST, MEASURES, MEMORY, NAMES
 from isotop._record.periods import PeriodHeader
 from isotop._record.usage import OTHERS
 from isotop.model import Kind, Plot
 
 SIGN = b'["isotop export",'
-VERSION = 1
+VERSION = 2
 #: Later newcomers are added up as OTHERS.
 MOST_PLOTS = 200_000
 _PLOTS_A_LINE = 64
 
 
 def export(history: HistoryReader, origin: Origin, span: Span, naming: Naming) -> bytes | None:
-    """From one consistent look. None if the span holds nothing."""
+    """None if the span holds nothing."""
 
     def packed(txn: ReadTransaction) -> bytes | None:
         periods = txn.cover(span.overlaps, span.lacks_part_of)
@@ -42,10 +42,7 @@ def export(history: HistoryReader, origin: Origin, span: Span, naming: Naming) -
                 out.write(json.dumps(line, separators=(",", ":")).encode() + b"\n")
         return file.getvalue()
 
-    found = history.read(packed)
-    if history.trouble:
-        raise Failure(f"cannot export: {history.trouble}")
-    return found
+    return history.read(packed)
 
 
 class _Writer:
@@ -62,7 +59,8 @@ class _Writer:
         self, origin: Origin, periods: list[PeriodHeader], span: Span
     ) -> Iterator[Sequence[Any]]:
         machine = self._naming.shown(Plot("", origin.machine)).name if origin.machine else ""
-        yield "isotop export", VERSION, origin._replace(machine=machine)._asdict()
+        facts = origin._replace(machine=machine)._asdict()
+        yield "isotop export", VERSION, {**facts, "measures": NAMES}
         for line in self._record(periods, span):
             for first in range(0, len(self._unlisted), _PLOTS_A_LINE):
                 yield "plots", self._unlisted[first : first + _PLOTS_A_LINE]
@@ -71,8 +69,10 @@ class _Writer:
 
     def _record(self, periods: list[PeriodHeader], span: Span) -> Iterator[Sequence[Any]]:
         yield from self._family(periods, 0)
+        standing = events.standing_resets(self._txn.events)
         for event in self._txn.events:
-            if max(event[:2]) >= span.since and min(event[:2]) <= span.until:
+            is_undone = event.kind == RESET and event not in standing
+            if max(event[:2]) >= span.since and min(event[:2]) <= span.until and not is_undone:
                 yield from self._event(event)
         head = self._txn.head
         assert head
@@ -87,16 +87,18 @@ class _Writer:
                 last.end,
                 [(p, row[KIND], row[MEMORY], 1) for p, row in rows if row[MEMORY]],
             )
-        yield "end", wall, head.machine, self._table(live_plots)
+        yield "end", wall, head.machine._asdict(), self._table(live_plots)
 
     def _family(self, periods: list[PeriodHeader], parent: int) -> Iterator[Sequence[Any]]:
         for header in periods:
             plots, columns = self._txn.columns([header])
             table = self._table(zip(plots, *columns, strict=True))
-            if table:
-                table[1 + DISK_KNOWN] = [min(known, 1) for known in table[1 + DISK_KNOWN]]
+            for column, measure in enumerate(MEASURES if table else (), 1):
+                if measure.rule == "flag":
+                    table[column] = [min(known, 1) for known in table[column]]
             self._periods += 1
-            yield "period", parent, header[:11], table
+            named = dict(zip(header._fields, header[:-3], strict=False), **header.machine)
+            yield "period", parent, named, table
             yield from self._family(self._txn.parts_of(header), self._periods)
 
     def _event(self, event: Event) -> Iterator[Sequence[Any]]:
@@ -108,9 +110,11 @@ class _Writer:
             count, victim = events.kill_of(event)
             yield "kill", *when, count, victim and self._number(victim, Kind.SYSTEM)
         elif event.kind in events.ESTIMATES:
-            seconds, *parts = events.estimate_of(event)
+            seconds, *parts, unexplained_ns = events.estimate_of(event)
             tables = (self._table((plot, *row) for plot, row in part.items()) for part in parts)
-            yield "estimate", *when, event.kind, seconds, *tables
+            yield "estimate", *when, event.kind, seconds, *tables, unexplained_ns
+        elif event.kind == events.DAMAGE:
+            yield "damage", *when, event.detail
 
     def _table(self, rows: Iterable[Sequence[Any]]) -> list[Sequence[int]]:
         """Columns, from rows of a plot, its kind and amounts. Plots shown as one add up."""

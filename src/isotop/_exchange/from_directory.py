@@ -4,25 +4,30 @@ import os
 import re
 from pathlib import Path
 
-from isotop._base.errors import Failure, UsageError
+from isotop._base.errors import Failure, Unreadable, UsageError
 from isotop._exchange import limits
 from isotop._exchange.opened import Opened, Origin
 from isotop._record import events
+from isotop._record.chronicle.checked_rows import Damaged, decoding
 from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.location import Files, this_machine
 from isotop._record.recorder import Recorder
 
 _FILE = re.compile(r"canyon-([^.]+)\.bin|chronicle-([^.]+)\.(?:sqlite|tail)")
+_SET_ASIDE = re.compile(r"chronicle-[^.]+\.sqlite\.damaged-[\d-]+")
 
 
 def files_beside(file: Path) -> Files | None:
     """One machine's, if this is named as one of them."""
+    if _SET_ASIDE.fullmatch(file.name):  # its land has gone on without it
+        return Files(file.with_name(f"{file.name}.bin"), file)
     found = _FILE.fullmatch(file.name)
     return Files(file.with_name(f"canyon-{found[1] or found[2]}.bin")) if found else None
 
 
 def files_in(directory: Path) -> Files | None:
-    machines = sorted({files for file in directory.iterdir() if (files := files_beside(file))})
+    found = filter(None, map(files_beside, directory.iterdir()))
+    machines = sorted({files for files in found if not files.set_aside})
     if len(machines) > 1:
         if (own := Files(directory / this_machine().land.name)) in machines:
             return own
@@ -39,9 +44,13 @@ def read(files: Files) -> Opened:
         if file.exists() and not (file.is_file() and os.access(file, os.R_OK)):
             raise Failure(f"cannot read {file}: it is another user's, or no regular file")
     recorder = Recorder(files)
-    end = recorder.chronicle.read(_checked_end)
-    if recorder.chronicle.trouble or end is None:
-        raise Failure(f"{folder}: {recorder.chronicle.trouble or 'nothing is recorded there'}")
+    try:
+        with decoding():
+            end = recorder.chronicle.read(_checked_end)
+    except (Unreadable, Damaged) as error:
+        raise Failure(f"{folder}: {str(error) or 'the chronicle is damaged'}") from error
+    if end is None:
+        raise Failure(f"{folder}: nothing is recorded there")
     return Opened(recorder, Origin("isotop", folder.absolute().name, (), files.seed), end)
 
 
@@ -60,4 +69,4 @@ def _checked_end(txn: ReadTransaction) -> float | None:
         raise ValueError("an impossible number of estimates")
     for event in estimates:
         limits.check_estimate(events.estimate_of(event))
-    return txn.head.last.wall if txn.head else None
+    return txn.head.last.wall if txn.head else max((it.end for it in estimates), default=None)

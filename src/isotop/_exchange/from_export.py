@@ -11,12 +11,12 @@ from isotop._base.errors import Failure, Newer
 from isotop._exchange import limits
 from isotop._exchange.export import MOST_PLOTS, VERSION
 from isotop._exchange.opened import Opened, Origin
-from isotop._record import events, validate
+from isotop._record import events, old_formats, validate
 from isotop._record.chronicle import tables
-from isotop._record.chronicle.file import Unavailable
+from isotop._record.chronicle.checked_rows import Damaged, decoding
 from isotop._record.events import Event
 from isotop._record.gaps import REASONS
-from isotop._record.measures import CPU, ESTIMATED, KIND, LARGEST, MEASURES
+from isotop._record.measures import CPU, ESTIMATED, KIND, LARGEST, stored_columns
 from isotop._record.periods import PeriodHeader
 from isotop._record.recorder import Recorder
 from isotop._record.usage import Estimate, Kill, Moment, PlotCpu, PlotMemory
@@ -40,10 +40,19 @@ _MOST = {
 def read(name: str, stream: BinaryIO) -> Opened:
     recorder, reader = Recorder(None), _Reader(name, stream)
     try:
-        origin, end = recorder.chronicle.fill(reader.fill)
-    except (Unavailable, RecursionError, OverflowError):
+        with decoding():
+            origin, end = recorder.chronicle.fill(reader.fill)
+    except (Damaged, OverflowError):
         raise Failure(f"{name} is a damaged export: line {reader.line:,} is malformed") from None
     return Opened(recorder, origin, end)
+
+
+def _header(values: Any) -> PeriodHeader:
+    if isinstance(values, list):
+        header = old_formats.header(values)
+        return header._replace(machine=validate.machine_amounts(header.machine))
+    header = PeriodHeader(*(values[name] for name in PeriodHeader._fields[:-3]))
+    return header._replace(machine=validate.machine_amounts(values))
 
 
 class _Reader:
@@ -52,6 +61,7 @@ class _Reader:
         self._name, self._stream = name, stream
         self._counts: Counter[str] = Counter()
         self._plots: list[Plot] = []
+        self._columns: list[int | None] = []
 
     def fill(self, db: Connection) -> tuple[Origin, float]:
         lines = self._lines()
@@ -66,18 +76,16 @@ class _Reader:
                     self._spend("characters in names", sum(len(a) + len(b) for a, b in plots))
                 case ["period", parent, values, table]:
                     self._spend("periods", 1)
-                    header = PeriodHeader(*values)._replace(
-                        parent=validate.count(parent, len(periods))
-                    )
+                    header = _header(values)._replace(parent=validate.count(parent, len(periods)))
                     limits.check_header(header, periods[parent - 1] if parent else None)
-                    rows: Any = dict(self._rows(table, len(MEASURES)))
+                    rows: Any = dict(self._rows(table, self._columns))
                     if any(row[ESTIMATED] > row[CPU] for row in rows.values()):
                         raise ValueError("more is estimated than was used")
                     periods.append(tables.add_period(db, header, rows, numbers))
                 case ["end", wall, machine, table]:
                     last = Moment.at(validate.wall(wall))
                     limits.check_length(periods)
-                    tables.put_head(
+                    tables.put_last_sample(
                         db, tables.LastSample(last, validate.machine(machine), self._held(table))
                     )
                     self._stream.read(1)  # so that gzip compares its checksum
@@ -104,6 +112,7 @@ class _Reader:
     def _origin(self, _: str, version: object, facts: Any) -> Origin:
         if validate.count(version) > VERSION:
             raise Newer(f"{self._name} is from a newer isotop; upgrade to open it")
+        self._columns = stored_columns(facts["measures"] if version != 1 else old_formats.MEASURES)
         words = facts["tool"], facts["machine"], *facts["lacks"][:8]
         tool, machine, *lacks = (validate.text(text)[:_LONGEST_PHRASE] for text in words)
         return Origin(tool, machine, tuple(lacks), validate.count(facts["seed"], 2**32 - 1))
@@ -112,27 +121,34 @@ class _Reader:
         match kind, rest:
             case "gap", [reason] if reason in REASONS:
                 return reason, ""
+            case "damage", [what] if what in events.LOSSES:
+                return events.DAMAGE, what
             case "kill", [count, victim]:
                 plot = None if victim is None else self._plots[validate.count(victim)]
                 return events.of_kill(0.0, Kill(validate.count(count, 1 << 32), plot))[2:4]
-            case "estimate", [of_kind, seconds, cpu, held] if of_kind in events.ESTIMATES:
+            case "estimate", [of_kind, seconds, cpu, held, *more] if of_kind in events.ESTIMATES:
                 self._spend("estimates", 1)
-                rained = {p: PlotCpu(Kind(k), *rest) for p, (k, *rest) in self._rows(cpu, 3)}
-                estimate = Estimate(validate.seconds(seconds), rained, self._held(held))
+                rained = {p: PlotCpu(Kind(k), *rest) for p, (k, *rest) in self._rows(cpu)}
+                estimate = Estimate(
+                    validate.seconds(seconds), rained, self._held(held), *map(validate.count, more)
+                )
                 limits.check_estimate(estimate)
                 return events.of_estimate(0.0, estimate, of_kind)[2:4]
         raise ValueError("unknown line")
 
     def _held(self, table: Any) -> dict[Plot, PlotMemory]:
-        return {plot: validate.plot_memory(*row) for plot, row in self._rows(table, 3)}
+        return {plot: validate.plot_memory(*row) for plot, row in self._rows(table)}
 
-    def _rows(self, table: Any, width: int) -> Iterator[tuple[Plot, Sequence[int]]]:
-        """Columns that a later version has added are passed over."""
+    def _rows(
+        self, table: Any, wanted: Sequence[int | None] = range(3)
+    ) -> Iterator[tuple[Plot, Sequence[int]]]:
+        """The `wanted` columns, with zeros for those that it lacks."""
         if not table:
             return iter(())
-        numbers, *columns = (array("q", column) for column in table[: 1 + width])
+        numbers = array("q", table[0])
         self._spend("rows", len(numbers))
-        if len(columns) < width or min(map(min, (numbers, *columns))) < 0:
+        columns = [array("q", [0] * len(numbers) if at is None else table[1 + at]) for at in wanted]
+        if min(map(min, (numbers, *columns))) < 0:
             raise ValueError("impossible amounts")
         validate.kind(max(columns[KIND]))
         return zip(map(self._plots.__getitem__, numbers), zip(*columns, strict=True), strict=True)

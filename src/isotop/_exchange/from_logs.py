@@ -15,7 +15,6 @@ from isotop._logs.sample import Plots, Remarks, Sample
 from isotop._logs.spool import Spool
 from isotop._logs.text import LogText
 from isotop._record.recorder import Recorder
-from isotop._record.write_buffer import MOST_PENDING
 
 #: Fewer samples than this are recorded before a progress bar could be read.
 _SAMPLES_A_MOMENT = 200
@@ -98,11 +97,8 @@ def _recorded(spool: Spool, origin: Origin, remarks: Remarks) -> Opened:
     if len(spool) > _SAMPLES_A_MOMENT:
         samples = progress.track("adding up the samples", samples, len(spool))
     recorder = Recorder(None)
-    for usage, rows in samples:
+    for usage in samples:
         recorder.note(usage)
-        recorder.chronicle.buffer.add_rows(rows)
-        if len(recorder.chronicle.buffer.periods) == MOST_PENDING:  # any more would be merged
-            recorder.chronicle.file(recorder.chronicle.buffer.closed)
     recorder.commit()
     assert recorder.last
     amounts = (("memory", spool.has_memory), ("disk traffic", spool.has_disk))

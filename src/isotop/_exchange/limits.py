@@ -3,11 +3,12 @@
 The checks raise ValueError or TypeError.
 """
 
+import math
 from collections.abc import Sequence
 
 from isotop._record import validate
 from isotop._record.measures import LARGEST
-from isotop._record.periods import MONTH, PeriodHeader
+from isotop._record.periods import PeriodHeader
 from isotop._record.usage import Estimate
 from isotop.model import Kind
 
@@ -20,9 +21,10 @@ def check_header(header: PeriodHeader, parent: PeriodHeader | None) -> None:
     length = validate.wall(header.end) - validate.wall(header.start)
     if not (0 <= length <= _CENTURY_SECONDS and 0 <= header.seconds <= _CENTURY_SECONDS):
         raise ValueError("a period has an impossible length")
-    validate.count(header.level, parent.level - 1 if parent else MONTH)
+    if validate.level(header.level) >= (parent.level if parent else math.inf):
+        raise ValueError("a period is part of one that is no longer")
     validate.count(header.first, validate.count(header.last, LARGEST - 1))
-    for amount in (header.unexplained_ns, *header.cpu_by_kind, *header[6:8]):
+    for amount in header.cpu_by_kind:
         validate.count(amount, LARGEST)
     if len(header.cpu_by_kind) != len(Kind):
         raise ValueError("a period has unknown kinds")

@@ -1,4 +1,4 @@
-"""What has yet to carve a land: the record since its place, in a bounded number of strides."""
+"""What has yet to carve a land: the record since its cursor, in a bounded number of strides."""
 
 import math
 from collections import defaultdict, deque
@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from isotop._record import events
 from isotop._record.chronicle.read_transaction import ReadTransaction
-from isotop._record.events import ESTIMATE, HEAD_START, SURVEY, Event
-from isotop._record.gaps import CLOCK_CHANGE, RESET
+from isotop._record.events import ESTIMATE, HEAD_START, SURVEY
+from isotop._record.gaps import CLOCK_CHANGE
 from isotop._record.measures import CPU, ESTIMATED, KIND, MEMORY
 from isotop._record.periods import PeriodHeader
 from isotop._record.usage import Estimate, Machine, Moment, PlotCpu, PlotMemory, Usage
@@ -53,23 +53,22 @@ class Beginning(NamedTuple):
 
 
 def plan_catch_up(
-    txn: ReadTransaction, cursor: Moment | None, in_one: bool = False, only: float | None = None
+    txn: ReadTransaction, cursor: Moment | None, only: float | None = None
 ) -> CatchUp:
-    """With no place, everything since the last reset. `in_one` is for the ledger alone.
+    """From a land's last sample, or without one from the last reset.
 
-    `only` is the time of the only land that will be looked at. What is later is one stride.
+    If `only` the land of one time will be shown, all that comes later is a single stride.
     """
     head = txn.head
     if head is None or cursor == head.last:
         return CatchUp([], txn.serial)
-    share, happened = _unseen(txn, cursor)
+    share, happened = txn.since(cursor)
     if any(event.kind == CLOCK_CHANGE for event in happened):  # a time may then come twice
         only = None
     pace = _FOR_TRAVEL if only is None else _FOR_ONE_LAND
     wanted, later = _parted(txn, share, math.inf if only is None else only)
     behind = sum(whole.seconds * share(whole) for whole in wanted)
-    longest = (lambda ago: math.inf) if in_one else lambda ago: _longest_stride(pace, ago, behind)
-    groups = _grouped(txn, share, wanted, longest)
+    groups = _grouped(txn, share, wanted, lambda ago: _longest_stride(pace, ago, behind))
     groups += _grouped(txn, share, later, lambda ago: math.inf)
     if not groups and not (cursor is None or head.last.wall > cursor.wall):
         return CatchUp([], txn.serial)
@@ -92,36 +91,11 @@ def plan_catch_up(
 
 def beginning(txn: ReadTransaction) -> Beginning | None:
     """What a land that starts from nothing should know before its first stride."""
-    for event in _unseen(txn, None)[1]:
+    for event in txn.since(None).events:
         if event.kind in (HEAD_START, SURVEY) and txn.head:
             memory_total = txn.head.machine.memory_total
             return Beginning(events.estimate_of(event), memory_total, event.kind == HEAD_START)
     return None
-
-
-def _unseen(txn: ReadTransaction, cursor: Moment | None) -> tuple[_Share, list[Event]]:
-    """How much of each period the land lacks, and the events."""
-    happened = txn.events
-    if cursor is None:
-        first = max((n for n, event in enumerate(happened) if event.kind == RESET), default=None)
-        seen = 0 if first is None else happened[first].serial - 1
-        happened = happened[first:]
-    elif (bookmark := txn.bookmarks().get(cursor)) is not None:
-        seen = bookmark
-    else:  # an old copy of the land, or another chronicle than its own
-
-        def by_time(header: PeriodHeader) -> float:
-            later = header.end - cursor.wall
-            return min(later / max(header.end - header.start, later), 1.0) if later > 0 else 0.0
-
-        later = (event for event in happened if max(event.start, event.end) > cursor.wall)
-        return by_time, sorted(later, key=lambda event: event.serial)
-
-    def by_serial(header: PeriodHeader) -> float:
-        return min(max((header.last - seen) / (header.last - header.first + 1), 0.0), 1.0)
-
-    later = (event for event in happened if event.serial > seen)
-    return by_serial, sorted(later, key=lambda event: event.serial)
 
 
 def _longest_stride(pace: _Pace, ago: float, behind: float) -> float:

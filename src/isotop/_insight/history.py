@@ -8,11 +8,11 @@ from isotop._base.times import Span
 from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.chronicle.store import Answer, Chronicle
 from isotop._record.chronicle.tables import LastSample
-from isotop._record.gaps import RESET
-from isotop._record.measures import CPU, DISK_KNOWN, ESTIMATED, KIND, MEMORY, READ, WRITTEN, Rows
+from isotop._record.events import DAMAGE, Event
+from isotop._record.measures import CPU, MEMORY, READ, WRITTEN, plot_totals
 from isotop._record.periods import PeriodHeader
 from isotop._record.usage import Gap, PlotTotal
-from isotop.model import Kind, Plot
+from isotop.model import Plot
 
 
 class Outline(NamedTuple):
@@ -30,9 +30,11 @@ class Excerpt(NamedTuple):
     headers: list[PeriodHeader]
     #: Busiest first, with their peak memory.
     plots: list[PlotTotal]
-    #: All of them, and the last sample, as of the same look.
+    #: All of them, and the last sample, as of the same moment.
     gaps: list[Gap]
     head: LastSample | None
+    #: What damage has cost in the span.
+    losses: list[Event]
 
 
 class PlotPeriod(NamedTuple):
@@ -48,7 +50,7 @@ class PlotPeriod(NamedTuple):
 
 
 class HistoryReader:
-    """Without a chronicle it is empty."""
+    """Without a chronicle it is empty. Each method raises Unreadable if it cannot be read."""
 
     def __init__(self, chronicle: Chronicle | None = None) -> None:
         self._chronicle = chronicle or Chronicle()
@@ -59,7 +61,7 @@ class HistoryReader:
         return self._chronicle.trouble
 
     def read(self, question: Callable[[ReadTransaction], Answer]) -> Answer:
-        """For a question that needs one consistent look at many periods."""
+        """For a question that needs one consistent view of many periods."""
         return self._chronicle.read(question)
 
     def head(self) -> LastSample | None:
@@ -78,20 +80,8 @@ class HistoryReader:
         def answer(txn: ReadTransaction) -> Excerpt:
             span = Span(since, until)
             headers = txn.cover(span.overlaps, lambda it: span.lacks_part_of(it) or it.folded)
-            return Excerpt(headers, plot_totals(txn.total(headers)), _gaps(txn), txn.head)
-
-        return self._chronicle.read(answer)
-
-    def since_reset(self) -> list[PlotTotal]:
-        """What the present canyon has been carved from."""
-
-        def answer(txn: ReadTransaction) -> list[PlotTotal]:
-            first = max((event.serial for event in txn.events if event.kind == RESET), default=0)
-            headers = txn.cover(
-                lambda header: header.last >= first,
-                lambda header: header.first < first or header.folded,
-            )
-            return plot_totals(txn.total(headers))
+            plots = plot_totals(txn.total(headers))
+            return Excerpt(headers, plots, _gaps(txn), txn.head, losses_in(txn, span))
 
         return self._chronicle.read(answer)
 
@@ -117,22 +107,9 @@ class HistoryReader:
         return f"{cause}; leave isotop or `isotop --record` running to keep some"
 
 
-def plot_totals(rows: Rows) -> list[PlotTotal]:
-    """Busiest first."""
-    kinds = tuple(Kind)
-    totals = (
-        PlotTotal(
-            plot,
-            kinds[row[KIND]],
-            row[CPU],
-            row[ESTIMATED],
-            row[MEMORY],
-            row[READ] if row[DISK_KNOWN] else None,
-            row[WRITTEN] if row[DISK_KNOWN] else None,
-        )
-        for plot, row in rows.items()
-    )
-    return sorted(totals, key=lambda total: (-total.cpu_ns, -total.memory_bytes, total.plot))
+def losses_in(txn: ReadTransaction, span: Span) -> list[Event]:
+    damage = (event for event in txn.events if event.kind == DAMAGE)
+    return [event for event in damage if event.end > span.since and event.start < span.until]
 
 
 def _finest(txn: ReadTransaction, span: Span) -> list[PeriodHeader]:

@@ -26,12 +26,7 @@ def labelled(totals: Iterable[PlotTotal], naming: Naming) -> list[LabelledTotal]
 
 
 def added(first: PlotTotal, other: PlotTotal) -> PlotTotal:
-    """Traffic is what is known of it, and unknown only if none of it is known."""
-    known = first.traffic is not None or other.traffic is not None
-    return first._replace(
-        cpu_ns=first.cpu_ns + other.cpu_ns,
-        estimated_ns=first.estimated_ns + other.estimated_ns,
-        memory_bytes=first.memory_bytes + other.memory_bytes,
-        read_bytes=(first.read_bytes or 0) + (other.read_bytes or 0) if known else None,
-        written_bytes=(first.written_bytes or 0) + (other.written_bytes or 0) if known else None,
-    )
+    """Each amount is what is known of it, and unknown only if none of it is known."""
+    pairs = zip(first[2:], other[2:], strict=True)
+    sums = (None if a is None and b is None else (a or 0) + (b or 0) for a, b in pairs)
+    return PlotTotal._make((*first[:2], *sums))

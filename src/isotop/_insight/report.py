@@ -1,6 +1,7 @@
 """The ledger by plot, for the whole canyon or a span of its history."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from isotop._base import times
@@ -8,11 +9,20 @@ from isotop._base.text import duration, printable
 from isotop._base.times import Span
 from isotop._base.units import QUANTUM_NS
 from isotop._insight.history import HistoryReader
-from isotop._insight.labelled import added
-from isotop._record.periods import PeriodHeader
-from isotop._record.usage import OTHERS, Gap, Totals
+from isotop._record import events, measures
+from isotop._record.chronicle.read_transaction import ReadTransaction
+from isotop._record.chronicle.tables import LastSample
+from isotop._record.events import BALANCE, DAMAGE, ESTIMATE, Event
+from isotop._record.periods import MINUTE, SECOND, PeriodHeader
+from isotop._record.usage import LOST_NAME, Gap, PlotTotal, Totals
 
-_KEPT_BY = ("by the minute", "by the hour", "by the day", "by the month")
+_KEPT_BY = dict(enumerate(("second", "minute", "hour", "day", "month"), SECOND))
+_LOSSES = {
+    events.LOST_PLOTS: "the plots' names, memory and disk traffic",
+    events.LOST_PERIODS: "what was recorded",
+    events.LOST_EVENTS: "a gap, reset or kill",
+}
+_NOTICEABLE_NS = 5e7
 
 
 class Report(NamedTuple):
@@ -26,29 +36,83 @@ class Report(NamedTuple):
         return sum(total.cpu_ns for total in self.totals.plots)
 
 
-def of_canyon(history: HistoryReader, ledger: Totals) -> Report:
-    """Disk traffic makes no landform, so it is in the record only."""
-    plots = {total.plot: total for total in ledger.plots}
-    for total in history.since_reset():
-        if total.traffic is None:
-            continue
-        plot, others = total.plot, OTHERS[total.kind]
-        if plot not in plots and others in plots:
-            plot = others
-        traffic = total._replace(cpu_ns=0, estimated_ns=0, memory_bytes=0)
-        if plot in plots:
-            plots[plot] = added(plots[plot], traffic)
-        elif total.traffic:
-            plots[plot] = traffic
-    advice = "nothing is recorded yet; run isotop or `isotop --record`, or add --duration 10"
-    notes = (history.trouble, "" if ledger.as_of else advice)
-    return Report(ledger._replace(plots=tuple(plots.values())), notes=tuple(filter(None, notes)))
+def of_canyon(history: HistoryReader) -> Report:
+    """All since the last reset, with each plot's present memory."""
+    totals, notes = history.read(_since_reset)
+    if not (totals.as_of or totals.plots):
+        notes.append(
+            "nothing is recorded yet; run isotop or `isotop --record`, or add --duration 10"
+        )
+    return Report(totals, notes=tuple(filter(None, (history.trouble, *notes))))
+
+
+def _since_reset(txn: ReadTransaction) -> tuple[Totals, list[str]]:
+    since, head = txn.since(None), txn.head
+    headers = txn.periods_in(since)
+    rows, machine = txn.total(headers), measures.machine_total(each.machine for each in headers)
+    seconds = sum(each.seconds for each in headers) + machine.get("hastened_ms", 0) / 1000
+    unexplained_ns = machine.get("unexplained_ns", 0)
+    notes = [
+        f"the last reset is no longer kept apart, so the report starts at {times.dated(each.start)}"
+        for each in headers
+        if since.share(each) < 1
+    ][:1]
+    for event in since.events:
+        if event.kind in (ESTIMATE, BALANCE):
+            estimate = events.estimate_of(event)
+            measures.add_estimate(rows, estimate)
+            seconds += estimate.seconds
+            unexplained_ns += estimate.unexplained_ns
+            cpu_ns = sum(used.cpu_ns for used in estimate.cpu.values())
+            if event.kind == BALANCE and cpu_ns >= _NOTICEABLE_NS:
+                notes.append(
+                    f"{cpu_ns / 1e9:,.1f} CPU-s are an opening balance from the land file; "
+                    "they have no times, so no span includes them"
+                )
+    live = head.live_plots if head else {}
+    for plot, held in live.items():
+        rows.setdefault(plot, measures.new_row(held.kind))
+    for plot, row in rows.items():
+        row[measures.MEMORY] = live[plot].memory_bytes if plot in live else 0
+    plots = measures.plot_totals(rows)
+    gaps = [event.gap for event in since.events if event.gap]
+    as_of = head.last.wall if head else 0.0
+    notes += loss_notes([event for event in since.events if event.kind == DAMAGE], plots)
+    return _totals(round(seconds, 3), unexplained_ns, as_of, gaps, plots, head), notes
+
+
+def _totals(
+    seconds: float,
+    unexplained_ns: int,
+    as_of: float,
+    gaps: list[Gap],
+    plots: list[PlotTotal],
+    head: LastSample | None,
+) -> Totals:
+    droplets = sum(total.cpu_ns // QUANTUM_NS for total in plots)
+    unreadable = head.machine.unreadable if head else 0
+    return Totals(seconds, droplets, 0, unreadable, unexplained_ns, as_of, (*gaps,), (*plots,))
+
+
+def loss_notes(losses: Sequence[Event], plots: Sequence[PlotTotal] = ()) -> list[str]:
+    notes = []
+    for what, wording in _LOSSES.items():
+        if found := [event for event in losses if event.detail == what]:
+            start, end = min(each.start for each in found), max(each.end for each in found)
+            within = "in parts of the time " * (len(found) > 1)
+            when = f"{within}from {times.dated(start)} to {times.dated(end)}"
+            notes.append(f"damage to the record has lost {wording} {when}")
+    if lost := [total.cpu_ns for total in plots if total.plot.name == LOST_NAME]:
+        notes.append(
+            f"the {sum(lost) / 1e9:,.1f} CPU-s whose plots are lost are listed as {LOST_NAME}"
+        )
+    return notes
 
 
 def of_span(history: HistoryReader, span: Span, now: float) -> Report:
-    headers, plots, every_gap, head = history.excerpt(*span)
+    headers, plots, every_gap, head, losses = history.excerpt(*span)
     gaps = _touching(every_gap, span)
-    notes = [history.trouble] if history.trouble else []
+    notes = [*filter(None, [history.trouble]), *loss_notes(losses, plots)]
     if headers:
         covered = Span(headers[0].start, max(header.end for header in headers))
         notes += _coarseness(span, covered, headers)
@@ -62,16 +126,9 @@ def of_span(history: HistoryReader, span: Span, now: float) -> Report:
         for gap in gaps
         if gap.end < gap.start
     ]
-    totals = Totals(
-        model_seconds=sum(header.seconds for header in headers),
-        droplets=sum(total.cpu_ns // QUANTUM_NS for total in plots),
-        backlog=0,
-        unreadable=head.machine.unreadable if head else 0,
-        unexplained_ns=sum(header.unexplained_ns for header in headers),
-        as_of=covered.until,
-        gaps=tuple(gaps),
-        plots=tuple(plots),
-    )
+    seconds = sum(header.seconds for header in headers)
+    unexplained_ns = sum(header.unexplained_ns for header in headers)
+    totals = _totals(seconds, unexplained_ns, covered.until, gaps, plots, head)
     return Report(totals, covered, tuple(notes))
 
 
@@ -85,9 +142,11 @@ def _coarseness(span: Span, covered: Span, headers: list[PeriodHeader]) -> list[
         for header in headers:
             if header.start + 0.5 < asked < header.end - 0.5:
                 length = header.end - header.start
-                sampled_apart = header.level == 0 and length > 61
+                sampled_apart = length > {SECOND: 2, MINUTE: 61}.get(header.level, math.inf)
                 kept = (
-                    f"in a step of {duration(length)}" if sampled_apart else _KEPT_BY[header.level]
+                    f"in a step of {duration(length)}"
+                    if sampled_apart
+                    else f"by the {_KEPT_BY[header.level]}"
                 )
                 notes.append(
                     f"the span is finer than what is kept: {times.dated(asked)} is kept {kept}, "

@@ -3,7 +3,7 @@
 import tempfile
 import zlib
 from array import array
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -22,10 +22,8 @@ from isotop._logs.sample import (
     Sample,
 )
 from isotop._numeric.arrays import Array
-from isotop._record import measures
-from isotop._record.measures import Rows
-from isotop._record.usage import LATEST_WALL, Machine, Moment, PlotMemory, Usage
-from isotop.model import Kind, Plot
+from isotop._record.usage import LATEST_WALL, Machine, Moment, PlotCpu, PlotDisk, PlotMemory, Usage
+from isotop.model import Plot
 
 #: A month of one a second is 2.7 million.
 MOST_SAMPLES = 3_000_000
@@ -71,11 +69,8 @@ class Spool:
     def close(self) -> None:
         self._file.close()
 
-    def in_order(self) -> Iterator[tuple[Usage, Rows]]:
-        """Without overlaps. Amounts come as a page's rows, which is several times as quick.
-
-        Only the last has tenants, since only its are kept.
-        """
+    def in_order(self) -> Iterator[Usage]:
+        """Without overlaps."""
         entries = self._entries()
         idle = _Idle(map(self._sample, entries) if self._has_sparse else ())
         reached, tables = 0.0, deque[Array](maxlen=2)
@@ -84,17 +79,14 @@ class Spool:
             tables.append(np.vstack([table, idle.during(sample)]) if sample.sparse else table)
             start, reached = max(sample.start, reached), sample.end
             share = (reached - start) / (reached - sample.start)
-            rows = self._rows(tables[-1], share)
             used_ns = table[:, CPU].sum()
             unexplained_ns = int(np.clip(sample.busy_ns - used_ns, 0, _LARGEST_AMOUNT) * share)
-            live_plots: dict[Plot, PlotMemory] = {}
-            for each in list(tables)[-1 - sample.cut :] if number == len(entries) else ():
-                live_plots |= self._live_plots(each)
+            cpu, live, disk = self._by_plot(tables[-1], share)
+            if sample.cut and number == len(entries):  # those that it lacks have not ended
+                live = self._by_plot(tables[0], 0)[1] | live
             first, last = (Moment("log", wall, 0.0, wall) for wall in (start, reached))
-            yield (
-                Usage(first, last, reached - start, {}, live_plots, unexplained_ns, sample.machine),
-                rows,
-            )
+            seconds = reached - start
+            yield Usage(first, last, seconds, cpu, live, unexplained_ns, sample.machine, disk=disk)
 
     def _entries(self) -> Array:
         index = np.frombuffer(self._index).reshape(-1, len(_ENTRY))
@@ -114,31 +106,27 @@ class Spool:
         )
         return Sample("", start, end, table, machine, busy_ns, bool(sparse), bool(cut))
 
-    def _rows(self, table: Array, share: float) -> Rows:
+    def _by_plot(
+        self, table: Array, share: float
+    ) -> tuple[dict[Plot, PlotCpu], dict[Plot, PlotMemory], dict[Plot, PlotDisk]]:
+        """Every plot that left any trace has a CPU time, so that its memory is recorded too."""
         numbers, places = np.unique(table[:, PLOT].astype(int), return_inverse=True)
-        sums = np.zeros((len(numbers), len(measures.MEASURES)))
-        for measure, values in (
-            (measures.CPU, table[:, CPU] * share),
-            (measures.MEMORY, table[:, MEMORY]),
-            (measures.READ, table[:, READ] * share),
-            (measures.WRITTEN, table[:, WRITTEN] * share),
-            (measures.DISK_KNOWN, table[:, READ] >= 0),
+        amounts = table[:, CPU] * share, table[:, MEMORY], *(table[:, READ : WRITTEN + 1].T * share)
+        counts = table[:, MEMORY] >= 1, table[:, READ] >= 0
+        sums = np.array([np.bincount(places, each.clip(0)) for each in (*amounts, *counts)])
+        is_used = sums[: len(amounts)].any(axis=0)
+        sums = np.rint(sums[:, is_used].clip(0, _LARGEST_AMOUNT)).astype(np.int64)
+        cpu, live, disk = {}, {}, {}
+        for number, used, memory, read, written, members, has_disk in zip(
+            numbers[is_used].tolist(), *sums.tolist(), strict=True
         ):
-            sums[:, measure] = np.bincount(places, values.clip(0), len(numbers))
-        sums[:, measures.DISK_KNOWN] = sums[:, measures.DISK_KNOWN] > 0
-        is_used = sums[:, : measures.DISK_KNOWN].any(axis=1)
-        chosen, sums = numbers[is_used].tolist(), sums[is_used].clip(0, _LARGEST_AMOUNT)
-        sums[:, measures.KIND] = list(map(self._plots.kinds.__getitem__, chosen))
-        rows = np.rint(sums).astype(np.int64).tolist()
-        return dict(zip(map(self._plots.plots.__getitem__, chosen), rows, strict=True))
-
-    def _live_plots(self, table: Array) -> dict[Plot, PlotMemory]:
-        table = table[table[:, MEMORY] >= 1]
-        members = Counter(self._plots.plots[int(number)] for number in table[:, PLOT])
-        return {
-            plot: PlotMemory(Kind(row[measures.KIND]), row[measures.MEMORY], members[plot])
-            for plot, row in self._rows(table, 1.0).items()
-        }
+            plot, kind = self._plots.plots[number], self._plots.kinds[number]
+            cpu[plot] = PlotCpu(kind, used)
+            if members:
+                live[plot] = PlotMemory(kind, memory, members)
+            if has_disk:
+                disk[plot] = PlotDisk(kind, read, written)
+        return cpu, live, disk
 
 
 class _Idle:

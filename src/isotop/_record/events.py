@@ -1,16 +1,27 @@
 """Things that happen at a time, or for a while, and are not amounts."""
 
+import itertools
 import json
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from isotop._record import validate
-from isotop._record.gaps import REASONS
+from isotop._record.gaps import REASONS, RESET
 from isotop._record.usage import Estimate, Gap, Kill, PlotCpu
 from isotop.model import Plot
 
-#: Estimates: of rain that the ledger books, of a day that shapes a first canyon, and of a load
-#: that only chooses the base of a bare one.
-ESTIMATE, HEAD_START, SURVEY = ESTIMATES = "estimate", "head start", "survey"
+#: CPU time that belongs to no period, but counts in the canyon's totals: a backfill over hours that
+#: were recorded before a reset, and the totals that only an old land file held.
+ESTIMATE, BALANCE = "estimate", "opening balance"
+#: Guesses that shape new land and count in no total: a day that is carved into a first canyon, and
+#: a load that only chooses the base of a bare one.
+HEAD_START, SURVEY = "head start", "survey"
+ESTIMATES = (ESTIMATE, BALANCE, HEAD_START, SURVEY)
+#: A reset's detail names the land that it put aside. This has the same, once that land is back.
+UNDO = "reset undone"
+#: What damage to the record has cost. Its detail is one of the three below.
+DAMAGE = "damage"
+LOST_PLOTS, LOST_PERIODS, LOST_EVENTS = LOSSES = "plots", "periods", "events"
 #: An out-of-memory kill, which is also a kind of finding.
 OOM = "oom"
 
@@ -47,6 +58,7 @@ def of_estimate(wall: float, estimate: Estimate, kind: str) -> Event:
         "seconds": estimate.seconds,
         "rain": cpu,
         "tenants": validate.listed(estimate.live_plots),
+        "unexplained_ns": estimate.unexplained_ns,
     }
     return Event(wall, wall, kind, json.dumps(detail))
 
@@ -60,5 +72,19 @@ def estimate_of(event: Event) -> Estimate:
         for cgroup, name, kind, cpu, estimated in detail["rain"]
     }
     return Estimate(
-        validate.seconds(detail["seconds"]), cpu, validate.live_plots(detail["tenants"])
+        validate.seconds(detail["seconds"]),
+        cpu,
+        validate.live_plots(detail["tenants"]),
+        validate.count(detail.get("unexplained_ns", 0)),
     )
+
+
+def standing_resets(events: Iterable[Event]) -> list[Event]:
+    """Those that have not been undone, oldest first. Undoing one undoes all later ones too."""
+    resets: list[Event] = []
+    for event in sorted(events, key=lambda event: event.serial):
+        if event.kind == RESET:
+            resets.append(event)
+        elif event.kind == UNDO:
+            resets = list(itertools.takewhile(lambda it: it.detail != event.detail, resets))  # noqa: B023
+    return resets

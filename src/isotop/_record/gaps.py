@@ -1,4 +1,4 @@
-"""The unconformities between samples, and how one run's samples join another's."""
+"""The gaps between samples, and how one run's samples join another's."""
 
 from isotop._record.usage import Gap, Moment, PlotCpu, PlotDisk, Usage
 
@@ -11,6 +11,8 @@ NOT_RECORDING, SLEEP, RESET, CLOCK_CHANGE = REASONS = (
 SHORTEST_GAP = 1.0
 #: The two clocks are not read at one instant, and time servers nudge one of them.
 SMALLEST_CLOCK_CHANGE = 5.0
+#: Work is taken to be even only within a sample this short.
+_LONGEST_SPLIT_SECONDS = 3.0
 
 
 def gaps_between(before: Moment, after: Moment, watched: bool) -> list[Gap]:
@@ -34,13 +36,18 @@ def precedes(one: Moment, other: Moment) -> bool:
 
 
 def after(last: Moment | None, usage: Usage) -> Usage:
-    """The part of a sample that comes after another run's last one."""
+    """The part of a sample that comes after another run's last one.
+
+    Nothing tells when within a long sample its work was done, so the rest of that is a gap.
+    """
     if last is None or not precedes(usage.start, last):
         return usage
     end = usage.end
-    share = 0.0
+    share, watched = 0.0, True
     if last.boot != end.boot or last.uptime >= end.uptime:
         end = last
+    elif usage.seconds > _LONGEST_SPLIT_SECONDS:
+        watched = False
     elif usage.seconds:
         awake = (end.uptime - end.slept) - (last.uptime - last.slept)
         share = min(max(awake / usage.seconds, 0.0), 1.0)
@@ -53,7 +60,7 @@ def after(last: Moment | None, usage: Usage) -> Usage:
             for plot, (kind, cpu_ns, estimated_ns) in usage.cpu.items()
         },
         unexplained_ns=round(usage.unexplained_ns * share),
-        gaps=tuple(gaps_between(last, end, watched=True)),
+        gaps=tuple(gaps_between(last, end, watched)),
         kill=usage.kill if share >= 0.5 else None,
         disk={
             plot: PlotDisk(kind, round(read * share), round(written * share))

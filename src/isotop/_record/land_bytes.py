@@ -1,6 +1,6 @@
-"""The bytes of a land file, as docs/recording.md describes them.
+"""The bytes of a land file, as docs/files.md describes them.
 
-They are known here because a file of format 1 also holds the newest minutes of the record.
+They are known here, without numpy, because old land files hold totals that the chronicle lacks.
 """
 
 import json

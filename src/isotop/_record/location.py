@@ -22,6 +22,8 @@ class Files(NamedTuple):
     """One machine's."""
 
     land: Path
+    #: A chronicle that does not have the usual name beside that land.
+    set_aside: Path | None = None
 
     @property
     def lock(self) -> Path:
@@ -29,7 +31,8 @@ class Files(NamedTuple):
 
     @property
     def chronicle(self) -> Path:
-        return self.land.with_name(f"chronicle-{self.land.stem.removeprefix('canyon-')}.sqlite")
+        machine = self.land.stem.removeprefix("canyon-")
+        return self.set_aside or self.land.with_name(f"chronicle-{machine}.sqlite")
 
     @property
     def seed(self) -> int:
@@ -38,7 +41,7 @@ class Files(NamedTuple):
 
     @property
     def tail(self) -> Path:
-        return self.chronicle.with_suffix(".tail")
+        return self.chronicle.with_name(self.chronicle.name.removesuffix(".sqlite") + ".tail")
 
 
 def this_machine() -> Files:

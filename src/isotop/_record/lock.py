@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import time
 from pathlib import Path
 
 from isotop._base import files
@@ -13,6 +14,7 @@ class Lock:
     def __init__(self, file: Path) -> None:
         self._file = file
         self._descriptor: int | None = None
+        self._name, self._trouble, self._since = "", "", 0.0
 
     def acquire(self, purpose: str) -> bool:
         """False if someone else holds it. Raises OSError if it cannot be tried."""
@@ -25,13 +27,24 @@ class Lock:
             if isinstance(error, BlockingIOError):
                 return False
             raise
-        self._descriptor = descriptor
-        length = 0
-        with contextlib.suppress(OSError):  # on a full disk the holder stays anonymous
-            length = os.write(descriptor, f"{purpose} (pid {os.getpid()})\n".encode())
-        with contextlib.suppress(OSError):  # last, as it can be slow and others want the name
-            os.ftruncate(descriptor, length)
+        self._descriptor, self._name, self._since = descriptor, purpose, time.time()
+        self._write("")
         return True
+
+    def tell(self, trouble: str) -> None:
+        """Say, for --status, why the holder cannot record. Nothing is written if that is known."""
+        if trouble != self._trouble:
+            self._write(trouble)
+
+    def _write(self, trouble: str) -> None:
+        assert self._descriptor is not None
+        self._trouble, length = trouble, 0
+        text = f"{self._name} (pid {os.getpid()})\n{trouble}".encode(errors="replace")
+        with contextlib.suppress(OSError):  # on a full disk the holder stays anonymous
+            length = os.pwrite(self._descriptor, text, 0)
+        with contextlib.suppress(OSError):  # last, as it can be slow and others want the name
+            os.ftruncate(self._descriptor, length)
+            os.utime(self._descriptor, (self._since, self._since))
 
     def is_held(self) -> bool:
         """Not if someone has deleted the file, as anyone could then lock a new one."""
@@ -43,10 +56,16 @@ class Lock:
             return not isinstance(error, FileNotFoundError)
 
     def holder(self) -> str:
-        text = ""
-        with contextlib.suppress(OSError), self._file.open(errors="replace") as file:
-            text = file.readline(80).strip()
-        return printable(text or "another isotop")
+        return self._line(0)[:80] or "another isotop"
+
+    def trouble(self) -> str:
+        """Why its holder cannot record, if it cannot."""
+        return self._line(1)
+
+    def _line(self, index: int) -> str:
+        with contextlib.suppress(OSError, IndexError), self._file.open(errors="replace") as file:
+            return printable(file.read(1000).splitlines()[index].strip())
+        return ""
 
     def held_since(self) -> float | None:
         """When whoever has it took it, or None if nobody has. This writes nothing."""

@@ -9,9 +9,10 @@ from isotop._record.kills import KillWatch
 from isotop._record.plausibility import (
     LARGEST_READING,
     Counter,
-    capacity_ns,
+    cores_of,
     is_possible,
     moment_of,
+    room_for,
 )
 from isotop._record.traffic import TrafficMeter
 from isotop._record.usage import Gap, Machine, Moment, PlotCpu, PlotMemory, Usage
@@ -55,7 +56,7 @@ class Meter:
             self._restart()
         elapsed = 0.0 if baseline else end.uptime - start.uptime
         seconds = min(max(elapsed - (end.slept - start.slept), 0.0), elapsed)
-        room_ns = capacity_ns(snapshot, seconds)
+        room_ns = room_for(cores_of(snapshot), seconds)
 
         interval = Interval(seconds, self._known, {each.pid: each for each in snapshot.processes})
         self._known = interval.after
@@ -185,7 +186,15 @@ def _machine(snapshot: Snapshot, implausible: int, busy_cores: float) -> Machine
         for reading in (snapshot.memory_total, snapshot.memory_used, snapshot.unreadable)
     )
     busy = min(busy_cores / max(snapshot.cores, 1), 1.0)
-    return Machine(total, used, unreadable + implausible, bool(snapshot.hidden), busy)
+    return Machine(
+        total,
+        used,
+        unreadable + implausible,
+        bool(snapshot.hidden),
+        busy,
+        cores_of(snapshot),
+        implausible,
+    )
 
 
 def _add_cpu(cpu: dict[Plot, PlotCpu], shares: Shares, estimated: bool) -> None:

@@ -1,9 +1,12 @@
-"""Periods of history: minutes, and the hours, days and months that sum them up."""
+"""Periods of history: seconds or minutes, and the longer ones that sum them up."""
 
 import time
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
-MINUTE, HOUR, DAY, MONTH = LEVELS = range(4)
+#: These numbers are stored. A machine is recorded by the minute, and a short history by the second.
+SECOND, MINUTE, HOUR, DAY, MONTH = range(-1, 4)
 
 
 class PeriodHeader(NamedTuple):
@@ -15,11 +18,7 @@ class PeriodHeader(NamedTuple):
     level: int
     #: How much of it was recorded.
     seconds: float
-    unexplained_ns: int
     cpu_by_kind: tuple[int, ...]
-    #: The whole machine's, at their peaks; 0 where they are not known.
-    memory_used: int = 0
-    memory_total: int = 0
     #: Each period gets a serial as it is recorded, whatever the clock says. These are the lowest
     #: and highest of those that this one sums up.
     first: int = 0
@@ -29,10 +28,26 @@ class PeriodHeader(NamedTuple):
     #: The id of the period that sums this one up, or 0.
     parent: int = 0
     id: int = 0
+    #: By the names in MACHINE_MEASURES.
+    machine: Mapping[str, int] = MappingProxyType({})
+
+    @property
+    def unexplained_ns(self) -> int:
+        return self.machine.get("unexplained_ns", 0)
+
+    @property
+    def memory_used(self) -> int:
+        return self.machine.get("memory_used", 0)
+
+    @property
+    def memory_total(self) -> int:
+        return self.machine.get("memory_total", 0)
 
 
 def slot_start(wall: float, level: int) -> float:
-    """Where the local hour, day or month that holds `wall` begins."""
+    """Where the minute, or the local hour, day or month, that holds `wall` begins."""
+    if level == MINUTE:
+        return wall // 60 * 60
     local = time.localtime(wall)
     if level == HOUR:
         return wall // 1 - local.tm_min * 60 - local.tm_sec

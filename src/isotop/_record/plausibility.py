@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from isotop._record.usage import LATEST_WALL, Moment
+from isotop._record.usage import LATEST_WALL, Moment, PlotCpu, Usage
 from isotop.model import Process, Snapshot, _Nominal
 
 #: Over a century of CPU time, or 4 EiB. Counters that have wrapped below zero lie beyond it.
@@ -27,11 +27,15 @@ def moment_of(snapshot: Snapshot, before: Moment | None) -> Moment:
     return Moment(snapshot.boot, uptime, slept, float(wall))
 
 
-def capacity_ns(snapshot: Snapshot, seconds: float) -> float:
-    """The most CPU time that can show up in a sample. Made-up snapshots have no limit."""
-    if isinstance(snapshot.cores, _Nominal) or snapshot.estimated:
-        return math.inf
-    return (seconds * _LEEWAY + _LEEWAY_SECONDS) * max(snapshot.cores, 1) * 1e9
+def cores_of(snapshot: Snapshot) -> int:
+    """0 for a made-up one, which is taken at its word."""
+    is_made_up = isinstance(snapshot.cores, _Nominal) or snapshot.estimated
+    return 0 if is_made_up else max(snapshot.cores, 1)
+
+
+def room_for(cores: int, seconds: float) -> float:
+    """The most CPU time, in nanoseconds, that can show up in a sample."""
+    return (seconds * _LEEWAY + _LEEWAY_SECONDS) * cores * 1e9 if cores else math.inf
 
 
 def is_possible(process: Process) -> bool:
@@ -76,3 +80,26 @@ class Counter:
         if now < value:
             self._last_believed[pid] = _Believed(value + now - before, room_since_ns)
         return now - before
+
+
+def checked(usage: Usage) -> Usage:
+    """What may be recorded of a sample, whatever its source.
+
+    A plot that claims more CPU time than the machine had is left out and counted. If the rest
+    together still do, each is cut in proportion.
+    """
+    machine = usage.machine
+    room_ns = room_for(machine.cores, usage.seconds)
+    if sum(used.cpu_ns for used in usage.cpu.values()) <= room_ns:
+        return usage
+    cpu = {plot: used for plot, used in usage.cpu.items() if used.cpu_ns <= room_ns}
+    share = min(room_ns / max(sum(used.cpu_ns for used in cpu.values()), 1), 1.0)
+    doubted = len(usage.cpu) - len(cpu) + (share < 1)
+    return usage._replace(
+        cpu={
+            plot: PlotCpu(kind, *(int(n * share) for n in ns)) for plot, (kind, *ns) in cpu.items()
+        },
+        machine=machine._replace(
+            unreadable=machine.unreadable + doubted, doubted=machine.doubted + doubted
+        ),
+    )

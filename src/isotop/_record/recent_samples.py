@@ -17,8 +17,11 @@ class RecentSamples:
         self._rows = 0
         self._live_plots: Mapping[Plot, PlotMemory] = {}
 
+    def __bool__(self) -> bool:
+        return bool(self._samples)
+
     def add(self, usage: Usage) -> None:
-        # Only the newest tenants are kept: they are most of a sample's size.
+        # Only the newest `live_plots` are kept: they are most of a sample's size.
         self._live_plots = usage.live_plots
         disk = {plot: traffic for plot, traffic in usage.disk.items() if any(traffic[1:])}
         usage = usage._replace(live_plots={}, disk=disk, processes=())

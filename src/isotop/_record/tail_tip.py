@@ -1,10 +1,12 @@
 """The tip of the tail: its newest additions, kept in shared memory until the next save.
 
 A file that grows every few seconds costs a journal commit each time, which dwarfs the rest.
-The tip outlives a kill, but not a restart. It begins with the length and CRC-32 of what it follows.
+The tip outlives a kill, but not a restart. It lies outside the data directory, so it is
+enciphered with a hash of the tail, whose run ids are random: without the tail it tells nothing.
 """
 
 import contextlib
+import hashlib
 import os
 import struct
 import zlib
@@ -14,7 +16,34 @@ from isotop._base import files
 
 #: Not $XDG_RUNTIME_DIR, which a reader started by cron or ssh may not share with the writer.
 MEMORY = Path("/dev/shm")
-_FOLLOWS = struct.Struct("<QI")
+#: The length of the tail that it follows, a check of that tail, and the tail's path.
+_PREFACE = struct.Struct("<Q8s512s")
+#: Version 1 had only the length and a CRC-32, and was not enciphered.
+_OLD_PREFACE = struct.Struct("<QI")
+_BLOCK = 1024
+
+
+class Tip:
+    """Making one raises OSError, also if someone else has taken the name."""
+
+    def __init__(self, tail: Path, length: int, digest: bytes) -> None:
+        self._key, self._written = digest, 0
+        self._descriptor = os.open(path_for(tail), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            preface = _PREFACE.pack(length, _check_of(digest), os.fsencode(tail.absolute()))
+            files.write_all(self._descriptor, preface)
+        except OSError:
+            self.close()
+            raise
+
+    def add(self, data: bytes) -> bool:
+        """False if someone has deleted the tip."""
+        files.write_all(self._descriptor, _ciphered(data, self._key, self._written))
+        self._written += len(data)
+        return os.fstat(self._descriptor).st_nlink > 0
+
+    def close(self) -> None:
+        os.close(self._descriptor)
 
 
 def path_for(tail: Path) -> Path:
@@ -23,20 +52,19 @@ def path_for(tail: Path) -> Path:
     return MEMORY / f"isotop-{folder.st_dev:x}-{folder.st_ino:x}-{tail.name}"
 
 
-def create(path: Path, length: int, checksum: int) -> int:
-    """A descriptor to add to. Raises OSError, also if someone else has taken the name."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-    try:
-        files.write_all(descriptor, _FOLLOWS.pack(length, checksum))
-    except OSError:
-        os.close(descriptor)
-        raise
-    return descriptor
-
-
 def remove(path: Path) -> None:
     with contextlib.suppress(OSError):
         path.unlink()
+
+
+def remove_orphans() -> None:
+    """The user's tips whose tails are gone, as when a directory is erased after a kill."""
+    for path in MEMORY.glob("isotop-*.tail"):
+        with contextlib.suppress(OSError, struct.error), files.open_regular(path) as stream:
+            tail = _PREFACE.unpack(stream.read(_PREFACE.size))[2].rstrip(b"\0")
+            is_path = tail.startswith(b"/") and tail.endswith(b".tail")
+            if is_path and path.stat().st_uid == os.geteuid() and not os.path.lexists(tail):
+                path.unlink()
 
 
 def read(tail: Path, most: int) -> bytes:
@@ -51,8 +79,25 @@ def read(tail: Path, most: int) -> bytes:
 
 
 def joined(saved: bytes, tip: bytes) -> bytes:
-    if len(tip) < _FOLLOWS.size:
-        return saved
-    length, checksum = _FOLLOWS.unpack_from(tip)
-    follows = 0 < length <= len(saved) and zlib.crc32(saved[:length]) == checksum
-    return saved[:length] + tip[_FOLLOWS.size :] if follows else saved
+    """The tail with its tip, if that follows it."""
+    with contextlib.suppress(struct.error):
+        length, checksum = _OLD_PREFACE.unpack_from(tip)
+        followed = saved[:length]
+        if 0 < length <= len(saved) and zlib.crc32(followed) == checksum:
+            return followed + tip[_OLD_PREFACE.size :]
+        digest = hashlib.sha256(followed).digest()
+        if _PREFACE.unpack_from(tip)[1] == _check_of(digest):
+            return followed + _ciphered(tip[_PREFACE.size :], digest, 0)
+    return saved
+
+
+def _check_of(digest: bytes) -> bytes:
+    return hashlib.sha256(digest).digest()[:8]
+
+
+def _ciphered(data: bytes, key: bytes, offset: int) -> bytes:
+    """Enciphers or deciphers bytes that lie `offset` into the tip."""
+    blocks = range(offset // _BLOCK, (offset + len(data)) // _BLOCK + 1)
+    stream = b"".join(hashlib.shake_128(key + n.to_bytes(8)).digest(_BLOCK) for n in blocks)
+    mask = stream[offset % _BLOCK :][: len(data)]
+    return (int.from_bytes(data) ^ int.from_bytes(mask)).to_bytes(len(data))

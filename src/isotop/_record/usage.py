@@ -11,6 +11,9 @@ LATEST_WALL = 221_845_392_000.0
 
 #: Where the least plots are folded, so that records stay bounded and totals stay whole.
 OTHERS = {kind: Plot(f"/{kind}", "(others)") for kind in Kind}
+#: Where CPU time is listed once damage to the chronicle has lost whose it was.
+LOST_NAME = "(lost)"
+LOST = {kind: Plot(f"/{kind}", LOST_NAME) for kind in Kind}
 
 
 class Moment(NamedTuple):
@@ -28,7 +31,7 @@ class Moment(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """An unconformity, in Unix time. A clock set back ends before it starts."""
+    """A time that was not recorded, in Unix time. A clock set back ends before it starts."""
 
     start: float
     end: float
@@ -77,6 +80,10 @@ class Machine(NamedTuple):
     hidden: bool = False
     #: The share of all cores that was in use since the sample before.
     busy: float = 0.0
+    #: 0 if the source does not vouch for a number.
+    cores: int = 0
+    #: How many of the unreadable gave impossible readings.
+    doubted: int = 0
 
 
 class Usage(NamedTuple):
@@ -86,7 +93,7 @@ class Usage(NamedTuple):
     end: Moment
     #: Waking seconds between them; 0 for a run's first sample.
     seconds: float
-    #: Only plots that used CPU time. A plot may rain although its processes are gone.
+    #: Only plots that used CPU time. Their processes may be gone.
     cpu: Mapping[Plot, PlotCpu]
     #: As of the end.
     live_plots: Mapping[Plot, PlotMemory]
@@ -107,6 +114,7 @@ class Estimate(NamedTuple):
     seconds: float
     cpu: Mapping[Plot, PlotCpu]
     live_plots: Mapping[Plot, PlotMemory]
+    unexplained_ns: int = 0
 
 
 class PlotTotal(NamedTuple):
@@ -127,7 +135,7 @@ class PlotTotal(NamedTuple):
 
 
 class Totals(NamedTuple):
-    """The ledger of a whole canyon."""
+    """What a report tells, or what a canyon has been carved with."""
 
     model_seconds: float
     droplets: int

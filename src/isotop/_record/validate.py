@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from isotop._record.measures import LARGEST, MACHINE_MEASURES
+from isotop._record.periods import MONTH, SECOND
 from isotop._record.usage import LATEST_WALL, Machine, Moment, PlotMemory
 from isotop.model import Kind, Plot
 
@@ -32,6 +34,10 @@ def seconds(value: object) -> float:
     return max(amount(value, 1e15), 0.0)
 
 
+def level(value: Any) -> int:
+    return count(value - SECOND, MONTH - SECOND) + SECOND
+
+
 def text(value: object) -> str:
     if not isinstance(value, str):
         raise ValueError("it holds a name that is not text")
@@ -52,8 +58,16 @@ def moment(values: Any) -> Moment:
 
 
 def machine(values: Any) -> Machine:
-    total, used, unreadable, hidden, busy = values
-    return Machine(count(total), count(used), count(unreadable), bool(hidden), amount(busy, 1))
+    """By name, or in order as formats 1 and 2 had them."""
+    given = values if isinstance(values, dict) else dict(zip(Machine._fields, values, strict=False))
+    checks: dict[str, Any] = {"hidden": bool, "busy": lambda share: amount(share, 1)}
+    known = (name for name in Machine._fields if name in given)
+    return Machine(**{name: checks.get(name, count)(given[name]) for name in known})
+
+
+def machine_amounts(given: Any) -> dict[str, int]:
+    """Measures that only a later isotop knows are passed over."""
+    return {name: count(given[name], LARGEST) for name in MACHINE_MEASURES if name in given}
 
 
 def plot_memory(of_kind: object, memory_bytes: object, members: object) -> PlotMemory:

@@ -1,29 +1,30 @@
-"""History on its way into the chronicle: a page for each minute, and lands to keep."""
+"""History on its way into the chronicle: the latest periods, and lands to keep."""
 
 import os
+import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from isotop._record import measures
 from isotop._record.events import Event, of_kill
-from isotop._record.measures import CPU, DISK_KNOWN, ESTIMATED, MEMORY, READ, WRITTEN, Rows
-from isotop._record.periods import DAY, HOUR, MINUTE, MONTH, PeriodHeader, slot_start
+from isotop._record.measures import Rows
+from isotop._record.periods import MINUTE, MONTH, SECOND, PeriodHeader, slot_start
 from isotop._record.usage import Machine, Moment, PlotMemory, Usage
 from isotop.model import Plot
 
-#: Beyond this many, a page's least plots are folded into OTHERS.
+#: Beyond this many, a period's least plots are folded into OTHERS.
 PLOTS_A_PERIOD = 512
-#: Pages pile up only where they cannot be filed. Then the older ones are merged.
+#: Periods pile up only where they cannot be filed. Then the older ones are merged.
 MOST_PENDING = 120
 _KEYFRAME_BYTES = 24_000_000
-#: A plot that has not run hardly changes size, and reading all of them is most of a sample's cost.
-_CENSUS_SECONDS = 20.0
+#: A plot that has not run hardly changes size, and noting all of them is most of a sample's cost.
+_IDLE_PLOTS_SECONDS = 20.0
 
 
 @dataclass(eq=False)
 class PendingPeriod:
-    """One period. The chronicle remembers each run's last number, so it takes none twice."""
+    """The chronicle remembers the last number of each run, so it takes no period twice."""
 
     run: str
     number: int
@@ -34,29 +35,29 @@ class PendingPeriod:
     end: float
     level: int = MINUTE
     seconds: float = 0.0
-    unexplained_ns: int = 0
-    memory_used: int = 0
+    #: By the names in MACHINE_MEASURES.
+    amounts: Mapping[str, int] = field(default_factory=dict)
     #: Whether a land was saved at its end.
     bookmarked: bool = False
-    machine: Machine = field(default_factory=Machine)
     #: They came before its samples.
     events: list[Event] = field(default_factory=list)
     rows: Rows = field(default_factory=dict)
+    #: As of its last sample.
+    machine: Machine = field(default_factory=Machine)
     live_plots: Mapping[Plot, PlotMemory] = field(default_factory=dict)
 
+    @property
+    def has_usage(self) -> bool:
+        """If not, it carries only events, and gets no serial."""
+        return bool(self.rows or self.seconds)
+
     def header(self, serial: int) -> PeriodHeader:
-        return PeriodHeader(
-            self.start,
-            self.end,
-            self.level,
-            self.seconds,
-            min(self.unexplained_ns, measures.LARGEST),
-            measures.cpu_by_kind(self.rows),
-            self.memory_used,
-            self.machine.memory_total,
-            serial,
-            serial,
-        )
+        when = self.start, self.end, self.level, self.seconds
+        by_kind = measures.cpu_by_kind(self.rows)
+        return PeriodHeader(*when, by_kind, serial, serial, machine=self.amounts)
+
+    def copy(self) -> "PendingPeriod":
+        return replace(self, rows={plot: row[:] for plot, row in self.rows.items()})
 
 
 class Keyframe(NamedTuple):
@@ -67,68 +68,71 @@ class Keyframe(NamedTuple):
 
 
 class WriteBuffer:
-    def __init__(self) -> None:
-        self.run = os.urandom(12).hex()
+    """One thread writes to it. Others may take a `snapshot`."""
+
+    def __init__(self, level: int = MINUTE) -> None:
         #: Oldest first. The last may still be open.
         self.periods: list[PendingPeriod] = []
         self.keyframes: list[Keyframe] = []
-        self._count = 0
+        #: Model seconds a second.
+        self.rate = 1.0
+        self._run, self._count, self._level = os.urandom(12).hex(), 0, level
         self._open: PendingPeriod | None = None
-        self._minute: float | None = None
-        self._next_census = 0.0
+        self._slot: float | None = None
+        self._idle_plots_due = 0.0
+        self._changing = threading.RLock()
 
     @property
     def closed(self) -> list[PendingPeriod]:
         return [period for period in self.periods if period is not self._open]
 
+    def snapshot(self) -> list[PendingPeriod]:
+        """The periods, which later samples will not change."""
+        with self._changing:
+            return [each.copy() if each is self._open else each for each in self.periods]
+
     def note(self, usage: Usage, events: Sequence[Event] = ()) -> None:
-        """A sample belongs to the minute that holds its middle. A longer one is its own period."""
-        end = usage.end.wall
-        start, minute = end - usage.seconds, None
-        if usage.seconds <= 60:
-            minute = (start + end) // 120 * 60
-            start, end = max(start, minute), min(end, minute + 60)
+        """A sample belongs to the period that holds its middle. A longer one is its own period."""
+        length, end = 1 if self._level == SECOND else 60, usage.end.wall
+        start, slot = end - usage.seconds, None
+        if usage.seconds <= length:
+            slot = (start + end) / 2 // length * length
+            start, end = max(start, slot), min(end, slot + length)
         events = [*(Event(*gap) for gap in usage.gaps), *events]
         if usage.kill:
             events.append(of_kill(usage.end.wall, usage.kill))
-        period = self._open
-        if period is None or events or minute is None or minute != self._minute:
-            self.close_period()
-            self._count += 1
-            period = PendingPeriod(self.run, self._count, usage.start, usage.end, start, end)
-            period.events = events
-            self.periods.append(period)
-            self._open, self._minute, self._next_census = period, minute, 0.0
-        period.start, period.end, period.last = (
-            min(period.start, start),
-            max(period.end, end),
-            usage.end,
-        )
-        period.seconds += usage.seconds
-        period.unexplained_ns += usage.unexplained_ns
-        period.memory_used = max(period.memory_used, usage.machine.memory_used)
-        period.machine, period.live_plots = usage.machine, usage.live_plots
-        census = period.seconds >= self._next_census
-        if census:
-            self._next_census = period.seconds + _CENSUS_SECONDS
-        _tally(period.rows, usage, census)
+        with self._changing:
+            period = self._open
+            if period is None or events or slot is None or slot != self._slot:
+                self.close_period()
+                self._count += 1
+                period = PendingPeriod(self._run, self._count, usage.start, usage.end, start, end)
+                period.level, period.events = self._level, events
+                self.periods.append(period)
+                self._open, self._slot, self._idle_plots_due = period, slot, 0.0
+            period.start, period.end = min(period.start, start), max(period.end, end)
+            period.seconds += usage.seconds
+            amounts = measures.of_machine(usage, self.rate)
+            period.amounts = measures.machine_total((period.amounts, amounts))
+            period.last, period.machine = usage.end, usage.machine
+            period.live_plots = usage.live_plots
+            if with_idle := period.seconds >= self._idle_plots_due:
+                self._idle_plots_due = period.seconds + _IDLE_PLOTS_SECONDS
+            measures.add_sample(period.rows, usage, with_idle)
 
-    def add_rows(self, rows: Rows) -> None:
-        """More of the sample just noted. The page may keep them as its own."""
-        assert self._open
-        if self._open.rows:
-            measures.add(self._open.rows, rows.items())
-        else:
-            self._open.rows = rows
+    def clear(self) -> None:
+        with self._changing:
+            self.periods, self._open = [], None
 
     def close_period(self) -> None:
-        if self._open:
-            self._open.rows = measures.folded(self._open.rows, PLOTS_A_PERIOD)
-        self._open = None
-        for level in (HOUR, DAY, MONTH):
-            if len(self.periods) > MOST_PENDING:
-                old = len(self.periods) - MOST_PENDING // 4
-                self.periods[:old] = _merged(self.periods[:old], level)
+        with self._changing:
+            if self._open:
+                self._open.rows = measures.folded(self._open.rows, PLOTS_A_PERIOD)
+            self._open = None
+            for level in range(self._level + 1, MONTH + 1):
+                if len(self.periods) > MOST_PENDING:
+                    old = len(self.periods) - MOST_PENDING // 4
+                    self.periods[:old] = _merged(self.periods[:old], level)
 
     def keep(self, keyframe: Keyframe, most_bytes: int | None = None) -> None:
         frames = [*self.keyframes, keyframe]
@@ -152,28 +156,8 @@ def spare_keyframes(ages: Sequence[float], sizes: Sequence[int], most_bytes: int
     return set(range(len(ages))).difference(kept)
 
 
-def _tally(rows: Rows, usage: Usage, census: bool) -> None:
-    live_plots = usage.live_plots
-    for plot, (kind, cpu_ns, estimated_ns) in usage.cpu.items():
-        row = rows.get(plot) or rows.setdefault(plot, measures.new_row(kind))
-        row[CPU] += cpu_ns
-        row[ESTIMATED] += estimated_ns
-    for plot, (kind, read, written) in usage.disk.items():
-        if not (read or written or census):
-            continue
-        row = rows.get(plot) or rows.setdefault(plot, measures.new_row(kind))
-        row[READ] += read
-        row[WRITTEN] += written
-        row[DISK_KNOWN] = 1
-    for plot in live_plots if census else live_plots.keys() & usage.cpu.keys():
-        kind, memory, _ = live_plots[plot]
-        row = rows.get(plot) or rows.setdefault(plot, measures.new_row(kind))
-        if memory > row[MEMORY]:
-            row[MEMORY] = memory
-
-
 def _merged(periods: Sequence[PendingPeriod], level: int) -> list[PendingPeriod]:
-    """Neighbours in one hour, day or month become one, unless something happened between them."""
+    """Neighbours in one slot of that level become one, unless something happened between them."""
     merged: list[PendingPeriod] = []
     for period in periods:
         into = merged[-1] if merged else None
@@ -183,15 +167,14 @@ def _merged(periods: Sequence[PendingPeriod], level: int) -> list[PendingPeriod]
             or into.run != period.run
             or slot_start(into.start, level) != slot_start(period.start, level)
         ):
-            merged.append(period)
+            merged.append(period.copy())
             continue
         measures.add(into.rows, period.rows.items())
         into.rows = measures.folded(into.rows, PLOTS_A_PERIOD)
         into.start, into.end = min(into.start, period.start), max(into.end, period.end)
         into.level = max(into.level, period.level, level)
         into.seconds += period.seconds
-        into.unexplained_ns += period.unexplained_ns
-        into.memory_used = max(into.memory_used, period.memory_used)
+        into.amounts = measures.machine_total((into.amounts, period.amounts))
         into.number, into.last, into.bookmarked = period.number, period.last, period.bookmarked
         into.machine, into.live_plots = period.machine, period.live_plots
     return merged

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from isotop._base.errors import cause_of
+from isotop._base.errors import Unreadable, cause_of
 from isotop._insight.catch_up import beginning, plan_catch_up
 from isotop._record.recorder import Recorder, Role
 from isotop._record.usage import State, Usage
@@ -22,9 +22,10 @@ _FEWEST_LANDS = 12
 
 
 class LandStore:
-    """`keeps_lands` is whether anyone may want to travel in time, which has its cost.
+    """The land is a cache, so a land that may lack some of the record is never saved.
 
-    If that is to `only` one time, the land is not fit to be looked at or saved afterwards.
+    `keeps_lands` is whether lands are kept for time travel while catching up, which is slower.
+    With `only`, just the land of that time is carved in full, and the present one is rough.
     """
 
     def __init__(
@@ -34,7 +35,7 @@ class LandStore:
         keeps_lands: bool = True,
         only: float | None = None,
     ) -> None:
-        self.recorder = recorder
+        self._recorder = recorder
         self.keyframes = Keyframes(view, recorder.chronicle) if keeps_lands else None
         #: Why the land is not saved, although the record may be.
         self.trouble: str | None = None
@@ -49,19 +50,27 @@ class LandStore:
         # The record does not know of a faster rate, so that land cannot be carved again.
         self._interval = max(recorder.save_seconds, SAVE_SECONDS * (view.rate == 1))
         self._next_save = 0.0
+        #: When to try again to catch up, if the land is behind, and why that last failed.
+        self._next_load: float | None = None
+        self._unreadable: str | None = None
 
     def notes(self) -> tuple[str, ...]:
         """What the user should know, as phrases for the legend."""
         reason = (self._file and self._file.refusal) or self.trouble
-        unsaved = f"land not saved: {reason}" if reason and not self.recorder.trouble else None
-        return (*self.recorder.notes(), *filter(None, (unsaved, self._recovery, self._haste)))
+        unsaved = f"land not saved: {reason}" if reason and not self._recorder.trouble else None
+        behind = self._unreadable and f"land not caught up: {self._unreadable}"
+        return tuple(filter(None, (unsaved, behind, self._recovery, self._haste)))
 
     def load(self, lands_apart: float = 0.0) -> None:
         """The last save, and then all that has been recorded since.
 
         Lands are kept on the way about every `lands_apart` seconds, or at every stride if longer.
+        Raises Unreadable.
         """
-        view, chronicle, file = self._view, self.recorder.chronicle, self._file
+        view, chronicle, file = self._view, self._recorder.chronicle, self._file
+        self._next_load = 0.0
+        if view.cursor:  # the land on show is not given up for a record that cannot be read
+            chronicle.read(lambda txn: None)
         state = file.restore(view.load) if file else None
         if state is None:
             view.load(None)
@@ -77,13 +86,14 @@ class LandStore:
         passing = itertools.chain(strides[:first], self.with_keyframes(strides[first:], apart))
         view.catch_up(passing, len(strides), 0.0)
 
+        self._next_load = self._unreadable = None
         if file and file.damage:
             recorded = any(usage.seconds for usage in strides)
             outcome = "carved again from the record" if recorded else "fresh start"
             outcome = "previous save used" if state else outcome
             self._recovery = f"{outcome}: the saved canyon {file.damage}"
         saved_rate = state.facts.get("rate", 1) if state else 1
-        if view.rate not in (1, saved_rate) and self._writes and view.totals().model_seconds:
+        if view.rate not in (1, saved_rate) and self._may_save and view.totals().model_seconds:
             self._before_haste = view.dump()
         if state is None or (file and file.damage) or self._before_haste or len(strides) > 2:
             self._next_save = 0.0
@@ -91,43 +101,49 @@ class LandStore:
     def with_keyframes(self, strides: Iterable[Usage], apart: float = 0.0) -> Iterable[Usage]:
         return self.keyframes.along(strides, apart) if self.keyframes else strides
 
-    def tick(self, elapsed: float) -> None:
-        if self.recorder.tick(elapsed) or (self._replaced and self.recorder.role != Role.READER):
-            self.load()
-        if self._writes and elapsed >= self._next_save:
+    def after_sample(self, usage: Usage) -> None:
+        if self.keyframes and self._next_load is None:
+            self.keyframes.after_sample(usage)
+
+    def tick(self, elapsed: float, record_changed: bool = False) -> None:
+        """`record_changed` says that it has changed hands, or been replaced."""
+        is_due = self._next_load is not None and elapsed >= self._next_load
+        if is_due or record_changed or (self._replaced and self._recorder.role != Role.READER):
+            try:
+                self.load()
+            except Unreadable as error:
+                self._unreadable, self._next_load = str(error), elapsed + _RETRY_SECONDS
+        if self._may_save and elapsed >= self._next_save:
             self._save_at_the_end()
             self._next_save = elapsed + (
                 min(self._interval, _RETRY_SECONDS) if self.trouble else self._interval
             )
 
     def close(self) -> None:
-        """A land that is not level with the record is left for the next run to catch up."""
-        try:
-            if not self.recorder.keep_the_lead() and self._writes and not self._replaced:
-                self._save_at_the_end()
-        finally:
-            self.recorder.close()
+        """Before the recorder is closed."""
+        if not self._recorder.keep_the_lead() and self._may_save and not self._replaced:
+            self._save_at_the_end()
 
     def save_as_loaded(self) -> None:
         """For the recorder's child, which writes on behalf of the lock's holder."""
         cursor = self._view.cursor
         if cursor and not self._replaced:
-            chronicle = self.recorder.chronicle
+            chronicle = self._recorder.chronicle
             if chronicle.file((), (cursor, self._serial)):
                 self._write()
             else:
                 self.trouble = chronicle.trouble
 
     @property
-    def _writes(self) -> bool:
-        return self.recorder.role == Role.WRITER
+    def _may_save(self) -> bool:
+        return self._recorder.role == Role.WRITER and self._next_load is None
 
     @property
     def _replaced(self) -> bool:
-        return bool(self._file and self._file.changed())
+        return bool(self._next_load is None and self._file and self._file.changed())
 
     def _save_at_the_end(self) -> None:
-        self.recorder.commit(bookmark=True)
+        self._recorder.commit(bookmark=True)
         self._write()
 
     def _write(self) -> None:

@@ -17,17 +17,14 @@ RunRead = Callable[[Callable[[], Any]], Any]
 
 
 class View(Protocol):
-    def take(self, usage: Usage) -> None:
+    def record(self, snapshot: Snapshot | Usage) -> None:
         """Take in a sample. Called on every sample, whether or not the view is shown."""
 
-    def catch_up(self, strides: Iterable[Usage], count: int, seconds: float) -> None:
-        """Take in `count` long samples at bounded cost, as if shown for `seconds`."""
-
-    def record(self, snapshot: Snapshot) -> None:
-        """`take`, for a program that has snapshots."""
+    def catch_up(self, strides: Iterable[Snapshot | Usage], count: int, seconds: float) -> None:
+        """Record `count` long samples at bounded cost, as if shown for `seconds`."""
 
     def replay(self, snapshots: Iterable[Snapshot], seconds: float) -> None:
-        """`catch_up`, for a program that has snapshots."""
+        """`catch_up`, for other people's programs: its arguments are checked first."""
 
     def step(self) -> None:
         """Advance by TICK_SECONDS of wall time."""

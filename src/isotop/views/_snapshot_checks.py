@@ -15,6 +15,15 @@ _MOST_CORES = 1 << 20
 _USUAL_TYPES = (int, Plot, Kind, int, int, float, int, int, bool)
 
 
+def checked_replay(snapshots: object, seconds: object) -> tuple[list[Snapshot], int, float]:
+    """The arguments for `catch_up`. All are checked first, so that a refusal changes nothing."""
+    if not isinstance(snapshots, Iterable):
+        raise checked.wrong_type("snapshots", "a sequence of Snapshot", snapshots)
+    seconds = checked.number("seconds", seconds, 0, math.inf)
+    listed = [plain_snapshot(snapshot) for snapshot in snapshots]
+    return listed, len(listed), seconds
+
+
 def plain_snapshot(given: object) -> Snapshot:
     """Raises TypeError or ValueError, naming the field."""
     if not isinstance(given, Snapshot):

@@ -17,6 +17,7 @@ from isotop._names.naming import PLAIN, Naming
 from isotop._numeric.arrays import Array
 from isotop._record import gaps
 from isotop._record.estimate import usual_day
+from isotop._record.meter import Meter
 from isotop._record.usage import Estimate, Moment, State, Totals, Usage
 from isotop._scene import Card, Place, Point, Scene
 from isotop.model import Snapshot
@@ -36,8 +37,8 @@ from isotop.views._canyon.state import Tally, read_facts, totals, write_facts
 from isotop.views._canyon.storms import Weather
 from isotop.views._canyon.territory import Territories
 from isotop.views._canyon.trails import RunningWater
-from isotop.views._metered import Metered
 from isotop.views._protocol import TICK_SECONDS, RunRead
+from isotop.views._snapshot_checks import checked_replay, plain_snapshot
 
 __all__ = ["Canyon"]
 
@@ -50,7 +51,7 @@ _STRIDES_A_SECOND = 40
 _LABEL_SECONDS = 4
 
 
-class Canyon(Metered):
+class Canyon:
     """A machine's history as land. Model time runs `rate` times as fast as the wall clock."""
 
     def __init__(
@@ -74,6 +75,7 @@ class Canyon(Metered):
         self._gain = 1.0 if demo else self.rate
         self._tick_ms = round(self.rate * TICK_SECONDS * 1000)
         self._ticks = 0
+        self._meter = Meter()
         self._water = RunningWater()
         self._weather = Weather()
         self._territories = Territories()
@@ -105,7 +107,19 @@ class Canyon(Metered):
             head_start.lay_out(terrain, estimate)
         self._adopt(terrain, Tally(memory_total=memory_total), book)
 
-    def take(self, usage: Usage) -> None:
+    def record(self, snapshot: Snapshot | Usage, *, tracers: int = 0) -> None:
+        """The one way into the canyon. The first snapshot is a baseline.
+
+        A sample's rain falls in the steps that follow. While catching up it falls at once, as that
+        many `tracers`, and model time passes by the sample's own length, whatever the rate.
+        """
+        usage = snapshot if isinstance(snapshot, Usage) else self._usage_of(snapshot)
+        if tracers:
+            self._enter(usage, 1.0)
+            if shower := self._book.ledger.flush(tracers, self._tally.turn):
+                self._rain(shower, 1.0, usage.seconds)
+            self._terrain.advance(round(usage.seconds * 1000), self._mesas.target)
+            return
         # The land may have caught up with a recorder whose last sample is newer than this one's.
         usage = gaps.after(self._tally.last, usage)
         self._enter(usage, self._gain)
@@ -121,18 +135,18 @@ class Canyon(Metered):
     def rest(self) -> None:
         self._tick_ms = 0
 
-    def catch_up(self, strides: Iterable[Usage], count: int, seconds: float) -> None:
-        """Model time follows the strides' own, whatever the rate."""
+    def replay(self, snapshots: Iterable[Snapshot], seconds: float) -> None:
+        """Catch up at bounded cost: record snapshots far apart, as if shown for `seconds`."""
+        self.catch_up(*checked_replay(snapshots, seconds))
+
+    def catch_up(self, strides: Iterable[Snapshot | Usage], count: int, seconds: float) -> None:
         tracers = max(min(_REPLAY_TRACERS // max(count, 1), _STRIDE_TRACERS), 4)
         self._water.interrupt()
         self._weather = Weather()
         if count >= _STRIDES_A_SECOND:
             strides = track("carving the land", strides, count)
-        for usage in strides:
-            self._enter(usage, 1.0)
-            if shower := self._book.ledger.flush(tracers, self._tally.turn):
-                self._rain(shower, 1.0, usage.seconds)
-            self._terrain.advance(round(usage.seconds * 1000), self._mesas.target)
+        for stride in strides:
+            self.record(stride, tracers=tracers)
         self._present = None
 
     def scene(self, detail: int = 4) -> Scene:
@@ -231,9 +245,10 @@ class Canyon(Metered):
         return self._ticks * TICK_SECONDS
 
     def _usage_of(self, snapshot: Snapshot) -> Usage:
+        snapshot = plain_snapshot(snapshot)
         if self.cursor is None and head_start.is_unsited(self._terrain):
             self.begin(usual_day(snapshot), snapshot.memory_total, carve=False)
-        return gaps.joined_to(self._tally.last, super()._usage_of(snapshot))
+        return gaps.joined_to(self._tally.last, self._meter.measure(snapshot))
 
     def _adopt(self, terrain: Terrain, tally: Tally, book: PlotBook) -> None:
         self._terrain, self._tally, self._book = terrain, tally, book

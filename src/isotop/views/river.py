@@ -14,15 +14,17 @@ from isotop._geology.river.gorge import Gorge, gorge_under
 from isotop._geology.river.layers import LAYERS, PERIOD, layer_at
 from isotop._geology.river.stream_power import Law
 from isotop._numeric.arrays import Array
+from isotop._record.meter import Meter
 from isotop._record.usage import Usage
 from isotop._scene import SPAN, Card, Place, Point, Relief, Scene
-from isotop.views._metered import Metered
+from isotop.model import Snapshot
 from isotop.views._protocol import TICK_SECONDS
 from isotop.views._river import cards
 from isotop.views._river.flags import FLAGS
 from isotop.views._river.look import Scale, paint
 from isotop.views._river.rock import COLOURS
 from isotop.views._river.water import foam, glints
+from isotop.views._snapshot_checks import checked_replay, plain_snapshot
 
 __all__ = ["River"]
 
@@ -45,7 +47,7 @@ class _Picture(NamedTuple):
     relief: Relief
 
 
-class River(Metered):
+class River:
     """The options are the --river-* flags. The demo needs no settings of its own."""
 
     def __init__(
@@ -65,10 +67,15 @@ class River(Metered):
         self._busy, self._memory = 0.25, 0.5
         self._ticks = self._dropped_at = 0
         self._datum = 0.0
+        self._meter = Meter()
         self._picture: _Picture | None = None
         self._insets: tuple[int, tuple[Card, ...]] = (-1, ())
 
-    def take(self, usage: Usage) -> None:
+    def record(self, snapshot: Snapshot | Usage) -> None:
+        """Take in a sample. The first snapshot is a baseline."""
+        usage = snapshot
+        if not isinstance(usage, Usage):
+            usage = self._meter.measure(plain_snapshot(usage))
         machine = usage.machine
         if machine.memory_total > 0:
             self._memory = min(machine.memory_used / machine.memory_total, 1.0)
@@ -81,10 +88,14 @@ class River(Metered):
         self._datum += _SETTLING * (self._gorge.base_level - self._datum)
         self._ticks += 1
 
-    def catch_up(self, strides: Iterable[Usage], count: int, seconds: float) -> None:
+    def replay(self, snapshots: Iterable[Snapshot], seconds: float) -> None:
+        """Catch up at bounded cost: record snapshots far apart, as if shown for `seconds`."""
+        self.catch_up(*checked_replay(snapshots, seconds))
+
+    def catch_up(self, strides: Iterable[Snapshot | Usage], count: int, seconds: float) -> None:
         """Runs under the last stride's load, and skips whole passes of the layer sequence."""
         for usage in strides:
-            self.take(usage)
+            self.record(usage)
         ticks = run = round(min(seconds, 1e15) / TICK_SECONDS)
         if ticks > _MEMORY_TICKS:
             rise = max(self._law.uplift * _TICK_YEARS, PERIOD / _LONGEST_CYCLE_TICKS)

@@ -6,8 +6,7 @@ it says. That changes if the next step shows the stretch between them to have be
 
 from sqlite3 import Connection
 
-from isotop._record.chronicle import headers, tables
-from isotop._record.chronicle.packing import summed
+from isotop._record.chronicle import checked_rows, headers, tables
 from isotop._record.chronicle.tables import UncertainStretch
 from isotop._record.events import Event
 from isotop._record.gaps import CLOCK_CHANGE, NOT_RECORDING, SHORTEST_GAP
@@ -29,7 +28,7 @@ def uncertain_from(db: Connection, serial: int, start: float, earliest: float) -
 def after_step(
     db: Connection, stretch: UncertainStretch | None, step: Event
 ) -> UncertainStretch | None:
-    """File a step of the clock, or mend the stretch before it. Returns what is now in doubt."""
+    """File a step of the clock, or mend the stretch before it. Returns what is now uncertain."""
     shift = step.end - step.start
     if stretch and _was_wrong(stretch, shift) and _refile(db, stretch, shift):
         stretch = stretch._replace(start=stretch.start + shift)
@@ -64,11 +63,11 @@ def _refile(db: Connection, stretch: UncertainStretch, shift: float) -> bool:
 
     for wall, size, number in tables.keyframes(db):
         if number > stretch.keyframe and wall >= stretch.start:
-            update = "UPDATE keyframes SET wall = ?, size = ?, checksum = ? WHERE id = ?"
-            db.execute(update, (*summed(wall + shift, size), number))
+            checked_rows.put(db, "keyframes", number, wall + shift, size)
 
     events = [event for event in tables.events(db) if event.serial >= stretch.serial]
-    db.execute("DELETE FROM events WHERE serial >= ?", (stretch.serial,))
+    later = checked_rows.select(db, "events", "serial >= ?", stretch.serial)
+    checked_rows.delete(db, "events", [row[0] for row in later])
     start = stretch.start + shift
     if EARLIEST_WALL < stretch.earliest <= start - SHORTEST_GAP:
         tables.add_event(db, Event(stretch.earliest, start, NOT_RECORDING, "", stretch.serial))

@@ -1,16 +1,18 @@
-"""The table of periods' headings. Every function runs inside its caller's transaction."""
+"""The table of periods' headers. Every function runs inside its caller's transaction."""
 
+import json
 import math
-import struct
-import zlib
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from isotop._record import validate
+from isotop._record.chronicle import checked_rows
+from isotop._record.chronicle.checked_rows import Damaged, decoding
 from isotop._record.periods import PeriodHeader
 
-_VALUES = struct.Struct("<qddqd12q")
+#: Minutes that have been summed up, and have no parts of their own.
+_SUMMED_MINUTE = "level = 0 AND parent AND id NOT IN (SELECT parent FROM periods WHERE level < 0)"
 
 
 class _Minutes(NamedTuple):
@@ -37,19 +39,20 @@ class Families:
     def read(self, db: Connection) -> None:
         """Afresh. The old ones go first, since a year's take over a megabyte."""
         self.upper, self.summed, self._minutes, self._families = {}, {}, {}, {}
-        for header in _read(db, "level OR NOT parent"):
+        for header in _read(db, f"NOT ({_SUMMED_MINUTE})"):
             self.upper[header.id] = header
             self._families.setdefault(header.parent, []).append(header)
-        add_up = True
         for parent, seconds, *minutes in db.execute(
-            "SELECT parent, total(seconds), count(*), min(id), max(id) FROM headings "
-            "WHERE NOT level AND parent GROUP BY parent"
+            "SELECT parent, total(seconds), count(*), min(id), max(id) FROM periods "
+            f"WHERE {_SUMMED_MINUTE} GROUP BY parent"
         ):
             self.summed[parent] = _Minutes(*minutes)
-            add_up &= parent in self.upper and math.isclose(seconds, self.upper[parent].seconds)
-        count = len(self.upper) + sum(each.size for each in self.summed.values())
-        if not add_up or count != _count(db, "usage"):
-            verify(db)
+            seconds += sum(each.seconds for each in self._families.get(parent, ()))
+            if parent not in self.upper or not adds_up(seconds, self.upper[parent]):
+                raise Damaged
+        found = len(self.upper) + sum(each.size for each in self.summed.values())
+        if not found == checked_rows.count(db, "periods") == checked_rows.count(db, "usage"):
+            raise Damaged
 
     def has_parts(self, parent: int) -> bool:
         return parent in self.summed or parent in self._families
@@ -60,43 +63,45 @@ class Families:
         if parent not in self.summed:
             return others
         if parent not in self._minutes:
-            where = "id BETWEEN ? AND ? AND parent = ? AND NOT level"
-            minutes = _read(db, where, *self.summed[parent][1:], parent)
+            size, *ids = self.summed[parent]
+            parts = list(_read(db, "id BETWEEN ? AND ? AND parent = ?", *ids, parent))
+            minutes = [each for each in parts if each.id not in self.upper]
+            if len(minutes) != size:
+                raise Damaged
             self._minutes[parent] = sorted([*others, *minutes], key=lambda each: each.id)
         return self._minutes[parent]
 
 
+def adds_up(seconds_of_parts: float, whole: PeriodHeader) -> bool:
+    return math.isclose(seconds_of_parts, whole.seconds)
+
+
 def every(db: Connection) -> Iterator[PeriodHeader]:
-    if _count(db, "headings") != _count(db, "usage"):
-        raise ValueError("a period is missing")
     return _read(db, "TRUE")
 
 
-def verify(db: Connection) -> None:
-    deque(every(db), maxlen=0)
-
-
-def digest(db: Connection) -> tuple[float, ...]:
-    """It changes when any heading does, and is far quicker to get than they are."""
-    query = "SELECT count(*), total(checksum), (SELECT count(*) FROM usage) FROM headings"
+def fingerprint(db: Connection) -> tuple[float, ...]:
+    """It changes when any header does, and is far quicker to get than they are."""
+    query = "SELECT count(*), total(checksum), (SELECT count(*) FROM usage) FROM periods"
     return tuple(db.execute(query).fetchone())
 
 
-def put(db: Connection, header: PeriodHeader, width: int | None = None) -> None:
-    """`width` is how many measures its rows have, if it is a new one."""
-    query = "SELECT measures FROM headings WHERE id = ?"
-    width = width or db.execute(query, (header.id,)).fetchone()[0]
-    values = (header.id, *header[:5], *header.cpu_by_kind, *header[6:12], width)
-    row = (*values, zlib.crc32(_VALUES.pack(*values)))
-    db.execute(f"INSERT OR REPLACE INTO headings VALUES (?{', ?' * 17})", row)
+def put(db: Connection, header: PeriodHeader) -> None:
+    checked_rows.put(db, "periods", *row_of(header))
+
+
+def row_of(header: PeriodHeader) -> tuple[Any, ...]:
+    amounts = {"cpu_by_kind": header.cpu_by_kind, **header.machine}
+    family = header.first, header.last, int(header.folded), header.parent
+    return header.id, *header[:4], *family, json.dumps(amounts, separators=(",", ":"))
 
 
 def _read(db: Connection, where: str, *values: int) -> Iterator[PeriodHeader]:
-    for row in db.execute(f"SELECT * FROM headings WHERE {where}", values):
-        if zlib.crc32(_VALUES.pack(*row[:-1])) != row[-1]:
-            raise ValueError("a heading fails its checksum")
-        yield PeriodHeader._make((*row[1:6], row[6:10], *row[10:16], row[0]))
+    return map(_header_of, checked_rows.select(db, "periods", where, *values))
 
 
-def _count(db: Connection, table: str) -> int:
-    return int(db.execute(f"SELECT count(*) FROM {table}").fetchone()[0])
+def _header_of(row: Sequence[Any]) -> PeriodHeader:
+    with decoding():
+        amounts = json.loads(row[9])
+        by_kind, machine = tuple(amounts["cpu_by_kind"]), validate.machine_amounts(amounts)
+        return PeriodHeader._make((*row[1:5], by_kind, *row[5:9], row[0], machine))

@@ -1,42 +1,48 @@
-"""Putting pages into the chronicle, each exactly once."""
+"""Puts pending periods into the chronicle, each exactly once."""
 
 from collections import deque
 from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
 
-from isotop._record.chronicle import clock, tables
+from isotop._record.chronicle import checked_rows, clock, tables
 from isotop._record.chronicle.tables import LastSample
 from isotop._record.events import Event
-from isotop._record.gaps import CLOCK_CHANGE, gaps_between
+from isotop._record.gaps import CLOCK_CHANGE, gaps_between, precedes
 from isotop._record.usage import Moment
 from isotop._record.write_buffer import Keyframe, PendingPeriod
 from isotop.model import Plot
 
 
 def unfiled(db: Connection, periods: Iterable[PendingPeriod]) -> list[PendingPeriod]:
-    runs, head = tables.runs(db), tables.head(db)
-    return [
-        period
-        for period in periods
-        if period.number > runs.get(period.run, 0)
-        # An old isotop that records after the migration fills in what it did not see recorded.
-        and (period.first or not head or period.start >= head.last.wall)
-    ]
+    """Those that the chronicle lacks. It never takes two runs' word for the same time."""
+    runs, head = tables.runs(db), tables.last_sample(db)
+    found, last = [], head and head.last
+    for period in periods:
+        if period.first:
+            is_covered = last and precedes(period.first, last)
+        else:  # from a land file of format 1, whose writer may have run again since the migration
+            is_covered = head and period.start < head.last.wall
+        if period.number > runs.get(period.run, 0) and not is_covered:
+            found.append(period)
+            last = period.last
+    return found
 
 
 def events_of(period: PendingPeriod, last: Moment | None, serial: int) -> list[Event]:
-    """A page that does not go on from the last, as after a backup is restored, follows a gap."""
-    unseen = gaps_between(last, period.first, watched=False) if last and period.first else []
-    events = [*(Event(*gap) for gap in unseen if last != period.first), *period.events]
+    """One that does not go on from the last, as after a backup is restored, follows a gap."""
+    first = period.first
+    unseen = gaps_between(last, first, watched=False) if last and first and last != first else []
+    events = [*(Event(*gap) for gap in unseen), *period.events]
     return [event._replace(serial=serial) for event in events]
 
 
-def has_usage(period: PendingPeriod) -> bool:
-    return bool(period.rows or period.seconds)
+def last_serial(db: Connection) -> int:
+    latest = checked_rows.select(db, "periods", "TRUE ORDER BY last DESC LIMIT 1")
+    return next((int(row[6]) for row in latest), 0)
 
 
 def file(db: Connection, periods: Sequence[PendingPeriod], keyframes: Sequence[Keyframe]) -> None:
-    """Keyframes go in among the pages, so that each is on its own side of a step of the clock."""
+    """Keyframes go in among the periods, so that each is on its own side of a step of the clock."""
     waiting = deque(keyframes)
     if periods := unfiled(db, periods):
         _insert_periods(db, periods, waiting)
@@ -47,8 +53,8 @@ def file(db: Connection, periods: Sequence[PendingPeriod], keyframes: Sequence[K
 def _insert_periods(
     db: Connection, periods: Sequence[PendingPeriod], keyframes: deque[Keyframe]
 ) -> None:
-    (serial,) = db.execute("SELECT coalesce(max(last), 0) FROM headings").fetchone()
-    head, numbers = tables.head(db), dict[Plot, int]()
+    serial = last_serial(db)
+    head, numbers = tables.last_sample(db), dict[Plot, int]()
     last, stretch = (head.last, head.stretch) if head else (None, None)
     for index, period in enumerate(periods):
         rebooted = period.first and not (last and last.boot == period.last.boot)
@@ -60,7 +66,7 @@ def _insert_periods(
         if rebooted:
             earliest = last.wall if last else clock.EARLIEST_WALL
             stretch = clock.uncertain_from(db, serial + 1, period.start, earliest)
-        if has_usage(period):
+        if period.has_usage:
             serial += 1
             tables.add_period(db, period.header(serial), period.rows, numbers)
         if period.bookmarked:
@@ -68,9 +74,9 @@ def _insert_periods(
         last = period.last
         while keyframes and _may_be_filed(keyframes[0], period, periods[index + 1 :]):
             tables.add_keyframe(db, *keyframes.popleft()[:2])
-    for run, number in sorted({(period.run, period.number) for period in periods}):
+    for run, number in {period.run: period.number for period in periods}.items():
         tables.put_run(db, run, number)
-    tables.put_head(
+    tables.put_last_sample(
         db, LastSample(periods[-1].last, periods[-1].machine, periods[-1].live_plots, stretch)
     )
 
@@ -78,7 +84,7 @@ def _insert_periods(
 def _may_be_filed(
     keyframe: Keyframe, period: PendingPeriod, later: Sequence[PendingPeriod]
 ) -> bool:
-    """Unless it was taken at a sample of a later page."""
+    """Unless it was taken at a sample of a later period."""
 
     def holds(candidate: PendingPeriod) -> bool:
         return candidate.start <= keyframe.wall <= candidate.last.wall

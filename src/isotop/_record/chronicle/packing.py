@@ -1,7 +1,4 @@
-"""Values as the chronicle stores them.
-
-SQLite checks the shape of its pages but not what they hold, so values carry checksums.
-"""
+"""A period's rows as one compressed value: in id order, as columns cut into planes of bytes."""
 
 import bisect
 import itertools
@@ -15,13 +12,15 @@ from functools import lru_cache
 from typing import Any
 
 from isotop._base.inflating import inflated
-from isotop._record.measures import LARGEST, MEASURES, Row
+from isotop._record.measures import LARGEST, MEASURES, NAMES, Row, stored_columns
 
+#: What is stored beside the rows that are packed today.
+LAYOUT = " ".join(NAMES)
 _BYTES_IN_USE = [[byte for byte in range(8) if used & 0x80 >> byte] for used in range(256)]
 
 
 def pack_rows(rows: Mapping[int, Row]) -> bytes:
-    """Rows in id order, as columns cut into planes of bytes. Planes of zeros are left out."""
+    """A byte for each column that tells which of its planes are not all zero, then those."""
     ids = sorted(rows)
     steps, zeros = list(map(operator.sub, ids, [0, *ids])), bytes(len(ids))
     mask, planes = bytearray(1 + len(MEASURES)), []
@@ -34,48 +33,46 @@ def pack_rows(rows: Mapping[int, Row]) -> bytes:
             if (plane := raw[byte::8]) != zeros:
                 mask[index] |= 0x80 >> byte
                 planes.append(plane)
-    return wrapped(bytes(mask) + zlib.compress(b"".join(planes)))
+    return bytes(mask) + zlib.compress(b"".join(planes))
 
 
 class Columns(Sequence[Sequence[int]]):
     """A column for each measure. Most readers want few, so each is unpacked when asked for."""
 
-    def __init__(self, packed: bytes, width: int) -> None:
-        """`width` is how many measures the rows were packed with."""
-        self._mask, self._planes, self._count = mask, planes, count = _opened(packed, width)
+    def __init__(self, layout: str, packed: bytes) -> None:
+        """`layout` is the names of the measures that the rows were packed with."""
+        width, self._places = _places(layout)
+        self._mask, self._planes = mask, planes = packed[:width], inflated(packed[width:])
+        self._count = count = len(planes) // max(int.from_bytes(mask).bit_count(), 1)
         self.ids = _ids(planes[: count * mask[0].bit_count()], count, mask[0])
 
     def __len__(self) -> int:
         return len(MEASURES)
 
     def __getitem__(self, measure: Any) -> Any:
-        mask, place = self._mask, 1 + range(len(MEASURES))[measure]
-        if place >= len(mask) or not mask[place]:
+        mask, place = self._mask, self._places[measure]
+        if not (place and mask[place]):
             return bytes(self._count)
         offset = self._count * int.from_bytes(mask[:place]).bit_count()
         return _column(self._planes, offset, self._count, mask[place])
 
-
-def unpack_row(packed: bytes, width: int, number: int) -> Row | None:
-    """The row with this id, several times as quickly as with all the others."""
-    mask, planes, count = _opened(packed, width)
-    ids = _ids(planes[: count * mask[0].bit_count()], count, mask[0])
-    index = bisect.bisect_left(ids, number)
-    if ids[index : index + 1] != (number,):
-        return None
-    values = iter(planes[index::count])
-    row = [0] * (1 + len(MEASURES))
-    for column, used in enumerate(mask[: len(row)]):
-        for byte in _BYTES_IN_USE[used]:
-            row[column] |= next(values) << 8 * byte
-    return row[1:]
+    def row(self, number: int) -> Row | None:
+        """The row with this id, several times as quickly as with all the others."""
+        index = bisect.bisect_left(self.ids, number)
+        if self.ids[index : index + 1] != (number,):
+            return None
+        values, stored = iter(self._planes[index :: self._count]), [0] * len(self._mask)
+        for column, used in enumerate(self._mask):
+            for byte in _BYTES_IN_USE[used]:
+                stored[column] |= next(values) << 8 * byte
+        return [place and stored[place] for place in self._places]
 
 
-def _opened(packed: bytes, width: int) -> tuple[bytes, bytes, int]:
-    """Which planes each column has, the planes, and the number of rows."""
-    body = unwrapped(packed)
-    mask, planes = body[: 1 + width], inflated(body[1 + width :])
-    return mask, planes, len(planes) // max(int.from_bytes(mask).bit_count(), 1)
+@lru_cache(maxsize=8)
+def _places(layout: str) -> tuple[int, list[int]]:
+    """How many columns there are, the ids' included, and which is each measure's, or 0."""
+    names = layout.split()
+    return 1 + len(names), [0 if at is None else 1 + at for at in stored_columns(names)]
 
 
 @lru_cache(maxsize=4)  # neighbours in time mostly name the same plots
@@ -94,25 +91,3 @@ def _column(planes: bytes, offset: int, count: int, used: int) -> Sequence[int]:
     if sys.byteorder == "big":
         column.byteswap()
     return column
-
-
-def summed(wall: float, *rest: Any) -> tuple[Any, ...]:
-    values = (float(wall), *rest)
-    return (*values, zlib.crc32(ascii(values).encode()))
-
-
-def checked(row: tuple[Any, ...]) -> tuple[Any, ...]:
-    if summed(*row[:-1]) != row:
-        raise ValueError("a row fails its checksum")
-    return row[:-1]
-
-
-def wrapped(body: bytes) -> bytes:
-    return zlib.crc32(body).to_bytes(4) + body
-
-
-def unwrapped(packed: bytes) -> bytes:
-    body = packed[4:]
-    if zlib.crc32(body).to_bytes(4) != packed[:4]:
-        raise ValueError("a value fails its checksum")
-    return body

@@ -1,45 +1,51 @@
-"""One consistent look at the whole record: what is filed, and the pages that are not yet."""
+"""One consistent view of the whole record: what is filed, and the periods that are not yet."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from sqlite3 import Connection
+from typing import NamedTuple
 
 from isotop._record import measures
 from isotop._record.chronicle import headers, insert, tables
 from isotop._record.chronicle.tables import LastSample
-from isotop._record.events import Event
-from isotop._record.gaps import precedes
+from isotop._record.events import BALANCE, UNDO, Event, standing_resets
 from isotop._record.periods import PeriodHeader
 from isotop._record.usage import Moment
 from isotop._record.write_buffer import Keyframe, PendingPeriod
 from isotop.model import Plot
 
-#: The last that were read, by their digest. A year's take most of a look's time to read again.
+#: The last that were read, by their fingerprint. A year's take long to read again.
 KnownHeaders = dict[tuple[float, ...], headers.Families]
 
 
-class ReadTransaction:
-    """`private` pages are a reader's own, which count only where the record has nothing."""
+class Pending(NamedTuple):
+    """What belongs to the record but may not be in its file yet."""
 
-    def __init__(
-        self,
-        db: Connection,
-        periods: Iterable[PendingPeriod],
-        private: Iterable[PendingPeriod],
-        keyframes: Sequence[Keyframe],
-        known: KnownHeaders,
-    ) -> None:
-        self._db, self._keyframes, self._known = db, keyframes, known
+    periods: Sequence[PendingPeriod] = ()
+    #: A reader's own samples, which count only where the record has nothing.
+    private: Sequence[PendingPeriod] = ()
+    keyframes: Sequence[Keyframe] = ()
+    #: Gives the mark of the land file that is in place, by which a reset may have been undone.
+    land_mark: Callable[[], str] = str
+
+
+class Since(NamedTuple):
+    """What has been recorded since some point."""
+
+    #: How much of a period comes after that point, from 0 to 1.
+    share: Callable[[PeriodHeader], float]
+    #: In the order of recording.
+    events: list[Event]
+
+
+class ReadTransaction:
+    def __init__(self, db: Connection, pending: Pending, known: KnownHeaders) -> None:
+        self._db, self._known = db, known
+        self._keyframes, self._land_mark = pending.keyframes, pending.land_mark
         self._names: dict[int, Plot] = {}
-        self._filed = self.head = tables.head(db)
-        self._pending = insert.unfiled(db, periods)
-        last = self._pending[-1].last if self._pending else self.head and self.head.last
-        self._shared = len(self._pending)
-        self._pending += (
-            period
-            for period in private
-            if not (last and period.first and precedes(period.first, last))
-        )
+        self._filed = self.head = tables.last_sample(db)
+        self._pending = insert.unfiled(db, [*pending.periods, *pending.private])
+        self._shared = len(set(self._pending).difference(pending.private))
         if self._pending:
             newest = self._pending[-1]
             self.head = LastSample(newest.last, newest.machine, newest.live_plots)
@@ -53,10 +59,43 @@ class ReadTransaction:
     def events(self) -> list[Event]:
         found, last = tables.events(self._db), self._filed and self._filed.last
         for index, (period, serial) in enumerate(zip(self._pending, self._serials, strict=True)):
-            following = serial + (not insert.has_usage(period))
+            following = serial + (not period.has_usage)
             found += insert.events_of(period, last if index < self._shared else None, following)
             last = period.last
+        marks = {reset.detail for reset in standing_resets(found)} - {""}
+        if marks and (mark := self._land_mark()) in marks:
+            found.append(Event(0.0, 0.0, UNDO, mark, self.serial + 1))
         return found
+
+    def since(self, cursor: Moment | None) -> Since:
+        """Since a land's last sample, or without one since the canyon began or was last reset."""
+        events = sorted(self.events, key=lambda event: event.serial)
+        if cursor is None:
+            reset = next(reversed(standing_resets(events)), None)
+            seen = reset.serial - 1 if reset else -1
+            before = events.index(reset) if reset else 0
+            # An opening balance shares the serial of the reset that began its canyon.
+            balances = [it for it in events[:before] if it.kind == BALANCE and it.serial > seen]
+            events = balances + events[before:]
+        elif (bookmark := self.bookmarks().get(cursor)) is not None:
+            seen = bookmark
+        else:  # an old copy of the land, or another chronicle than its own
+
+            def by_time(header: PeriodHeader) -> float:
+                later = header.end - cursor.wall
+                return later / max(header.end - header.start, later) if later > 0 else 0.0
+
+            return Since(by_time, [it for it in events if max(it.start, it.end) > cursor.wall])
+
+        def by_serial(header: PeriodHeader) -> float:
+            return min(max((header.last - seen) / (header.last - header.first + 1), 0.0), 1.0)
+
+        return Since(by_serial, [event for event in events if event.serial > seen])
+
+    def periods_in(self, since: Since) -> list[PeriodHeader]:
+        """As few as hold it, with every plot that is still known by name."""
+        share = since.share
+        return self.cover(lambda it: share(it) > 0, lambda it: share(it) < 1 or it.folded)
 
     def bookmarks(self) -> dict[Moment, int]:
         waiting = zip(self._pending, self._serials, strict=True)
@@ -114,33 +153,34 @@ class ReadTransaction:
         self, plot: Plot, periods: Iterable[PeriodHeader]
     ) -> Iterator[tuple[PeriodHeader, Sequence[int]]]:
         """A plot's row in each of the periods that names it."""
-        number = tables.number_of(self._db, plot)
+        numbers = tables.numbers_of(self._db, plot)
         for header in periods:
             if header.id < 0:
                 if row := self._pending[~header.id].rows.get(plot):
                     yield header, row
-            elif number is not None and (filed := tables.row_of(self._db, header, number)):
-                yield header, filed
+            elif numbers:
+                found = filter(None, map(tables.columns(self._db, header).row, numbers))
+                yield from ((header, filed) for filed in found)
 
     @cached_property
     def _families(self) -> headers.Families:
-        digest = headers.digest(self._db)
-        if not (families := self._known.get(digest)):
+        fingerprint = headers.fingerprint(self._db)
+        if not (families := self._known.get(fingerprint)):
             self._known.clear()
-            families = self._known[digest] = headers.Families(self._db)
+            families = self._known[fingerprint] = headers.Families(self._db)
         return families
 
     @cached_property
     def _serials(self) -> list[int]:
-        """The last serial once each page is filed."""
+        """The last serial once each pending period is filed."""
         serial = max((header.last for header in self._families.upper.values()), default=0)
-        return [serial := serial + insert.has_usage(period) for period in self._pending]
+        return [serial := serial + period.has_usage for period in self._pending]
 
     @cached_property
     def _wholes(self) -> list[PeriodHeader]:
         waiting = (
             period.header(serial)._replace(id=~index)
             for index, (period, serial) in enumerate(zip(self._pending, self._serials, strict=True))
-            if insert.has_usage(period)
+            if period.has_usage
         )
         return [*self._families.parts_of(self._db, 0), *waiting]

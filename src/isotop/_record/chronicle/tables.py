@@ -1,54 +1,29 @@
 """What the chronicle's tables hold. Every function runs inside its caller's transaction."""
 
-import itertools
 import json
 import zlib
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
 from isotop._base.inflating import inflated
-from isotop._record import validate
-from isotop._record.chronicle import headers
-from isotop._record.chronicle.packing import (
-    Columns,
-    checked,
-    pack_rows,
-    summed,
-    unpack_row,
-    unwrapped,
-    wrapped,
-)
+from isotop._record import measures, validate
+from isotop._record.chronicle import checked_rows, headers
+from isotop._record.chronicle.checked_rows import Damaged, decoding, delete, put, select
+from isotop._record.chronicle.packing import LAYOUT, Columns, pack_rows
 from isotop._record.events import Event
-from isotop._record.measures import MEASURES, Rows
+from isotop._record.measures import Rows
 from isotop._record.periods import PeriodHeader
-from isotop._record.usage import Machine, Moment, PlotMemory
+from isotop._record.usage import LOST_NAME, Machine, Moment, PlotMemory
 from isotop.model import Plot
 
-#: As in format 1.
-OLD_TABLES = (
-    "runs (run TEXT UNIQUE, serial INTEGER)",
-    "plots (id INTEGER PRIMARY KEY, cgroup BLOB, name BLOB, UNIQUE (cgroup, name))",
-    "usage (id INTEGER PRIMARY KEY, packed BLOB)",
-    "keyframes (id INTEGER PRIMARY KEY, wall REAL, size INTEGER, checksum INTEGER)",
-    "lands (id INTEGER PRIMARY KEY, packed BLOB)",
-)
-NEW_TABLES = (
-    """headings (id INTEGER PRIMARY KEY, start REAL, end REAL, level INTEGER, seconds REAL,
-        unexplained_ns INTEGER, kernel_ns INTEGER, system_ns INTEGER, session_ns INTEGER,
-        container_ns INTEGER, memory_used INTEGER, memory_total INTEGER, first INTEGER,
-        last INTEGER, folded INTEGER, parent INTEGER, measures INTEGER, checksum INTEGER)""",
-    "measures (place INTEGER PRIMARY KEY, name TEXT, rule TEXT)",
-    "events (start REAL, end REAL, kind TEXT, detail TEXT, serial INTEGER, checksum INTEGER)",
-    "bookmarks (wall REAL, moment TEXT, serial INTEGER, checksum INTEGER)",
-    "head (packed BLOB)",
-)
 #: The land file's, its previous save's, and those of two saves that may have failed.
 _MOST_BOOKMARKS = 4
 
 
 class UncertainStretch(NamedTuple):
-    """What has been recorded since the clock was last set, while that setting is in doubt."""
+    """What has been recorded since the clock was last set, while that setting may prove wrong."""
 
     #: Of its first period.
     serial: int
@@ -60,8 +35,6 @@ class UncertainStretch(NamedTuple):
 
 
 class LastSample(NamedTuple):
-    """The last sample."""
-
     last: Moment
     machine: Machine
     live_plots: Mapping[Plot, PlotMemory]
@@ -71,29 +44,28 @@ class LastSample(NamedTuple):
 def add_period(
     db: Connection, header: PeriodHeader, rows: Rows, numbers: dict[Plot, int]
 ) -> PeriodHeader:
-    """`numbers` remembers plots' ids from call to call."""
+    """Under the header's id, if it has one. `numbers` remembers plots' ids from call to call."""
     for plot in rows:
         if plot not in numbers:
-            numbers[plot] = number_of(db, plot) or _new_number(db, plot)
+            known = numbers_of(db, plot)
+            numbers[plot] = known[0] if known else put(db, "names", None, *_key(plot))
     packed = pack_rows({numbers[plot]: row for plot, row in rows.items()})
-    added = db.execute("INSERT INTO usage VALUES (NULL, ?)", (packed,))
-    header = header._replace(id=added.lastrowid or 0)
-    headers.put(db, header, len(MEASURES))
+    header = header._replace(id=put(db, "usage", header.id or None, LAYOUT, packed))
+    headers.put(db, header)
     return header
 
 
 def remove_periods(db: Connection, periods: Iterable[PeriodHeader]) -> None:
-    ids = [(header.id,) for header in periods]
-    db.executemany("DELETE FROM headings WHERE id = ?", ids)
-    db.executemany("DELETE FROM usage WHERE id = ?", ids)
+    ids = [header.id for header in periods]
+    delete(db, "periods", ids)
+    delete(db, "usage", ids)
 
 
 def columns(db: Connection, header: PeriodHeader) -> Columns:
-    return Columns(*_packed(db, header))
-
-
-def row_of(db: Connection, header: PeriodHeader, number: int) -> Sequence[int] | None:
-    return unpack_row(*_packed(db, header), number)
+    for _, layout, packed in select(db, "usage", "id = ?", header.id):
+        with decoding():
+            return Columns(str(layout), packed)
+    raise Damaged
 
 
 def rows(
@@ -103,111 +75,113 @@ def rows(
     return zip(plots, zip(*table, strict=True), strict=True)
 
 
+def total(db: Connection, periods: Iterable[PeriodHeader], names: dict[int, Plot]) -> Rows:
+    found: Rows = {}
+    for header in periods:
+        measures.add(found, rows(db, header, names))
+    return found
+
+
 def named_columns(
     db: Connection, header: PeriodHeader, names: dict[int, Plot]
 ) -> tuple[Iterable[Plot], Columns]:
     """`names` remembers plots from call to call."""
     table = columns(db, header)
-    for number in itertools.filterfalse(names.__contains__, table.ids):
-        key = db.execute("SELECT cgroup, name FROM plots WHERE id = ?", (number,)).fetchone()
-        names[number] = Plot(*(str(text, "utf-8", "surrogatepass") for text in key))
+    for source in checked_rows.with_copy("names"):
+        if not (wanted := set(table.ids).difference(names)):
+            break
+        found = select(db, source, f"id IN ({','.join(map(str, wanted))})")
+        for number, *key in found:
+            with decoding():
+                names[number] = Plot(*(str(text, "utf-8", "surrogatepass") for text in key))
+    else:  # an older format's only copy of a name was damaged
+        names.update((number, Plot(f"/{number}", LOST_NAME)) for number in wanted.difference(names))
     return map(names.__getitem__, table.ids), table
 
 
-def number_of(db: Connection, plot: Plot) -> int | None:
-    row = db.execute("SELECT id FROM plots WHERE cgroup = ? AND name = ?", _key(plot)).fetchone()
-    return None if row is None else row[0]
+def numbers_of(db: Connection, plot: Plot) -> list[int]:
+    """One or none, unless a damaged index once hid it."""
+    key = _key(plot)
+    found = select(db, "names", "cgroup = ? AND name = ?", *key)
+    return [number for number, *stored in found if stored == key]
 
 
-def events(db: Connection) -> list[Event]:
-    return [Event(*checked(row)) for row in db.execute("SELECT * FROM events ORDER BY rowid")]
+def events(db: Connection, *kinds: str) -> list[Event]:
+    """Of those kinds, or of all."""
+    checked_rows.count(db, "events")
+    where = f"kind IN ({', '.join('?' * len(kinds))})" if kinds else "TRUE"
+    return [Event._make(row[1:]) for row in select(db, "events", f"{where} ORDER BY id", *kinds)]
 
 
 def add_event(db: Connection, event: Event) -> None:
-    row = summed(event.start, float(event.end), *event[2:])
-    db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", row)
+    put(db, "events", None, *event)
 
 
 def runs(db: Connection) -> dict[str, int]:
-    """The number of the last page that was taken from each."""
-    return {
-        run: validate.count(number) for run, number in db.execute("SELECT run, serial FROM runs")
-    }
+    """The number of the last period that was taken from each."""
+    return {run: number for _, run, number in select(db, "runs")}
 
 
 def put_run(db: Connection, run: str, number: int) -> None:
-    db.execute("INSERT OR REPLACE INTO runs VALUES (?, ?)", (run, number))
+    delete(db, "runs", [row[0] for row in select(db, "runs", "run = ?", run)])
+    put(db, "runs", None, run, number)
 
 
 def keyframes(db: Connection) -> list[tuple[float, int, int]]:
     """The time, size and id of each, in time order."""
-    found = db.execute("SELECT id, wall, size, checksum FROM keyframes").fetchall()
-    return sorted((*checked(row[1:]), row[0]) for row in found)
+    return sorted((wall, size, number) for number, wall, size in select(db, "keyframes"))
 
 
 def add_keyframe(db: Connection, wall: float, packed: bytes) -> None:
-    row = db.execute("INSERT INTO keyframes VALUES (NULL, ?, ?, ?)", summed(wall, len(packed)))
-    db.execute("INSERT INTO lands VALUES (?, ?)", (row.lastrowid, wrapped(packed)))
+    put(db, "lands", put(db, "keyframes", None, float(wall), len(packed)), packed)
 
 
 def land(db: Connection, wall: float) -> bytes | None:
-    query = "SELECT packed FROM keyframes JOIN lands USING (id) WHERE wall = ?"
-    row = db.execute(query, (wall,)).fetchone()
-    return None if row is None else unwrapped(row[0])
+    for number, *_ in select(db, "keyframes", "wall = ?", wall):
+        for _, packed in select(db, "lands", "id = ?", number):
+            return bytes(packed)
+        raise Damaged
+    return None
 
 
 def bookmarks(db: Connection) -> dict[Moment, int]:
     """The last sample of each land saved lately, and the serial of the last period in it."""
-    found = map(checked, db.execute("SELECT * FROM bookmarks ORDER BY rowid"))
-    return {validate.moment(json.loads(moment)): serial for _, moment, serial in found}
+    found = list(select(db, "bookmarks", "TRUE ORDER BY id"))
+    with decoding():
+        return {validate.moment(json.loads(moment)): serial for _, moment, serial in found}
 
 
 def add_bookmark(db: Connection, moment: Moment, serial: int) -> None:
-    row = summed(moment.wall, json.dumps(moment), serial)
-    db.execute("INSERT INTO bookmarks VALUES (?, ?, ?, ?)", row)
-    keep_last(db, "bookmarks", _MOST_BOOKMARKS)
+    put(db, "bookmarks", None, json.dumps(moment), serial)
+    checked_rows.keep_last(db, "bookmarks", _MOST_BOOKMARKS)
 
 
-def head(db: Connection) -> LastSample | None:
-    row = db.execute("SELECT packed FROM head").fetchone()
-    if row is None:
-        return None
-    last, machine, live_plots, stretch = json.loads(inflated(unwrapped(row[0])))
-    stretch = stretch and UncertainStretch(
-        *map(validate.count, stretch[:2]), *map(validate.wall, stretch[2:])
-    )
-    return LastSample(
-        validate.moment(last), validate.machine(machine), validate.live_plots(live_plots), stretch
-    )
+def last_sample(db: Connection) -> LastSample | None:
+    for _, packed in select(db, "last_sample"):
+        with decoding():
+            last, machine, live, stretch = json.loads(inflated(packed))
+            stretch = stretch and UncertainStretch(
+                *map(validate.count, stretch[:2]), *map(validate.wall, stretch[2:])
+            )
+            state = validate.machine(machine), validate.live_plots(live)
+            return LastSample(validate.moment(last), *state, stretch)
+    if checked_rows.count(db, "periods"):
+        raise Damaged
+    return None
 
 
-def put_head(db: Connection, new: LastSample) -> None:
-    values = [new.last, new.machine, validate.listed(new.live_plots), new.stretch]
-    packed = wrapped(zlib.compress(json.dumps(values).encode()))
-    db.execute("INSERT OR REPLACE INTO head (rowid, packed) VALUES (1, ?)", (packed,))
-
-
-def keep_last(db: Connection, table: str, most: int) -> None:
-    db.execute(f"DELETE FROM {table} WHERE rowid <= (SELECT max(rowid) - {most} FROM {table})")
+def put_last_sample(db: Connection, new: LastSample) -> None:
+    values = [new.last, new.machine._asdict(), validate.listed(new.live_plots), new.stretch]
+    put(db, "last_sample", 1, zlib.compress(json.dumps(values).encode()))
 
 
 def verify(db: Connection) -> None:
-    if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-        raise ValueError("SQLite finds it damaged")
-    for read in (headers.verify, events, keyframes, bookmarks, head):
-        read(db)
-    for (packed,) in db.execute("SELECT packed FROM usage UNION ALL SELECT packed FROM lands"):
-        unwrapped(packed)
-
-
-def _packed(db: Connection, header: PeriodHeader) -> tuple[bytes, int]:
-    query = "SELECT packed, measures FROM usage JOIN headings USING (id) WHERE id = ?"
-    return db.execute(query, (header.id,)).fetchone()
+    """Read everything, also what no question has reached. Raises Damaged."""
+    if db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+        raise Damaged
+    for table in (*checked_rows.TABLES, *checked_rows.COPIES.values()):
+        deque(select(db, table), maxlen=0)
 
 
 def _key(plot: Plot) -> list[bytes]:
     return [text.encode("utf-8", "surrogatepass") for text in plot]
-
-
-def _new_number(db: Connection, plot: Plot) -> int:
-    return db.execute("INSERT INTO plots VALUES (NULL, ?, ?)", _key(plot)).lastrowid or 0

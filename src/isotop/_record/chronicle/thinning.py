@@ -11,15 +11,17 @@ from collections.abc import Sequence
 from sqlite3 import Connection
 
 from isotop._record import measures
-from isotop._record.chronicle import headers, tables
+from isotop._record.chronicle import checked_rows, headers, tables
+from isotop._record.events import BALANCE, ESTIMATE, HEAD_START, UNDO
 from isotop._record.gaps import RESET
-from isotop._record.periods import DAY, HOUR, MINUTE, PeriodHeader, slot_start
-from isotop._record.write_buffer import spare_keyframes
+from isotop._record.periods import DAY, HOUR, MINUTE, SECOND, PeriodHeader, slot_start
+from isotop._record.write_buffer import PLOTS_A_PERIOD, spare_keyframes
 from isotop.model import Plot
 
 #: How many minutes, hours and days are kept. Counting periods, not their age, means that a clock
 #: set wrongly cannot thin anything early.
 KEPT_PERIODS = (3 * 24 * 60, 63 * 24, 2 * 366 + 63)
+KEPT_SECONDS = 2 * 3600
 #: In an hour, a day and a month. Beyond this many, the least plots are folded into OTHERS.
 MOST_PLOTS = (1024, 2048, 2048)
 #: With this many names, it is names that fill the file, so fewer are kept, and less finely.
@@ -30,24 +32,27 @@ _NAMES_A_SWEEP = 5000
 KEYFRAME_BYTES = 40_000_000
 _MOST_RUNS = 1000
 _MOST_EVENTS = 20_000
+#: Totals depend on these events, so they are kept for good.
+_LASTING = (RESET, UNDO, ESTIMATE, BALANCE, HEAD_START)
+_SPARED_RESETS = 4
 
 
 def thin(db: Connection, now: float) -> None:
     kept, most_plots = list(KEPT_PERIODS), MOST_PLOTS
-    if db.execute("SELECT count(*) FROM plots").fetchone()[0] > _FLOOD_OF_NAMES:
+    if checked_rows.count(db, "names") > _FLOOD_OF_NAMES:
         kept[HOUR], most_plots = min(kept[HOUR], _HOURS_IN_A_FLOOD), _PLOTS_IN_A_FLOOD
-    # A land goes on from between two periods, so those must stay apart.
+    # A saved land, or a canyon after a reset, goes on from between two periods: those stay apart.
     cursors = list(tables.bookmarks(db).values())
-    query = "SELECT serial - 1 FROM events WHERE kind = ? ORDER BY rowid DESC LIMIT 1"
-    cursors += db.execute(query, (RESET,)).fetchone() or ()
+    cursors += (reset.serial - 1 for reset in tables.events(db, RESET)[-_SPARED_RESETS:])
     families = headers.Families(db)
-    for level in (MINUTE, HOUR, DAY):
-        _sum_up(db, families, level, now, most_plots[level])
-        _drop_parts(db, families, level, kept[level], cursors)
-    _forget_unused_plots(db)
+    limits = zip((KEPT_SECONDS, *kept), (PLOTS_A_PERIOD, *most_plots), strict=True)
+    for level, (periods, plots) in zip((SECOND, MINUTE, HOUR, DAY), limits, strict=True):
+        _sum_up(db, families, level, now, plots)
+        _drop_parts(db, families, level, periods, cursors)
+    _forget_unused_names(db)
     _thin_keyframes(db)
-    tables.keep_last(db, "runs", _MOST_RUNS)
-    tables.keep_last(db, "events", _MOST_EVENTS)
+    checked_rows.keep_last(db, "runs", _MOST_RUNS)
+    checked_rows.keep_last(db, "events", _MOST_EVENTS, f"kind NOT IN {_LASTING}")
 
 
 def _sum_up(
@@ -58,22 +63,18 @@ def _sum_up(
         slots.setdefault(slot_start(header.start, level + 1), []).append(header)
     slots.pop(slot_start(now, level + 1), None)
     for parts in slots.values():
-        rows: measures.Rows = {}
         names: dict[int, Plot] = {}
-        for part in parts:
-            measures.add(rows, tables.rows(db, part, names))
+        rows = tables.total(db, parts, names)
         whole = PeriodHeader(
             parts[0].start,
             max(part.end for part in parts),
             level + 1,
             sum(part.seconds for part in parts),
-            min(sum(part.unexplained_ns for part in parts), measures.LARGEST),
             measures.cpu_by_kind(rows),
-            max(part.memory_used for part in parts),
-            max(part.memory_total for part in parts),
             min(part.first for part in parts),
             max(part.last for part in parts),
             len(rows) > most_plots or any(part.folded for part in parts),
+            machine=measures.machine_total(part.machine for part in parts),
         )
         numbers = {plot: number for number, plot in names.items()}
         whole = tables.add_period(db, whole, measures.folded(rows, most_plots), numbers)
@@ -104,16 +105,16 @@ def _drop_parts(
         families.read(db)
 
 
-def _forget_unused_plots(db: Connection) -> None:
+def _forget_unused_names(db: Connection) -> None:
     """Once for every few thousand new names. The mark is kept as a run of its own."""
-    (last,) = db.execute("SELECT coalesce(max(id), 0) FROM plots").fetchone()
+    (last,) = db.execute("SELECT coalesce(max(id), 0) FROM names").fetchone()
     if tables.runs(db).get("plots swept", 0) >= last // _NAMES_A_SWEEP:
         return
     tables.put_run(db, "plots swept", last // _NAMES_A_SWEEP)
-    unused = {number for (number,) in db.execute("SELECT id FROM plots")}
+    unused = {number for (number,) in db.execute("SELECT id FROM names")}
     for header in headers.every(db):
         unused.difference_update(tables.columns(db, header).ids)
-    db.executemany("DELETE FROM plots WHERE id = ?", zip(unused))
+    checked_rows.delete(db, "names", unused)
 
 
 def _thin_keyframes(db: Connection) -> None:
@@ -132,5 +133,5 @@ def _thin_keyframes(db: Connection) -> None:
         return recorded[index] + min(wall - starts[index], finest[index].seconds) if ~index else 0.0
 
     for index in spare_keyframes([age(wall) for wall, _, _ in frames], sizes, KEYFRAME_BYTES):
-        db.execute("DELETE FROM keyframes WHERE id = ?", frames[index][2:])
-        db.execute("DELETE FROM lands WHERE id = ?", frames[index][2:])
+        for table in ("keyframes", "lands"):
+            checked_rows.delete(db, table, frames[index][2:])

@@ -1,6 +1,5 @@
-"""The canyon's books as saved facts, and back. Reading them needs no numba."""
+"""The canyon's books as saved facts, and back."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,16 +38,6 @@ class Tally:
         self.memory_total = machine.memory_total
         if usage.gaps:
             self.gaps = [*self.gaps, *usage.gaps][-MOST_GAPS:]
-
-
-def totals_after(model_ms: int, tally: Tally, book: PlotBook, strides: Sequence[Usage]) -> Totals:
-    """What the ledger will be once the land has caught up, without carving it."""
-    for usage in strides:
-        tally.enter(usage)
-        book.enter(usage, model_ms)
-        model_ms += round(usage.seconds * 1000)
-    found = totals(model_ms, tally, book)
-    return found._replace(droplets=found.droplets + found.backlog, backlog=0) if strides else found
 
 
 def totals(model_ms: int, tally: Tally, book: PlotBook) -> Totals:
