@@ -12,11 +12,11 @@ RELEASE = "fce643a"
 
 
 @cache
-def released() -> dict[str, str]:
+def released(release: str = RELEASE) -> dict[str, str]:
     """The environment in which isotop is that release."""
     folder = tempfile.mkdtemp(prefix="isotop-released-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    archive = ["git", "-C", str(Path(__file__).parent.parent), "archive", RELEASE, "src"]
+    archive = ["git", "-C", str(Path(__file__).parent.parent), "archive", release, "src"]
     packed = subprocess.run(archive, capture_output=True, check=True).stdout
     subprocess.run(["tar", "-x", "-C", folder], input=packed, check=True)
     compileall.compile_dir(folder, quiet=1)

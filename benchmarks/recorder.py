@@ -1,99 +1,123 @@
-"""What the recorder costs over an hour, beside atop's.
+"""What the recorder costs beside the last release's, in under ten minutes.
 
-Its files go in the current directory. The device's own count, which takes in the journal, is the
-recorder's only if nothing else writes to that file system.
+Both sample the same machine, first idle and then busy. What happens too seldom to be seen in that
+time is measured once, and shared out over its period: a commit, and the child that carves.
+Its files go in the current directory, since /tmp may be memory.
 """
 
 import contextlib
-import itertools
-import math
 import os
+import resource
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import numpy as np
 import psutil
 from _measure import ISOTOP, Row
+from _released import released
 from catching_up import record_the_demo
-from history import record_a_year
+from history import LIVE_PLOTS, busy, named, record_a_year
 
 from isotop._commands import carve
-from isotop._record.location import this_machine
+from isotop._record.location import Files, this_machine
+from isotop._record.recorder import PERIODS_A_COMMIT, Recorder
 
+PEER = "0e22944"
 PROCESSES = 300
-SECONDS = 3600
+#: To start, idle and busy. Idle time takes in one save of the tail.
+SECONDS = (20, 300, 90)
+#: A job every half second, each a few short processes, beside one that never rests.
+BUSY = "yes & trap 'kill $!; exit' TERM; while :; do ls -R /usr/lib | wc -l; sleep 0.5; done"
 #: Linux usually writes a dirty page this late, after which the next addition counts again.
-#: Some machines wait far longer, so the benchmark sees to it.
 WRITEBACK_SECONDS = 30
 DAY = 86_400
-MIB = 1 << 20
 
 
 class Cost(NamedTuple):
-    """Memory is the process's own. The rest takes in its children."""
+    """Each second."""
 
-    peak_bytes: int
     cpu_seconds: float
-    written_bytes: int
-    #: The part of that which its children wrote.
-    childrens_bytes: int
-    childrens_seconds: float
+    written_bytes: float
 
 
 def rows() -> list[Row]:
-    """The hour is the dearest kind: a year is on record, and a child carves 12 hours of it."""
     if sys.platform != "linux":
         return []
     environment = {key: value for key, value in os.environ.items() if "SUDO_" not in key}
     with (
         tempfile.TemporaryDirectory(dir=Path.cwd()) as home,
-        tempfile.TemporaryDirectory(dir="/var/tmp") as logs,  # /tmp may be memory
-        mock.patch.dict(os.environ, environment, True, XDG_DATA_HOME=home, ATOPACCT=""),
+        mock.patch.dict(os.environ, environment, True, XDG_DATA_HOME=home),
     ):
         files = this_machine()
-        record_a_year(files, carve.STALE_SECONDS)
+        record_a_year(files, carve.STALE_SECONDS + 7200)
+        commit = _commit(files)
         carve.in_a_child()
         record_the_demo(files, carve.STALE_SECONDS)
-        os.utime(files.land, (0, 0))
-        commands = [[*ISOTOP, "--record"]]
-        if shutil.which("atop"):
-            commands += [["atop", "-w", f"{logs}/atop{n}", str(n)] for n in (60, 600)]
-        with _crowd():
-            (ours, *atops), sent = _watch(commands, home)
-        assert files.land.stat().st_mtime, "no child carved"
-
-    def daily(cost: Cost) -> float:
-        own = (cost.written_bytes - cost.childrens_bytes) * DAY / SECONDS
-        return own + cost.childrens_bytes * DAY / carve.STALE_SECONDS
-
-    figures = (
-        ("peak memory", lambda cost: cost.peak_bytes / MIB, "{:.1f} MiB", 30),
-        ("CPU, children included", lambda cost: cost.cpu_seconds / SECONDS, "{:.3%}", 0.003),
-        ("written in a day, children included", lambda cost: daily(cost) / 1e6, "{:.1f} MB", 50),
-    )
-    child = f"{ours.childrens_seconds / SECONDS:.3%}, and {ours.childrens_bytes / 1e6:.1f} MB"
-    check = round(carve.FIRST_CHECK_SECONDS / WRITEBACK_SECONDS)
-    while_carving = sum(sent[check - 1 : check + 1])
-    device = daily(ours._replace(written_bytes=sum(sent), childrens_bytes=while_carving)) / 1e6
+        child = _shared_out(carve.in_a_child, carve.STALE_SECONDS)
+        with _crowd(), _recorder({}) as ours, _recorder(released(PEER), f"{home}/old") as old:
+            time.sleep(SECONDS[0])
+            idle = _watch([ours, old], SECONDS[1])
+            with _running(["sh", "-c", BUSY], stdout=subprocess.DEVNULL):
+                at_work = _watch([ours, old], SECONDS[2])
+            peaks = [_number(each, "status", "VmHWM:") / 1024 for each in (ours, old)]
+    seldom = commit.cpu_seconds + child.cpu_seconds
+    share = idle[0].cpu_seconds + seldom
+    daily = sum(each.written_bytes for each in (idle[0], commit, child)) * DAY / 1e6
     return [
-        Row(
-            f"Recorder, {PROCESSES} processes: {work}",
-            form.format(figure(ours)),
-            "atop every 1 and 10 minutes: " + ", ".join(form.format(figure(it)) for it in atops),
-            f"under {form.format(most)}",
-            figure(ours) < most,
-        )
-        for work, figure, form, most in figures
-    ] + [
-        Row("Of that, the child, which runs twice a day", child, "", "", True),
-        Row("Sent to the device in a day", f"{device:.1f} MB", "", "under 50 MB", device < 50),
+        Row("Peak memory", f"{peaks[0]:.1f} MiB", f"{PEER}, {peaks[1]:.1f}", "30", peaks[0] < 30),
+        Row("CPU, idle, in all", f"{share:.3%}", "", "under 0.3%", share < 0.003),
+        Row("CPU, busy, in all", f"{at_work[0].cpu_seconds + seldom:.3%}", "", "", True),
+        *(
+            Row(f"Sampling, {state}", f"{new[0]:.3%}", f"{PEER}, {peer[0]:.3%}", "", True)
+            for state, (new, peer) in (("idle", idle), ("busy", at_work))
+        ),
+        Row("Commits; the child", f"{commit[0]:.3%}; {child[0]:.3%}", "", "", True),
+        Row("Written in a day, in all", f"{daily:.0f} MB", "", "under 50 MB", daily < 50),
     ]
+
+
+def _commit(files: Files) -> Cost:
+    """An hour's, of a recorder whose every plot is busy."""
+    plots, chance = named(range(LIVE_PLOTS)), np.random.default_rng(1)
+    with contextlib.closing(Recorder(files, "a benchmark")) as recorder:
+        began, costs = recorder.last.wall, []
+        for minute in range(1, 61):
+            recorder.note(busy(plots, began + 60 * minute, 60, chance))
+            if minute % PERIODS_A_COMMIT == 0:
+                costs.append(_shared_out(recorder.commit, 3600))
+    return Cost(*map(sum, zip(*costs, strict=True)))
+
+
+def _shared_out(work: Callable[[], object], period: float) -> Cost:
+    def used() -> np.ndarray:
+        usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+        return np.sum([(it.ru_utime + it.ru_stime, it.ru_oublock * 512) for it in usages], axis=0)
+
+    os.sync()
+    before = used()
+    work()
+    return Cost(*(used() - before) / period)
+
+
+def _recorder(environment: dict[str, str], home: str = "") -> contextlib.AbstractContextManager:
+    data = {"XDG_DATA_HOME": home} if home else {}
+    return _running([*ISOTOP, "--record"], env=os.environ | environment | data)
+
+
+@contextlib.contextmanager
+def _running(command: list[object], **options: object) -> Iterator[subprocess.Popen]:
+    with subprocess.Popen(command, **options) as child:
+        try:
+            yield child
+        finally:
+            child.terminate()
 
 
 @contextlib.contextmanager
@@ -104,39 +128,23 @@ def _crowd() -> Iterator[None]:
         for number in range(PROCESSES - len(psutil.pids())):
             link = links / f"idle{number}"
             link.symlink_to(shutil.which("sleep"))
-            child = stack.enter_context(subprocess.Popen([link, str(2 * SECONDS)]))
-            stack.callback(child.kill)
+            stack.enter_context(_running([link, str(2 * sum(SECONDS))]))
         yield
 
 
-def _watch(commands: list[list[str]], home: str) -> tuple[list[Cost], list[float]]:
-    """Each one's cost, and the bytes that reached the device in each writeback."""
-    counts = [_device_bytes(home)]
-    with contextlib.ExitStack() as stack:
-        watched = [stack.enter_context(psutil.Popen(each)) for each in commands]
-        for process in watched:
-            stack.callback(process.terminate)
-        began = time.monotonic()
-        for due in range(WRITEBACK_SECONDS, SECONDS + 1, WRITEBACK_SECONDS):
-            time.sleep(max(began + due - time.monotonic(), 0))
-            counts.append(_device_bytes(home))
-        costs = [_cost(process) for process in watched]
-    return costs, [after - before for before, after in itertools.pairwise(counts)]
+def _watch(recorders: list[subprocess.Popen], seconds: int) -> list[Cost]:
+    def used() -> np.ndarray:
+        os.sync()
+        counters = (("schedstat", "", 1e-9), ("io", "\nwrite_bytes:", 1))
+        return np.array([[_number(it, *at) * unit for *at, unit in counters] for it in recorders])
+
+    before, began = used(), time.monotonic()
+    for _ in range(seconds // WRITEBACK_SECONDS):
+        time.sleep(WRITEBACK_SECONDS)
+        after = used()
+    return [Cost(*each) for each in (after - before) / (time.monotonic() - began)]
 
 
-def _device_bytes(directory: str) -> float:
-    """Written so far, after a sync. Not a number where the file system has no one device."""
-    os.sync()
-    device = Path(directory).stat().st_dev
-    counters = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}/stat")
-    return int(counters.read_text().split()[6]) * 512 if counters.exists() else math.nan
-
-
-def _cost(process: psutil.Process) -> Cost:
-    def number(file: str, label: str) -> int:
-        return int(Path(f"/proc/{process.pid}/{file}").read_text().partition(label)[2].split()[0])
-
-    written = number("io", "\nwrite_bytes:")
-    own = number(f"task/{process.pid}/io", "\nwrite_bytes:")
-    peak, seconds = number("status", "VmHWM:") << 10, process.cpu_times()[:4]
-    return Cost(peak, sum(seconds), written, written - own, sum(seconds[2:]))
+def _number(process: subprocess.Popen, file: str, label: str) -> int:
+    text = Path(f"/proc/{process.pid}/{file}").read_text()
+    return int(text[text.index(label) + len(label) :].split()[0])

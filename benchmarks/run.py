@@ -1,6 +1,6 @@
 """Measure every target beside its peer, for docs/performance.md.
 
-Name topics to run only those. `recorder` takes an hour and `soak` twenty minutes, so they run only
+Name topics to run only those. `recorder` takes ten minutes and `soak` twenty, so they run only
 when named.
 """
 

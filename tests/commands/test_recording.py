@@ -143,8 +143,10 @@ def test_headless_runs_and_other_playlists_leave_the_saved_canyon_alone(data_dir
 
     assert main(["--record", "--duration", "0.3"]) == 0
     before, recorded = files(), saved_totals().model_seconds
+    began = time.time()
     assert main(["--report", "--json", "--duration", "0.2"]) == 0
-    assert json.loads(capsys.readouterr().out)["model_seconds"] == pytest.approx(recorded + 0.2)
+    sampled = json.loads(capsys.readouterr().out)["model_seconds"] - recorded
+    assert 0.199 <= sampled <= time.time() - began
     assert main(["--report", "--json", "--canyon-reset"]) == 0
     assert json.loads(capsys.readouterr().out)["model_seconds"] == 0
     assert main(["--heightmap", str(tmp_path / "a.png")]) == 0

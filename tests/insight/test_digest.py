@@ -70,7 +70,7 @@ def test_a_flood_of_plots_does_not_read_its_periods_again_for_each(monkeypatch):
 
     def counted(method):
         def read(txn, *args):
-            reads.update(args[-1])
+            reads.update(period.id for period in args[-1])
             return unpatched(txn, *args)
 
         unpatched = getattr(ReadTransaction, method)

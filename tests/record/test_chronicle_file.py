@@ -14,7 +14,10 @@ from chronicles import SECOND, START, Scribe, cpu_by_name, reader, usage
 from helpers import ROOT
 
 from isotop._base.errors import Unreadable
+from isotop._base.times import Span
+from isotop._insight.digest.summary import digest
 from isotop._insight.report import of_canyon
+from isotop._insight.selection import Selection
 from isotop._record.chronicle import tables, thinning
 from isotop._record.location import Files
 from isotop._record.usage import Gap
@@ -349,3 +352,18 @@ def test_a_version_1_chronicle_can_be_read_and_added_to(land):
     scribe.close()
     assert cpu_by_name(history) == {"db": 145 * SECOND, "caf\udce9": 144}
     assert not scribe.chronicle.trouble
+
+
+def test_a_digest_tells_of_the_damage_and_not_of_plots_that_seem_to_end_in_it(land):
+    scribe = Scribe(land)
+    for minute in range(1, 200):
+        scribe.note(START + 60 * minute, usage(60, memory=1 << 30, job=30 * SECOND))
+    scribe.close()
+    with contextlib.closing(sqlite3.connect(Files(land).chronicle)) as db, db:
+        db.execute(
+            "DELETE FROM usage WHERE id IN (SELECT id FROM periods WHERE start >= ?)",
+            (START + 60 * 190,),
+        )
+    told = digest(reader(land), Span(), START + 60 * 200, Selection())
+    assert told.findings == []
+    assert "damage to the record has lost the plots' names" in told.notes[0]

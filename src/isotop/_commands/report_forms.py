@@ -132,10 +132,9 @@ def _headline(report: Report) -> str:
         load = report.cpu_ns / 1e9 / max(totals.model_seconds, 1e-3)
         recorded = f"{duration(totals.model_seconds)} recorded"
         return f"{since} to {until}: {recorded}, {cpu}, a mean of {load:.2f} cores"
-    backlog = f" + {totals.backlog:,} to fall" if totals.backlog else ""
     as_of = f", as of {times.dated(totals.as_of)}" if totals.as_of else ""
     age = duration(totals.model_seconds)
-    return f"{age} of model time{as_of}: {cpu} = {totals.droplets:,} droplets{backlog}"
+    return f"{age} of model time{as_of}: {cpu} = {totals.droplets:,} droplets"
 
 
 def _plot_lines(report: Report, selection: Selection) -> list[str]:

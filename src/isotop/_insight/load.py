@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from isotop._base import abandoning
 from isotop._names.naming import Naming
 from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.measures import CPU
@@ -103,7 +102,6 @@ class Loads:
     def _busiest_in(self, txn: ReadTransaction, header: PeriodHeader) -> list[tuple[str, int]]:
         key = (header.start, header.end, header.seconds, *header.cpu_by_kind)
         if (busiest := self._busiest.get(key)) is None:
-            abandoning.check()
             if len(self._busiest) > _MOST_REMEMBERED:
                 self._busiest.clear()
             plots, columns = txn.columns([header])

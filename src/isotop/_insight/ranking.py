@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from isotop._base import abandoning
 from isotop._insight.load import shares
 from isotop._names.naming import HIDDEN, Naming
 from isotop._record.chronicle.read_transaction import ReadTransaction
@@ -103,7 +102,6 @@ def _add_period(
     order: str,
     figures: Callable[[Plot, int], RankedPlot],
 ) -> None:
-    abandoning.check()
     within = sum(share for _, share in spread)
     peaks: dict[int, float] = {}
     for plot, row in txn.rows(header):

@@ -70,6 +70,8 @@ class Keyframe(NamedTuple):
 class WriteBuffer:
     """One thread writes to it. Others may take a `snapshot`."""
 
+    _changing = threading.RLock()
+
     def __init__(self, level: int = MINUTE) -> None:
         #: Oldest first. The last may still be open.
         self.periods: list[PendingPeriod] = []
@@ -80,7 +82,6 @@ class WriteBuffer:
         self._open: PendingPeriod | None = None
         self._slot: float | None = None
         self._idle_plots_due = 0.0
-        self._changing = threading.RLock()
 
     @property
     def closed(self) -> list[PendingPeriod]:

@@ -8,8 +8,8 @@ from isotop._base.times import Span
 from isotop._insight.digest.finding import PlotFinding
 from isotop._insight.digest.gather import findings_in
 from isotop._insight.digest.usage_table import DAY_SECONDS
-from isotop._insight.history import HistoryReader
-from isotop._insight.report import why_empty
+from isotop._insight.history import HistoryReader, losses_in
+from isotop._insight.report import loss_notes, why_empty
 from isotop._insight.selection import Selection
 from isotop._record.chronicle.read_transaction import ReadTransaction
 
@@ -28,13 +28,14 @@ def digest(history: HistoryReader, span: Span, now: float, selection: Selection)
     until = span.until if math.isfinite(span.until) else max(now, span.since)
     span = Span(span.since if math.isfinite(span.since) else max(until - DAY_SECONDS, 0.0), until)
 
-    def answer(txn: ReadTransaction) -> tuple[list[PlotFinding], float, float]:
+    def answer(txn: ReadTransaction) -> tuple[list[PlotFinding], float, float, list[str]]:
         found = findings_in(txn, span, selection.naming)
-        return found, _recorded(txn, span), _recorded(txn, Span())
+        notes = loss_notes(losses_in(txn, span))
+        return found, _recorded(txn, span), _recorded(txn, Span()), notes
 
-    (found, seconds, in_all), matches = history.read(answer), selection.matcher()
+    (found, seconds, in_all, notes), matches = history.read(answer), selection.matcher()
     found = [each for each in found if (matches(each.plot) if each.plot else not selection.match)]
-    notes = [history.trouble] if history.trouble else []
+    notes += filter(None, [history.trouble])
     if not seconds:
         notes.append(why_empty(history, span, now))
     elif found and in_all < 2 * DAY_SECONDS:

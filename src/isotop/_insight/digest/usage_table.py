@@ -182,7 +182,7 @@ def usage_tables(txn: ReadTransaction, span: Span) -> Iterator[UsageTable]:
         lambda each: each.level > HOUR,
     )
     for level, stretch in itertools.groupby(periods, lambda each: max(each.level, HOUR)):
-        slots = _slots(stretch, level)
+        slots = _slots(txn, stretch, level)
         if level == HOUR and len(slots) < _FEWEST_HOURS:
             slots = _minutes(txn, [period for slot in slots for period in slot.periods])
         if slots and slots[-1].end > span.since and slots[0].start < span.until:
@@ -191,14 +191,17 @@ def usage_tables(txn: ReadTransaction, span: Span) -> Iterator[UsageTable]:
 
 def _minutes(txn: ReadTransaction, periods: Iterable[PeriodHeader]) -> list[Slot]:
     parts = (part for period in periods for part in txn.parts_of(period) or [period])
-    return _slots(sorted(parts), MINUTE)
+    return _slots(txn, sorted(parts), MINUTE)
 
 
-def _slots(periods: Iterable[PeriodHeader], level: int) -> list[Slot]:
+def _slots(txn: ReadTransaction, periods: Iterable[PeriodHeader], level: int) -> list[Slot]:
+    """Without periods that have lost their plots, in which every plot would seem to have ended."""
+
     def key(period: PeriodHeader) -> float:
         return period.start // 60 if level == MINUTE else slot_start(period.start, level)
 
-    groups = (list(group) for _, group in itertools.groupby(periods, key))
+    whole = (period for period in periods if period[:2] not in txn.without_plots)
+    groups = (list(group) for _, group in itertools.groupby(whole, key))
     slots = (
         Slot(
             group[0].start,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from isotop._record import measures
 from isotop._record.chronicle import headers, insert, tables
 from isotop._record.chronicle.tables import LastSample
-from isotop._record.events import BALANCE, UNDO, Event, standing_resets
+from isotop._record.events import BALANCE, DAMAGE, LOST_PLOTS, UNDO, Event, standing_resets
 from isotop._record.periods import PeriodHeader
 from isotop._record.usage import Moment
 from isotop._record.write_buffer import Keyframe, PendingPeriod
@@ -66,6 +66,11 @@ class ReadTransaction:
         if marks and (mark := self._land_mark()) in marks:
             found.append(Event(0.0, 0.0, UNDO, mark, self.serial + 1))
         return found
+
+    @cached_property
+    def without_plots(self) -> set[tuple[float, float]]:
+        """The starts and ends of the periods whose rows damage has cost."""
+        return {it[:2] for it in self.events if (it.kind, it.detail) == (DAMAGE, LOST_PLOTS)}
 
     def since(self, cursor: Moment | None) -> Since:
         """Since a land's last sample, or without one since the canyon began or was last reset."""

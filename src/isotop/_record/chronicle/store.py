@@ -32,6 +32,9 @@ class Chronicle:
     Only the lock's holder and its child may write to files.
     """
 
+    # Of the class, because a view holds a chronicle, and programs may copy or pickle a view.
+    _in_memory = threading.RLock()
+
     def __init__(self, location: Files | None = None, level: int = MINUTE) -> None:
         self.files = location
         #: This process's own periods and lands.
@@ -49,7 +52,6 @@ class Chronicle:
         #: The chronicle itself if it has no files. Else a salvaged copy, and what it was made from.
         self._memory: Connection | None = None
         self._copied: object = None
-        self._in_memory = threading.RLock()
         self._land: tuple[object, WriteBuffer, str | None] = (None, WriteBuffer(), None)
         self._headers: KnownHeaders = {}
         self._writes = 0
@@ -168,7 +170,8 @@ class Chronicle:
             with database.writing(self.files.chronicle, patience) as db:
                 yield db
             return
-        with self._in_memory, self._copy(Pending()) as db:
+        self._memory = self._memory or database.created()
+        with self._in_memory, self._memory as db:
             db.execute("BEGIN")
             yield db
 
@@ -185,8 +188,7 @@ class Chronicle:
             if is_hopeless:
                 raise Unavailable("it is damaged throughout; the next recording sets it aside")
             self._memory, self._copied = copy, identity
-        self._memory = self._memory or database.created()
-        return self._memory
+        return self._memory or database.created()
 
     def _replace_the_file(self, patience: float) -> None:
         """In one step, so a kill leaves the old one. That is kept too if anything is left in it."""
@@ -201,7 +203,7 @@ class Chronicle:
             database.journal_of(path).unlink(missing_ok=True)
             files.put_in_place(new, path, aside)
         if aside:
-            self._damage = f"the chronicle was repaired, and the old one set aside as {aside.name}"
+            self._damage = f"damaged history set aside as {aside.name}; all that was sound is kept"
 
     def _salvage(self, remains: Remains, db: Connection, pending: Pending) -> tuple[bool, bool]:
         """Whether nothing could be saved, and whether the old file holds more than the new."""

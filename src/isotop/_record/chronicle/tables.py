@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from isotop._base import abandoning
 from isotop._base.inflating import inflated
 from isotop._record import measures, validate
 from isotop._record.chronicle import checked_rows, headers
@@ -62,6 +63,7 @@ def remove_periods(db: Connection, periods: Iterable[PeriodHeader]) -> None:
 
 
 def columns(db: Connection, header: PeriodHeader) -> Columns:
+    abandoning.check()  # every long question passes through here
     for _, layout, packed in select(db, "usage", "id = ?", header.id):
         with decoding():
             return Columns(str(layout), packed)
