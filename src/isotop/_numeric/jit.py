@@ -44,7 +44,7 @@ def helper(function: Function) -> Function:
     return cast(Function, numba.njit(**_HELPER)(function))
 
 
-class _Progress(event.Listener):  # type: ignore[misc]
+class _CompileListener(event.Listener):  # type: ignore[misc]
     def on_start(self, happened: Any) -> None:
         if (compiled := happened.data["dispatcher"]) in _kernels:
             compiling.begin(compiled.__name__, kept=kernel_cache.prepare())
@@ -54,7 +54,7 @@ class _Progress(event.Listener):  # type: ignore[misc]
             progress.clear()
 
 
-event.register("numba:compile", _Progress())
+event.register("numba:compile", _CompileListener())
 
 
 @helper

@@ -22,7 +22,7 @@ _STREAK_CELLS = 4.0
 _POINTS_PER_SECOND = 16.0
 _TAIL_POINTS = 10
 #: Whether a trail is hidden is asked only this often, as it costs more than all the rest.
-_POINTS_PER_LOOK = 4
+_POINTS_PER_SIGHT_TEST = 4
 _FADE_SECONDS = 2.0
 _LIFE_SECONDS = 5.0
 #: Rain keeps a little of its own tint once it runs.
@@ -36,10 +36,10 @@ def dry_from(trails: Trails | None) -> float:
 
 def stroke_radius(frame: Frame, view: Projection) -> float:
     """Half a stroke's width, in pixels."""
-    return 0.30 * math.sqrt(view.scale * _daintiness(frame))
+    return 0.30 * math.sqrt(view.scale * _rain_scale(frame))
 
 
-def _daintiness(frame: Frame) -> float:
+def _rain_scale(frame: Frame) -> float:
     """Rain grows more slowly than the land as the camera closes in, or it would turn to sticks."""
     return float(max(frame.camera.zoom, 1.0) ** -0.7)
 
@@ -59,7 +59,7 @@ def strokes(frame: Frame, view: Projection) -> Array:
         np.ascontiguousarray(trails.falls, np.bool_),
         to_pixels(view),
         towards_camera(view),
-        _daintiness(frame),
+        _rain_scale(frame),
         out,
     )
     return out[:count]
@@ -115,7 +115,7 @@ def _trace(
         next_z, unseen = bilinear(heights, next_x, next_y), False
         for point in range(first, end):
             x, y, z = next_x, next_y, next_z
-            if point == first or point % _POINTS_PER_LOOK == 0:
+            if point == first or point % _POINTS_PER_SIGHT_TEST == 0:
                 unseen = hidden(heights, x, y, z, eye, highest)
             next_x, next_y = paths[trail, point + 1, 0], paths[trail, point + 1, 1]
             next_z = bilinear(heights, next_x, next_y)

@@ -24,7 +24,7 @@ from isotop.model import Snapshot
 from isotop.views._canyon import head_start, labels, legend
 from isotop.views._canyon.checks import run_checks
 from isotop.views._canyon.history import keyframes
-from isotop.views._canyon.history.captions import Deferred
+from isotop.views._canyon.history.captions import DeferredNaming
 from isotop.views._canyon.history.past_land import PastLand
 from isotop.views._canyon.history.travel import CanyonHistory
 from isotop.views._canyon.inspector import DECORATIVE_ROCK, Inspector, is_wall
@@ -201,7 +201,7 @@ class Canyon:
         self.history.consult(history, run)
 
     def keyframe(self, squeeze: bool) -> bytes:
-        named = labels.labels(self._terrain, self._book, self._mesas, (), Deferred())
+        named = labels.labels(self._terrain, self._book, self._mesas, (), DeferredNaming())
         return keyframes.pack(landscape_of(self._terrain), named, squeeze)
 
     def travel(self, wall: float) -> float:

@@ -40,7 +40,7 @@ _SETTLING = 0.02
 _USUAL = Law()
 
 
-class _Picture(NamedTuple):
+class _Painted(NamedTuple):
     #: The picture's number, and its detail.
     moment: tuple[int, int]
     scale: Scale
@@ -68,7 +68,7 @@ class River:
         self._ticks = self._dropped_at = 0
         self._datum = 0.0
         self._meter = Meter()
-        self._picture: _Picture | None = None
+        self._picture: _Painted | None = None
         self._insets: tuple[int, tuple[Card, ...]] = (-1, ())
 
     def record(self, snapshot: Snapshot | Usage) -> None:
@@ -110,7 +110,7 @@ class River:
         moment = (self._ticks // _TICKS_A_PICTURE, detail)
         if self._picture is None or self._picture.moment != moment:
             scale = self._scale
-            self._picture = _Picture(moment, scale, paint(gorge, scale, white, detail))
+            self._picture = _Painted(moment, scale, paint(gorge, scale, white, detail))
         if (check := self._ticks // _TICKS_A_CHECK) != self._insets[0]:
             self._insets = check, self._measure()[1]
         return Scene(

@@ -73,6 +73,6 @@ class Pacer:
         self._counted_at, self._spent = now, spent
         return max(0.0, -self._credit / BUDGET)
 
-    def forgive(self, now: float) -> None:
+    def reset_budget(self, now: float) -> None:
         """What was spent while the user was steering is not charged to the quiet afterwards."""
         self._counted_at, self._spent, self._credit = now, self._cpu_clock(), 0.0

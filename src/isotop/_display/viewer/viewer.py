@@ -94,7 +94,7 @@ class Viewer:
         self._pointer: Pointer | None = None
 
     def __enter__(self) -> Self:
-        self._exits.enter_context(compiling.watched_by(self._excuse_compiling))
+        self._exits.enter_context(compiling.watched_by(self._lift_budget_while_compiling))
         self._exits.enter_context(short_switch_interval())
         self._thread.start()
         return self
@@ -169,7 +169,7 @@ class Viewer:
             self._pacer.attend(now)
         left_alone = self._left_alone(now)
         if not left_alone:
-            self._pacer.forgive(now)
+            self._pacer.reset_budget(now)
         affordable = not (left_alone and self._pacer.until_affordable(now))
         arrived = self._feed.collect(now)
         if arrived:
@@ -208,7 +208,7 @@ class Viewer:
             home = framing(scene.relief, (top, floor), self._metrics)
             self.rig.set_home(home, at_once=self._shot is None)
 
-    def _excuse_compiling(self) -> None:
+    def _lift_budget_while_compiling(self) -> None:
         """If compiling counted against the CPU budget, a first run would freeze for a minute."""
         self._pacer.attend(self._clock() + _COMPILE_SECONDS)
 

@@ -27,7 +27,7 @@ def _crossing(start: float, direction: float) -> tuple[float, float]:
 
 
 @kernel
-def survey(
+def find_depth_bounds(
     heights: Array, view: tuple[float, ...], left: float, shift: float, bounds: Array
 ) -> None:
     """For each column and row of a strip, the depths at which a ray enters the uncut land and
@@ -67,7 +67,7 @@ def survey(
 
 
 @kernel
-def aim(
+def list_rays(
     bounds: Array,
     wanted: Array,
     view: tuple[float, ...],
@@ -92,7 +92,7 @@ def aim(
 
 
 @kernel
-def expose(
+def write_pixels(
     rays: Array,
     colours: Array,
     pixels: Array,

@@ -15,7 +15,7 @@ from isotop.render._daylight import haze_ramp, lamps, near_faces_light
 from isotop.render._frame import DEPTH_PIXELS, Photo
 from isotop.render._photo import film, solids
 from isotop.render._photo.litter import Pieces, scatter
-from isotop.render._photo.rays import NOTHING, colour_in, strike
+from isotop.render._photo.rays import NOTHING, colour_in, find_hits
 from isotop.render._photo.rock import beds_of, form_of, lie_of
 from isotop.render._photo.textures import grain_tile, joints_tile
 from isotop.render._picking import towards_camera
@@ -41,21 +41,21 @@ def photograph(
     abandoned = abandoned or threading.Event()
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS), "isotop-photo") as pool:
         forming = pool.submit(form_of, relief)
-        plate = _Plate(relief, camera, width, height, abandoned)
+        photo = _PendingPhoto(relief, camera, width, height, abandoned)
         form, strips = forming.result(), range(0, width, _STRIP_COLUMNS)
-        pieces = pool.submit(scatter, relief, form, plate.lies, plate.seen, width, height)
-        list(pool.map(partial(plate.trace, form, range(1)), strips))
-        film.find_edges(plate.picture, plate.wanted)
-        list(pool.map(partial(plate.trace, form, range(1, len(_SHIFTS))), strips))
+        pieces = pool.submit(scatter, relief, form, photo.lies, photo.seen, width, height)
+        list(pool.map(partial(photo.trace, form, range(1)), strips))
+        film.find_edges(photo.picture, photo.wanted)
+        list(pool.map(partial(photo.trace, form, range(1, len(_SHIFTS))), strips))
         list(
             pool.map(
-                partial(plate.finish, pieces.result(), spotlight), range(0, height, _BAND_ROWS)
+                partial(photo.finish, pieces.result(), spotlight), range(0, height, _BAND_ROWS)
             )
         )
-    return Photo(plate.picture, plate.depths[::DEPTH_PIXELS, ::DEPTH_PIXELS].copy(), plate.seen)
+    return Photo(photo.picture, photo.depths[::DEPTH_PIXELS, ::DEPTH_PIXELS].copy(), photo.seen)
 
 
-class _Plate:
+class _PendingPhoto:
     """A picture in the making. Threads work on different parts of it."""
 
     def __init__(
@@ -79,7 +79,7 @@ class _Plate:
         self._axes = np.zeros((3, 4), np.float32)
         self._axes[:, :3] = right, np.cross(eye, right), eye
 
-    def trace(self, form: Array, shots: range, left: int) -> None:
+    def trace(self, form: Array, passes: range, left: int) -> None:
         if self._abandoned.is_set():
             return
         height, width = self.wanted.shape
@@ -88,12 +88,12 @@ class _Plate:
         # Whole bundles are written, so there is room for one more.
         room, colours = np.empty((2, columns * height + RAYS, 4), np.float32)
         pixels = np.empty(columns * height, np.int64)
-        for shot in shots:
-            shift = _SHIFTS[shot]
-            film.survey(self._heights, view, left + shift[0], shift[1], bounds)
-            count = film.aim(bounds, self.wanted, view, left, shift, room, pixels)
+        for number in passes:
+            shift = _SHIFTS[number]
+            film.find_depth_bounds(self._heights, view, left + shift[0], shift[1], bounds)
+            count = film.list_rays(bounds, self.wanted, view, left, shift, room, pixels)
             rays = room[:count]
-            strike(form, self._beds, self._joints, view, rays)
+            find_hits(form, self._beds, self._joints, view, rays)
             colour_in(
                 form,
                 self.lies,
@@ -108,7 +108,9 @@ class _Plate:
                 rays,
                 colours,
             )
-            film.expose(rays, colours, pixels[:count], 1 / (shot + 1), self.depths, self.picture)
+            film.write_pixels(
+                rays, colours, pixels[:count], 1 / (number + 1), self.depths, self.picture
+            )
 
     def finish(self, pieces: Pieces, spotlight: Spotlight | None, top: int) -> None:
         if self._abandoned.is_set():

@@ -47,7 +47,9 @@ def axes_of(view: Any) -> tuple[Any, Any, Any]:
 
 
 @kernel
-def strike(form: Array, beds: Array, joints: Array, view: tuple[float, ...], rays: Array) -> None:
+def find_hits(
+    form: Array, beds: Array, joints: Array, view: tuple[float, ...], rays: Array
+) -> None:
     """Each row is right, below, and the depths to search from and to. The third becomes the hit."""
     right, down, eye = axes_of(view)
     pixel = 1.0 / view[0]

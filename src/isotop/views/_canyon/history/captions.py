@@ -17,7 +17,7 @@ _MARK = "\0"
 _FORMAT_1 = re.compile(r"(.*)( (?:(?:mesa|butte) [\d.]+ \w+|gorge|fan|rain))")
 
 
-class Deferred(Naming):
+class DeferredNaming(Naming):
     """Writes the plot itself in place of its label, for `Captions` to name when it is shown."""
 
     def label(self, plot: Plot) -> str:
