@@ -12,7 +12,8 @@ from skimage import measure
 from isotop._record.usage import Gap, Usage
 from isotop._scene import KIND_COLOURS
 from isotop.model import Kind, Plot
-from isotop.views._canyon.look.paint import FAN_DEPTH, RIVER_CORES
+from isotop.views._canyon.look.paint import FAN_DEPTH
+from isotop.views._canyon.look.water import RIVER_CORES
 from isotop.views.canyon import Canyon
 
 DATABASE, BROWSER = plot_at(60, 60, "postgres"), plot_at(120, 40, "firefox")

@@ -122,7 +122,7 @@ def test_a_long_history_keeps_its_last_week_readable_above_a_basement(history):
 
 
 def test_the_newest_band_is_laid_no_higher_than_the_land_reaches(history):
-    from isotop.views._canyon.look.paint import shown_height
+    from isotop.views._canyon.look.rock import shown_height
 
     keep_hours(history, [4, 5])
     summit = shown_height(np.full((1, 1), 0.5, np.float32)).item()

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from isotop._base.units import SIZE
 
 Array: TypeAlias = NDArray[Any]
+Arrays: TypeAlias = tuple[Array, ...]
 
 
 def ramp(low: float, high: float, values: Array) -> Array:

@@ -12,22 +12,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from isotop._numeric import vectors
-from isotop._numeric.vectors import (
-    INDEX,
-    RAYS,
-    Vector,
-    clamped,
-    define,
-    either,
-    filled,
-    joined,
-    llvm_call,
-    mixed,
-    operation,
-    part_of,
-    pick,
-    widened,
-)
+from isotop._numeric.vectors import RAYS, Vector, define, filled, joined, operation, part_of
 
 ONE, FOUR = (Vector(types.float32, parts * RAYS, fused=True) for parts in (1, 4))
 
@@ -38,9 +23,8 @@ def _less(builder: Any, left: Any, right: Any) -> Any:
 
 def _smoothstep(builder: Any, low: Any, high: Any, value: Any) -> Any:
     rate = builder.fdiv(filled(low, 1), builder.fsub(high, low))
-    t = clamped(
-        builder, builder.fmul(builder.fsub(value, low), rate), filled(low, 0), filled(low, 1)
-    )
+    t = builder.fmul(builder.fsub(value, low), rate)
+    t = vectors.clamped(builder, t, filled(low, 0), filled(low, 1))
     return builder.fmul(builder.fmul(t, t), builder.fsub(filled(t, 3), builder.fadd(t, t)))
 
 
@@ -50,7 +34,7 @@ def _dot(builder: Any, left: Any, right: Any) -> Any:
 
 
 def _unit(builder: Any, value: Any) -> Any:
-    length = llvm_call(builder, "sqrt", _dot(builder, value, value))
+    length = vectors.llvm_call(builder, "sqrt", _dot(builder, value, value))
     return builder.fmul(value, joined(builder, *[builder.fdiv(filled(length, 1), length)] * 4))
 
 
@@ -65,18 +49,19 @@ def _some(builder: Any, value: Any) -> Any:
 
 def _greatest(builder: Any, value: Any) -> Any:
     for apart in (4, 2, 1):
-        value = either(builder, ">", value, pick(builder, value, [n ^ apart for n in range(RAYS)]))
-    return builder.extract_element(value, INDEX(0))
+        others = vectors.pick(builder, value, [n ^ apart for n in range(RAYS)])
+        value = vectors.either(builder, ">", value, others)
+    return builder.extract_element(value, vectors.INDEX(0))
 
 
 define(operator.neg, lambda builder, a: builder.fneg(a))
 define(operator.lt, _less)
 define(operator.gt, lambda builder, a, b: _less(builder, b, a))
-define(abs, lambda builder, a: llvm_call(builder, "fabs", a))
+define(abs, lambda builder, a: vectors.llvm_call(builder, "fabs", a))
 larger, smaller, sqrt = vectors.maximum, vectors.minimum, vectors.square_root
-floor = operation(lambda builder, a: llvm_call(builder, "floor", a))
-clamp = operation(clamped)
-mix = operation(mixed)
+floor = operation(lambda builder, a: vectors.llvm_call(builder, "floor", a))
+clamp = operation(vectors.clamped)
+mix = operation(vectors.mixed)
 smoothstep = operation(_smoothstep)
 where = operation(lambda builder, test, a, b: builder.select(_holds(builder, test), a, b))
 #: Whether it is above zero for any ray.
@@ -99,7 +84,7 @@ def numbered(typing: Any, first: Any) -> Any:
     """`first` for the first ray, and one more for each after it."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        start = widened(context, builder, arguments[0], first, ONE)
+        start = vectors.widened(context, builder, arguments[0], first, ONE)
         return builder.fadd(start, start.type(list(range(RAYS))))
 
     return ONE(first), generate

@@ -51,14 +51,13 @@ def bilinear(grid: Array, x: float, y: float) -> float:
 
 @kernel
 def _stretch_rows(rows: Array, weights: Array, out: Array) -> None:
+    """Each row of `out` mixes four of `rows`, by the next row of `weights` in turn."""
     last = len(rows) - 1
     for index in range(len(out)):
         row, part = index // len(weights), index % len(weights)
         first, second = rows[row - 1 if row > 0 else 0], rows[row]
-        third, fourth = (
-            rows[row + 1 if row < last else last],
-            rows[row + 2 if row + 1 < last else last],
-        )
+        third = rows[row + 1 if row < last else last]
+        fourth = rows[row + 2 if row + 1 < last else last]
         a, b, c, d = weights[part, 0], weights[part, 1], weights[part, 2], weights[part, 3]
         for x in range(rows.shape[1]):
             out[index, x] = a * first[x] + b * second[x] + c * third[x] + d * fourth[x]
@@ -66,6 +65,7 @@ def _stretch_rows(rows: Array, weights: Array, out: Array) -> None:
 
 @kernel
 def _average_rows(rows: Array, reach: int, sums: Array, out: Array) -> None:
+    """A moving mean of the rows within `reach`. `sums` is scratch for one row."""
     last, share = len(rows) - 1, np.float32(1 / (2 * reach + 1))
     for x in range(len(sums)):
         sums[x] = rows[0, x] * (2 * reach + 1)

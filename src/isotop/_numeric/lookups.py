@@ -8,21 +8,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from isotop._numeric import vectors
 from isotop._numeric.bundle import FOUR, ONE
-from isotop._numeric.vectors import (
-    FLOAT,
-    FUSED,
-    INDEX,
-    RAYS,
-    WORDS,
-    by_part,
-    by_ray,
-    clamped,
-    filled,
-    joined,
-    part_of,
-    pick,
-)
+from isotop._numeric.vectors import FLOAT, FUSED, INDEX, RAYS, WORDS, filled, joined, part_of, pick
 
 
 def _read(builder: Any, data: Any, offset: Any, count: int) -> Any:
@@ -41,19 +29,17 @@ def _unpacked(builder: Any, words: Any) -> Any:
 def _packed(builder: Any, numbers: Any) -> Any:
     """Each ray's four numbers as one word, rounded and clamped."""
     numbers = builder.fadd(numbers, filled(numbers, 0.5))
-    numbers = clamped(builder, numbers, filled(numbers, 0), filled(numbers, 255))
+    numbers = vectors.clamped(builder, numbers, filled(numbers, 0), filled(numbers, 255))
     whole = builder.fptosi(numbers, ir.VectorType(INDEX, 4 * RAYS))
-    shifts = [WORDS([8 * part] * RAYS) for part in range(4)]
-    return reduce(
-        builder.or_, [builder.shl(part_of(builder, whole, n), shifts[n]) for n in range(4)]
-    )
+    parts = [builder.shl(part_of(builder, whole, n), WORDS([8 * n] * RAYS)) for n in range(4)]
+    return reduce(builder.or_, parts)
 
 
 def _within(builder: Any, position: Any, size: Any, margin: float) -> tuple[Any, Any]:
     """The whole and the fractional part of a position, kept `margin` short of `size`."""
     last = builder.fsub(builder.sitofp(size, FLOAT), FLOAT(margin))
     last = pick(builder, builder.insert_element(position, last, INDEX(0)), [0] * RAYS)
-    position = clamped(builder, position, filled(position, 0), last)
+    position = vectors.clamped(builder, position, filled(position, 0), last)
     whole = builder.fptosi(position, WORDS)
     return whole, builder.fsub(position, builder.sitofp(whole, position.type))
 
@@ -68,7 +54,7 @@ def _neighbours(builder: Any, data: Any, starts: list[Any], depth: int) -> list[
 
     def gathered(first: int, count: int) -> Any:
         shifted = builder.gep(data, [INDEX(first)])
-        return by_part(builder, [_read(builder, shifted, start, count) for start in starts])
+        return vectors.by_part(builder, [_read(builder, shifted, start, count) for start in starts])
 
     if data.type.pointee != FLOAT:
         words, count = gathered(0, depth // 2), depth // 4
@@ -126,7 +112,7 @@ def look_up(typing: Any, table: Any, row: Any) -> Any:
         rows, _ = _within(builder, arguments[1], builder.extract_value(array.shape, 0), 1)
         offsets = builder.mul(rows, filled(rows, 4))
         starts = _each_offset(builder, offsets)
-        return by_part(builder, [_read(builder, array.data, start, 4) for start in starts])
+        return vectors.by_part(builder, [_read(builder, array.data, start, 4) for start in starts])
 
     return FOUR(table, ONE), generate
 
@@ -147,9 +133,8 @@ def get(typing: Any, table: Any, row: Any) -> Any:
         if table.dtype == types.float32:
             start = _row_at(context, builder, table, arguments, ir.VectorType(FLOAT, 4 * RAYS))
             rays = builder.load(start, align=1)
-            return by_part(
-                builder, [pick(builder, rays, range(4 * n, 4 * n + 4)) for n in range(RAYS)]
-            )
+            each = [pick(builder, rays, range(4 * n, 4 * n + 4)) for n in range(RAYS)]
+            return vectors.by_part(builder, each)
         start = _row_at(context, builder, table, arguments, WORDS)
         return _unpacked(builder, builder.load(start, align=1))
 
@@ -165,7 +150,7 @@ def put(typing: Any, table: Any, row: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         numbers = arguments[2]
         if table.dtype == types.float32:
-            packed = joined(builder, *by_ray(builder, numbers))
+            packed = joined(builder, *vectors.by_ray(builder, numbers))
         else:
             packed = _packed(builder, numbers)
         builder.store(packed, _row_at(context, builder, table, arguments, packed.type), 1)
@@ -184,9 +169,8 @@ def put_apart(typing: Any, table: Any, row: Any, value: Any) -> Any:
         others = pick(builder, words, [ray ^ 1 for ray in range(RAYS)])
         # The mean of bytes, with no carry from one to the next.
         halves = builder.lshr(builder.xor(words, others), filled(words, 1))
-        means = builder.add(
-            builder.and_(words, others), builder.and_(halves, filled(words, 0x7F7F7F7F))
-        )
+        halves = builder.and_(halves, filled(words, 0x7F7F7F7F))
+        means = builder.add(builder.and_(words, others), halves)
         order = [index for ray in range(0, RAYS, 2) for index in (ray, RAYS + ray, ray + 1)]
         spread = pick(builder, words, order, means)
         builder.store(spread, _row_at(context, builder, table, arguments, spread.type), 1)
@@ -203,7 +187,8 @@ def scatter(typing: Any, table: Any, row: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         array = context.make_array(table)(context, builder, arguments[0])
         rows, _ = _within(builder, arguments[1], builder.extract_value(array.shape, 0), 1)
-        for own, at in zip(by_ray(builder, arguments[2]), _each_offset(builder, rows), strict=True):
+        rays = vectors.by_ray(builder, arguments[2])
+        for own, at in zip(rays, _each_offset(builder, rows), strict=True):
             builder.store(own, _row_at(context, builder, table, (arguments[0], at), own.type), 1)
 
     return types.none(table, ONE, FOUR), generate

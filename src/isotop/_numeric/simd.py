@@ -32,9 +32,8 @@ def load(typing: Any, array: Any, offset: Any, count: Any) -> Any:
     lanes = Vector(types.float32 if from_bytes else array.dtype, count.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = builder.load(
-            _address(context, builder, signature, arguments, lanes.count), align=1
-        )
+        address = _address(context, builder, signature, arguments, lanes.count)
+        vector = builder.load(address, align=1)
         return builder.uitofp(vector, context.get_value_type(lanes)) if from_bytes else vector
 
     return lanes(array, types.intp, count), generate

@@ -63,12 +63,8 @@ def define(function: Any, build: Callable[..., Any], takes: Any = None, gives: A
             made.flags += FUSED
         return context.make_tuple(builder, gives, made) if isinstance(made, list) else made
 
-    result.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [
-            inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD)
-            for name in "abcd"[:arity]
-        ]
-    )
+    names = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in "abcd"]
+    result.__signature__ = inspect.Signature(names[:arity])  # type: ignore[attr-defined]
     type_callable(function)(lambda context: result)
     if function.__module__ == __name__:
         lower_builtin(function, *[types.Any] * arity)(generate)

@@ -117,11 +117,8 @@ def _painted(paint: Array, strata: Array, face: Any, side: Any, x: Any, y: Any, 
     light = light * (LIGHT_RANGE / 255)
     if some(side):
         bend = clamp((z - BOTTOM - 4.0) * 0.125, 0.0, 1.0)  # the plinth stays level
-        dip, light, cover = (
-            dip * where(side, bend, 1.0),
-            where(side, face, light),
-            cover * (1 - side),
-        )
+        dip = dip * where(side, bend, 1.0)
+        light, cover = where(side, face, light), cover * (1 - side)
     return cover + bed(strata, z + dip) * light if some(parts(light)[0]) else cover
 
 

@@ -31,6 +31,8 @@ _MOST_THREADS = 6
 #: With more than this to do, a moving picture has only two columns in three drawn.
 _COLUMNS_A_THREAD = 700
 _FEWEST_PIXELS_A_CELL = 3.3
+#: The identity of its pixels, and its x and y.
+_SpriteKey = tuple[int, int, int]
 
 
 class CpuRenderer:
@@ -45,7 +47,7 @@ class CpuRenderer:
         self._land: Array | None = None
         #: What the picture was last made from, and the patches that rain fell on.
         self._under: Array | None = None
-        self._sprites: dict[tuple[int, int, int], Sprite] = {}
+        self._sprites: dict[_SpriteKey, Sprite] = {}
         self._rained = np.empty((0, 0), np.bool_)
         #: The patches in which the last picture may differ from the one before it.
         self.changed = self._rained
@@ -89,9 +91,8 @@ class CpuRenderer:
         moved = list(placed) != list(self._sprites)
         for key, _ in _stacked(placed) ^ _stacked(self._sprites) if moved else ():
             (_, x, y), (rows, columns, _) = key, (placed | self._sprites)[key].pixels.shape
-            left, right, top, bottom = (
-                max(edge, 0) // PATCH for edge in (x, x + columns, y, y + rows)
-            )
+            edges = (x, x + columns, y, y + rows)
+            left, right, top, bottom = (max(edge, 0) // PATCH for edge in edges)
             self.changed[top : bottom + 1, left : right + 1] = True
         self._under, self._sprites, self._rained = under, placed, rained
 
@@ -134,24 +135,21 @@ class CpuRenderer:
             target[...] = Image.fromarray(picture, "RGBX").reduce(larger)
 
 
-def _stacked(
-    sprites: dict[tuple[int, int, int], Sprite],
-) -> set[tuple[tuple[int, int, int], object]]:
+def _stacked(sprites: dict[_SpriteKey, Sprite]) -> set[tuple[_SpriteKey, object]]:
     """Each with the one before it, so that a change of order counts as a change."""
     return set(zip(sprites, (None, *sprites), strict=False))
 
 
 @brief_kernel
 def _mark_strokes(marks: Array, radius: float, patches: Array) -> None:
+    """Set the `patches` that `marks`, the rows of strokes(), may touch."""
     rows, columns = patches.shape
     for mark in range(len(marks)):
         x, y = 0.5 * (marks[mark, 0] + marks[mark, 2]), 0.5 * (marks[mark, 1] + marks[mark, 3])
         wide, tall = abs(marks[mark, 0] - x) + radius + 2, abs(marks[mark, 1] - y) + radius + 2
         top, bottom = clamp((y - tall) / PATCH, 0, rows), clamp((y + tall) / PATCH + 1, 0, rows)
-        left, right = (
-            clamp((x - wide) / PATCH, 0, columns),
-            clamp((x + wide) / PATCH + 1, 0, columns),
-        )
+        left = clamp((x - wide) / PATCH, 0, columns)
+        right = clamp((x + wide) / PATCH + 1, 0, columns)
         for row in range(int(top), int(bottom)):
             for column in range(int(left), int(right)):
                 patches[row, column] = True

@@ -1,7 +1,7 @@
 """The evening's light, for moving and resting pictures alike: a low warm sun, cool sky and haze."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -29,18 +29,10 @@ THICKEST_HAZE = 0.3
 SUNKEN_DARKNESS = 0.12
 
 
-class Lamps(NamedTuple):
-    """The x and y of the directions to the sun and to the brightest sky."""
-
-    sun_x: float
-    sun_y: float
-    glow_x: float
-    glow_y: float
-
-
-def lamps(aspect: Aspect) -> Lamps:
+def lamps(aspect: Aspect) -> tuple[float, ...]:
+    """The x and y of the direction to the sun, and then of that to the brightest sky."""
     sun = _towards(aspect, _SUN_BEARING, math.cos(SUN_ELEVATION))
-    return Lamps(*sun, *_towards(aspect, _SKYLIGHT_BEARING, 0.92))
+    return *sun, *_towards(aspect, _SKYLIGHT_BEARING, 0.92)
 
 
 def face_light(normal_x: float, normal_y: float, aspect: Aspect) -> tuple[float, float, float]:

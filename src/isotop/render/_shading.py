@@ -3,7 +3,7 @@
 import numpy as np
 
 from isotop._numeric import simd
-from isotop._numeric.arrays import Array
+from isotop._numeric.arrays import Array, Arrays
 from isotop._numeric.bundle import each, mix, numbered, parts, quad, smoothstep, unit, vector
 from isotop._numeric.jit import kernel
 from isotop._numeric.lookups import put
@@ -42,7 +42,7 @@ def detail_for(pixels_per_cell: float, live: bool) -> int:
 def shade(relief: Relief) -> Surface:
     heights = np.ascontiguousarray(relief.heights, np.float32)
     count, ground = len(heights), np.ascontiguousarray(relief.ground)
-    form, lies, light = form_of(relief), lie_of(relief), tuple(lamps(relief.aspect))
+    form, lies, light = form_of(relief), lie_of(relief), lamps(relief.aspect)
     paint, row = np.empty((count, count, 8), np.uint8), np.empty((2, count + RAYS, 4), np.float32)
     _light(form, lies, ground, joints_tile(), grain_tile(), light, row[0], row[1], paint)
     detail = (count - 1) / SPAN
@@ -57,9 +57,8 @@ def shade(relief: Relief) -> Surface:
 def unlit(relief: Relief) -> Surface:
     """Enough for a Frame that brings its own picture of the land."""
     heights = np.ascontiguousarray(relief.heights, np.float32)
-    return Surface(
-        heights, np.empty((0, 0, 8), np.uint8), strata_table(relief.strata), relief.aspect
-    )
+    no_paint = np.empty((0, 0, 8), np.uint8)
+    return Surface(heights, no_paint, strata_table(relief.strata), relief.aspect)
 
 
 def blend(old: Surface, new: Surface, fraction: float) -> Surface:
@@ -68,7 +67,7 @@ def blend(old: Surface, new: Surface, fraction: float) -> Surface:
         return new
     share = np.float32(max(fraction, 0.0))
     heights, paint = np.empty_like(new.heights), np.empty_like(new.paint)
-    _blend(old.heights, new.heights, old.paint, new.paint, share, heights, paint)
+    _blend((old.heights, old.paint), (new.heights, new.paint), share, heights, paint)
     return Surface(heights, paint, old.strata + (new.strata - old.strata) * share, new.aspect)
 
 
@@ -93,15 +92,8 @@ def strata_table(colours: Array) -> Array:
 
 
 @kernel
-def _blend(
-    old_heights: Array,
-    new_heights: Array,
-    old_paint: Array,
-    new_paint: Array,
-    share: np.float32,
-    heights: Array,
-    paint: Array,
-) -> None:
+def _blend(old: Arrays, new: Arrays, share: np.float32, heights: Array, paint: Array) -> None:
+    (old_heights, old_paint), (new_heights, new_paint) = old, new
     for y in range(len(heights)):
         for x in range(len(heights)):
             heights[y, x] = old_heights[y, x] + (new_heights[y, x] - old_heights[y, x]) * share
@@ -122,7 +114,7 @@ def _light(
     on_soil: Array,
     paint: Array,
 ) -> None:
-    """A plainer likeness of the resting picture. `on_rock` and `on_soil` are scratch for a row."""
+    """Write a Surface's `paint` from a Scenery. `on_rock` and `on_soil` are scratch for a row."""
     count = len(form)
     step = SPAN / (count - 1)
     roughness = 0.04 * resolved(0.45, step)
@@ -146,12 +138,10 @@ def _light(
             light = daylight(unit(normal - bumps), lit, sunken, 1.0, lamps)
             joint = smoothstep(0.3, 1.0, tiled(joints, 0.0325 * x, 0.0325 * y))
             tone = 1.0 - 0.3 * joint * smoothstep(0.0, 1.0, cut) + 0.022 * parts(speck)[3]
-            water = mix(
-                soil * (light * 0.5 + 0.42), mix(vector(*COOL_SKY), vector(*WARM_SKY), 0.3), 0.33
-            )
-            water = mix(
-                water, vector(*FOAM) * (light * 0.38 + 0.64), 0.75 * smoothstep(0.96, 0.7, up)
-            )
+            mirrored = mix(vector(*COOL_SKY), vector(*WARM_SKY), 0.3)
+            water = mix(soil * (light * 0.5 + 0.42), mirrored, 0.33)
+            foam = vector(*FOAM) * (light * 0.38 + 0.64)
+            water = mix(water, foam, 0.75 * smoothstep(0.96, 0.7, up))
             red, green, blue, _ = parts(light * (tone * bare * (255.0 / LIGHT_RANGE)))
             put(on_rock, first, quad(red, green, blue, 128.0 + dip * DIP_STEPS))
             dust = dampened(weathered(soil, sunken), wetness) * light * (tone * (1.0 - bare))

@@ -8,6 +8,7 @@ from isotop._numeric.grids import bilinear, upsample
 from isotop._numeric.jit import kernel, smoothstep
 from isotop._scene import SPAN, Spotlight
 from isotop.render._frame import Surface
+from isotop.render._photo.film import PictureRows
 from isotop.render._photo.rays import NOTHING
 
 #: What multiplies the paint outside the light and in it. The fourth byte is the dip, and stays.
@@ -27,20 +28,11 @@ def spotlit(surface: Surface, spotlight: Spotlight) -> Surface:
     return Surface(surface.heights, paint, surface.strata, surface.aspect)
 
 
-def spotlight_photo(
-    spotlight: Spotlight,
-    axes: Array,
-    view: tuple[float, ...],
-    depths: Array,
-    picture: Array,
-    top: int,
-    bottom: int,
-) -> None:
+def spotlight_photo(rows: PictureRows, spotlight: Spotlight) -> None:
     """The same for some rows of a resting picture, in place."""
-    area, line = (
-        np.ascontiguousarray(grid, np.float32) for grid in (spotlight.area, spotlight.line)
-    )
-    _relight_pixels(area, line, _ink(spotlight), axes, view, depths, picture, top, bottom)
+    grids = (spotlight.area, spotlight.line)
+    area, line = (np.ascontiguousarray(grid, np.float32) for grid in grids)
+    _relight_pixels(rows, area, line, _ink(spotlight))
 
 
 def _ink(spotlight: Spotlight) -> Array:
@@ -49,17 +41,8 @@ def _ink(spotlight: Spotlight) -> Array:
 
 
 @kernel
-def _relight_pixels(
-    area: Array,
-    line: Array,
-    ink: Array,
-    axes: Array,
-    view: tuple[float, ...],
-    depths: Array,
-    picture: Array,
-    top: int,
-    bottom: int,
-) -> None:
+def _relight_pixels(rows: PictureRows, area: Array, line: Array, ink: Array) -> None:
+    picture, depths, top, bottom, axes, view = rows
     right, down, eye = simd.load(axes, 0, 4), simd.load(axes, 4, 4), simd.load(axes, 8, 4)
     dusk, lit, fill = simd.load(_DUSK, 0, 4), simd.load(_LIT, 0, 4), simd.load(_FILL, 0, 4)
     width, pixel = depths.shape[1], 1.0 / view[0]

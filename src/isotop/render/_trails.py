@@ -49,36 +49,25 @@ def strokes(frame: Frame, view: Projection) -> Array:
     if trails is None:
         return np.empty((0, STROKE_FLOATS), np.float32)
     out = np.empty((_MOST_STROKES, STROKE_FLOATS), np.float32)
-    count = _trace(
-        frame.surface.heights,
-        frame.surface.summit,
-        np.ascontiguousarray(trails.paths, np.float32),
-        np.ascontiguousarray(trails.lengths, np.int64),
-        frame.clock - np.asarray(trails.births, np.float64),
-        np.ascontiguousarray(trails.colours, np.uint8),
-        np.ascontiguousarray(trails.falls, np.bool_),
-        to_pixels(view),
-        towards_camera(view),
-        _rain_scale(frame),
-        out,
-    )
+    kinds = (np.float32, np.int64, np.float64, np.uint8, np.bool_)
+    trails = Trails(*map(np.ascontiguousarray, trails, kinds))
+    land = (frame.surface.heights, frame.surface.summit)
+    seen = (to_pixels(view), towards_camera(view), _rain_scale(frame))
+    count = _trace(land, trails, frame.clock - trails.births, seen, out)
     return out[:count]
 
 
 @kernel
 def _trace(
-    heights: Array,
-    highest: float,
-    paths: Array,
-    lengths: Array,
+    land: tuple[Array, float],
+    trails: Trails,
     ages: Array,
-    colours: Array,
-    falls: Array,
-    axes: Array,
-    eye: Point,
-    size: float,
+    seen: tuple[Array, Point, float],
     out: Array,
 ) -> int:
+    """Write strokes to `out`, and count them. `ages` are seconds since each trail's birth."""
+    (heights, highest), (axes, eye, size) = land, seen
+    paths, lengths, _, colours, falls = trails
     east, south, up = simd.load(axes, 0, 2), simd.load(axes, 4, 2), simd.load(axes, 8, 2)
     origin = simd.load(axes, 12, 2)
     count, tail = 0, 1.0 + (_TAIL_POINTS - 1.0) * size
@@ -95,17 +84,13 @@ def _trace(
                 tip = origin + east * x + south * y + up * z
                 simd.store(out, count * STROKE_FLOATS, tip + up * (_STREAK_CELLS * size))
                 simd.store(out, count * STROKE_FLOATS + 2, tip)
-                simd.store(
-                    out, count * STROKE_FLOATS + 4, colour * simd.rgba(1, 1, 1, 0.8 * fallen)
-                )
+                faded = colour * simd.rgba(1, 1, 1, 0.8 * fallen)
+                simd.store(out, count * STROKE_FLOATS + 4, faded)
                 count += 1
             continue
 
-        colour = (
-            colour * simd.rgba(0.3, 0.3, 0.3, 0.75) + simd.load(_WATER, 0, 4)
-            if falls[trail]
-            else colour
-        )
+        if falls[trail]:
+            colour = colour * simd.rgba(0.3, 0.3, 0.3, 0.75) + simd.load(_WATER, 0, 4)
         head = running * _POINTS_PER_SECOND
         fade = math.exp(-running / _FADE_SECONDS)
         first, end = int(clamp(head - tail, 0, head)), int(clamp(head + 1, 0, lengths[trail] - 1))
@@ -122,9 +107,8 @@ def _trace(
             on_lake = falls[trail] and abs(next_z - z) < 1e-4
             # A tracer in a narrow channel bounces from bank to bank, which is not worth drawing.
             last = point - 1 if point > 0 else 0
-            onward = (next_x - x) * (x - paths[trail, last, 0]) + (next_y - y) * (
-                y - paths[trail, last, 1]
-            )
+            last_x, last_y = paths[trail, last, 0], paths[trail, last, 1]
+            onward = (next_x - x) * (x - last_x) + (next_y - y) * (y - last_y)
             if on_lake or onward < 0.0 or unseen:
                 continue
             start = origin + east * x + south * y + up * z
@@ -132,9 +116,8 @@ def _trace(
             behind = head - point
             strength = fade * clamp(1.0 - (behind - 1.0) / tail, 0.0, 1.0)
             simd.store(out, count * STROKE_FLOATS, start)
-            simd.store(
-                out, count * STROKE_FLOATS + 2, start + (stop - start) * clamp(behind, 0.0, 1.0)
-            )
+            stop = start + (stop - start) * clamp(behind, 0.0, 1.0)
+            simd.store(out, count * STROKE_FLOATS + 2, stop)
             simd.store(out, count * STROKE_FLOATS + 4, colour * simd.rgba(1, 1, 1, strength))
             count += 1
     return count

@@ -30,8 +30,8 @@ from isotop.views._canyon.history.travel import CanyonHistory
 from isotop.views._canyon.inspector import DECORATIVE_ROCK, Inspector, is_wall
 from isotop.views._canyon.land import read_land, write_land
 from isotop.views._canyon.landscape import landscape_of
+from isotop.views._canyon.look.paint import Picture
 from isotop.views._canyon.mesas import Mesas
-from isotop.views._canyon.picture import Picture
 from isotop.views._canyon.plots import PlotBook
 from isotop.views._canyon.state import Tally, read_facts, totals, write_facts
 from isotop.views._canyon.storms import Weather

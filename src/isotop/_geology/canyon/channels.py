@@ -7,7 +7,7 @@ import numpy as np
 from isotop._geology.canyon.drainage import Drainage, step_length
 from isotop._geology.canyon.grid import KINDS
 from isotop._numeric import simd
-from isotop._numeric.arrays import Array
+from isotop._numeric.arrays import Array, Arrays
 from isotop._numeric.jit import clamp, kernel, smoothstep
 
 #: Below this square root of discharge, in cores, water cuts no channel.
@@ -16,7 +16,7 @@ CHANNEL_THRESHOLD = 0.040
 
 @kernel
 def gather(receivers: Array, order: Array, by_kind: Array, discharge: Array) -> None:
-    """Accumulate each kind's water downstream, in place, and total it."""
+    """Accumulate each kind's water downstream, in place, and total it as `discharge`."""
     for rank in range(len(order) - 1, -1, -1):
         cell = order[rank]
         water = simd.load(by_kind, cell * KINDS, KINDS)
@@ -37,7 +37,10 @@ def incise(
     grade: Array,
     threshold: float,
 ) -> None:
-    """One implicit upwind step. `erodibility` includes the step's length."""
+    """One implicit upwind step on flat grids, which lowers `height` no further than `grade`.
+
+    `receivers` and `order` are a Drainage's. `erodibility` includes the step's length.
+    """
     for rank in range(len(order)):
         cell = order[rank]
         if discharge[cell] <= threshold * threshold:
@@ -58,27 +61,17 @@ def carry(
     channel it meets. Returns what is dropped on each cell by kind, and what leaves the block.
     """
     load, heaviest, dropped = np.zeros_like(water), np.zeros_like(debris), np.zeros_like(water)
-    size = math.isqrt(height.size)
-    exported = _carry(height, size, *drainage, water, open_floor, debris, load, heaviest, dropped)
+    exported = _carry(height, drainage, water, open_floor, debris, (load, heaviest, dropped))
     return dropped, exported
 
 
 @kernel
 def _carry(
-    height: Array,
-    size: int,
-    filled: Array,
-    receivers: Array,
-    order: Array,
-    water: Array,
-    open_floor: Array,
-    debris: Array,
-    load: Array,
-    heaviest: Array,
-    dropped: Array,
+    height: Array, drainage: Drainage, water: Array, open_floor: Array, debris: Array, out: Arrays
 ) -> float:
     """`load` is what arrives at a cell by kind, and `heaviest` the most its river has carried."""
-    exported = 0.0
+    (filled, receivers, order), (load, heaviest, dropped) = drainage, out
+    size, exported = int(math.sqrt(len(height))), 0.0
     for rank in range(len(order) - 1, -1, -1):
         cell = order[rank]
         receiver = receivers[cell]

@@ -38,7 +38,7 @@ def flood(height: Array, outlets: Array) -> Drainage:
     index_mask = (1 << (flat.size - 1).bit_length()) - 1
     keys = (flat - flat.min() + 1.0).view(np.int64) & ~index_mask | result.receivers
     by_height = np.sort(keys) & index_mask
-    _flood(keys, len(height), by_height, state, np.empty(flat.size, np.int32), *result)
+    _flood(keys, len(height), by_height, state, np.empty(flat.size, np.int32), result)
     return result
 
 
@@ -119,19 +119,14 @@ def _claim_neighbours(state: Array, size: int, cell: int) -> int:
 
 @kernel
 def _flood(
-    keys: Array,
-    size: int,
-    by_height: Array,
-    state: Array,
-    pit: Array,
-    filled: Array,
-    receivers: Array,
-    order: Array,
+    keys: Array, size: int, by_height: Array, state: Array, pit: Array, out: Drainage
 ) -> None:
     """One sort stands in for the main priority queue; only pits need a heap.
 
-    A pit is entered lowest cell first, so a river crosses it along its own valley floor.
+    A pit is entered lowest cell first, so a river crosses it along its own valley floor. `keys`
+    order as the cells' heights do, `by_height` lists the cells lowest first, and `pit` is the heap.
     """
+    filled, receivers, order = out
     done = 0
     for rank in range(len(by_height)):
         cell = by_height[rank]
@@ -162,7 +157,7 @@ def _flood(
 def _refill(
     height: Array, size: int, receivers: Array, order: Array, pits: Array, filled: Array
 ) -> None:
-    """The old ways out give levels that are high enough. Then pits drain by any lower way."""
+    """Fill pits to their old outlets' levels, then lower each cell to its lowest neighbour's."""
     count = 0
     for rank in range(len(order)):
         cell = np.uintp(order[rank])
@@ -190,6 +185,7 @@ def _refill(
 
 @kernel
 def _climb(receivers: Array, size: int, queue: Array, count: int, basin: Array) -> None:
+    """Search upstream from the first `count` cells of `queue`, and mark them in `basin`."""
     done = 0
     while done < count:
         cell = queue[done]
@@ -203,6 +199,7 @@ def _climb(receivers: Array, size: int, queue: Array, count: int, basin: Array) 
 
 @kernel
 def _descend(filled: Array, size: int, preferences: Array, receivers: Array) -> None:
+    """Point `receivers` down the steepest slope of `filled`, as weighted by `preferences`."""
     for row in range(1, size - 1):
         for cell in range(row * size + 1, (row + 1) * size - 1):
             steepest, receiver = 0.0, int(receivers[cell])

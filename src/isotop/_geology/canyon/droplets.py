@@ -50,7 +50,10 @@ def unit(bits: np.uint64) -> float:
 def scatter(
     seeds: Array, serials: Array, centres: Array, sigma: float, size: int, out: Array
 ) -> None:
-    """Land each droplet around its centre, reflected at the edges so that no rain is lost."""
+    """Land each droplet around its centre, reflected at the edges so that no rain is lost.
+
+    `seeds` (its plot's) and `serials` (its number there) fix the randomness. `out` gets x and y.
+    """
     last = size - 1.001
     for drop in range(len(seeds)):
         bits = scramble(seeds[drop] + np.uint64(serials[drop]))
@@ -147,7 +150,10 @@ def run_droplets(
     """Run tracers over flattened grids, one after another, and note where each flowed.
 
     A tracer behaves as one droplet whose changes to the land are scaled by its strength.
-    `bedrock` is erodibility relative to loose sediment. Returns (removed, deposited, exported).
+    Changed in place, a value to a cell: `height`, `loose` (the depth of sediment) and `mix` (KINDS
+    values: each kind's share of that). `bedrock` is erodibility relative to loose sediment.
+    A row to a tracer: `starts` (x and y in cells), `strengths` and `kinds`. Written: `paths` (x and
+    y at each step) and `lengths` (its steps). Returns the volumes (removed, deposited, exported).
     """
     removed = deposited = exported = 0.0
     for drop in range(len(starts)):

@@ -7,7 +7,7 @@ import numpy as np
 from isotop._geology.canyon.drainage import Drainage
 from isotop._geology.canyon.droplets import scramble, settle, unit
 from isotop._geology.canyon.grid import KINDS
-from isotop._numeric.arrays import Array
+from isotop._numeric.arrays import Array, Arrays
 from isotop._numeric.jit import clamp, kernel
 
 FLOODS = 700
@@ -18,14 +18,7 @@ _FAN_SLOPE = 0.0010
 _COARSE_SHARE = 0.2
 
 
-def spread(
-    height: Array,
-    loose: Array,
-    mix: Array,
-    drainage: Drainage,
-    dropped: Array,
-    seed: int,
-) -> float:
+def spread(land: Arrays, drainage: Drainage, dropped: Array, seed: int) -> float:
     """Lay down `dropped` (cells x kinds) around where it was dropped. Returns how much stayed."""
     sources = np.flatnonzero(dropped > 1e-9)
     if not sources.size:
@@ -33,25 +26,14 @@ def spread(
     running = np.cumsum(dropped.ravel()[sources], dtype=np.float64)
     parcel = running[-1] / FLOODS
     starts = sources[np.searchsorted(running, (np.arange(FLOODS) + 0.5) * parcel)]
-    size, (filled, receivers, _) = math.isqrt(height.size), drainage
-    return _run_floods(
-        height, loose, mix, filled, receivers, size, starts, parcel * _COARSE_SHARE, seed
-    )
+    return _run_floods(land, drainage, starts, parcel * _COARSE_SHARE, seed)
 
 
 @kernel
-def _run_floods(
-    height: Array,
-    loose: Array,
-    mix: Array,
-    filled: Array,
-    receivers: Array,
-    size: int,
-    starts: Array,
-    parcel: float,
-    seed: int,
-) -> float:
-    deposited = 0.0
+def _run_floods(land: Arrays, drainage: Drainage, starts: Array, parcel: float, seed: int) -> float:
+    """Each flood lays down one `parcel`. Its entry in `starts` is its cell x KINDS + its kind."""
+    (height, loose, mix), (filled, receivers, _) = land, drainage
+    size, deposited = int(math.sqrt(len(height))), 0.0
     for flood in range(len(starts)):
         mouth, kind = starts[flood] // KINDS, starts[flood] % KINDS
         downstream = mouth
@@ -79,8 +61,7 @@ def _run_floods(
                 at = cell + (corner & 1) + (corner >> 1) * size
                 share = (u if corner & 1 else 1.0 - u) * (v if corner >> 1 else 1.0 - v)
                 depth = parcel * share * (0.3 + travelled / run) * pace / run
-                deposited += settle(
-                    height, loose, mix, at, clamp(ceiling - height[at], 0.0, depth), kind
-                )
+                depth = clamp(ceiling - height[at], 0.0, depth)
+                deposited += settle(height, loose, mix, at, depth, kind)
             x, y = x + step_x, y + step_y
     return deposited

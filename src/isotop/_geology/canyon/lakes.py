@@ -31,6 +31,7 @@ def _refill(
     unvisited: Array,
     members: Array,
 ) -> None:
+    """`unvisited` marks the cells in pits. `members` is scratch for the cells of one pit."""
     for first in range(len(height)):
         if not unvisited[first]:
             continue

@@ -68,16 +68,15 @@ def _outline() -> Array:
 def _raise_mesas(
     base: Array, outline: Array, cells: Array, gib: Array, lift: Array, owner: Array
 ) -> None:
+    """Fill an Uplift's `lift` and `owner`. `outline` scales distances, to make mesas ragged."""
     last = len(base) - 1
     for load in range(len(gib)):
         x, y = cells[load, 0], cells[load, 1]
         reach = _REACH_SIGMAS * (4.0 + 4.0 * math.sqrt(gib[load]))
         crown = (SUMMIT - DATUM) * math.tanh(LIFT_PER_GIB * gib[load] / (SUMMIT - DATUM))
         tilt = clamp(DATUM - base[y, x], -_PLATEAU_RELIEF, _PLATEAU_RELIEF)
-        tilt *= smoothstep(
-            3 * _PLATEAU_RELIEF, _PLATEAU_RELIEF, DATUM - base[y, x]
-        )  # not the floor
-        crown += tilt * clamp(crown / _DATUM_CROWN, 0.0, 1.0)
+        upland = smoothstep(3 * _PLATEAU_RELIEF, _PLATEAU_RELIEF, DATUM - base[y, x])
+        crown += tilt * upland * clamp(crown / _DATUM_CROWN, 0.0, 1.0)
         levelling = clamp(crown / 0.2, 0.0, 1.0)  # a big mesa has a level top even on the scarp
         span, to_profile = reach / 0.85, _PROFILE_STEPS / (reach * reach)
         for row in range(int(clamp(y - span, 0, last)), int(clamp(y + span, 0, last)) + 1):

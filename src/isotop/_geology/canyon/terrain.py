@@ -139,11 +139,8 @@ class Terrain:
         water = (quanta * (QUANTUM_NS / 1e9)).astype(np.float32)
         np.add.at(self.springs.ravel(), (rows * SIZE + columns) * KINDS + shower.kinds, water)
 
-        runoff = Runoff(
-            np.empty((count, droplets.MOST_STEPS, 2), np.float32),
-            np.empty(count, np.int64),
-            shower.kinds,
-        )
+        paths = np.empty((count, droplets.MOST_STEPS, 2), np.float32)
+        runoff = Runoff(paths, np.empty(count, np.int64), shower.kinds)
         removed, deposited, exported = droplets.run_droplets(
             self.height.ravel(),
             self.loose.ravel(),
@@ -256,7 +253,7 @@ class Terrain:
         floor = self.ground.open_floor.ravel()
         dropped, exported = channels.carry(height, ponded, flow, floor, debris)
         seed = self.books.model_ms // 1000
-        laid = fans.spread(height, self.loose.ravel(), self.mix.ravel(), ponded, dropped, seed)
+        laid = fans.spread((height, self.loose.ravel(), self.mix.ravel()), ponded, dropped, seed)
         self._book(removed, laid, exported + float(dropped.sum(dtype=np.float64)) - laid)
 
     def _caprock(self) -> Array:

@@ -106,21 +106,14 @@ def _joint_tree() -> tuple[Array, Array, Array]:
 def _nearest(starts: Array, ends: Array, radii: Array, detail: int, reach: float) -> Banks:
     side = (SIZE - 1) * detail + 1
     found = Banks(np.full((side, side), reach, np.float32), np.zeros((side, side), np.float32))
-    _stamp(*found, starts, ends, radii, detail, float(reach))
+    _stamp(found, starts, ends, radii, detail, float(reach))
     return found
 
 
 @kernel
-def _stamp(
-    distance: Array,
-    station: Array,
-    starts: Array,
-    ends: Array,
-    radii: Array,
-    detail: int,
-    reach: float,
-) -> None:
+def _stamp(out: Banks, starts: Array, ends: Array, radii: Array, detail: int, reach: float) -> None:
     """Keep each point's distance from the nearest thick segment, and where along them that is."""
+    distance, station = out
     last, step = len(distance) - 1.0, 1.0 / detail
     for index in range(len(starts)):
         x, y = starts[index, 0], starts[index, 1]

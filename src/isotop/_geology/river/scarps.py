@@ -2,14 +2,8 @@
 
 import math
 
-from isotop._geology.river.layers import (
-    CRITICAL_SLOPE,
-    FLOORS,
-    LAYER_OF_METRE,
-    PERIOD,
-    SETBACK,
-    WEATHERING,
-)
+from isotop._geology.river import layers
+from isotop._geology.river.layers import CRITICAL_SLOPE, PERIOD, SETBACK, WEATHERING
 from isotop._numeric.arrays import Array
 from isotop._numeric.jit import clamp, helper, kernel
 
@@ -54,7 +48,8 @@ def wear_walls(
     """Move rock from each cell to its lower neighbours. `before` is a copy of `height`.
 
     What creeps stays as ground. What weathers or fails is loose debris, which shields nothing and
-    is handed on downhill at every step.
+    is handed on downhill at every step. `to_level` is the tilt of the layers, `fracturing` and
+    `soundness` are as in course.py, and `cell` is a width. All lengths are in metres.
     """
     last = len(height) - 1
     creep = clamp(CREEP * years / (cell * cell), 0.0, 0.02)
@@ -78,7 +73,7 @@ def wear_walls(
 
             level = here + to_level[y, x] - lifted
             metre = math.floor(level)
-            layer = LAYER_OF_METRE[metre & (PERIOD - 1)]
+            layer = layers.LAYER_OF_METRE[metre & (PERIOD - 1)]
             slope = fall / cell
             exposure = years * slope * fracturing[y, x]
             lost = exposure * WEATHERING[layer] / CRITICAL_SLOPE[layer]
@@ -86,7 +81,7 @@ def wear_walls(
                 frost = (here - frost_line) * (1.0 / _FROST_SCALE)
                 lost *= 1.0 + frost * frost
             # Soft rock is stripped down to the hard layer beneath, and no further: a bench.
-            left = level - metre + (metre & (PERIOD - 1)) - FLOORS[layer]
+            left = level - metre + (metre & (PERIOD - 1)) - layers.FLOORS[layer]
             if lost > left:
                 beneath = exposure * WEATHERING[layer - 1] / CRITICAL_SLOPE[layer - 1]
                 lost = left + clamp(beneath * (1.0 - left / lost), 0.0, lost - left)

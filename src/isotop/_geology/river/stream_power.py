@@ -82,7 +82,7 @@ def _remaining_fall(fall: float, bite: float, n: float) -> float:
 
 @kernel
 def _incise(z: Array, power: Array, k: Array, n: float, rise: float, years: float) -> None:
-    """One implicit upwind step, solved from the outlet up."""
+    """One implicit upwind step, solved from the outlet up. `power` is A^m / spacing^n."""
     below = z[-1]
     for node in range(len(z) - 2, -1, -1):
         lifted = z[node] + rise

@@ -1,6 +1,7 @@
 """Between pixels and rays: which rays a strip of the picture needs, and what they leave on it."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,20 @@ from isotop.render._photo.rays import NOTHING
 _STRIDE_CELLS = 0.3
 #: Pixels that differ from their neighbours by this much green are edges.
 _EDGE_CONTRAST = 60
+
+
+class PictureRows(NamedTuple):
+    """The rows from `top` to `bottom` of a traced picture, which kernels finish in place."""
+
+    picture: Array
+    #: How far each pixel's land is towards the camera, in cells, or NOTHING.
+    depths: Array
+    top: int
+    bottom: int
+    #: The directions right, down and towards the camera, as rows of four.
+    axes: Array
+    #: A Projection.
+    view: tuple[float, ...]
 
 
 @helper
@@ -46,9 +61,8 @@ def find_depth_bounds(
         near = far = clamp(in_frame, back, front)
         point = math.ceil(far / _STRIDE_CELLS)
         while row >= 0 and back < front:
-            z = bilinear(
-                heights, across * cos_yaw + far * sin_yaw, far * cos_yaw - across * sin_yaw
-            )
+            x, y = across * cos_yaw + far * sin_yaw, far * cos_yaw - across * sin_yaw
+            z = bilinear(heights, x, y)
             reached = origin_y + (far * sin_pitch - z * cos_pitch) * scale - shift
             while row >= 0 and row >= reached:
                 below = (row + shift - origin_y) * pixel
@@ -93,12 +107,7 @@ def list_rays(
 
 @kernel
 def write_pixels(
-    rays: Array,
-    colours: Array,
-    pixels: Array,
-    weight: float,
-    depths: Array,
-    picture: Array,
+    rays: Array, colours: Array, pixels: Array, weight: float, depths: Array, picture: Array
 ) -> None:
     """Mix each ray's colour into its pixel. The first, of weight 1, also leaves its depth."""
     for ray in range(len(pixels)):
@@ -112,6 +121,7 @@ def write_pixels(
 
 @kernel
 def find_edges(picture: Array, wanted: Array) -> None:
+    """Mark in `wanted` the pixels that are worth more rays."""
     rows, width = wanted.shape
     for row in range(1, rows - 1):
         for column in range(1, width - 1):
@@ -122,15 +132,9 @@ def find_edges(picture: Array, wanted: Array) -> None:
 
 
 @kernel
-def add_haze(
-    view: tuple[float, ...],
-    ramp: tuple[float, float],
-    depths: Array,
-    picture: Array,
-    top: int,
-    bottom: int,
-) -> None:
-    """It also makes the picture opaque."""
+def add_haze(rows: PictureRows, ramp: tuple[float, float]) -> None:
+    """`ramp` is from haze_ramp(). This also makes the picture opaque."""
+    picture, depths, top, bottom, _, view = rows
     scale, _, origin_y, _, _, sin_pitch, cos_pitch = view
     haze, width = simd.rgba(HAZE[0], HAZE[1], HAZE[2], 0.0), depths.shape[1]
     for row in range(top, bottom):

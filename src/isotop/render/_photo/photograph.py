@@ -1,4 +1,4 @@
-"""Takes the resting picture: rays, more rays along edges, boulders and scrub, and then the air."""
+"""Takes the resting picture: rays, more rays along edges, boulders and scrub, and then haze."""
 
 import os
 import threading
@@ -15,7 +15,7 @@ from isotop.render._daylight import haze_ramp, lamps, near_faces_light
 from isotop.render._frame import DEPTH_PIXELS, Photo
 from isotop.render._photo import film, solids
 from isotop.render._photo.litter import Pieces, scatter
-from isotop.render._photo.rays import NOTHING, colour_in, find_hits
+from isotop.render._photo.rays import NOTHING, Scenery, colour_in, find_hits
 from isotop.render._photo.rock import beds_of, form_of, lie_of
 from isotop.render._photo.textures import grain_tile, joints_tile
 from isotop.render._picking import towards_camera
@@ -43,15 +43,12 @@ def photograph(
         forming = pool.submit(form_of, relief)
         photo = _PendingPhoto(relief, camera, width, height, abandoned)
         form, strips = forming.result(), range(0, width, _STRIP_COLUMNS)
-        pieces = pool.submit(scatter, relief, form, photo.lies, photo.seen, width, height)
+        pieces = pool.submit(scatter, relief, form, photo.scenery.lies, photo.seen, width, height)
         list(pool.map(partial(photo.trace, form, range(1)), strips))
         film.find_edges(photo.picture, photo.wanted)
         list(pool.map(partial(photo.trace, form, range(1, len(_SHIFTS))), strips))
-        list(
-            pool.map(
-                partial(photo.finish, pieces.result(), spotlight), range(0, height, _BAND_ROWS)
-            )
-        )
+        finish = partial(photo.finish, pieces.result(), spotlight)
+        list(pool.map(finish, range(0, height, _BAND_ROWS)))
     return Photo(photo.picture, photo.depths[::DEPTH_PIXELS, ::DEPTH_PIXELS].copy(), photo.seen)
 
 
@@ -64,17 +61,21 @@ class _PendingPhoto:
         self.seen = seen = projection(camera, width, height)
         self.picture = sky(width, height, relief.aspect.sun_on_right).copy()
         self.wanted = np.ones((height, width), np.bool_)
-        self.lies = lie_of(relief)
         self.depths = np.full((height, width), NOTHING, np.float32)
         self._abandoned = abandoned
         self._heights = np.ascontiguousarray(relief.heights, np.float32)
-        self._ground = np.ascontiguousarray(relief.ground)
-        self._view, self._lamps = tuple(seen), tuple(lamps(relief.aspect))
-        self._haze = haze_ramp(camera)
+        self._view, self._haze = tuple(seen), haze_ramp(camera)
         table = strata_table(relief.strata)
-        self._strata = filtered_strata(table, seen.scale * seen.cos_pitch)
-        self._beds, self._joints, self._grain = beds_of(table), joints_tile(), grain_tile()
-        self._faces = near_faces_light(seen.sin_yaw, seen.cos_yaw, relief.aspect)
+        self.scenery = Scenery(
+            lie_of(relief),
+            np.ascontiguousarray(relief.ground),
+            beds_of(table),
+            joints_tile(),
+            grain_tile(),
+            filtered_strata(table, seen.scale * seen.cos_pitch),
+            near_faces_light(seen.sin_yaw, seen.cos_yaw, relief.aspect),
+            lamps(relief.aspect),
+        )
         right, eye = (seen.cos_yaw, -seen.sin_yaw, 0.0), towards_camera(seen)
         self._axes = np.zeros((3, 4), np.float32)
         self._axes[:, :3] = right, np.cross(eye, right), eye
@@ -93,33 +94,18 @@ class _PendingPhoto:
             film.find_depth_bounds(self._heights, view, left + shift[0], shift[1], bounds)
             count = film.list_rays(bounds, self.wanted, view, left, shift, room, pixels)
             rays = room[:count]
-            find_hits(form, self._beds, self._joints, view, rays)
-            colour_in(
-                form,
-                self.lies,
-                self._ground,
-                self._beds,
-                self._joints,
-                self._grain,
-                self._strata,
-                self._faces,
-                view,
-                self._lamps,
-                rays,
-                colours,
-            )
-            film.write_pixels(
-                rays, colours, pixels[:count], 1 / (number + 1), self.depths, self.picture
-            )
+            find_hits(form, self.scenery.beds, self.scenery.joints, view, rays)
+            colour_in(form, self.scenery, view, rays, colours)
+            weight = 1 / (number + 1)
+            film.write_pixels(rays, colours, pixels[:count], weight, self.depths, self.picture)
 
     def finish(self, pieces: Pieces, spotlight: Spotlight | None, top: int) -> None:
         if self._abandoned.is_set():
             return
-        band = (self.depths, self.picture, top, min(top + _BAND_ROWS, len(self.picture)))
-        setting = (self._grain, self._axes, self._view, self._lamps)
-        solids.cast_shadows(pieces.places, *setting, *band)
-        shapes = solids.boulder_shapes()
-        solids.draw_pieces(pieces.places, pieces.colours, pieces.traits, shapes, *setting, *band)
+        bottom, scenery = min(top + _BAND_ROWS, len(self.picture)), self.scenery
+        rows = film.PictureRows(self.picture, self.depths, top, bottom, self._axes, self._view)
+        solids.cast_shadows(rows, pieces.places, scenery.grain, scenery.lamps)
+        solids.draw_pieces(rows, pieces, solids.boulder_shapes(), scenery.grain, scenery.lamps)
         if spotlight:
-            spotlight_photo(spotlight, self._axes, self._view, *band)
-        film.add_haze(self._view, self._haze, *band)
+            spotlight_photo(rows, spotlight)
+        film.add_haze(rows, self._haze)

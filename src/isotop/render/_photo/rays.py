@@ -4,7 +4,7 @@ A ray is given by how far right of and below the origin it passes, and a point o
 towards the camera, all in cells.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from isotop._numeric import jit
 from isotop._numeric.arrays import Array
@@ -33,6 +33,20 @@ from isotop.render._photo.textures import resolved, sample, tiled
 
 #: The depth of a ray that meets only sky.
 NOTHING = -1e6
+
+
+class Scenery(NamedTuple):
+    """What rays are coloured from, besides form_of(). See rock.py and textures.py."""
+
+    lies: Array
+    ground: Array
+    beds: Array
+    joints: Array
+    grain: Array
+    strata: Array
+    #: The light on the block's x and y sides.
+    faces: Array
+    lamps: tuple[float, ...]
 
 
 @helper
@@ -77,23 +91,10 @@ def find_hits(
 
 @kernel
 def colour_in(
-    form: Array,
-    lies: Array,
-    ground: Array,
-    beds: Array,
-    joints: Array,
-    grain: Array,
-    strata: Array,
-    faces: Array,
-    view: tuple[float, ...],
-    lamps: tuple[float, ...],
-    rays: Array,
-    colours: Array,
+    form: Array, scenery: Scenery, view: tuple[float, ...], rays: Array, colours: Array
 ) -> None:
-    """The colour of each ray's hit, and as a fourth number how sunlit it is, up to 255.
-
-    `faces` is the light on the block's x and y sides.
-    """
+    """The colour of each ray's hit, and as a fourth number how sunlit it is, up to 255."""
+    lies, ground, beds, joints, grain, strata, faces, lamps = scenery
     right, down, eye = axes_of(view)
     pixel = 1.0 / view[0]
     step = 0.8 * SPAN / len(form) + 0.25 * pixel

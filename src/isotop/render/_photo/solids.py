@@ -13,7 +13,8 @@ from isotop._numeric import simd
 from isotop._numeric.arrays import Array, uniform
 from isotop._numeric.jit import clamp, helper, kernel, smoothstep
 from isotop.render._daylight import BOUNCE, SKY, SUN, SUN_Z
-from isotop.render._photo.litter import SHADOW_RADII, SMALLEST_PIXELS
+from isotop.render._photo.film import PictureRows
+from isotop.render._photo.litter import SHADOW_RADII, SMALLEST_PIXELS, Pieces
 
 _SHAPES, _FACETS = 32, 7
 #: What is left of sunlit ground in a shadow.
@@ -59,24 +60,14 @@ def _bush(leaves: Any, offset: Any, eye: Any) -> tuple[float, float, Any]:
 
 @helper
 def _pixels(middle: float, reach: float, first: int, last: int) -> Any:
-    return range(
-        int(clamp(middle - reach, first, last)), int(clamp(middle + reach + 1, first, last))
-    )
+    start, end = clamp(middle - reach, first, last), clamp(middle + reach + 1, first, last)
+    return range(int(start), int(end))
 
 
 @kernel
-def cast_shadows(
-    places: Array,
-    grain: Array,
-    axes: Array,
-    view: tuple[float, ...],
-    lamps: tuple[float, ...],
-    depths: Array,
-    picture: Array,
-    top: int,
-    bottom: int,
-) -> None:
+def cast_shadows(rows: PictureRows, places: Array, grain: Array, lamps: tuple[float, ...]) -> None:
     """The picture's alpha is how sunlit each pixel is, so that nothing is shaded twice."""
+    picture, depths, top, bottom, axes, view = rows
     right, down, eye = simd.load(axes, 0, 4), simd.load(axes, 4, 4), simd.load(axes, 8, 4)
     sun, width = simd.rgba(lamps[0], lamps[1], SUN_Z, 0.0), depths.shape[1]
     for piece in range(len(places)):
@@ -95,11 +86,8 @@ def cast_shadows(
                 if not -1.2 < along < SHADOW_RADII:
                     continue
                 aside = offset + sun * clamp(along, 0.0, SHADOW_RADII)
-                ragged = _speckle(
-                    grain,
-                    200.0 * places[piece, 0] + 9.0 * simd.total(aside),
-                    9.0 * simd.lane(aside, 2),
-                )
+                across = 200.0 * places[piece, 0] + 9.0 * simd.total(aside)
+                ragged = _speckle(grain, across, 9.0 * simd.lane(aside, 2))
                 inside = 0.7 + 0.07 * simd.lane(ragged, 3) - math.sqrt(simd.total(aside * aside))
                 cover = clamp(0.5 + inside * clamp(reach, 0.0, 7.0), 0.0, strength)
                 cover *= smoothstep(SHADOW_RADII, SHADOW_RADII - 1.0, along)
@@ -108,26 +96,17 @@ def cast_shadows(
                 cover *= simd.lane(under, 3) * (1.0 / 255.0)
                 # Even in shade, the ground is darker close under a piece.
                 contact = 1.0 - 0.35 * strength * smoothstep(1.25, 0.3, simd.total(offset * offset))
-                simd.store(
-                    picture, at, under * (1.0 + (simd.rgba(*_SHADE) - 1.0) * cover) * contact
-                )
+                shade = 1.0 + (simd.rgba(*_SHADE) - 1.0) * cover
+                simd.store(picture, at, under * shade * contact)
 
 
 @kernel
 def draw_pieces(
-    places: Array,
-    colours: Array,
-    traits: Array,
-    shapes: Array,
-    grain: Array,
-    axes: Array,
-    view: tuple[float, ...],
-    lamps: tuple[float, ...],
-    depths: Array,
-    picture: Array,
-    top: int,
-    bottom: int,
+    rows: PictureRows, pieces: Pieces, shapes: Array, grain: Array, lamps: tuple[float, ...]
 ) -> None:
+    """`shapes` is boulder_shapes(), and `grain` is grain_tile()."""
+    places, colours, traits = pieces
+    picture, depths, top, bottom, axes, view = rows
     right, down, eye = simd.load(axes, 0, 4), simd.load(axes, 4, 4), simd.load(axes, 8, 4)
     sun, width = simd.rgba(lamps[0], lamps[1], 1.5 * SUN_Z, 0.0), depths.shape[1]
     for piece in range(len(places)):
@@ -143,10 +122,8 @@ def draw_pieces(
             for column in _pixels(x, 1.2 * reach, 0, width):
                 offset = (right * (column + 0.5 - x) + down * (row + 0.5 - y)) * (1.0 / reach)
                 spot = offset * (6.0 + 36.0 * radius) + 200.0 * dice
-                rise = simd.lane(spot, 2)
-                speckle = _speckle(
-                    grain, simd.lane(spot, 0) + 0.6 * rise, simd.lane(spot, 1) - rise
-                )
+                east, south, rise = simd.lane(spot, 0), simd.lane(spot, 1), simd.lane(spot, 2)
+                speckle = _speckle(grain, east + 0.6 * rise, south - rise)
                 if traits[piece, 3]:
                     inside, depth, normal = _bush(speckle, offset, eye)
                 else:

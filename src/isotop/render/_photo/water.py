@@ -83,14 +83,12 @@ def running(
     _, green, _, wetness = parts(colour)
     across = 0.0035 * green
     thread, _, _, spray = parts(tiled(grain, across + 0.012 * x, 0.012 * y + 0.006 * z))
-    fleck = parts(tiled(grain, 0.15 * x + 2.0 * across, 0.15 * y + 0.05 * z))[3] * resolved(
-        0.15, pixel
-    )
+    fleck = parts(tiled(grain, 0.15 * x + 2.0 * across, 0.15 * y + 0.05 * z))[3]
+    fleck = fleck * resolved(0.15, pixel)
     thread = (0.6 * thread + 0.6 * spray) * resolved(0.3, pixel)
     near_east, near_south, _, _ = parts(lie)
-    rapids = smoothstep(
-        0.1, 0.6, slope + 0.2 * sqrt(near_east * near_east + near_south * near_south)
-    )
+    near_slope = sqrt(near_east * near_east + near_south * near_south)
+    rapids = smoothstep(0.1, 0.6, slope + 0.2 * near_slope)
     falling = smoothstep(0.85, 0.55, up)
     current = smoothstep(0.001, 0.012, slope)
     seen = mix(seen * (1.0 + 0.06 * thread * current), bed(strata, z) * light * 0.7, 0.8 * falling)

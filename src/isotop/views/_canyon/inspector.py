@@ -13,7 +13,8 @@ from isotop._scene import KIND_COLOURS, Card, Chart, Point
 from isotop.model import Kind, Plot
 from isotop.views._canyon.labels import GORGE_DEPTH, cut, mesa_name, stands
 from isotop.views._canyon.landscape import Landscape
-from isotop.views._canyon.look.paint import FAN_DEPTH, RIVER_CORES
+from isotop.views._canyon.look.paint import FAN_DEPTH
+from isotop.views._canyon.look.water import RIVER_CORES
 from isotop.views._canyon.mesas import PLAIN_LIFT, Mesas
 from isotop.views._canyon.plots import CanyonPlot, PlotBook
 from isotop.views._canyon.territory import Territories

@@ -16,7 +16,9 @@ from isotop._numeric.arrays import Array
 from isotop._scene import KIND_COLOURS, Place
 from isotop.model import Plot
 from isotop.views._canyon.landscape import aspect_of
-from isotop.views._canyon.look.paint import FAN_DEPTH, RIVER_CORES, shown_height
+from isotop.views._canyon.look.paint import FAN_DEPTH
+from isotop.views._canyon.look.rock import shown_height
+from isotop.views._canyon.look.water import RIVER_CORES
 from isotop.views._canyon.mesas import GIB, PLAIN_LIFT, Mesas
 from isotop.views._canyon.plots import CanyonPlot, PlotBook
 from isotop.views._canyon.watershed import Watershed, around, downstream, mean_cores, widened

@@ -12,7 +12,7 @@ from isotop._numeric.arrays import Array, noise, ramp
 from isotop._numeric.grids import upsample
 from isotop._numeric.jit import clamp, kernel, smoothstep
 from isotop._numeric.simd import load, rgba, store
-from isotop._scene import BOTTOM, DAMP, STRATA_ROWS, TOP, Relief
+from isotop._scene import BOTTOM, DAMP, SPAN, STRATA_ROWS, TOP, Relief
 from isotop.views._river.rock import SAMPLES_A_METRE, rock_colours, soil_colours
 
 _METRES_A_CELL = 18.0
@@ -65,6 +65,8 @@ class _Fixed(NamedTuple):
     station: Array
     fluting: Array
     mottle: Array
+    #: Not a grid: the colour at each metre of the sequence.
+    soil: Array
 
 
 @lru_cache(maxsize=2)
@@ -77,6 +79,7 @@ def _fixed(detail: int) -> _Fixed:
         near.station,
         0.2 * noise(66, 9, 1.5 * fine, detail, 0.7),
         noise(68, 50, fine, detail, 0.9),
+        soil_colours(),
     )
 
 
@@ -89,19 +92,7 @@ def paint(gorge: Gorge, scale: Scale, foam: Array, detail: int) -> Relief:
     fixed = _fixed(detail)
     heights = np.empty_like(fixed.tilt)
     ground = np.empty((*heights.shape, 4), np.uint8)
-    _paint(
-        heights,
-        ground,
-        upsample(run, detail),
-        *fixed,
-        gorge.bed.z,
-        foam,
-        soil_colours(),
-        lifted,
-        scale.metres(0.0),
-        scale.metres_a_cell,
-        detail,
-    )
+    _paint(heights, ground, upsample(run, detail), fixed, gorge.bed.z, foam, scale)
     levels = scale.metres(np.linspace(BOTTOM, TOP, STRATA_ROWS)) - lifted
     rows = np.floor(levels * SAMPLES_A_METRE).astype(np.int64) % (PERIOD * SAMPLES_A_METRE)
     dip = fixed.tilt / np.float32(scale.metres_a_cell)
@@ -112,23 +103,12 @@ def paint(gorge: Gorge, scale: Scale, foam: Array, detail: int) -> Relief:
 
 @kernel
 def _paint(
-    heights: Array,
-    ground: Array,
-    run: Array,
-    tilt: Array,
-    shore: Array,
-    station: Array,
-    fluting: Array,
-    mottle: Array,
-    bed: Array,
-    foam: Array,
-    soil: Array,
-    lifted: float,
-    origin: float,
-    metres_a_cell: float,
-    detail: int,
+    heights: Array, ground: Array, run: Array, fixed: _Fixed, bed: Array, foam: Array, scale: Scale
 ) -> None:
-    side = len(heights)
+    """Write a Relief's `heights` and `ground`. `run` is set-back; `bed` and `foam` are by node."""
+    (tilt, shore, station, fluting, mottle, soil), (datum, metres_a_cell, lifted) = fixed, scale
+    side, origin = len(heights), datum - _DATUM_Z * metres_a_cell
+    detail = (side - 1) // SPAN
     for y in range(side):
         north, south = (y - 1 if y > 0 else y), (y + 1 if y < side - 1 else y)
         for x in range(side):

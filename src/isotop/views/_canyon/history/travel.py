@@ -27,6 +27,7 @@ from isotop.views._canyon.history.captions import Captions
 from isotop.views._canyon.history.keyframes import KeptLand, unpack
 from isotop.views._canyon.history.past_land import PastLand, past_land
 from isotop.views._canyon.history.strata import Column
+from isotop.views._canyon.look.rock import shown_height
 from isotop.views._protocol import RunRead
 
 #: What is drawn from the chronicle is read again after this much recording.
@@ -212,8 +213,6 @@ class CanyonHistory:
 
     def _exposed_top(self) -> float:
         """How high the land reaches, so that the newest beds are not lost in the sky."""
-        from isotop.views._canyon.look.paint import shown_height
-
         newest = self.outline().keyframes[-1:]
         if newest and newest[0] != self._top[0] and (past := self._land(newest[0])):
             summit = shown_height(np.quantile(past.landscape.height, [[0.995]]).astype(np.float32))

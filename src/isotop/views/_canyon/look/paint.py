@@ -8,15 +8,13 @@ import numpy as np
 
 from isotop._geology.canyon.grid import HIGHEST, LOWEST
 from isotop._numeric import simd
-from isotop._numeric.arrays import Array, noise, ramp
+from isotop._numeric.arrays import Array, Arrays, noise, ramp
 from isotop._numeric.grids import bilinear, blur, upsample
 from isotop._numeric.jit import clamp, kernel, smoothstep
-from isotop._scene import BOTTOM, DAMP, SPAN, TOP, Relief
+from isotop._scene import BOTTOM, DAMP, SPAN, TOP, Point, Relief
 from isotop.views._canyon.landscape import Landscape
 from isotop.views._canyon.look.rock import decorative_strata, scrub_of, shown_height, soil_colours
-from isotop.views._canyon.look.water import RIVER_CORES, channels, lake_levels
-
-__all__ = ["FAN_DEPTH", "RIVER_CORES", "paint", "shown_height"]
+from isotop.views._canyon.look.water import channels, lake_levels
 
 #: Sediment this deep shows its colour plainly.
 FAN_DEPTH = 0.004
@@ -29,6 +27,28 @@ _DEEPS = np.array([10, 62, 92, 255], np.float32)
 _STRAND = np.array([240, 222, 194, 0], np.float32)
 
 
+class Picture:
+    """One landscape, painted at whatever detail and with whatever strata are asked for."""
+
+    def __init__(self, landscape: Landscape) -> None:
+        self.landscape = landscape
+        self._relief: Relief | None = None
+        self._detail = 0
+        self._strata: Array | None = None
+
+    def relief(self, detail: int, strata: Array | None) -> Relief:
+        if self._relief is None or detail != self._detail or strata is not self._strata:
+            self._relief = paint(self.landscape, detail, strata)
+            self._detail, self._strata = detail, strata
+        return self._relief
+
+    def band_height(self, point: Point) -> float:
+        """Where a point looks up its colour in the strata table."""
+        dip = (self._relief or self.relief(1, None)).dip
+        x, y = (min(max(round(along * self._detail), 0), len(dip) - 1) for along in point[:2])
+        return point[2] + float(dip[y, x])
+
+
 def paint(landscape: Landscape, detail: int, strata: Array | None = None) -> Relief:
     _, second, patches = textures(detail)
     with ThreadPoolExecutor(1) as aside:
@@ -37,7 +57,7 @@ def paint(landscape: Landscape, detail: int, strata: Array | None = None) -> Rel
         tints = _sediment_tint(landscape), soil_colours(landscape.rock_seed)
         heights = shaped.result()
         ground, half = np.empty((*heights.shape, 4), np.uint8), len(heights) // 2
-        colour = partial(_colour, heights, *waters, *tints, patches, second, ground)
+        colour = partial(_colour, heights, waters, (*tints, patches, second), ground)
         northern = aside.submit(colour, 0, half)
         colour(half, len(heights))
         northern.result()
@@ -49,8 +69,7 @@ def paint(landscape: Landscape, detail: int, strata: Array | None = None) -> Rel
 def _heights(height: Array, detail: int) -> Array:
     smooth = upsample(height, detail)
     heights = np.empty_like(smooth)
-    first, second, patches = textures(detail)
-    _shape(smooth, _raggedness(height), first, second, patches, _terrace(), heights)
+    _shape(smooth, _raggedness(height), textures(detail), _terrace(), heights)
     return heights
 
 
@@ -106,19 +125,11 @@ def _sediment_tint(landscape: Landscape) -> Array:
 
 
 @kernel
-def _shape(
-    smooth: Array,
-    raggedness: Array,
-    first: Array,
-    second: Array,
-    patches: Array,
-    terrace: Array,
-    heights: Array,
-) -> None:
+def _shape(smooth: Array, raggedness: Array, noises: Arrays, terrace: Array, out: Array) -> None:
     """Model heights to z. Walls are moved in and out by about a cell, unlike at each level."""
-    to_cells = SPAN / (len(heights) - 1)
-    for y in range(len(heights)):
-        for x in range(len(heights)):
+    (first, second, patches), to_cells = noises, SPAN / (len(out) - 1)
+    for y in range(len(out)):
+        for x in range(len(out)):
             turn = smooth[y, x] * 5.0 + 1.0
             turn = abs(turn - int(turn) - 0.5) * 2.0
             east = first[y, x] * turn + second[y, x] * (1.0 - turn)
@@ -129,25 +140,16 @@ def _shape(
             height += 0.0005 * patches[y, x] + 0.00012 * east
             row = clamp((height - LOWEST) / (HIGHEST - LOWEST), 0.0, 0.9999) * _TABLE_ROWS
             below = terrace[int(row)]
-            heights[y, x] = below + (terrace[int(row) + 1] - below) * (row - int(row))
+            out[y, x] = below + (terrace[int(row) + 1] - below) * (row - int(row))
 
 
 @kernel
 def _colour(
-    heights: Array,
-    from_bank: Array,
-    river_level: Array,
-    river_width: Array,
-    lake_level: Array,
-    tint: Array,
-    soils: Array,
-    patches: Array,
-    bars: Array,
-    ground: Array,
-    top: int,
-    bottom: int,
+    heights: Array, waters: Arrays, covers: Arrays, ground: Array, top: int, bottom: int
 ) -> None:
     """Colour some rows of the ground, and level the heights where there is water."""
+    from_bank, river_level, river_width, lake_level = waters
+    tint, soils, patches, bars = covers
     count, cells = len(heights), len(tint)
     to_cells = (cells - 1.001) / (count - 1)
     shallows, deeps = simd.load(_SHALLOWS, 0, 4), simd.load(_DEEPS, 0, 4)
@@ -175,10 +177,8 @@ def _colour(
             soil = simd.load(soils, row * 4, 4) * (simd.rgba(0.06, 0.095, 0.12, 0) * pale + 1.0)
             u, v = x * to_cells, y * to_cells
             at = (int(v) * cells + int(u)) * 4
-            north = simd.load(tint, at, 8)
-            west, east = simd.halves(
-                north + (simd.load(tint, at + cells * 4, 8) - north) * (v - int(v))
-            )
+            north, south = simd.load(tint, at, 8), simd.load(tint, at + cells * 4, 8)
+            west, east = simd.halves(north + (south - north) * (v - int(v)))
             sediment = west + (east - west) * (u - int(u))
             # A fan ends in lobes, and has thinner streaks where the ground shows through.
             cover = simd.lane(sediment, 3) + 1e-4

@@ -1,7 +1,6 @@
 """Rivers as smooth lines through the cells that carry them, and lakes as levels."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,14 +17,6 @@ LEAST_LAKE_DEPTH = 0.006
 _GLINTS_PER_SECOND = 50
 _GLINT_POINTS = 20
 _BANK_CELLS = 2.0
-
-
-class _Network(NamedTuple):
-    """One node for each river cell."""
-
-    #: x, y, z and half the width.
-    nodes: Array
-    downstream: Array
 
 
 def channels(landscape: Landscape, detail: int) -> tuple[Array, Array, Array]:
@@ -83,7 +74,8 @@ class Glints:
         )
 
 
-def _network(landscape: Landscape) -> _Network:
+def _network(landscape: Landscape) -> tuple[Array, Array]:
+    """For each river cell, a node (x, y, z and half the width) and the index of the next."""
     discharge = landscape.discharge.ravel()
     cells = np.flatnonzero(discharge >= RIVER_CORES)
     flow, own = discharge[cells], np.arange(len(cells))
@@ -101,13 +93,14 @@ def _network(landscape: Landscape) -> _Network:
     mouths = (downstream == own)[:, None]
     for _ in range(5):
         nodes = np.where(mouths, nodes, (nodes + nodes[upstream] + nodes[downstream]) / 3)
-    return _Network(nodes, downstream)
+    return nodes, downstream
 
 
 @kernel
 def _draw_channels(
     nodes: Array, downstream: Array, from_bank: Array, level: Array, width: Array
 ) -> None:
+    """Write the three grids of channels() from a _network()."""
     last = len(from_bank) - 1
     detail = last / (SIZE - 1)
     for node in range(len(nodes)):
@@ -117,12 +110,10 @@ def _draw_channels(
         per_length = 1.0 / (run * run + fall * fall + 1e-9)
         reach = (nodes[below, 3] + _BANK_CELLS + 0.75) * detail
         middle_x, middle_y = (x + 0.5 * run) * detail, (y + 0.5 * fall) * detail
-        for row in range(
-            int(clamp(middle_y - reach, 0, last)), int(clamp(middle_y + reach, 0, last)) + 1
-        ):
-            for column in range(
-                int(clamp(middle_x - reach, 0, last)), int(clamp(middle_x + reach, 0, last)) + 1
-            ):
+        top, bottom = clamp(middle_y - reach, 0, last), clamp(middle_y + reach, 0, last)
+        left, right = clamp(middle_x - reach, 0, last), clamp(middle_x + reach, 0, last)
+        for row in range(int(top), int(bottom) + 1):
+            for column in range(int(left), int(right) + 1):
                 east, south = column / detail - x, row / detail - y
                 along = clamp((east * run + south * fall) * per_length, 0.0, 1.0)
                 east, south = east - run * along, south - fall * along
