@@ -47,7 +47,7 @@ HOME_ASPECT = Aspect()
 class Relief:
     """Unlit land on a square grid of 255 x detail + 1 points, row = y.
 
-    A view hands out the same object until its land changes, so identity is the revision.
+    A view hands out the same object until its land changes, so caches compare by identity.
     """
 
     #: float32 z, of the water's surface where there is water.
@@ -132,7 +132,7 @@ class Chart(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Spotlight:
-    """Land to pick out, as float32 grids of cells from 0 to 1. Identity is the revision."""
+    """Land to pick out, as float32 grids of cells from 0 to 1. A change is a new object."""
 
     area: Array
     #: Traced in a pale tint of `colour`.

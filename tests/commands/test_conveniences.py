@@ -17,9 +17,8 @@ from isotop import pictures
 from isotop._base.errors import UsageError
 from isotop._commands.arguments import build_parser, parse
 from isotop._display.viewer.rig import Rig
-from isotop._display.viewpoint import chosen_camera
 from isotop.cli import main
-from isotop.render._camera import Camera
+from isotop.render._camera import Camera, chosen_camera
 from isotop.sources import DemoSource
 from isotop.views import create
 

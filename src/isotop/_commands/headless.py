@@ -123,7 +123,7 @@ def _produce(options: Options, session: Session, renderer: Renderer | None) -> N
         travel.go(options, session)
     if options.output and renderer:
         from isotop._display.export.still import save_picture
-        from isotop._display.viewpoint import chosen_camera
+        from isotop.render._camera import chosen_camera
 
         size, camera = (options.width, options.height), chosen_camera(options.camera)
         save_picture(session.scene, renderer, options.output, *size, not options.no_legend, camera)

@@ -52,8 +52,7 @@ def still_prepared_alongside(options: Options) -> Iterator[None]:
         way_preferences(SIZE)  # first, as carving soon needs it
 
         from isotop._display.export.still import still_detail
-        from isotop._display.viewpoint import chosen_camera
-        from isotop.render._camera import Camera
+        from isotop.render._camera import Camera, chosen_camera
         from isotop.views._canyon.look.paint import textures
 
         camera = chosen_camera(options.camera) or Camera()

@@ -28,7 +28,7 @@ def go(options: Options, session: Session) -> None:
 
 def timelapse(options: Options, session: Session, renderer: "Renderer") -> None:
     from isotop._display.export.timelapse import DEFAULT_FPS, KeptLands, evenly_spaced, export
-    from isotop._display.viewpoint import chosen_camera
+    from isotop.render._camera import chosen_camera
 
     view, outline = session.saved_view, session.history.outline()
     assert view, "the arguments allow --timelapse only with a saved view"

@@ -25,7 +25,7 @@ def leads(
 
 
 def _lead(finding: PlotFinding) -> Lead:
-    """It leads to when there was most to see: for what grew or went, its last minute."""
+    """Its time is the middle of the finding, but the end of a growth, exit, kill or start."""
     wall = (finding.start + finding.end) / 2
     if finding.kind in (GROWTH, ENDED, OOM):
         wall = finding.end - 30

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,11 @@ class Camera:
     zoom: float = 1.0
     #: The point in the middle of the picture, in cells.
     target: Point = (SPAN / 2, SPAN / 2, 9.0)
+
+
+def chosen_camera(numbers: tuple[Any, ...]) -> Camera | None:
+    """The one that --camera asks for: a yaw, and then perhaps a pitch and a zoom."""
+    return Camera(*numbers) if numbers else None
 
 
 class Projection(NamedTuple):

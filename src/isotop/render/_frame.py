@@ -67,10 +67,10 @@ class Frame(NamedTuple):
     clock: float = 0.0
     #: Drawn last, in order.
     sprites: tuple[Sprite, ...] = ()
-    #: Nobody is steering, so it is worth sending at its best.
+    #: The camera is at rest, so a terminal may take longer to send it at full quality.
     fine: bool = False
     storms: tuple[Storm, ...] = ()
-    #: The land and sky in full detail, shown in place of the surface. Identity is the revision.
+    #: The land and sky in full detail, shown in place of the surface. A change is a new object.
     photo: Array | None = None
     drape: Drape | None = None
 

@@ -148,9 +148,8 @@ class GlRenderer:
         screen.viewport = screen.scissor = (0, 0, width, height)
         self._context.enable_only(moderngl.NOTHING)
         self._set(size=(width, height))
-        self._draw_image(
-            texture, (0, height, width, -height) if upside_down else (0, 0, width, height)
-        )
+        box = (0, height, width, -height) if upside_down else (0, 0, width, height)
+        self._draw_image(texture, box)
 
     def _draw_image(self, texture: Any, box: tuple[int, ...]) -> None:
         texture.use(_UNITS["image"])
@@ -179,9 +178,8 @@ class GlRenderer:
             self._images.pop(key)[1].release()
         for key, pixels in wanted.items():
             if key not in self._images:
-                texture = self._context.texture(
-                    pixels.shape[1::-1], 4, np.ascontiguousarray(pixels)
-                )
+                size = pixels.shape[1::-1]
+                texture = self._context.texture(size, 4, np.ascontiguousarray(pixels))
                 texture.filter = (moderngl.NEAREST, moderngl.NEAREST)
                 self._images[key] = pixels, texture
 
@@ -196,10 +194,8 @@ class GlRenderer:
             samples = min(context.max_samples, 8 if size[0] <= 2560 else 4)
             colour = context.renderbuffer(size, samples=samples)
             depth = context.depth_renderbuffer(size, samples=samples)
-            self._targets = (
-                context.framebuffer(colour, depth),
-                context.framebuffer(context.texture(size, 4)),
-            )
+            resolved = context.texture(size, 4)
+            self._targets = context.framebuffer(colour, depth), context.framebuffer(resolved)
         return self._targets
 
     def _release_targets(self) -> None:

@@ -117,13 +117,6 @@ _IMAGE = (
     void main() { colour = texture(image, place); }""",
 )
 
+_SOURCES = {"land": _LAND, "side": _SIDE, "stroke": _STROKE, "image": _IMAGE}
 #: Vertex and fragment source by name.
-SHADERS = {
-    name: (_COMMON + vertex, _COMMON + fragment)
-    for name, (vertex, fragment) in {
-        "land": _LAND,
-        "side": _SIDE,
-        "stroke": _STROKE,
-        "image": _IMAGE,
-    }.items()
-}
+SHADERS = {name: [_COMMON + part for part in parts] for name, parts in _SOURCES.items()}

@@ -10,10 +10,7 @@ if TYPE_CHECKING:
 
 __all__ = ["create", "names"]
 
-_REGISTRY = {
-    "canyon": "isotop.views.canyon:Canyon",
-    "river": "isotop.views.river:River",
-}
+_REGISTRY = {"canyon": "isotop.views.canyon:Canyon", "river": "isotop.views.river:River"}
 
 
 def names() -> tuple[str, ...]:

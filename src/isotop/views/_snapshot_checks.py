@@ -9,7 +9,7 @@ from typing import Any
 from isotop._base import checked
 from isotop.model import Kind, Plot, Process, Snapshot, _Nominal
 
-#: Stands for NaN or infinity. Like any reading below zero, it is doubted.
+#: Stands for NaN or infinity. Like any reading below zero, it is refused as implausible.
 _IMPOSSIBLE = -1
 _MOST_CORES = 1 << 20
 _USUAL_TYPES = (int, Plot, Kind, int, int, float, int, int, bool)

@@ -188,9 +188,8 @@ class Canyon:
         past, then = self.history.past, self.history.past_with_plots(self._terrain)
         if past and then:
             return labels.find(query, then.book, past.labels, 0, self.naming)
-        return labels.find(
-            query, self._book, self._labels, self._terrain.books.model_ms, self.naming
-        )
+        now_ms = self._terrain.books.model_ms
+        return labels.find(query, self._book, self._labels, now_ms, self.naming)
 
     def act(self, action: str) -> str | None:
         if action in ("hold", "release"):  # the picture is paused, and the land goes on unseen
@@ -201,7 +200,9 @@ class Canyon:
         self.history.consult(history, run)
 
     def keyframe(self, squeeze: bool) -> bytes:
-        named = labels.labels(self._terrain, self._book, self._mesas, (), DeferredNaming())
+        terrain, book, naming = self._terrain, self._book, DeferredNaming()
+        mesas = labels.raised(terrain, book, self._mesas, naming)
+        named = (*mesas, *labels.carved(terrain, book, (), naming))
         return keyframes.pack(landscape_of(self._terrain), named, squeeze)
 
     def travel(self, wall: float) -> float:
@@ -296,7 +297,7 @@ class Canyon:
         if second >= self._labelled_second + _LABEL_SECONDS:
             self._labelled_second = second
             terrain, book, naming = self._terrain, self._book, self.naming
-            # Gorges are dear to find, and stay where they are until the land is painted again.
+            # Gorges are slow to find, so their labels stay put until the land is painted again.
             if self._unsurveyed or not any(p.sunken for p in self._carved):
                 self._carved = labels.carved(terrain, book, self._carved, naming)
                 self._unsurveyed = False
@@ -311,15 +312,11 @@ class Canyon:
         if self.history.past:
             return mapping
         seconds = self._terrain.books.model_ms / 1000
+        running_rate = self.rate if self._tick_ms else 0.0
+        estimated = head_start.estimated_share(self._terrain)
         return (
             *legend.headline(self.rate, seconds, self._book),
             *mapping,
             *legend.factors(self._terrain.climate, self._mesas.scale),
-            *legend.caveats(
-                self.rate if self._tick_ms else 0.0,
-                seconds,
-                head_start.estimated_share(self._terrain),
-                self._tally,
-                self._book,
-            ),
+            *legend.caveats(running_rate, seconds, estimated, self._tally, self._book),
         )

@@ -144,9 +144,8 @@ class River:
             ys, xs = np.nonzero(layers == index)
             if len(xs):
                 nearest = np.hypot(xs - SPAN / 2, ys - SPAN / 2).argmin()
-                places.append(
-                    Place(layer.name, float(xs[nearest]), float(ys[nearest]), COLOURS[index])
-                )
+                x, y = float(xs[nearest]), float(ys[nearest])
+                places.append(Place(layer.name, x, y, COLOURS[index]))
         return [place for place in places if query.strip().casefold() in place.text]
 
     def act(self, action: str) -> str | None:

@@ -131,9 +131,8 @@ def _mp4(path: Path, animation: Animation) -> None:
             assert ffmpeg.stdin
             with contextlib.suppress(BrokenPipeError), ffmpeg.stdin as pipe:
                 pipe.writelines(frame.tobytes() for frame in animation.frames)
-                pipe.writelines(
-                    [animation.last_frame.tobytes()] * round(_HOLD_SECONDS * animation.fps)
-                )
+                held = round(_HOLD_SECONDS * animation.fps)
+                pipe.writelines([animation.last_frame.tobytes()] * held)
             ffmpeg.wait()
         finally:  # if interrupted, it must be gone before its file is removed
             ffmpeg.kill()

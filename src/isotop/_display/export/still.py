@@ -48,17 +48,8 @@ def still(
     overlay = Overlay(legend, legend if labels is None else labels)
     layout = Hud().layout(scene, surface.heights, camera, lettering.metrics(width, height), overlay)
     words = sprites(layout, lettering)
-    frame = Frame(
-        surface,
-        camera,
-        width,
-        height,
-        scene.trails,
-        scene.clock,
-        words,
-        storms=scene.storms,
-        photo=photo,
-    )
+    frame = Frame(surface, camera, width, height, scene.trails, scene.clock, words)
+    frame = frame._replace(storms=scene.storms, photo=photo)
     return Image.fromarray(renderer.pixels(frame)).convert("RGB")
 
 

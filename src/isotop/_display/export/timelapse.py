@@ -113,15 +113,11 @@ def export(
 
 
 def _between(old: Relief, new: Relief, share: float) -> Relief:
-    def mixed(before: Array, after: Array) -> Array:
-        return (before + (after - before.astype(np.float32)) * share).astype(before.dtype)
-
-    return dataclasses.replace(
-        old,
-        heights=mixed(old.heights, new.heights),
-        ground=mixed(old.ground, new.ground),
-        strata=mixed(old.strata, new.strata),
-    )
+    mixed = {}
+    for name in ("heights", "ground", "strata"):
+        before, after = getattr(old, name), getattr(new, name)
+        mixed[name] = (before + (after - before.astype(np.float32)) * share).astype(before.dtype)
+    return dataclasses.replace(old, **mixed)
 
 
 def _ages(walls: Sequence[float], gaps: Sequence[Gap]) -> list[float]:

@@ -63,27 +63,14 @@ def shapes_in_pixels(layout: Layout, cell: tuple[int, int]) -> Layout:
             return Box(x, y, width, height, mark.colour)
         return replace(mark, x=x, y=y, width=width, height=height)
 
-    leaders = tuple(
-        Leader(
-            x * across + across // 2,
-            y * down + down // 2,
-            end * down + (0 if end < y else down // 2 if end == y else down - 1),
-            colour,
-        )
-        for x, y, end, colour in layout.leaders
-    )
-    blocks = tuple(
-        Block(
-            x * across,
-            y * down,
-            width * across,
-            height * down,
-            tuple(scaled(mark) for mark in marks if isinstance(mark, Box | Graph)),
-            backing,
-        )
-        for x, y, width, height, marks, backing in layout.blocks
-    )
-    return Layout(leaders, blocks)
+    leaders, blocks = [], []
+    for x, y, end, colour in layout.leaders:
+        last = end * down + (0 if end < y else down // 2 if end == y else down - 1)
+        leaders.append(Leader(x * across + across // 2, y * down + down // 2, last, colour))
+    for x, y, width, height, marks, backing in layout.blocks:
+        shapes = tuple(scaled(mark) for mark in marks if isinstance(mark, Box | Graph))
+        blocks.append(Block(x * across, y * down, width * across, height * down, shapes, backing))
+    return Layout(tuple(leaders), tuple(blocks))
 
 
 def _area(block: Block, x: int, y: int, width: int, height: int) -> tuple[slice, slice]:
@@ -145,8 +132,6 @@ def _dots(series: Series, graph: Graph) -> Array:
         x, y = (np.interp(along, np.arange(len(values)), values) for values in (x, y))
     known = np.isfinite(x + y)
     dots = np.zeros((height, width), bool)
-    dots[
-        y[known].round().clip(0, height - 1).astype(int),
-        x[known].round().clip(0, width - 1).astype(int),
-    ] = True
+    rows, columns = y[known].round().clip(0, height - 1), x[known].round().clip(0, width - 1)
+    dots[rows.astype(int), columns.astype(int)] = True
     return np.maximum.accumulate(dots) if series.style == "area" else dots

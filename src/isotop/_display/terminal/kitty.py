@@ -85,11 +85,8 @@ class Kitty:
                 height, width = pixels.shape[:2]
                 keys = f"a=t,q=2,f=32,i={image},s={width},v={height}"
                 parts.append(_inline(keys, pixels.tobytes()))
-            image, spot, depth = (
-                self._held[id(pixels)][1],
-                _FIRST_SPRITE + order,
-                _DEPTH + 1 + order,
-            )
+            image = self._held[id(pixels)][1]
+            spot, depth = _FIRST_SPRITE + order, _DEPTH + 1 + order
             self._placed.append((image, spot))
             (column, right), (row, down) = divmod(max(x, 0), cell[0]), divmod(max(y, 0), cell[1])
             parts.append(f"\x1b[{row + 1};{column + 1}H".encode())

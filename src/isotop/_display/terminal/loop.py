@@ -7,7 +7,6 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from isotop._base import progress, signals
 from isotop._display.options import DisplayOptions
@@ -18,23 +17,21 @@ from isotop._display.terminal.link import ASK_CELL_SIZE, Link
 from isotop._display.terminal.tty import Tty
 from isotop._display.viewer.events import Event, Key
 from isotop._display.viewer.viewer import Viewer
-from isotop._display.viewpoint import chosen_camera
+from isotop._session import Session
+from isotop.render._camera import chosen_camera
 from isotop.render._choice import open_renderer
 from isotop.render._frame import Renderer
-
-if TYPE_CHECKING:
-    from isotop._session import Session
 
 _POLL_SECONDS = 0.1
 
 
-def run(session: "Session", options: DisplayOptions) -> None:
+def run(session: Session, options: DisplayOptions) -> None:
     with contextlib.closing(open_renderer(options.renderer)) as renderer, _stderr_held():
         _Terminal(session, renderer, options).run()
 
 
 class _Terminal:
-    def __init__(self, session: "Session", renderer: Renderer, options: DisplayOptions) -> None:
+    def __init__(self, session: Session, renderer: Renderer, options: DisplayOptions) -> None:
         self._stopping = session.stopping
         self._renderer = renderer
         self._tty = Tty()
@@ -50,9 +47,8 @@ class _Terminal:
         self._suspend_asked = self._continued = self._needs_redraw = False
 
     def run(self) -> None:
-        caught = signals.handled(
-            (signal.SIGTSTP, signal.SIGCONT, signal.SIGQUIT), self._note_signal
-        )
+        numbers = (signal.SIGTSTP, signal.SIGCONT, signal.SIGQUIT)
+        caught = signals.handled(numbers, self._note_signal)
         with caught, progress.diverted(self._note_progress), self._viewer:
             try:
                 while not self._viewer.done and not self._tty.hung_up:

@@ -106,12 +106,9 @@ class Tty:
         deadline = time.monotonic() + timeout
         try:
             while True:
-                readable, writable, _ = select.select(
-                    [_INPUT],
-                    [_OUTPUT] if self._unsent else [],
-                    [],
-                    max(0.0, deadline - time.monotonic()),
-                )
+                outputs = [_OUTPUT] if self._unsent else []
+                left = max(0.0, deadline - time.monotonic())
+                readable, writable, _ = select.select([_INPUT], outputs, [], left)
                 if writable:
                     self._write()
                 if readable:

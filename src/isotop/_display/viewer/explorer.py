@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from isotop._base.errors import Unreadable
 from isotop._display.viewer.dialogs import Dialog, DigestDialog, Help, Picker, Search, TopList
@@ -15,11 +15,9 @@ from isotop._display.viewer.timeline_state import TimelineState
 from isotop._names.naming import PLAIN
 from isotop._panels.leads import leads
 from isotop._scene import Card, Lead, Place, Spotlight
+from isotop._session import Session
 from isotop.render._hud.layout import PANEL, Overlay
 from isotop.render._picking import Hit, ground, pick
-
-if TYPE_CHECKING:
-    from isotop._session import Session
 
 _NOTICE_SECONDS = 4.0
 TOUR_STOP_SECONDS = 8.0
@@ -47,7 +45,7 @@ class Explorer:
         thread: SessionThread,
         feed: Feed,
         rig: Rig,
-        session: "Session",
+        session: Session,
         legend: bool,
         clock: Callable[[], float],
     ) -> None:
@@ -385,13 +383,13 @@ class Explorer:
         self._tour = (following, self._clock() + TOUR_STOP_SECONDS)
 
 
-def _describe(hit: Hit, brief: bool, session: "Session") -> Card | None:
+def _describe(hit: Hit, brief: bool, session: Session) -> Card | None:
     try:
         return session.view.describe(hit.point, hit.on_side, brief)
     except Unreadable as error:
         return Card("unknown", (("why", str(error)),))
 
 
-def _now(session: "Session") -> float:
+def _now(session: Session) -> float:
     view = session.saved_view
     return view.cursor.wall if view and view.cursor else 0.0

@@ -2,19 +2,17 @@
 
 import math
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from isotop._display.viewer.pace import lower_priority
 from isotop._display.viewer.session_thread import SessionThread
 from isotop._numeric.arrays import Array
 from isotop._scene import Relief, Scene, Spotlight, Trails
+from isotop._session import Session
 from isotop.render._frame import Surface
 from isotop.render._shading import blend, shade
 from isotop.render._spotlight import spotlit
 from isotop.render._trails import dry_from
-
-if TYPE_CHECKING:
-    from isotop._session import Session
 
 #: The longest wait for a scene, however much CPU time scenes cost.
 _STALEST_SECONDS = 15.0
@@ -100,7 +98,7 @@ class Feed:
         asked = self._awaiting_asked = self._asked
         self.waiting, self._asked, self._requested, self._detail = True, False, now, detail
 
-        def build(session: "Session") -> _Delivery:
+        def build(session: Session) -> _Delivery:
             scene = session.scene(detail)
             if not self._lit or self._lit[0] is not scene.relief:
                 self._lit = scene.relief, self._shader.submit(shade, scene.relief)

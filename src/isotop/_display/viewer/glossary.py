@@ -2,48 +2,40 @@
 
 import re
 
-_MEANINGS = tuple(
-    (re.compile(pattern), meaning)
-    for pattern, meaning in (
-        (r"ages the canyon", "a faster rate is saved; rename that copy to undo it"),
-        (r"^x[\d.]+ \d", "model seconds a second, and the land's age in model time"),
-        (r"droplets = ", "all the rain so far, and the CPU time that it stands for"),
-        (r"^uplift = ", "a program's memory lifts a mesa at its own place, over hours"),
-        (r"^rain = ", "CPU time falls round that place, and cuts gorges"),
-        (r"^sediment = ", "fans take the colour of the kind of program that rained"),
-        (r"^lakes = ", "rain collects where the land cannot drain"),
-        (r"^strata decorative", "the bands in the rock mean nothing; y dates them"),
-        (r"^strata = ", "each band is a period, as thick as its CPU time; click one"),
-        (
-            r"^climate x",
-            "how hard a droplet cuts: less on a busy machine, so that it keeps its land",
-        ),
-        (r"^memory x", "how much a GiB lifts: scaled so that the mesas fit the block"),
-        (r"^land \d+% estimated", "a new canyon starts as if today's work had gone on for a day"),
-        (r"^land takes hours", "mesas and gorges take about 8 hours to form"),
-        (
-            r"of rain estimated",
-            "CPU time of processes too brief to be seen, given to likely owners",
-        ),
-        (r"unreadable process", "their CPU time and memory are missing from the land"),
-        (r"processes are hidden", "/proc does not list them, so they are missing from the land"),
-        (r"^last gap", "the last time that nothing was recorded, or the clock was set"),
-        (r"^backlog", "droplets that are owed, and about to fall"),
-        (r"^the land as it was", "the last land kept by the time shown; End returns"),
-        (r"^following", "that process records; this one takes over if it ends"),
-        (r"not saved|not filed", "isotop runs on and tries again; see isotop --status"),
-        (r"history cannot be read", "what needs history is left out, and tried again soon"),
-        (r"the saved canyon|damaged", "the file is set aside, and never overwritten"),
-        (r"^machine id", "machines that share this home would share a canyon"),
-        (r"million years", "how long the river has been cutting, in model time"),
-        (r"^m [\d.]+, n ", "the stream-power law: cutting = K x area^m x slope^n"),
-        (r"^discharge x", "a busier machine sends more water down the river"),
-        (r"^bands = ", "the stripes are the model's own hard and soft rock"),
-        (r"^uplift [\d.]", "the more memory is in use, the faster the plateau rises"),
-        (r"^x drops", "a waterfall then travels up the river"),
-    )
-)
+#: By a pattern that is found in the phrase.
+_MEANINGS = {
+    r"ages the canyon": "a faster rate is saved; rename that copy to undo it",
+    r"^x[\d.]+ \d": "model seconds a second, and the land's age in model time",
+    r"droplets = ": "all the rain so far, and the CPU time that it stands for",
+    r"^uplift = ": "a program's memory lifts a mesa at its own place, over hours",
+    r"^rain = ": "CPU time falls round that place, and cuts gorges",
+    r"^sediment = ": "fans take the colour of the kind of program that rained",
+    r"^lakes = ": "rain collects where the land cannot drain",
+    r"^strata decorative": "the bands in the rock mean nothing; y dates them",
+    r"^strata = ": "each band is a period, as thick as its CPU time; click one",
+    r"^climate x": "how hard a droplet cuts: less on a busy machine, so that it keeps its land",
+    r"^memory x": "how much a GiB lifts: scaled so that the mesas fit the block",
+    r"^land \d+% estimated": "a new canyon starts as if today's work had gone on for a day",
+    r"^land takes hours": "mesas and gorges take about 8 hours to form",
+    r"of rain estimated": "CPU time of processes too brief to be seen, given to likely owners",
+    r"unreadable process": "their CPU time and memory are missing from the land",
+    r"processes are hidden": "/proc does not list them, so they are missing from the land",
+    r"^last gap": "the last time that nothing was recorded, or the clock was set",
+    r"^backlog": "droplets that are owed, and about to fall",
+    r"^the land as it was": "the last land kept by the time shown; End returns",
+    r"^following": "that process records; this one takes over if it ends",
+    r"not saved|not filed": "isotop runs on and tries again; see isotop --status",
+    r"history cannot be read": "what needs history is left out, and tried again soon",
+    r"the saved canyon|damaged": "the file is set aside, and never overwritten",
+    r"^machine id": "machines that share this home would share a canyon",
+    r"million years": "how long the river has been cutting, in model time",
+    r"^m [\d.]+, n ": "the stream-power law: cutting = K x area^m x slope^n",
+    r"^discharge x": "a busier machine sends more water down the river",
+    r"^bands = ": "the stripes are the model's own hard and soft rock",
+    r"^uplift [\d.]": "the more memory is in use, the faster the plateau rises",
+    r"^x drops": "a waterfall then travels up the river",
+}
 
 
 def meaning_of(phrase: str) -> str:
-    return next((meaning for pattern, meaning in _MEANINGS if pattern.search(phrase)), "")
+    return next((text for pattern, text in _MEANINGS.items() if re.search(pattern, phrase)), "")

@@ -12,8 +12,8 @@ ATTENTION = 3.0
 #: CPU seconds that may be saved up, and owed.
 _MOST_SAVED = 0.02
 _MOST_OWED = 0.7
-#: A new scene costs far more than a frame. So that animation need not stop after one, overspending
-#: beyond _USUAL_DEBT is set aside, up to _MOST_LENT, and repaid from a share of the budget.
+#: A new scene costs far more than a frame. So that animation need not stop after one, CPU seconds
+#: owed beyond _USUAL_DEBT (at most _MOST_LENT) are repaid slowly, from _REPAYMENT of the budget.
 _USUAL_DEBT = 0.05
 _MOST_LENT = 0.8
 _REPAYMENT = 0.2

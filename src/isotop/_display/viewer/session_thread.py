@@ -6,21 +6,19 @@ from collections.abc import Callable
 from concurrent.futures import wait
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from isotop._base.abandoning import Abandoned
 from isotop._base.errors import Unreadable
 from isotop._display.viewer.pace import lower_priority
 from isotop._display.viewer.question import Answer, Question
+from isotop._session import Session
 
-if TYPE_CHECKING:
-    from isotop._session import Session
-
-_Request: TypeAlias = tuple[Callable[["Session"], Any], Callable[[Any], None]]
+_Request: TypeAlias = tuple[Callable[[Session], Any], Callable[[Any], None]]
 
 
 class SessionThread:
-    def __init__(self, session: "Session", notify: Callable[[str], None]) -> None:
+    def __init__(self, session: Session, notify: Callable[[str], None]) -> None:
         self._session, self._notify = session, notify
         self._began, self._stopped = 0.0, False
         self._requests: SimpleQueue[_Request | None] = SimpleQueue()
@@ -43,7 +41,7 @@ class SessionThread:
         if view := self._session.saved_view:
             view.consult(self._session.history)
 
-    def ask(self, work: Callable[["Session"], Answer], then: Callable[[Answer], None]) -> None:
+    def ask(self, work: Callable[[Session], Answer], then: Callable[[Answer], None]) -> None:
         """Do `work` there, in the order asked. `then` gets the result in a later deliver().
 
         If the work finds history unreadable, the user is told instead.

@@ -49,6 +49,7 @@ class StillWorker:
         #: If there is not, the last picture, fading as it goes out of date.
         self.drape: Drape | None = None
         self._latest: tuple[Subject, Photo] | None = None
+        #: When the latest photo last showed the land as it is.
         self._true_at = 0.0
 
     @property
@@ -72,9 +73,8 @@ class StillWorker:
             self._job, self._finished_at, self._step = None, now, 0
         if not self._job and subject != self._taken and now - self._framed_at >= _SETTLING_SECONDS:
             abandoned = threading.Event()
-            self._job = _Job(
-                subject, self._worker.submit(photograph, *subject, abandoned), abandoned
-            )
+            photo = self._worker.submit(photograph, *subject, abandoned)
+            self._job = _Job(subject, photo, abandoned)
         step = 1 + int((now - self._finished_at) / _DISSOLVE_SECONDS * _DISSOLVE_STEPS)
         if self._old is None or self._new is None or step >= _DISSOLVE_STEPS:
             self.photo, self._old = self._new, None

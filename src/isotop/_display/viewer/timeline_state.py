@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from isotop._base.errors import Failure, Unreadable
 from isotop._display.viewer.feed import Feed
@@ -15,9 +15,7 @@ from isotop._panels.listing import listing
 from isotop._panels.timeline import Timelines
 from isotop._record.usage import Usage
 from isotop._scene import Listing, Timeline
-
-if TYPE_CHECKING:
-    from isotop._session import Session
+from isotop._session import Session
 
 _REFRESH_SECONDS = 1.0
 #: Painting a land takes long, so it waits until a drag rests.
@@ -161,7 +159,7 @@ class TimelineState:
         self._question = None
 
 
-def _times(wall: float | None, session: "Session") -> _Times | None:
+def _times(wall: float | None, session: Session) -> _Times | None:
     """After going to `wall`, if it is given. None before the first sample."""
     view = session.saved_view
     if view is None or view.cursor is None:
@@ -172,7 +170,7 @@ def _times(wall: float | None, session: "Session") -> _Times | None:
     return _Times(view.cursor.wall, view.viewed_time, recent)
 
 
-def _travel(wall: float, session: "Session") -> str:
+def _travel(wall: float, session: Session) -> str:
     view = session.saved_view
     try:
         if view and wall == math.inf:

@@ -14,7 +14,7 @@ import contextlib
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from isotop._base.errors import Failure
 from isotop._display.export.still import save_screenshot, screenshot_size, still, still_detail
@@ -28,14 +28,12 @@ from isotop._display.viewer.session_thread import SessionThread
 from isotop._display.viewer.still_worker import StillWorker, Subject
 from isotop._numeric import compiling
 from isotop._scene import Scene, Storm
+from isotop._session import Session
 from isotop.render._camera import Camera, projection
 from isotop.render._frame import Frame, Renderer
 from isotop.render._hud.layout import Along, Hud, Overlay, framing
 from isotop.render._hud.marks import Layout, Metrics
 from isotop.render._shading import detail_for
-
-if TYPE_CHECKING:
-    from isotop._session import Session
 
 DEFAULT_FPS = 30.0
 _IDLE_POLL = 0.1
@@ -56,7 +54,7 @@ class Viewer:
 
     def __init__(
         self,
-        session: "Session",
+        session: Session,
         renderer: Renderer,
         metrics: Metrics,
         fps: float | None = None,

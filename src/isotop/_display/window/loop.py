@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from isotop._base import progress
 from isotop._display.options import DisplayOptions
 from isotop._display.viewer.viewer import Shot, Viewer
-from isotop._display.viewpoint import chosen_camera
 from isotop._display.window.desktop import X11, on_forced_exit
 from isotop._display.window.pane import Pane
 from isotop._display.window.patches import Patches
+from isotop.render._camera import chosen_camera
 from isotop.render._choice import is_hardware
 from isotop.render._cpu import CpuRenderer
 from isotop.render._frame import Sprite

@@ -105,16 +105,10 @@ def _track(content: Timeline, area: Area, metrics: Metrics) -> list[Mark]:
         return Box(area.x + x, area.y + area.height - high, wide, high, colour)
 
     hair = max(1, metrics.em // 7)
-    return [
-        graph(load, *area),
-        *(tick(gap, hair, metrics.line, _GAP_COLOUR) for gap in content.gaps),
-        tick(
-            content.position,
-            max(1, metrics.em // 4),
-            area.height,
-            INK if hair < metrics.em else ACCENT,
-        ),
-    ]
+    gaps = [tick(gap, hair, metrics.line, _GAP_COLOUR) for gap in content.gaps]
+    colour = INK if hair < metrics.em else ACCENT
+    cursor = tick(content.position, max(1, metrics.em // 4), area.height, colour)
+    return [graph(load, *area), *gaps, cursor]
 
 
 def _axis(
@@ -149,7 +143,5 @@ def _ends(ends: tuple[str, str], area: Area, metrics: Metrics) -> list[Mark]:
             first = shorten(first, 2 * half - metrics.measure(last, "body"), metrics)
         else:
             first, last = (next(iter(wrap(end, half, metrics)), "") for end in ends)
-    return [
-        Text(x, y, first, MUTED),
-        Text(x + width - metrics.measure(last, "body"), y, last, MUTED),
-    ]
+    right = x + width - metrics.measure(last, "body")
+    return [Text(x, y, first, MUTED), Text(right, y, last, MUTED)]

@@ -60,9 +60,7 @@ def lettering_for(width: int, height: int, pixel_ratio: float = 1.0) -> Letterin
     return _lettering(round(max(min(in_proportion, height / 36, width / 54), legible, 6)))
 
 
-@lru_cache(maxsize=8)
-def _lettering(size: int) -> Lettering:
-    return Lettering(size)
+_lettering = lru_cache(maxsize=8)(Lettering)
 
 
 @lru_cache(maxsize=2048)

@@ -1,5 +1,7 @@
 """Charts: their ranges, and their pixels."""
 
+from typing import Any
+
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -38,9 +40,7 @@ def draw_graph(mark: Graph, hair: int) -> Image.Image:
     left, right, bottom, top = mark.limits
     inset = min(stroke * 1.5, width / 4, height / 4)
     origin = np.array([inset, height - inset])
-    stretch = np.array(
-        [(width - 2 * inset) / (right - left), (2 * inset - height) / (top - bottom)]
-    )
+    stretch = np.array([width - 2 * inset, 2 * inset - height]) / (right - left, top - bottom)
 
     canvas = Image.new("RGBA", (width, height))
     pen = ImageDraw.Draw(canvas)
@@ -55,11 +55,9 @@ def draw_graph(mark: Graph, hair: int) -> Image.Image:
         radius = 1.4
         if len(series.x) == 1:
             radius, marker = marker, max(2.0, marker - 1.8)
-        points = [
-            (x, y) for x, y in (origin + (_finite(series) - (left, bottom)) * stretch).tolist()
-        ]
+        points = list(map(tuple, (origin + (_finite(series) - (left, bottom)) * stretch).tolist()))
         layer = Image.new("RGBA", canvas.size)
-        _trace(ImageDraw.Draw(layer), series, points, stroke, radius * stroke, height)
+        _trace(layer, series, points, stroke, radius * stroke)
         canvas.alpha_composite(layer)
     return canvas.reduce(_OVERSAMPLING)
 
@@ -99,13 +97,9 @@ def _draw_bars(mark: Graph, hair: int) -> Image.Image:
 
 
 def _trace(
-    pen: ImageDraw.ImageDraw,
-    series: Series,
-    points: list[tuple[float, float]],
-    stroke: int,
-    radius: float,
-    floor: int,
+    layer: Image.Image, series: Series, points: list[Any], stroke: int, radius: float
 ) -> None:
+    pen, floor = ImageDraw.Draw(layer), layer.height
     if series.style == "dots" or len(points) < 2:
         for x, y in points:
             pen.ellipse((x - radius, y - radius, x + radius, y + radius), series.colour)

@@ -117,9 +117,8 @@ def top(content: Top, width: int, height: int, metrics: Metrics) -> Rows:
             x += widths[column]
             colour = ranked if column == listing.ranked_by else MUTED
             if x <= side + room:
-                marks.append(
-                    Text(x - metrics.measure(texts[column], "body"), y, texts[column], colour)
-                )
+                left = x - metrics.measure(texts[column], "body")
+                marks.append(Text(left, y, texts[column], colour))
 
     cells(listing.headings, ACCENT)
     y += line
@@ -136,10 +135,8 @@ def top(content: Top, width: int, height: int, metrics: Metrics) -> Rows:
         ]
         if room >= fixed + names:
             spark = Chart("", (bars(trend, place.colour),))
-            inset = line // 6
-            marks.append(
-                graph(spark, side + indent + names + em, y + inset, _TREND * em, line - 2 * inset)
-            )
+            x, inset = side + indent + names + em, line // 6
+            marks.append(graph(spark, x, y + inset, _TREND * em, line - 2 * inset))
         cells(texts, INK)
         places.append((index, y, line))
         y += line

@@ -1,5 +1,6 @@
 """A layout as sprites. They are cached by content, so a moving camera draws no text again."""
 
+import itertools
 from functools import lru_cache
 
 import numpy as np
@@ -71,12 +72,9 @@ def _disc(diameter: int) -> Image.Image:
 
 def _rounded(width: int, height: int, radius: int) -> Image.Image:
     mask, disc = Image.new("L", (width, height), 255), _disc(2 * radius)
-    for right in (0, 1):
-        for low in (0, 1):
-            corner = disc.crop(
-                (right * radius, low * radius, (right + 1) * radius, (low + 1) * radius)
-            )
-            mask.paste(corner, (right * (width - radius), low * (height - radius)))
+    for right, low in itertools.product((0, 1), repeat=2):
+        corner = disc.crop((right * radius, low * radius, (right + 1) * radius, (low + 1) * radius))
+        mask.paste(corner, (right * (width - radius), low * (height - radius)))
     return mask
 
 

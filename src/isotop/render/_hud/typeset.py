@@ -1,5 +1,6 @@
 """Fitting words and blocks into the room there is."""
 
+from bisect import bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -20,12 +21,8 @@ class Area(NamedTuple):
 
 
 def overlap(one: Area | Block, other: Area | Block) -> bool:
-    return (
-        one.x < other.x + other.width
-        and other.x < one.x + one.width
-        and one.y < other.y + other.height
-        and other.y < one.y + one.height
-    )
+    across = one.x < other.x + other.width and other.x < one.x + one.width
+    return across and one.y < other.y + other.height and other.y < one.y + one.height
 
 
 def clear_of(area: Area | Block, taken: Iterable[Area | Block]) -> bool:
@@ -71,12 +68,8 @@ def _fitting(text: str, room: int, metrics: Metrics, style: Style) -> int:
     """How many of the first characters fit."""
     if metrics.measure(text, style) <= room:
         return len(text)
-    low, high = 0, len(text)
-    while high - low > 1:
-        middle = (low + high) // 2
-        fits = metrics.measure(text[:middle], style) <= room
-        low, high = (middle, high) if fits else (low, middle)
-    return low
+    counts = range(1, len(text))
+    return bisect_right(counts, room, key=lambda count: metrics.measure(text[:count], style))
 
 
 def heading(

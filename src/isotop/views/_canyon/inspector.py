@@ -1,7 +1,7 @@
 """Answers to "what is that?"."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -49,9 +49,9 @@ class Inspector:
     mesas: Mesas
     charts: Callable[[Plot], tuple[Chart, ...]]
     naming: Naming
-    territories: Territories = field(default_factory=Territories)
+    territories: Territories
     #: In the past, each plot's load at the time shown.
-    cores_then: Mapping[Plot, float] | None = None
+    cores_then: Mapping[Plot, float] | None
 
     def describe(self, point: Point, brief: bool) -> Card | None:
         x, y = cell_at(point)
@@ -86,13 +86,8 @@ class Inspector:
         land = self.territories.of(holding, self.terrain, self.book, self.mesas)
         if brief:
             return Card(title, colour=colour, spotlight=land)
-        return Card(
-            title,
-            _plot_rows(holding, self.naming, self.cores_then),
-            colour,
-            self.charts(holding.plot),
-            land,
-        )
+        rows = _plot_rows(holding, self.naming, self.cores_then)
+        return Card(title, rows, colour, self.charts(holding.plot), land)
 
     def _waterwork(self, x: int, y: int, brief: bool) -> Card | None:
         terrain = self.terrain
@@ -117,9 +112,8 @@ class Inspector:
             return Card(form, tuple(rows))
         for rank, (holding, share) in enumerate(shares[:_MOST_SOURCES]):
             if share >= 0.02 or not rank:
-                rows.append(
-                    (" " if rank else "rain from", f"{share:.0%} {self.naming.label(holding.plot)}")
-                )
+                source = f"{share:.0%} {self.naming.label(holding.plot)}"
+                rows.append((" " if rank else "rain from", source))
         main, share = shares[0]
         if share <= 0.5:
             return Card(f"shared {form}", () if brief else tuple(rows))

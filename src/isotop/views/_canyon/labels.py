@@ -58,17 +58,6 @@ class _Spots(NamedTuple):
         return _Spots(self.x[clear], self.y[clear], self.scores[clear])
 
 
-def labels(
-    terrain: Terrain,
-    book: PlotBook,
-    mesas: Mesas,
-    earlier: Sequence[Place],
-    naming: Naming,
-) -> tuple[Place, ...]:
-    """A plot that has no such landform of its own gives its turn to the next."""
-    return (*raised(terrain, book, mesas, naming), *carved(terrain, book, earlier, naming))
-
-
 def raised(terrain: Terrain, book: PlotBook, mesas: Mesas, naming: Naming) -> list[Place]:
     """The three largest plots' mesas."""
     largest = heapq.nlargest(2 * _MESAS, book.live, key=lambda holding: holding.memory_bytes)
@@ -79,7 +68,7 @@ def raised(terrain: Terrain, book: PlotBook, mesas: Mesas, naming: Naming) -> li
 def carved(
     terrain: Terrain, book: PlotBook, earlier: Sequence[Place], naming: Naming
 ) -> list[Place]:
-    """The two rainiest plots' gorges and fans."""
+    """The two rainiest plots' gorges and fans. One that has none gives its turn to the next."""
     found: list[Place] = []
     now_ms, watershed = terrain.books.model_ms, Watershed(terrain, book)
     for rank, holding in enumerate(book.rainiest(_MOST_TRIED, now_ms)):

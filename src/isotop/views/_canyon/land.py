@@ -80,11 +80,8 @@ def _read_site(state: State, terrain: Terrain) -> None:
     try:
         headlands = [Headland(*_cell(x, y), count(r, SIZE)) for x, y, r in site["headlands"]]
         count(len(headlands), _MOST_HEADLANDS)
-        terrain.plan = Plan(
-            count(site["seed"], _LARGEST_SEED),
-            count(site["planned_facing"], FACINGS - 1),
-            tuple(headlands),
-        )
+        facing = count(site["planned_facing"], FACINGS - 1)
+        terrain.plan = Plan(count(site["seed"], _LARGEST_SEED), facing, tuple(headlands))
         terrain.facing = count(site["facing"], FACINGS - 1)
         terrain.rock_seed = count(site["rock_seed"], _LARGEST_SEED)
         terrain.survey = Survey(

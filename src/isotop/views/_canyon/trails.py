@@ -76,9 +76,8 @@ class RunningWater:
         self._watched_until = clock + _WATCHED_SECONDS
         if self._unseen:
             (fell, runoff, terrain), self._unseen = self._unseen, None
-            self._batches.append(
-                (fell, _sample(runoff, terrain, 2 * TRAILS_PER_SECOND, fell - 2.0, 3.2))
-            )
+            batch = _sample(runoff, terrain, 2 * TRAILS_PER_SECOND, fell - 2.0, 3.2)
+            self._batches.append((fell, batch))
         self._forget(clock)
         return [batch for _, batch in self._batches]
 

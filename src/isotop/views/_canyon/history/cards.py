@@ -79,11 +79,7 @@ def plot_charts(course: Sequence[PlotPeriod], end: float) -> tuple[Chart, ...]:
     # The first seconds of a minute say little about it.
     for period in [each for each in course if each.seconds >= _TELLING_SECONDS] or course:
         seconds = max(period.seconds, 1.0)
-        values = (
-            period.cpu_ns / 1e9 / seconds,
-            period.memory_bytes,
-            period.disk_bytes / seconds,
-        )
+        values = (period.cpu_ns / 1e9 / seconds, period.memory_bytes, period.disk_bytes / seconds)
         disk_known |= bool(period.disk_bytes)
         low = int((period.start - first) // step)
         within = peaks[:, low : max(math.ceil((period.end - first) / step), low + 1)]

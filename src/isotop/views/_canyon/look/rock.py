@@ -148,11 +148,8 @@ def decorative_strata(seed: int = 0) -> Array:
             tone = 1 + formation.contrast * (2 * next(dice) - 1) * np.array([1.0, 1.35, 1.5])
             rows = slice(np.searchsorted(z, foot), np.searchsorted(z, top, "right"))
             # Each bed is a ledge: a shadow under it and light on its lip.
-            ledge = (
-                1
-                - 0.20 * next(dice) * np.exp((foot - z[rows]) / 0.12)
-                + 0.07 * np.exp((z[rows] - top) / 0.15)
-            )
+            shadow = 0.20 * next(dice) * np.exp((foot - z[rows]) / 0.12)
+            ledge = 1 - shadow + 0.07 * np.exp((z[rows] - top) / 0.15)
             table[rows] = np.outer(ledge, formation.rock * tone)
             foot = top
     laminae = np.interp(z, np.linspace(BOTTOM, TOP, 520), uniform(92, 520) ** 3)
