@@ -10,7 +10,7 @@ from machines import EPOCH, Machine, assert_same_state, cpu_ns, plot_at, watch
 
 from isotop._record.usage import OTHERS, Gap, State
 from isotop.model import Kind, Plot
-from isotop.views._canyon.state import read_facts, totals_after
+from isotop.views._canyon.state import read_facts, totals
 from isotop.views.canyon import Canyon
 
 DATABASE, BUILD = plot_at(70, 90, "postgres"), Plot("/user.slice", "cc1\udcff\x1b")
@@ -95,10 +95,10 @@ def test_looking_at_the_land_does_not_change_it(machine):
 def test_a_dump_is_a_copy_and_its_totals_need_no_numba(machine, tmp_path):
     canyon = started(machine, rate=600)
     watch([canyon], machine, 1, LOAD)
-    state, totals = canyon.dump(), canyon.totals()
+    state, before = canyon.dump(), canyon.totals()
     height = state.arrays["height"].copy()
     watch([canyon], machine, 1, LOAD)
-    assert totals_after(*read_facts(through_json(state).facts), ()) == totals
+    assert totals(*read_facts(through_json(state).facts)) == before
     np.testing.assert_array_equal(state.arrays["height"], height)
     probe = "import sys, isotop.views._canyon.state; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", probe]).returncode == 0
