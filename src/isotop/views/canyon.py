@@ -226,7 +226,7 @@ class Canyon:
         return State(facts | land.facts, land.arrays)
 
     def load(self, state: State | None) -> None:
-        before = self._book.holdings
+        before = self._book.entries
         if state is None:
             self._adopt(Terrain(self.seed), Tally(), PlotBook())
         else:
@@ -235,8 +235,8 @@ class Canyon:
             if not terrain.survey.weights():
                 head_start.recall(terrain, book)
             self._adopt(terrain, tally, book)
-        for plot in before.keys() & self._book.holdings.keys():
-            self._book.holdings[plot].run_ns = before[plot].run_ns
+        for plot in before.keys() & self._book.entries.keys():
+            self._book.entries[plot].run_ns = before[plot].run_ns
 
     def totals(self) -> Totals:
         return totals(self._terrain.books.model_ms, self._tally, self._book)

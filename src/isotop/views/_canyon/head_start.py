@@ -23,11 +23,11 @@ def survey(
     terrain: Terrain, book: PlotBook, rain: Mapping[Plot, PlotCpu], seconds: float, worth: float
 ) -> None:
     """Note rain, and the memory that is held for `seconds`, once the book has entered them."""
-    note, holdings = terrain.survey.note, book.holdings
-    for plot in rain.keys() & holdings.keys():
-        note(holdings[plot].account.cell, cpu_seconds=rain[plot].cpu_ns / 1e9 * worth)
-    for holding in book.live:
-        note(holding.account.cell, gib_seconds=holding.memory_bytes / GIB * seconds * worth)
+    note, entries = terrain.survey.note, book.entries
+    for plot in rain.keys() & entries.keys():
+        note(entries[plot].account.cell, cpu_seconds=rain[plot].cpu_ns / 1e9 * worth)
+    for entry in book.live:
+        note(entry.account.cell, gib_seconds=entry.memory_bytes / GIB * seconds * worth)
     terrain.survey.trim()
 
 
@@ -40,7 +40,7 @@ def recall(terrain: Terrain, book: PlotBook) -> None:
     """Survey land that was saved without a survey, from what its book remembers."""
     now_ms = terrain.books.model_ms
     rain = {
-        plot: PlotCpu(row.kind, int(row.recent_rain(now_ms))) for plot, row in book.holdings.items()
+        plot: PlotCpu(row.kind, int(row.recent_rain(now_ms))) for plot, row in book.entries.items()
     }
     survey(terrain, book, rain, min(now_ms / 1000, TAU_SECONDS), 1.0)
 

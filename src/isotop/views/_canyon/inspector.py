@@ -73,21 +73,21 @@ class Inspector:
 
     def _centred(self, point: Point) -> CanyonPlot | None:
         """Search lands exactly on a plot's centre, which answers even under another's mesa."""
-        there = (row for row in self.book.holdings.values() if row.account.cell == point[:2])
+        there = (row for row in self.book.entries.values() if row.account.cell == point[:2])
         return max(there, key=lambda row: (row.memory_bytes, row.account.cpu_ns), default=None)
 
-    def _title(self, holding: CanyonPlot) -> str:
-        if stands(holding, self.terrain, self.mesas):
-            return mesa_name(holding, self.naming)
-        return self.naming.label(holding.plot)
+    def _title(self, entry: CanyonPlot) -> str:
+        if stands(entry, self.terrain, self.mesas):
+            return mesa_name(entry, self.naming)
+        return self.naming.label(entry.plot)
 
-    def _plot(self, holding: CanyonPlot, title: str, brief: bool) -> Card:
-        colour = KIND_COLOURS[holding.kind]
-        land = self.territories.of(holding, self.terrain, self.book, self.mesas)
+    def _plot(self, entry: CanyonPlot, title: str, brief: bool) -> Card:
+        colour = KIND_COLOURS[entry.kind]
+        land = self.territories.of(entry, self.terrain, self.book, self.mesas)
         if brief:
             return Card(title, colour=colour, spotlight=land)
-        rows = _plot_rows(holding, self.naming, self.cores_then)
-        return Card(title, rows, colour, self.charts(holding.plot), land)
+        rows = _plot_rows(entry, self.naming, self.cores_then)
+        return Card(title, rows, colour, self.charts(entry.plot), land)
 
     def _waterwork(self, x: int, y: int, brief: bool) -> Card | None:
         terrain = self.terrain
@@ -110,9 +110,9 @@ class Inspector:
 
         if not shares:
             return Card(form, tuple(rows))
-        for rank, (holding, share) in enumerate(shares[:_MOST_SOURCES]):
+        for rank, (entry, share) in enumerate(shares[:_MOST_SOURCES]):
             if share >= 0.02 or not rank:
-                source = f"{share:.0%} {self.naming.label(holding.plot)}"
+                source = f"{share:.0%} {self.naming.label(entry.plot)}"
                 rows.append((" " if rank else "rain from", source))
         main, share = shares[0]
         if share <= 0.5:
@@ -122,25 +122,25 @@ class Inspector:
 
 
 def _plot_rows(
-    holding: CanyonPlot, naming: Naming, cores_then: Mapping[Plot, float] | None
+    entry: CanyonPlot, naming: Naming, cores_then: Mapping[Plot, float] | None
 ) -> tuple[tuple[str, str], ...]:
-    in_all = cpu_seconds(holding.account.cpu_ns)
-    if holding.estimated_ns:
-        in_all += f" ({cpu_seconds(holding.estimated_ns)} estimated)"
-    shown = naming.shown(holding.plot)
-    where = [("cgroup", printable(shown.cgroup or "/"))] if shown == holding.plot else []
-    who = (("name", printable(shown.name)), *where, ("kind", str(holding.kind)))
+    in_all = cpu_seconds(entry.account.cpu_ns)
+    if entry.estimated_ns:
+        in_all += f" ({cpu_seconds(entry.estimated_ns)} estimated)"
+    shown = naming.shown(entry.plot)
+    where = [("cgroup", printable(shown.cgroup or "/"))] if shown == entry.plot else []
+    who = (("name", printable(shown.name)), *where, ("kind", str(entry.kind)))
     if cores_then is not None:
         return (
             *who,
-            ("memory then", size(holding.memory_bytes) if holding.members else "not running"),
-            ("CPU then", f"{cores_then.get(holding.plot, 0):.2f} cores"),
+            ("memory then", size(entry.memory_bytes) if entry.members else "not running"),
+            ("CPU then", f"{cores_then.get(entry.plot, 0):.2f} cores"),
             ("8 h before", in_all),
         )
     return (
         *who,
-        ("processes", f"{holding.members:,}" if holding.members else "none now"),
-        ("memory", size(holding.memory_bytes)),
-        ("rain this run", cpu_seconds(holding.run_ns)),
+        ("processes", f"{entry.members:,}" if entry.members else "none now"),
+        ("memory", size(entry.memory_bytes)),
+        ("rain this run", cpu_seconds(entry.run_ns)),
         ("rain in all", in_all),
     )

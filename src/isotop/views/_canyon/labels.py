@@ -60,9 +60,9 @@ class _Spots(NamedTuple):
 
 def raised(terrain: Terrain, book: PlotBook, mesas: Mesas, naming: Naming) -> list[Place]:
     """The three largest plots' mesas."""
-    largest = heapq.nlargest(2 * _MESAS, book.live, key=lambda holding: holding.memory_bytes)
-    standing = [holding for holding in largest if stands(holding, terrain, mesas)]
-    return [_place(holding, mesa_name(holding, naming)) for holding in standing[:_MESAS]]
+    largest = heapq.nlargest(2 * _MESAS, book.live, key=lambda entry: entry.memory_bytes)
+    standing = [entry for entry in largest if stands(entry, terrain, mesas)]
+    return [_place(entry, mesa_name(entry, naming)) for entry in standing[:_MESAS]]
 
 
 def carved(
@@ -71,13 +71,13 @@ def carved(
     """The two rainiest plots' gorges and fans. One that has none gives its turn to the next."""
     found: list[Place] = []
     now_ms, watershed = terrain.books.model_ms, Watershed(terrain, book)
-    for rank, holding in enumerate(book.rainiest(_MOST_TRIED, now_ms)):
+    for rank, entry in enumerate(book.rainiest(_MOST_TRIED, now_ms)):
         if sum(place.sunken for place in found) == _GORGES:
             break
-        name, amount = naming.label(holding.plot), cores(mean_cores(holding, terrain, book))
-        marks = _water_marks(holding, name, amount, terrain, watershed, found, earlier)
-        if rank < _GORGES and not marks and now_ms - holding.rained_ms < _RAINING_MS:
-            marks = [_place(holding, f"{name} rain")]
+        name, amount = naming.label(entry.plot), cores(mean_cores(entry, terrain, book))
+        marks = _water_marks(entry, name, amount, terrain, watershed, found, earlier)
+        if rank < _GORGES and not marks and now_ms - entry.rained_ms < _RAINING_MS:
+            marks = [_place(entry, f"{name} rain")]
         found += marks if rank < _GORGES else [place for place in marks if place.sunken]
     return found
 
@@ -86,8 +86,8 @@ def with_storms(
     landmarks: Sequence[Place], stormy: Mapping[Plot, float], book: PlotBook, naming: Naming
 ) -> tuple[Place, ...]:
     """The plots that are busy right now come first, and need no label for their rain."""
-    busy = [(book.holdings[plot], load) for plot, load in stormy.items() if plot in book.holdings]
-    raining = {f"{naming.label(holding.plot)} rain" for holding, _ in busy}
+    busy = [(book.entries[plot], load) for plot, load in stormy.items() if plot in book.entries]
+    raining = {f"{naming.label(entry.plot)} rain" for entry, _ in busy}
     return (
         *(_place(row, f"{naming.label(row.plot)} storm {cores(load)}") for row, load in busy),
         *(place for place in landmarks if place.text not in raining),
@@ -99,17 +99,17 @@ def cores(load: float) -> str:
     return f"{load:,.{decimals}f} cores" if load >= 0.0005 else "<0.001 cores"
 
 
-def stands(holding: CanyonPlot, terrain: Terrain, mesas: Mesas) -> bool:
+def stands(entry: CanyonPlot, terrain: Terrain, mesas: Mesas) -> bool:
     """Whether the plot's own mesa or butte can be seen by now."""
-    x, y = holding.account.cell
+    x, y = entry.account.cell
     plain = max(PLAIN_LIFT, _RISEN * mesas.target()[y, x])
     risen = terrain.lift[y, x] >= plain and cut(terrain, (y, x)) < terrain.lift[y, x]
-    return bool(risen) and mesas.owner(x, y) is holding
+    return bool(risen) and mesas.owner(x, y) is entry
 
 
-def mesa_name(holding: CanyonPlot, naming: Naming) -> str:
-    form = "mesa" if holding.memory_bytes >= 2 * GIB else "butte"
-    return f"{naming.label(holding.plot)} {form} {size(holding.memory_bytes)}"
+def mesa_name(entry: CanyonPlot, naming: Naming) -> str:
+    form = "mesa" if entry.memory_bytes >= 2 * GIB else "butte"
+    return f"{naming.label(entry.plot)} {form} {size(entry.memory_bytes)}"
 
 
 def cut(terrain: Terrain, where: tuple[int, int] | tuple[Array, Array]) -> Array:
@@ -125,22 +125,22 @@ def find(
     if not words:
         return []
     phrase, ranked = " ".join(words), []
-    for holding in book.holdings.values():
-        label = naming.label(holding.plot).casefold()
+    for entry in book.entries.values():
+        label = naming.label(entry.plot).casefold()
         cgroup, name = (
-            printable(part).casefold() if part else "" for part in naming.shown(holding.plot)
+            printable(part).casefold() if part else "" for part in naming.shown(entry.plot)
         )
-        everything = f"{label} {name} {cgroup} {holding.kind}"
+        everything = f"{label} {name} {cgroup} {entry.kind}"
         if all(word in everything for word in words):
             closeness = max(
                 (text == phrase) + text.startswith(phrase) + (phrase in text)
                 for text in (label, name)
             )
             # A GiB of memory makes about as much of a landmark as ten minutes of CPU time.
-            presence = holding.memory_bytes / GIB + holding.recent_rain(now_ms) / 600e9
-            ranked.append((closeness, presence, holding))
+            presence = entry.memory_bytes / GIB + entry.recent_rain(now_ms) / 600e9
+            ranked.append((closeness, presence, entry))
     best = heapq.nlargest(_MOST_FOUND, ranked, key=lambda match: match[:2])
-    plots = [_place(holding, _found_name(holding, naming)) for _, _, holding in best]
+    plots = [_place(entry, _found_name(entry, naming)) for _, _, entry in best]
     taken = {(place.x, place.y) for place in plots}
     return plots + [
         place
@@ -149,18 +149,18 @@ def find(
     ]
 
 
-def _found_name(holding: CanyonPlot, naming: Naming) -> str:
-    state = size(holding.memory_bytes) if holding.members else "(gone)"
-    return f"{naming.label(holding.plot)} {state}"
+def _found_name(entry: CanyonPlot, naming: Naming) -> str:
+    state = size(entry.memory_bytes) if entry.members else "(gone)"
+    return f"{naming.label(entry.plot)} {state}"
 
 
-def _place(holding: CanyonPlot, text: str, cell: tuple[int, int] | None = None) -> Place:
-    x, y = cell or holding.account.cell
-    return Place(text, float(x), float(y), KIND_COLOURS[holding.kind])
+def _place(entry: CanyonPlot, text: str, cell: tuple[int, int] | None = None) -> Place:
+    x, y = cell or entry.account.cell
+    return Place(text, float(x), float(y), KIND_COLOURS[entry.kind])
 
 
 def _water_marks(
-    holding: CanyonPlot,
+    entry: CanyonPlot,
     name: str,
     amount: str,
     terrain: Terrain,
@@ -169,19 +169,19 @@ def _water_marks(
     earlier: Sequence[Place],
 ) -> list[Place]:
     """Both are sought along the plot's streams, and only where its rain is the largest share."""
-    plot_x, plot_y = holding.account.cell
-    y, x = np.divmod(downstream(terrain.receivers, holding.account.cell), SIZE)
+    plot_x, plot_y = entry.account.cell
+    y, x = np.divmod(downstream(terrain.receivers, entry.account.cell), SIZE)
     near = np.hypot(x - plot_x, y - plot_y) <= _GORGE_REACH
     marks: list[Place] = []
     for form, ending, spots, shares_at in (
         ("gorge", f" {amount}", _gorge_spots(terrain, x[near], y[near]), watershed.through),
-        ("fan", "", _fan_spots(terrain, holding.kind, x[::8], y[::8]), watershed.of_fan),
+        ("fan", "", _fan_spots(terrain, entry.kind, x[::8], y[::8]), watershed.of_fan),
     ):
         text = f"{name} {form}"
         before = next((place for place in earlier if place.text.startswith(text)), None)
         for cell in islice(_best_cells(spots, [*taken, *marks], before), _TRIES):
-            if any(main is holding for main, _ in shares_at(*cell)[:1]):
-                marks.append(_place(holding, text + ending, cell)._replace(sunken=form == "gorge"))
+            if any(main is entry for main, _ in shares_at(*cell)[:1]):
+                marks.append(_place(entry, text + ending, cell)._replace(sunken=form == "gorge"))
                 break
     return marks
 

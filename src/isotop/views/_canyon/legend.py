@@ -43,8 +43,8 @@ def caveats(
         phrases.append(f"land {estimated_land:.0%} estimated")
     elif model_seconds < _YOUNG_SECONDS and 0 < rate < 30:
         phrases.append("land takes hours: leave it running, or see --record")
-    estimated = sum(holding.estimated_ns for holding in book.holdings.values())
-    whole = sum(holding.account.cpu_ns for holding in book.holdings.values())
+    estimated = sum(entry.estimated_ns for entry in book.entries.values())
+    whole = sum(entry.account.cpu_ns for entry in book.entries.values())
     if estimated and estimated >= 0.005 * whole:
         phrases.append(f"{estimated / whole:.0%} of rain estimated")
     if tally.unreadable == 1:

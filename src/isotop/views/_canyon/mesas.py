@@ -36,43 +36,43 @@ class Mesas:
     def owner(self, x: int, y: int) -> CanyonPlot | None:
         """The live plot whose footprint dominates a cell."""
         index = self._uplift.owner[y, x]
-        return self._holdings[index] if index >= 0 else None
+        return self._entries[index] if index >= 0 else None
 
-    def footprint(self, holding: CanyonPlot) -> Array:
+    def footprint(self, entry: CanyonPlot) -> Array:
         """The cells that a plot's memory dominates."""
-        if holding not in self._holdings:
+        if entry not in self._entries:
             return np.zeros(self._terrain.base.shape, bool)
-        return self._uplift.owner == self._holdings.index(holding)
+        return self._uplift.owner == self._entries.index(entry)
 
     def former_owner(self, x: int, y: int, lift: float, now_ms: int) -> CanyonPlot | None:
         """The plot that raised a cell by `lift`, if today's memory cannot account for it."""
         if lift < 2 * self._uplift.lift[y, x] + PLAIN_LIFT:
             return None
         shrunk = [
-            holding
-            for holding in self._book.holdings.values()
-            if holding.former_memory(now_ms) > max(holding.memory_bytes, GIB / 64)
+            entry
+            for entry in self._book.entries.values()
+            if entry.former_memory(now_ms) > max(entry.memory_bytes, GIB / 64)
         ]
-        gib = np.array([holding.former_bytes / GIB for holding in shrunk])
+        gib = np.array([entry.former_bytes / GIB for entry in shrunk])
         index = self._raise(shrunk, gib).owner[y, x]
         return shrunk[index] if index >= 0 else None
 
     @cached_property
-    def _holdings(self) -> list[CanyonPlot]:
+    def _entries(self) -> list[CanyonPlot]:
         """In an order that does not depend on how the processes were listed or loaded."""
-        holdings = (holding for holding in self._book.live if holding.memory_bytes)
-        return sorted(holdings, key=lambda holding: holding.account.seed)
+        entries = (entry for entry in self._book.live if entry.memory_bytes)
+        return sorted(entries, key=lambda entry: entry.account.seed)
 
     @cached_property
     def _gib(self) -> Array:
-        return np.array([holding.memory_bytes / GIB for holding in self._holdings])
+        return np.array([entry.memory_bytes / GIB for entry in self._entries])
 
     @property
     def _uplift(self) -> tectonics.Uplift:
         if self._raised is None or self._raised[0] is not self._terrain.base:
-            self._raised = self._terrain.base, self._raise(self._holdings, self._gib)
+            self._raised = self._terrain.base, self._raise(self._entries, self._gib)
         return self._raised[1]
 
-    def _raise(self, holdings: Sequence[CanyonPlot], gib: Array) -> tectonics.Uplift:
-        cells = np.array([holding.account.cell for holding in holdings], np.int64).reshape(-1, 2)
+    def _raise(self, entries: Sequence[CanyonPlot], gib: Array) -> tectonics.Uplift:
+        cells = np.array([entry.account.cell for entry in entries], np.int64).reshape(-1, 2)
         return tectonics.uplift(self._terrain.base, cells, gib * self.scale)

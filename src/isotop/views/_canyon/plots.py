@@ -54,86 +54,85 @@ class CanyonPlot:
 
 
 class PlotBook:
-    def __init__(self, holdings: Iterable[CanyonPlot] = ()) -> None:
+    def __init__(self, entries: Iterable[CanyonPlot] = ()) -> None:
         self.ledger = Ledger()
-        self.holdings = {holding.plot: holding for holding in holdings}
+        self.entries = {entry.plot: entry for entry in entries}
         #: The plots that have live processes.
-        self.live = [holding for holding in self.holdings.values() if holding.members]
-        for holding in self.holdings.values():
-            self.ledger.credit(holding.account, 0)
+        self.live = [entry for entry in self.entries.values() if entry.members]
+        for entry in self.entries.values():
+            self.ledger.credit(entry.account, 0)
 
     @property
     def droplets(self) -> int:
-        return sum(holding.account.released for holding in self.holdings.values())
+        return sum(entry.account.released for entry in self.entries.values())
 
     def enter(self, usage: Usage, now_ms: int) -> None:
         for plot, (kind, cpu_ns, estimated_ns) in usage.cpu.items():
             if cpu_ns > 0:
-                holding = self._holding(plot, kind)
-                self.ledger.credit(holding.account, cpu_ns)
-                holding.estimated_ns += min(max(estimated_ns, 0), cpu_ns)
-                holding.recent_ns = holding.recent_rain(now_ms) + cpu_ns
-                holding.rained_ms = now_ms
+                entry = self._entry(plot, kind)
+                self.ledger.credit(entry.account, cpu_ns)
+                entry.estimated_ns += min(max(estimated_ns, 0), cpu_ns)
+                entry.recent_ns = entry.recent_rain(now_ms) + cpu_ns
+                entry.rained_ms = now_ms
 
         live = []
         for plot, (kind, memory_bytes, members) in usage.live_plots.items():
-            holding = self._holding(plot, kind)
-            if memory_bytes != holding.memory_bytes or members != holding.members:
-                holding.occupy(max(memory_bytes, 0), members, now_ms)
-            live.append(holding)
-        for holding in set(self.live).difference(live):
-            holding.occupy(0, 0, now_ms)
+            entry = self._entry(plot, kind)
+            if memory_bytes != entry.memory_bytes or members != entry.members:
+                entry.occupy(max(memory_bytes, 0), members, now_ms)
+            live.append(entry)
+        for entry in set(self.live).difference(live):
+            entry.occupy(0, 0, now_ms)
         self.live = live
-        if len(self.holdings) - len(live) > MOST_GONE + _FOLD_EVERY:
+        if len(self.entries) - len(live) > MOST_GONE + _FOLD_EVERY:
             self._fold()
 
     def credit_run(self, usage: Usage) -> None:
         """Count a sample that has been entered as this program's own, and not as catching up."""
-        for plot in usage.cpu.keys() & self.holdings.keys():
-            self.holdings[plot].run_ns += usage.cpu[plot].cpu_ns
+        for plot in usage.cpu.keys() & self.entries.keys():
+            self.entries[plot].run_ns += usage.cpu[plot].cpu_ns
 
     def inherit(self, other: "PlotBook", then_ms: int) -> None:
         """Start with the plots that shaped another book's land, and with none of its totals."""
-        for plot, theirs in other.holdings.items():
-            holding = self._holding(plot, theirs.kind)
-            holding.recent_ns = theirs.recent_rain(then_ms)
-            holding.memory_bytes, holding.members = theirs.memory_bytes, theirs.members
-        self.live = [holding for holding in self.holdings.values() if holding.members]
+        for plot, theirs in other.entries.items():
+            entry = self._entry(plot, theirs.kind)
+            entry.recent_ns = theirs.recent_rain(then_ms)
+            entry.memory_bytes, entry.members = theirs.memory_bytes, theirs.members
+        self.live = [entry for entry in self.entries.values() if entry.members]
 
     def rainiest(self, count: int, now_ms: int) -> list[CanyonPlot]:
-        rained = (holding for holding in self.holdings.values() if holding.recent_ns)
-        return heapq.nlargest(count, rained, key=lambda holding: holding.recent_rain(now_ms))
+        rained = (entry for entry in self.entries.values() if entry.recent_ns)
+        return heapq.nlargest(count, rained, key=lambda entry: entry.recent_rain(now_ms))
 
     def totals(self) -> tuple[PlotTotal, ...]:
         """Busiest first."""
         rows = (
             PlotTotal(row.plot, row.kind, row.account.cpu_ns, row.estimated_ns, row.memory_bytes)
-            for row in self.holdings.values()
+            for row in self.entries.values()
         )
         return tuple(sorted(rows, key=lambda row: (-row.cpu_ns, -row.memory_bytes, row.plot)))
 
-    def _holding(self, plot: Plot, kind: Kind) -> CanyonPlot:
-        holding = self.holdings.get(plot)
-        if holding is None:
-            holding = self.holdings[plot] = CanyonPlot(plot, Account(plot.seed, plot.cell, kind))
-        holding.account.kind = kind
-        return holding
+    def _entry(self, plot: Plot, kind: Kind) -> CanyonPlot:
+        entry = self.entries.get(plot)
+        if entry is None:
+            entry = self.entries[plot] = CanyonPlot(plot, Account(plot.seed, plot.cell, kind))
+        entry.account.kind = kind
+        return entry
 
     def _fold(self) -> None:
         """Keep the busiest and the latest of the plots that are gone, and add up the rest."""
         gone = [
-            holding
-            for holding in self.holdings.values()
-            if not (holding.members or holding.account.backlog)
-            and holding.plot != OTHERS[holding.kind]
+            entry
+            for entry in self.entries.values()
+            if not (entry.members or entry.account.backlog) and entry.plot != OTHERS[entry.kind]
         ]
-        gone.sort(key=lambda holding: -holding.account.cpu_ns)
+        gone.sort(key=lambda entry: -entry.account.cpu_ns)
         lesser = sorted(gone[MOST_GONE // 2 :], key=lambda row: -max(row.rained_ms, row.shrank_ms))
-        for holding in lesser[MOST_GONE // 2 :]:
-            del self.holdings[holding.plot]
-            others = self._holding(OTHERS[holding.kind], holding.kind)
-            others.estimated_ns += holding.estimated_ns
-            others.run_ns += holding.run_ns
-            others.account.released += holding.account.released
-            others.account.cpu_ns += holding.account.released * QUANTUM_NS
-            self.ledger.credit(others.account, holding.account.cpu_ns % QUANTUM_NS)
+        for entry in lesser[MOST_GONE // 2 :]:
+            del self.entries[entry.plot]
+            others = self._entry(OTHERS[entry.kind], entry.kind)
+            others.estimated_ns += entry.estimated_ns
+            others.run_ns += entry.run_ns
+            others.account.released += entry.account.released
+            others.account.cpu_ns += entry.account.released * QUANTUM_NS
+            self.ledger.credit(others.account, entry.account.cpu_ns % QUANTUM_NS)

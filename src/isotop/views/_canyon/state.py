@@ -63,7 +63,7 @@ def write_facts(model_ms: int, tally: Tally, book: PlotBook) -> dict[str, Any]:
         "memory_total": tally.memory_total,
         "last": list(tally.last) if tally.last else None,
         "gaps": [list(gap) for gap in tally.gaps],
-        "plots": [_write_holding(holding) for holding in book.holdings.values()],
+        "plots": [_write_entry(entry) for entry in book.entries.values()],
     }
 
 
@@ -80,10 +80,10 @@ def read_facts(facts: dict[str, Any]) -> tuple[int, Tally, PlotBook]:
             None if facts["last"] is None else validate.moment(facts["last"]),
             [_read_gap(*gap) for gap in facts["gaps"][-MOST_GAPS:]],
         )
-        book = PlotBook(_read_holding(row, model_ms) for row in facts["plots"])
+        book = PlotBook(_read_entry(row, model_ms) for row in facts["plots"])
     except (LookupError, TypeError) as error:
         raise ValueError("its books are incomplete") from error
-    if len(book.holdings) != len(facts["plots"]):
+    if len(book.entries) != len(facts["plots"]):
         raise ValueError("it lists a plot twice")
     count(book.droplets + book.ledger.backlog, _MOST_DROPLETS)
     return model_ms, tally, book
@@ -95,24 +95,24 @@ def _read_gap(start: object, end: object, reason: object) -> Gap:
     return Gap(validate.wall(start), validate.wall(end), validate.text(reason))
 
 
-def _write_holding(holding: CanyonPlot) -> list[object]:
-    account = holding.account
+def _write_entry(entry: CanyonPlot) -> list[object]:
+    account = entry.account
     return [
-        *holding.plot,
+        *entry.plot,
         int(account.kind),
         account.cpu_ns,
         account.released,
-        holding.estimated_ns,
-        holding.memory_bytes,
-        holding.members,
-        holding.rained_ms,
-        holding.recent_ns,
-        holding.shrank_ms,
-        holding.former_bytes,
+        entry.estimated_ns,
+        entry.memory_bytes,
+        entry.members,
+        entry.rained_ms,
+        entry.recent_ns,
+        entry.shrank_ms,
+        entry.former_bytes,
     ]
 
 
-def _read_holding(row: list[object], model_ms: int) -> CanyonPlot:
+def _read_entry(row: list[object], model_ms: int) -> CanyonPlot:
     cgroup, name, kind, cpu_ns, released, estimated_ns, memory_bytes, members = row[:8]
     plot = validate.plot(cgroup, name)
     account = Account(plot.seed, plot.cell, validate.kind(kind), count(cpu_ns), count(released))

@@ -29,25 +29,25 @@ _LEAST_PLOT_CELLS = 7.0
 _MOST_KNOWN = 4
 
 
-def territory(holding: CanyonPlot, terrain: Terrain, book: PlotBook, mesas: Mesas) -> Spotlight:
-    x, y = holding.account.cell
+def territory(entry: CanyonPlot, terrain: Terrain, book: PlotBook, mesas: Mesas) -> Spotlight:
+    x, y = entry.account.cell
     rows, columns = np.ogrid[:SIZE, :SIZE]
     distance = np.hypot(columns - x, rows - y)
-    area = mesas.footprint(holding) | (distance < _LEAST_PLOT_CELLS)
+    area = mesas.footprint(entry) | (distance < _LEAST_PLOT_CELLS)
     line = np.zeros((SIZE, SIZE), np.float32)
-    if mean_cores(holding, terrain, book) >= _LEAST_CORES:
+    if mean_cores(entry, terrain, book) >= _LEAST_CORES:
         on_floor = terrain.base < _FLOOR_HEIGHT
         lake = on_floor & (terrain.water > LEAST_LAKE_DEPTH)
         flow = flow_from(terrain.receivers, (x, y), ends=lake)
         river = (flow >= _RIVER_SHARE) & ~lake
         cut = terrain.base + terrain.lift - terrain.height > _PLAIN_CUT
-        sediment = terrain.loose * terrain.mix[..., holding.kind] > FAN_DEPTH / 2
+        sediment = terrain.loose * terrain.mix[..., entry.kind] > FAN_DEPTH / 2
         area |= (distance < _RAIN_CELLS) | widened(widened(river))
         area |= _draining_to(river, terrain.receivers) & cut
         near = blur(river & on_floor, _FAN_CELLS * 2 / 3) > _NEAR_A_RIVER
         area |= _spread(river & on_floor, sediment & on_floor & near & ~lake)
         line = (river * (0.75 + 0.75 * ramp(_RIVER_SHARE, 0.6, flow))).astype(np.float32)
-    return Spotlight(np.clip(blur(area, 2), 0, 1), line, KIND_COLOURS[holding.kind])
+    return Spotlight(np.clip(blur(area, 2), 0, 1), line, KIND_COLOURS[entry.kind])
 
 
 def _draining_to(river: Array, receivers: Array) -> Array:
@@ -70,9 +70,9 @@ class Territories:
     def __init__(self) -> None:
         self._known: dict[Plot, Spotlight] = {}
 
-    def of(self, holding: CanyonPlot, terrain: Terrain, book: PlotBook, mesas: Mesas) -> Spotlight:
-        known = self._known.pop(holding.plot, None) or territory(holding, terrain, book, mesas)
-        self._known = dict([*self._known.items(), (holding.plot, known)][-_MOST_KNOWN:])
+    def of(self, entry: CanyonPlot, terrain: Terrain, book: PlotBook, mesas: Mesas) -> Spotlight:
+        known = self._known.pop(entry.plot, None) or territory(entry, terrain, book, mesas)
+        self._known = dict([*self._known.items(), (entry.plot, known)][-_MOST_KNOWN:])
         return known
 
     def forget(self) -> None:

@@ -21,12 +21,12 @@ _MOST_SOURCES = 96
 _FAN_REACH = 24
 
 
-def mean_cores(holding: CanyonPlot, terrain: Terrain, book: PlotBook) -> float:
+def mean_cores(entry: CanyonPlot, terrain: Terrain, book: PlotBook) -> float:
     """A plot's load over the hours that the land remembers."""
     books = terrain.books
-    whole = sum(other.recent_rain(books.model_ms) for other in book.holdings.values())
+    whole = sum(other.recent_rain(books.model_ms) for other in book.entries.values())
     load = books.recent_rain / max(books.recent_seconds, STEP_SECONDS)
-    return load * holding.recent_rain(books.model_ms) / max(whole, 1.0)
+    return load * entry.recent_rain(books.model_ms) / max(whole, 1.0)
 
 
 def downstream(receivers: Array, cell: tuple[int, int]) -> Array:
@@ -75,8 +75,8 @@ class Watershed:
         mix = self._terrain.mix[y, x]
         passing = self.through(x, y, _FAN_REACH)
         by_kind = np.zeros(KINDS)
-        for holding, share in passing:
-            by_kind[holding.account.kind] += share
+        for entry, share in passing:
+            by_kind[entry.account.kind] += share
         weights = (mix / np.maximum(by_kind, 1e-12)).tolist()
         shares = [(row, share * weights[row.account.kind]) for row, share in passing]
         return sorted(shares, key=lambda pair: -pair[1])
@@ -85,22 +85,22 @@ class Watershed:
         return self._shares(_joined_to(self._terrain.water > 0, x, y))
 
     def _shares(self, mouth: Array) -> Shares:
-        holdings, rain, across, down = self._clouds
+        entries, rain, across, down = self._clouds
         area = upstream(self._terrain.receivers, mouth)
         rows, columns = _extent(area), _extent(area.T)
         by_column = np.einsum("py,yx->px", down[:, rows], area[rows, columns].astype(np.float32))
         caught = rain * (by_column * across[:, columns]).sum(axis=1)
         shares = caught / max(caught.sum(), 1.0)
-        return [(holdings[row], shares.item(row)) for row in np.argsort(-shares) if shares[row] > 0]
+        return [(entries[row], shares.item(row)) for row in np.argsort(-shares) if shares[row] > 0]
 
     @cached_property
     def _clouds(self) -> tuple[list[CanyonPlot], Array, Array, Array]:
         """The rainiest plots, their rain, and how it is spread along x and along y."""
         now_ms = self._terrain.books.model_ms
-        holdings = self._book.rainiest(_MOST_SOURCES, now_ms)
-        x, y = np.array([holding.account.cell for holding in holdings], np.intp).reshape(-1, 2).T
-        rain = np.array([holding.recent_rain(now_ms) for holding in holdings])
-        return holdings, rain, _spread()[x], _spread()[y]
+        entries = self._book.rainiest(_MOST_SOURCES, now_ms)
+        x, y = np.array([entry.account.cell for entry in entries], np.intp).reshape(-1, 2).T
+        rain = np.array([entry.recent_rain(now_ms) for entry in entries])
+        return entries, rain, _spread()[x], _spread()[y]
 
 
 def widened(mask: Array) -> Array:
