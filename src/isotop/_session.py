@@ -51,6 +51,8 @@ class Session:
         self.stopping = stopping or threading.Event()
         #: The Unix time since which the user has not looked, if that is a while.
         self.away_since: float | None = None
+        #: Phrases that begin the legend, for a history from elsewhere.
+        self.origin: tuple[str, ...] = ()
         self.recorder, self.land_store = recorder, land_store
         self.history = HistoryReader(recorder.chronicle if recorder else None)
         #: The samples of the last few seconds.
@@ -61,11 +63,9 @@ class Session:
         self._saved = {key: view for key, view in views.items() if isinstance(view, SavedView)}
         self._unseen = set(views) - set(self._saved)
         self._head_start = head_start
-        self._sample_ms = sample_ms
-        self._next_sample_ms = sample_ms
+        self._sample_ms = self._next_sample_ms = sample_ms
         self._next_tick_ms = TICK_MS
-        self._now_ms = 0
-        self._skipped_ms = 0
+        self._now_ms = self._skipped_ms = 0
         for view in self._saved.values():
             view.consult(self.history)
 
@@ -98,8 +98,9 @@ class Session:
 
     def scene(self, detail: int = 4) -> Scene:
         scene = self.view.scene(detail)
-        if self.name in self._saved and (notes := self.notes()):
-            return dataclasses.replace(scene, legend=scene.legend + notes)
+        notes = self.notes() if self.name in self._saved else ()
+        if self.origin or notes:
+            return dataclasses.replace(scene, legend=self.origin + scene.legend + notes)
         return scene
 
     def record(self, snapshot: Snapshot) -> None:
@@ -108,6 +109,11 @@ class Session:
             view.record(usage)
         if self.land_store:
             self.land_store.after_sample(usage)
+
+    def give_to_unsaved_views(self, usage: Usage) -> None:
+        for name, view in self._views.items():
+            if name not in self._saved:
+                view.record(usage)
 
     def replay(self, snapshots: Sequence[Snapshot]) -> None:
         """Record what went before the start, in long strides."""
@@ -131,8 +137,10 @@ class Session:
         self._work(until_ms)
         return (min(self._next_sample_ms, self._next_tick_ms) + self._skipped_ms) / 1000
 
-    def run_for(self, seconds: float, after_sample: Callable[[], None] | None = None) -> None:
-        """Run in real time, waking once a sample, and end on a sample."""
+    def run_for(
+        self, seconds: float | None, after_sample: Callable[[], None] | None = None
+    ) -> None:
+        """Run in real time, for good if `seconds` is None, and end on a sample."""
         for elapsed, _ in sample_times(self._sample_ms / 1000, seconds, self.stopping):
             self.advance(elapsed)
             if after_sample:
@@ -186,9 +194,7 @@ class Session:
         recent.append(usage)
         while sum(each.seconds for each in recent) - recent[0].seconds >= _RECENT_SECONDS:
             recent.popleft()
-        for name, view in self._views.items():
-            if name not in self._saved:
-                view.record(usage)
+        self.give_to_unsaved_views(usage)
         return usage
 
     def _sample(self) -> None:

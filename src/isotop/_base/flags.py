@@ -22,11 +22,13 @@ class Flag(NamedTuple):
     choices: tuple[str, ...] | None = None
     #: A value, or a function of the other options.
     default: object = None
-    #: It is refused without one of these flags, unless `unless(options)`.
-    needs: tuple[str, ...] = ()
+    #: It is refused without one of these flags, parted by spaces, unless `unless(options)`.
+    needs: str = ""
     unless: Callable[[Any], object] | None = None
     #: It is refused with any of these flags, or of these kinds of output.
-    excludes: tuple[str, ...] = ()
+    excludes: str = ""
+    #: It is refused unless the canyon is among the views, or is the first of them.
+    canyon: Literal["listed", "first"] | None = None
     #: If the flag is given, this gets the finished options, and may raise UsageError.
     check: Callable[[Any], None] | None = None
     #: It asks for output in place of a display: made from a view, or from the history alone.

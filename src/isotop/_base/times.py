@@ -183,9 +183,9 @@ def _ago(text: str) -> float | None:
 
 def _without_zone(words: list[str]) -> tuple[list[str], timezone | None]:
     """A zone comes last, or before the year as `date` prints it."""
-    for place in range(max(len(words) - 2, 1), len(words)):
-        if zone := calendar_words.zone(words[place]):
-            return words[:place] + words[place + 1 :], zone
+    for index in range(max(len(words) - 2, 1), len(words)):
+        if zone := calendar_words.zone(words[index]):
+            return words[:index] + words[index + 1 :], zone
     return words, None
 
 

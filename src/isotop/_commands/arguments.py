@@ -4,17 +4,16 @@ import argparse
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from isotop import __version__
 from isotop._base import progress
 from isotop._base.errors import UsageError
 from isotop._base.flags import Flag, spelled
 from isotop._base.text import printable
+from isotop._commands import settings
 from isotop._commands.options import FLAGS, Options, flags_of
-
-if TYPE_CHECKING:
-    from isotop._commands.settings import Settings
+from isotop._commands.playlist import SAVED_VIEW
 
 _EXAMPLES = """examples:
   isotop                              watch this machine's canyon (? lists the controls)
@@ -48,8 +47,7 @@ def parse(argv: Sequence[str] | None = None) -> Options:
         if callable(flag.default) and getattr(options, name) is None:
             setattr(options, name, flag.default(options))
     for name in typed.given(*FLAGS):
-        if check := FLAGS[name].check:
-            check(options)
+        _check(name, options)
     return options
 
 
@@ -101,9 +99,7 @@ def _with_signed_values(argv: Sequence[str]) -> list[str]:
     return words
 
 
-def _settings(parser: argparse.ArgumentParser, args: Options) -> "Settings":
-    from isotop._commands import settings
-
+def _settings(parser: argparse.ArgumentParser, args: Options) -> settings.Settings:
     def convert(key: str, text: str) -> object:
         try:
             return getattr(parser.parse_args([f"--{key}={text}"]), key.replace("-", "_"))
@@ -132,12 +128,23 @@ def _unknown_argument(text: str, args: Options) -> str:
     return f"unknown argument {text!r}" + (f"; did you mean {close[0]}?" if close else "")
 
 
+def _check(name: str, options: Options) -> None:
+    flag, cure = FLAGS[name], f"use --view {SAVED_VIEW}"
+    if flag.canyon == "listed" and SAVED_VIEW not in options.views:
+        raise UsageError(f"{spelled(name)} needs the {SAVED_VIEW}; add it to --views")
+    if flag.canyon == "first" and options.view != SAVED_VIEW:
+        raise UsageError(f"the {options.view} keeps no history for {spelled(name)}; {cure}")
+    if flag.check:
+        flag.check(options)
+
+
 def _check_combinations(typed: Options) -> None:
     given = {name: FLAGS[name] for name in typed.given(*FLAGS)}
     for name, flag in given.items():
-        if flag.needs and not typed.given(*flag.needs) and not (flag.unless and flag.unless(typed)):
-            partners = " or ".join(map(spelled, flag.needs))
+        needs = flag.needs.split()
+        if needs and not typed.given(*needs) and not (flag.unless and flag.unless(typed)):
+            partners = " or ".join(map(spelled, needs))
             raise UsageError(f"{spelled(name)} does nothing alone; add {partners}")
     for name, flag in given.items():
-        if rivals := typed.given(*flag.excludes):
+        if rivals := typed.given(*flag.excludes.split()):
             raise UsageError(f"{spelled(name)} and {spelled(rivals[0])} do not combine; drop one")

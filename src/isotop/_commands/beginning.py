@@ -1,6 +1,8 @@
 """How a run joins this machine's record: the lock, a reset, a backfill and the first sample."""
 
 import contextlib
+import itertools
+import math
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -73,22 +75,17 @@ def is_new(recorder: Recorder) -> bool:
 
 
 def _note_backfill(recorder: Recorder, samples: Iterable[Usage]) -> None:
-    """Hours that were recorded before a reset must not be counted again, but in the new ledger."""
-    recorded_until = recorder.last.wall if recorder.role == Role.WRITER and recorder.last else None
-    repeated: list[Usage] = []
-    for usage in samples:
-        if recorded_until is not None and usage.start.wall < recorded_until:
-            repeated.append(usage)
-            continue
-        _note_estimate(recorder, repeated)
-        recorder.note(usage)
-    _note_estimate(recorder, repeated)
+    """Hours already recorded before a reset get no second period, only an estimate."""
+    recorded = recorder.last.wall if recorder.role == Role.WRITER and recorder.last else -math.inf
+    for is_repeated, stretch in itertools.groupby(samples, lambda it: it.start.wall < recorded):
+        if is_repeated:
+            _note_estimate(recorder, list(stretch))
+        else:
+            for usage in stretch:
+                recorder.note(usage)
 
 
 def _note_estimate(recorder: Recorder, samples: list[Usage]) -> None:
-    """Empties the list."""
-    if not samples:
-        return
     cpu: dict[Plot, PlotCpu] = {}
     for usage in samples:
         for plot, (kind, cpu_ns, _) in usage.cpu.items():
@@ -96,7 +93,6 @@ def _note_estimate(recorder: Recorder, samples: list[Usage]) -> None:
             cpu[plot] = PlotCpu(kind, total, total)
     seconds = sum(usage.seconds for usage in samples)
     recorder.note_estimate(samples[-1].end.wall, Estimate(seconds, cpu, samples[-1].live_plots))
-    samples.clear()
 
 
 def _put_aside(land: Path) -> Path:

@@ -15,7 +15,7 @@ from isotop._base.errors import Failure, UsageError
 from isotop._base.flags import a_path, flag, whole
 from isotop._base.signals import stop_on_signals
 from isotop._commands import moments, opening, report
-from isotop._commands.playlist import SAVED_VIEW, needs_canyon_first
+from isotop._commands.playlist import SAVED_VIEW
 from isotop._display.export import output
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class Flags:
         "FILE",
         a_path,
         output="of_view",
-        check=needs_canyon_first("--timelapse"),
+        canyon="first",
     )
     check: bool = flag("measure the view's science; exit 1 if a check fails", output="of_view")
     benchmark: int | None = flag(

@@ -9,13 +9,12 @@ from isotop._base import times
 from isotop._base.errors import UsageError
 from isotop._base.flags import flag
 from isotop._base.units import DEMO_RATE
-from isotop._commands.playlist import needs_canyon_first
 
 if TYPE_CHECKING:
     from isotop._commands.options import Options
 
 
-_USES = ("report", "digest", "timelapse", "export")
+_USES = "report digest timelapse export"
 
 
 def _asks_a_server(options: Options) -> bool:
@@ -33,9 +32,7 @@ class Flags:
         signed=True,
     )
     until: str | None = flag("its end", "T", str, needs=_USES, unless=_asks_a_server, signed=True)
-    at: str | None = flag(
-        "show the land as it was", "T", str, check=needs_canyon_first("--at"), signed=True
-    )
+    at: str | None = flag("show the land as it was", "T", str, canyon="first", signed=True)
 
     @property
     def has_span(self) -> bool:

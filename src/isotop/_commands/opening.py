@@ -13,7 +13,6 @@ from isotop._base.errors import Failure, UsageError
 from isotop._base.flags import a_path, flag, some_text
 from isotop._base.text import printable
 from isotop._commands import moments
-from isotop._commands.playlist import needs_canyon
 from isotop._display.export import output
 
 if TYPE_CHECKING:
@@ -35,31 +34,23 @@ class Flags:
         "look at an isotop directory or export, atop or pidstat logs, -, or a Prometheus URL",
         "SOURCE",
         _source,
-        excludes=(
-            "demo",
-            "record",
-            "status",
-            "install_service",
-            "uninstall_service",
-            "procfs",
-            "canyon_reset",
-            "canyon_backfill",
-        ),
+        excludes="demo record status install_service uninstall_service procfs "
+        "canyon_reset canyon_backfill",
         extra={"nargs": "+", "action": "extend"},
     )
     instance: str | None = flag(
         "one machine of those in Prometheus (default all), or in the logs",
         "NAME",
         some_text,
-        needs=("open",),
+        needs="open",
     )
     export: Path | None = flag(
         "write the history, or a span of it, as one file; - for stdout",
         "FILE",
         a_path,
         output="of_history",
-        excludes=("report", "digest", "check", "benchmark"),
-        check=needs_canyon("--export"),
+        excludes="report digest check benchmark",
+        canyon="listed",
     )
 
 

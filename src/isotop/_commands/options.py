@@ -17,11 +17,11 @@ from isotop._commands import (
     status,
 )
 from isotop._display.options import DisplayOptions
+from isotop._names.naming import Naming
 from isotop.views._river.flags import RiverFlags
 
 if TYPE_CHECKING:
     from isotop._exchange.opened import Opened
-    from isotop._names.naming import Naming
 
 
 class _General:
@@ -50,7 +50,7 @@ class Options(
 
     #: These come only from the settings file.
     script_names: bool
-    naming: "Naming"
+    naming: Naming
     #: What --open names, once it has been read.
     opened: "Opened | None" = None
 

@@ -1,7 +1,6 @@
 """Which views a run has, the canyon's own flags, and --list-views."""
 
 from argparse import ArgumentTypeError
-from collections.abc import Callable
 
 from isotop._base.errors import UsageError
 from isotop._base.flags import flag, number
@@ -10,23 +9,6 @@ from isotop.views import names
 
 #: The one view that has a history, and is saved.
 SAVED_VIEW = "canyon"
-
-
-def needs_canyon(asker: str) -> Callable[["Flags"], None]:
-    def check(options: Flags) -> None:
-        if SAVED_VIEW not in options.views:
-            raise UsageError(f"{asker} needs the {SAVED_VIEW}; add it to --views")
-
-    return check
-
-
-def needs_canyon_first(asker: str) -> Callable[["Flags"], None]:
-    def check(options: Flags) -> None:
-        if options.view != SAVED_VIEW:
-            cure = f"use --view {SAVED_VIEW}"
-            raise UsageError(f"the {options.view} keeps no history for {asker}; {cure}")
-
-    return check
 
 
 def _view(text: str) -> str:
@@ -73,11 +55,11 @@ class CanyonFlags:
     )
     canyon_backfill: bool = flag(
         "on a new canyon, estimate this boot from running processes",
-        check=needs_canyon("--canyon-backfill"),
+        canyon="listed",
         passed_to_service=True,
     )
     canyon_reset: bool = flag(
-        "start fresh, keeping the old canyon as a dated copy", check=needs_canyon("--canyon-reset")
+        "start fresh, keeping the old canyon as a dated copy", canyon="listed"
     )
 
 

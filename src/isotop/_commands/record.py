@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import math
 import threading
 import time
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from isotop._base import progress
 from isotop._base.errors import Failure
 from isotop._base.flags import flag
 from isotop._base.signals import stop_on_signals
-from isotop._commands.playlist import SAVED_VIEW, needs_canyon
+from isotop._commands.playlist import SAVED_VIEW
 
 if TYPE_CHECKING:
     from isotop import sources
@@ -30,11 +29,11 @@ class Flags:
     HEADING = "recording"
     record: bool = flag(
         "record with no display",
-        excludes=("of_view", "of_history", "install_service", "uninstall_service", "at"),
-        check=needs_canyon("--record"),
+        excludes="of_view of_history install_service uninstall_service at",
+        canyon="listed",
     )
     wait: bool = flag(
-        "with --record: if another isotop is recording, take over when it ends", needs=("record",)
+        "with --record: if another isotop is recording, take over when it ends", needs="record"
     )
 
 
@@ -45,16 +44,15 @@ def run(options: Options) -> None:
     if under_sudo():
         raise Failure("nothing is saved under sudo, so there is nothing to record; run it without")
     stopping = threading.Event()
-    duration = math.inf if options.duration is None else options.duration
     source = sources.live(
         options.procfs, script_names=options.script_names, sampler=options.sampler
     )
     with stop_on_signals(stopping), contextlib.closing(source):
         recorder = _open(options)
         if options.canyon_rate in (None, 1):
-            _record(options, source, recorder, duration, stopping)
+            _record(options, source, recorder, stopping)
         else:
-            _record_and_carve(options, recorder, duration, stopping)
+            _record_and_carve(options, recorder, stopping)
 
 
 def _open(options: Options) -> Recorder:
@@ -70,11 +68,7 @@ def _open(options: Options) -> Recorder:
 
 
 def _record(
-    options: Options,
-    source: sources.Source,
-    recorder: Recorder,
-    duration: float,
-    stopping: threading.Event,
+    options: Options, source: sources.Source, recorder: Recorder, stopping: threading.Event
 ) -> None:
     from isotop._commands import beginning, carve
     from isotop._record import loop
@@ -89,16 +83,14 @@ def _record(
         recorder.tick(0.0)
         log.update()
         gc.freeze()
-        times = loop.sample_times(interval, duration, stopping)
+        times = loop.sample_times(interval, options.duration, stopping)
         for elapsed in loop.record(source.sample, meter, recorder, times):
             carver.tick(elapsed)
             log.update()
     log.update()
 
 
-def _record_and_carve(
-    options: Options, recorder: Recorder, duration: float, stopping: threading.Event
-) -> None:
+def _record_and_carve(options: Options, recorder: Recorder, stopping: threading.Event) -> None:
     """A land that runs faster than the clock cannot be carved from the record afterwards."""
     from isotop._commands.startup import open_session
 
@@ -107,7 +99,7 @@ def _record_and_carve(
     with contextlib.closing(session):
         log.update()
         gc.freeze()
-        session.run_for(duration, log.update)
+        session.run_for(options.duration, log.update)
     log.update()
 
 

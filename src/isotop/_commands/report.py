@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from isotop._base import progress, times
 from isotop._base.flags import flag, some_text, whole
 from isotop._commands import moments, opening
-from isotop._commands.playlist import needs_canyon
 
 if TYPE_CHECKING:
     from isotop._commands.options import Options
@@ -26,42 +25,40 @@ def _length(text: str) -> str:
 class Flags:
     HEADING = "reports"
     report: bool = flag(
-        "print CPU time, memory and disk traffic by plot",
-        output="of_history",
-        check=needs_canyon("--report"),
+        "print CPU time, memory and disk traffic by plot", output="of_history", canyon="listed"
     )
     digest: bool = flag(
         "say what was unusual (default: in the last 24 hours)",
         output="of_history",
-        excludes=("csv",),
-        check=needs_canyon("--digest"),
+        excludes="csv",
+        canyon="listed",
     )
     json: bool = flag(
         "print a report, a digest, the status, checks or a benchmark as JSON",
-        needs=("report", "digest", "check", "benchmark", "status"),
-        excludes=("csv",),
+        needs="report digest check benchmark status",
+        excludes="csv",
     )
-    csv: bool = flag("print a report as CSV", needs=("report",))
+    csv: bool = flag("print a report as CSV", needs="report")
     sort: str | None = flag(
-        "what to put first (default cpu)", choices=CHOICES["sort"], needs=("report",)
+        "what to put first (default cpu)", choices=CHOICES["sort"], needs="report"
     )
     top: int | None = flag(
         "only the first N rows of each period, or sentences",
         "N",
         whole(1, 1_000_000),
-        needs=("report", "digest"),
+        needs="report digest",
     )
     match: str | None = flag(
         "only plots with this in their label, name or cgroup",
         "TEXT",
         some_text,
-        needs=("report", "digest"),
+        needs="report digest",
     )
     by: str | None = flag(
-        "add plots up by application or by kind", choices=CHOICES["by"], needs=("report",)
+        "add plots up by application or by kind", choices=CHOICES["by"], needs="report"
     )
     every: str | None = flag(
-        "a row for each plot and period, as in 10min, 1h or 1d", "T", _length, needs=("report",)
+        "a row for each plot and period, as in 10min, 1h or 1d", "T", _length, needs="report"
     )
 
 

@@ -60,7 +60,7 @@ class DemoFlags:
     HEADING = "demo"
     demo: bool = flag(
         "a made-up machine; nothing is saved",
-        excludes=("procfs", "record", "install_service", "uninstall_service"),
+        excludes="procfs record install_service uninstall_service",
         ignores_settings=True,
     )
     time: float = flag(
@@ -70,8 +70,8 @@ class DemoFlags:
         default=_default_time,
     )
     processes: int | None = flag(
-        "how many processes it has (default 192)", "N", whole(*DEMO_PROCESSES), needs=("demo",)
+        "how many processes it has (default 192)", "N", whole(*DEMO_PROCESSES), needs="demo"
     )
     demo_cores: float | None = flag(
-        "its mean CPU load (default 0.45)", "X", number(*DEMO_CORES), needs=("demo",)
+        "its mean CPU load (default 0.45)", "X", number(*DEMO_CORES), needs="demo"
     )

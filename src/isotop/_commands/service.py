@@ -16,14 +16,13 @@ import isotop
 from isotop._base import files, places
 from isotop._base.errors import Failure, cause_of
 from isotop._base.flags import flag, spelled
-from isotop._commands.playlist import needs_canyon
 
 if TYPE_CHECKING:
     from isotop._commands.options import Options
     from isotop._record.lock import Lock
 
 
-NOT_WITH_A_SERVICE = ("of_view", "of_history", "canyon_reset", "at")
+NOT_WITH_A_SERVICE = "of_view of_history canyon_reset at"
 _TIMEOUT_SECONDS = 120
 _BOOTSTRAP_RETRIES = 10
 _START_SECONDS = 15.0
@@ -33,8 +32,8 @@ class Flags:
     HEADING = "recording"
     install_service: bool = flag(
         "record in the background from every login",
-        excludes=(*NOT_WITH_A_SERVICE, "uninstall_service", "duration"),
-        check=needs_canyon("--install-service"),
+        excludes=f"{NOT_WITH_A_SERVICE} uninstall_service duration",
+        canyon="listed",
     )
     uninstall_service: bool = flag(
         "stop that, and keep the canyon", excludes=NOT_WITH_A_SERVICE, ignores_settings=True

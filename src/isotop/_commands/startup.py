@@ -7,14 +7,14 @@ from typing import Any
 from isotop import sources, views
 from isotop._base import progress, times
 from isotop._commands import beginning, carve, moments
-from isotop._commands.opened_session import OpenedSession
 from isotop._commands.options import Options
 from isotop._commands.playlist import SAVED_VIEW
+from isotop._exchange.opened import Opened
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder, Role
 from isotop._session import TICK_MS, Session
 from isotop._storage.land_store import LandStore
-from isotop.views._protocol import SavedView, View
+from isotop.views._protocol import SavedView
 
 
 def open_session(
@@ -28,9 +28,7 @@ def open_session(
     if options.demo:
         return _open_demo(options, names)
     if options.opened:
-        shown, keeps_lands = _first(options, names), _looks_back(options)
-        playlist = _create(options.replace(canyon_rate=None), names)
-        return OpenedSession(options.opened, playlist, shown, options.time, keeps_lands)
+        return _open_history(options.replace(canyon_rate=None), names, options.opened)
     source = sources.live(
         options.procfs, script_names=options.script_names, sampler=options.sampler
     )
@@ -47,28 +45,14 @@ def open_session(
         recorder.tick(0.0)
     else:
         baseline = meter.measure(first)
-    playlist = _create(options, names)
-    land_store = _land_store(options, playlist, recorder)
-    shown = _first(options, names)
-    session = Session(
-        source,
-        playlist,
-        shown,
-        options.sample_ms,
-        recorder,
-        land_store,
-        options.time,
-        stopping,
-        meter,
-    )
+    session = _session(options, names, source, options.sample_ms, recorder, stopping, meter)
+    land_store = session.land_store
     if land_store and options.headless:
         land_store.load()
     elif land_store:  # if the record cannot be read, a live view goes on and tries again later
         land_store.tick(0.0, record_changed=True)
-    for view in playlist.values():
-        if view is not session.saved_view:
-            view.record(baseline)
-    session.show(shown)
+    session.give_to_unsaved_views(baseline)
+    session.show(session.name)
     return session
 
 
@@ -89,12 +73,23 @@ def _open_demo(options: Options, names: Sequence[str]) -> Session:
     given: dict[str, Any] = {"processes": options.processes, "cores": options.demo_cores}
     given |= {"rate": options.canyon_rate, "time": options.time}
     source = sources.DemoSource(**{key: value for key, value in given.items() if value is not None})
-    playlist = _create(options, names)
     recorder = Recorder(None) if _looks_back(options) or options.asks else None
-    land_store = _land_store(options, playlist, recorder)
-    shown = _first(options, names)
-    session = Session(source, playlist, shown, TICK_MS, recorder, land_store, options.time)
+    session = _session(options, names, source, TICK_MS, recorder)
     session.replay(source.history())
+    session.show(session.name)
+    return session
+
+
+def _open_history(options: Options, names: Sequence[str], opened: Opened) -> Session:
+    """It takes no samples, and its land stands as the history left it."""
+    session = _session(options, names, None, 1000, opened.recorder)
+    session.origin = opened.origin.phrases()
+    if session.saved_view and session.land_store:
+        session.saved_view.seed = opened.origin.seed
+        session.land_store.load()
+        session.saved_view.rest()
+    if head := session.history.head():
+        session.give_to_unsaved_views(head.as_usage())
     session.show(session.name)
     return session
 
@@ -107,23 +102,25 @@ def _looks_back(options: Options) -> bool:
 def _only_time(options: Options) -> float | None:
     """The one moment whose land a headless run shows, where that is known before it begins."""
     more = options.timelapse or options.canyon_strata == "history" or options.duration
-    if options.at and options.headless and not (more or options.benchmark):
+    if options.at and options.headless and not (more or options.benchmark or options.opened):
         return times.moment("--at", options.at, moments.now(options))
     return None
 
 
-def _land_store(
-    options: Options, playlist: dict[str, View], recorder: Recorder | None
-) -> LandStore | None:
-    view = playlist.get(SAVED_VIEW)
-    if recorder and isinstance(view, SavedView):
-        return LandStore(view, recorder, _looks_back(options), _only_time(options))
-    return None
-
-
-def _create(options: Options, names: Sequence[str]) -> dict[str, View]:
-    return {name: views.create(name, **options.for_view(name)) for name in names}
-
-
-def _first(options: Options, names: Sequence[str]) -> str:
-    return options.view if options.view in names else names[0]
+def _session(
+    options: Options,
+    names: Sequence[str],
+    source: sources.Source | None,
+    sample_ms: int,
+    recorder: Recorder | None,
+    stopping: threading.Event | None = None,
+    meter: Meter | None = None,
+) -> Session:
+    playlist = {name: views.create(name, **options.for_view(name)) for name in names}
+    saved, land_store = playlist.get(SAVED_VIEW), None
+    if recorder and isinstance(saved, SavedView):
+        land_store = LandStore(saved, recorder, _looks_back(options), _only_time(options))
+    shown = options.view if options.view in names else names[0]
+    return Session(
+        source, playlist, shown, sample_ms, recorder, land_store, options.time, stopping, meter
+    )

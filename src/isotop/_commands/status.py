@@ -26,13 +26,7 @@ class Flags:
     HEADING = "recording"
     status: bool = flag(
         "say whether anything is recording, and what is kept; exit 3 if nothing is",
-        excludes=(
-            *service.NOT_WITH_A_SERVICE,
-            "install_service",
-            "uninstall_service",
-            "demo",
-            "record",
-        ),
+        excludes=f"{service.NOT_WITH_A_SERVICE} install_service uninstall_service demo record",
         ignores_settings=True,
     )
 

@@ -1,7 +1,6 @@
 """--at and --timelapse."""
 
 import bisect
-from typing import TYPE_CHECKING
 
 from isotop._base import progress, times
 from isotop._base.errors import Failure, UsageError
@@ -10,9 +9,7 @@ from isotop._commands.options import Options
 from isotop._panels.timeline import Timelines
 from isotop._scene import Scene, Timeline
 from isotop._session import Session
-
-if TYPE_CHECKING:
-    from isotop.render._frame import Renderer
+from isotop.render._frame import Renderer
 
 
 def go(options: Options, session: Session) -> None:
@@ -26,7 +23,7 @@ def go(options: Options, session: Session) -> None:
         progress.say(f"showing the nearest land that is kept, from {times.dated(shown)}")
 
 
-def timelapse(options: Options, session: Session, renderer: "Renderer") -> None:
+def timelapse(options: Options, session: Session, renderer: Renderer) -> None:
     from isotop._display.export.timelapse import DEFAULT_FPS, KeptLands, evenly_spaced, export
     from isotop.render._camera import chosen_camera
 

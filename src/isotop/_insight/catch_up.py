@@ -81,11 +81,11 @@ def plan_catch_up(
         for event in mine:
             if event.kind == ESTIMATE:
                 strides += _spread(events.estimate_of(event), Moment.at(event.end), head.machine)
-        stride = _stride(txn, periods, share, head.machine) if periods else None
-        stride = stride or Usage(head.last, head.last, 0.0, {}, {}, 0, head.machine)
+        empty = head.as_usage()._replace(live_plots={})
+        stride = _stride(txn, periods, share, head.machine) if periods else empty
         strides.append(stride._replace(gaps=tuple(event.gap for event in mine if event.gap)))
     # The land is left holding up what is there now, and not the last stride's mean.
-    strides.append(Usage(head.last, head.last, 0.0, {}, head.live_plots, 0, head.machine))
+    strides.append(head.as_usage())
     return CatchUp(strides, txn.serial)
 
 
@@ -135,7 +135,7 @@ def _grouped(
     while waiting:
         header = waiting.pop()
         most = longest(ago) * 1.01  # minutes are not quite 60 seconds
-        if (header.seconds > most or share(header) < 1 or header.folded) and (txn.parts_of(header)):
+        if (header.seconds > most or share(header) < 1 or header.folded) and txn.parts_of(header):
             waiting += _in_order(txn, share, header)
             continue
         if header.seconds > room:
@@ -166,15 +166,9 @@ def _stride(
         cpu[plot] = PlotCpu(kinds[kind[0]], sum(cpu_ns), sum(estimated_ns))
         if held := sum(memory):
             live_plots[plot] = PlotMemory(kinds[kind[0]], held, 1)
-    return Usage(
-        Moment.at(periods[0].start),
-        Moment.at(periods[-1].end),
-        seconds,
-        cpu,
-        live_plots,
-        sum(round(header.unexplained_ns * share(header)) for header in periods),
-        machine,
-    )
+    start, end = Moment.at(periods[0].start), Moment.at(periods[-1].end)
+    unexplained_ns = sum(round(header.unexplained_ns * share(header)) for header in periods)
+    return Usage(start, end, seconds, cpu, live_plots, unexplained_ns, machine)
 
 
 def _scaled(values: Iterable[int], share: float) -> Iterable[int]:

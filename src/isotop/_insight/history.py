@@ -65,16 +65,14 @@ class HistoryReader:
         return self._chronicle.read(question)
 
     def head(self) -> LastSample | None:
-        return self._chronicle.read(lambda txn: txn.head)
+        return self.read(lambda txn: txn.head)
 
     def extent(self) -> Span | None:
-        wholes = self._chronicle.read(lambda txn: txn.parts_of(None))
+        wholes = self.read(lambda txn: txn.parts_of(None))
         return Span(min(wholes).start, max(each.end for each in wholes)) if wholes else None
 
     def outline(self) -> Outline:
-        return self._chronicle.read(
-            lambda txn: Outline(_finest(txn, Span()), _gaps(txn), txn.keyframes())
-        )
+        return self.read(lambda txn: Outline(_finest(txn, Span()), _gaps(txn), txn.keyframes()))
 
     def excerpt(self, since: float, until: float) -> Excerpt:
         def answer(txn: ReadTransaction) -> Excerpt:
@@ -83,24 +81,22 @@ class HistoryReader:
             plots = plot_totals(txn.total(headers))
             return Excerpt(headers, plots, _gaps(txn), txn.head, losses_in(txn, span))
 
-        return self._chronicle.read(answer)
+        return self.read(answer)
 
     def gaps(self) -> list[Gap]:
-        return self._chronicle.read(_gaps)
+        return self.read(_gaps)
 
     def course(self, plot: Plot, since: float, until: float = math.inf) -> list[PlotPeriod]:
-        return self._chronicle.read(
-            lambda txn: [
-                PlotPeriod(
-                    *header[:2], header.seconds, row[CPU], row[MEMORY], row[READ] + row[WRITTEN]
-                )
-                for header, row in txn.course(plot, _finest(txn, Span(since, until)))
-            ]
-        )
+        span = Span(since, until)
+        rows = self.read(lambda txn: list(txn.course(plot, _finest(txn, span))))
+        return [
+            PlotPeriod(*it[:2], it.seconds, row[CPU], row[MEMORY], row[READ] + row[WRITTEN])
+            for it, row in rows
+        ]
 
     def land(self, wall: float) -> bytes | None:
         """The keyframe taken at exactly this time, unless it has been thinned away."""
-        return self._chronicle.read(lambda txn: txn.land(wall))
+        return self.read(lambda txn: txn.land(wall))
 
     def why_no_land(self) -> str:
         cause = self.trouble or "no history is kept yet"

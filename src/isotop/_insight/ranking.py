@@ -1,7 +1,7 @@
 """The top plots at a time, by CPU, memory or disk."""
 
 import heapq
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -40,6 +40,10 @@ class RankedPlot:
     pids: list[int] = field(default_factory=list)
 
 
+#: From a plot and its kind to the row that it counts in.
+_Figures = Callable[[Plot, int], RankedPlot]
+
+
 class Ranking(NamedTuple):
     top: list[RankedPlot]
     machine: RankedPlot
@@ -73,7 +77,7 @@ def ranking(
     if recent:
         _add_present(recent, figures)
     elif period:
-        _add_past(period, txn.rows(period), figures)
+        _add_past(txn, period, figures)
 
     machine = RankedPlot("machine", Plot("", ""), Kind.SYSTEM)
     machine.cores = sum(each.cores for each in rows.values())
@@ -100,7 +104,7 @@ def _add_period(
     header: PeriodHeader,
     spread: Sequence[tuple[int, float]],
     order: str,
-    figures: Callable[[Plot, int], RankedPlot],
+    figures: _Figures,
 ) -> None:
     within = sum(share for _, share in spread)
     peaks: dict[int, float] = {}
@@ -120,13 +124,9 @@ def _add_period(
                 each.trend[index] += (cpu_ns if order == "cpu" else traffic) * share
 
 
-def _add_past(
-    period: PeriodHeader,
-    rows: Iterable[tuple[Plot, Sequence[int]]],
-    figures: Callable[[Plot, int], RankedPlot],
-) -> None:
+def _add_past(txn: ReadTransaction, period: PeriodHeader, figures: _Figures) -> None:
     seconds = max(period.seconds, 1.0)
-    for plot, row in rows:
+    for plot, row in txn.rows(period):
         each = figures(plot, row[KIND])
         each.cores += row[CPU] / 1e9 / seconds
         each.memory_bytes += row[MEMORY]
@@ -134,7 +134,7 @@ def _add_past(
             each.disk_rate = (each.disk_rate or 0) + (row[READ] + row[WRITTEN]) / seconds
 
 
-def _add_present(recent: Sequence[Usage], figures: Callable[[Plot, int], RankedPlot]) -> None:
+def _add_present(recent: Sequence[Usage], figures: _Figures) -> None:
     seconds = sum(usage.seconds for usage in recent) or 1.0
     for usage in recent:
         for plot, (kind, cpu_ns, _) in usage.cpu.items():

@@ -1,13 +1,11 @@
 """Rows and findings as programs get them: from Python, and under the same names in JSON."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from isotop._base.text import printable
+from isotop._insight.digest.finding import PlotFinding
 from isotop._insight.labelled import LabelledTotal
 from isotop._names.naming import Naming
-
-if TYPE_CHECKING:
-    from isotop._insight import digest
 
 
 class Row(NamedTuple):
@@ -62,7 +60,7 @@ def row_of(labelled: LabelledTotal, grouped: bool, start: float, end: float) -> 
     )
 
 
-def finding_of(found: "digest.PlotFinding", naming: Naming) -> Finding:
+def finding_of(found: PlotFinding, naming: Naming) -> Finding:
     kind, label, plot, *rest = found
     cgroup, name = map(_unicode, naming.shown(plot)) if plot else (None, None)
     return Finding._make((kind, label, name, cgroup, *rest))

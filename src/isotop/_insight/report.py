@@ -143,11 +143,9 @@ def _coarseness(span: Span, covered: Span, headers: list[PeriodHeader]) -> list[
             if header.start + 0.5 < asked < header.end - 0.5:
                 length = header.end - header.start
                 sampled_apart = length > {SECOND: 2, MINUTE: 61}.get(header.level, math.inf)
-                kept = (
-                    f"in a step of {duration(length)}"
-                    if sampled_apart
-                    else f"by the {_KEPT_BY[header.level]}"
-                )
+                kept = f"by the {_KEPT_BY[header.level]}"
+                if sampled_apart:
+                    kept = f"in a step of {duration(length)}"
                 notes.append(
                     f"the span is finer than what is kept: {times.dated(asked)} is kept {kept}, "
                     f"so the report {verb} at {times.dated(given)}"

@@ -31,16 +31,13 @@ class Period(NamedTuple):
     rows: list[LabelledTotal]
 
 
-class ReportSeries(NamedTuple):
-    #: Those in which something was recorded, in time order.
-    periods: list[Period]
-    notes: list[str]
-
-
-def series(history: HistoryReader, span: Span, every: Length, selection: Selection) -> ReportSeries:
+def series(
+    history: HistoryReader, span: Span, every: Length, selection: Selection
+) -> tuple[list[Period], list[str]]:
+    """The periods in which something was recorded, in time order, and notes."""
     matches = selection.matcher()
 
-    def answer(txn: ReadTransaction) -> ReportSeries:
+    def answer(txn: ReadTransaction) -> tuple[list[Period], list[str]]:
         periods, count = [], 0
         groups, notes = _cut(txn, span, every)
         for (start, end), headers in sorted(groups.items()):
@@ -59,7 +56,7 @@ def series(history: HistoryReader, span: Span, every: Length, selection: Selecti
                     f"the series would have over {MOST_ROWS:,} rows; choose longer periods or a "
                     "shorter span, or narrow it with top, match or by"
                 )
-        return ReportSeries(periods, notes)
+        return periods, notes
 
     return history.read(answer)
 

@@ -66,17 +66,12 @@ def of_estimate(wall: float, estimate: Estimate, kind: str) -> Event:
 def estimate_of(event: Event) -> Estimate:
     detail = json.loads(event.detail)
     cpu = {
-        validate.plot(cgroup, name): PlotCpu(
-            validate.kind(kind), validate.count(cpu), validate.count(estimated)
-        )
-        for cgroup, name, kind, cpu, estimated in detail["rain"]
+        validate.plot(cgroup, name): PlotCpu(validate.kind(kind), *map(validate.count, (ns, part)))
+        for cgroup, name, kind, ns, part in detail["rain"]
     }
-    return Estimate(
-        validate.seconds(detail["seconds"]),
-        cpu,
-        validate.live_plots(detail["tenants"]),
-        validate.count(detail.get("unexplained_ns", 0)),
-    )
+    # The keys are those that earlier releases stored.
+    seconds, live = validate.seconds(detail["seconds"]), validate.live_plots(detail["tenants"])
+    return Estimate(seconds, cpu, live, validate.count(detail.get("unexplained_ns", 0)))
 
 
 def standing_resets(events: Iterable[Event]) -> list[Event]:

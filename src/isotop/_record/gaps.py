@@ -2,12 +2,8 @@
 
 from isotop._record.usage import Gap, Moment, PlotCpu, PlotDisk, Usage
 
-NOT_RECORDING, SLEEP, RESET, CLOCK_CHANGE = REASONS = (
-    "not recording",
-    "sleep",
-    "reset",
-    "clock change",
-)
+REASONS = "not recording", "sleep", "reset", "clock change"
+NOT_RECORDING, SLEEP, RESET, CLOCK_CHANGE = REASONS
 SHORTEST_GAP = 1.0
 #: The two clocks are not read at one instant, and time servers nudge one of them.
 SMALLEST_CLOCK_CHANGE = 5.0

@@ -14,13 +14,13 @@ _MOST_WAITING = 3
 
 
 def sample_times(
-    interval: float, duration: float, stopping: threading.Event
+    interval: float, duration: float | None, stopping: threading.Event
 ) -> Iterator[tuple[float, bool]]:
     """Waits for each, and yields the seconds since the start and whether it is the last.
 
     Samples that are missed are not made up. No CPU time is lost, as the counters are cumulative.
     """
-    began, elapsed = time.monotonic(), 0.0
+    began, elapsed, duration = time.monotonic(), 0.0, math.inf if duration is None else duration
     last = duration <= 0 or stopping.is_set()
     while not last:
         due = min((math.floor(elapsed / interval) + 1) * interval, duration)

@@ -127,7 +127,7 @@ class Recorder:
         """Take over from a writer that has ended, or start afresh on files that were replaced."""
         if self.role == Role.WRITER and self._lock:
             if not self._lock.is_held():
-                self._stand_back(Role.FOLLOWER)
+                self._release(Role.FOLLOWER)
             elif self._tail and not self._tail.is_intact():
                 self._drop_tail()
                 self.role, self.chronicle.owned = Role.FOLLOWER, False
@@ -150,7 +150,7 @@ class Recorder:
                 with contextlib.suppress(OSError):
                     self.files.tail.unlink()
         finally:
-            self._stand_back(Role.READER)
+            self._release(Role.READER)
 
     def _file(self, bookmark_the_end: bool = False, patience: float = _PATIENT_SECONDS) -> None:
         chronicle = self.chronicle
@@ -212,14 +212,14 @@ class Recorder:
         try:
             self._lead()
         except Newer as error:
-            self._stand_back(Role.READER)
+            self._release(Role.READER)
             self.trouble = cause_of(error)
         except (Unreadable, OSError) as error:
             self._tell(cause_of(error))
         return self.role == Role.WRITER
 
     def _lead(self) -> None:
-        """With the lock held, what is on disk is the old writer's last word."""
+        """With the lock held, nobody else can change what the last writer left on disk."""
         assert self.files
         chronicle, buffer = self.chronicle, self.chronicle.buffer
         left, damaged = tail_reading.read(self.files.tail)
@@ -249,7 +249,7 @@ class Recorder:
         tail_tip.remove_orphans()
         self._next_update = -math.inf  # so that a run's first sample shows at once
 
-    def _stand_back(self, role: Role) -> None:
+    def _release(self, role: Role) -> None:
         self._drop_tail()
         if self._lock:
             self._lock.release()

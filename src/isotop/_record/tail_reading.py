@@ -96,21 +96,13 @@ class _Reader:
         names += (validate.plot(*name) for name in new_names)
         if opening:
             run, number, first, level, events = opening
-            number, first = (
-                validate.count(number, measures.LARGEST),
-                first and validate.moment(first),
-            )
+            number = validate.count(number, measures.LARGEST)
+            first = first and validate.moment(first)
             period = PendingPeriod(validate.text(run), number, first, last, 0, 0)
             period.level, period.live_plots = validate.level(level), self._live
-            period.events = [
-                Event(
-                    validate.wall(began),
-                    validate.wall(ended),
-                    validate.text(kind),
-                    validate.text(detail),
-                )
-                for began, ended, kind, detail, _ in events
-            ]
+            for began, ended, kind, detail, _ in events:
+                when = validate.wall(began), validate.wall(ended)
+                period.events.append(Event(*when, validate.text(kind), validate.text(detail)))
         else:
             period = self.periods[-1]
         period.last, period.start, period.end = last, validate.wall(start), validate.wall(end)

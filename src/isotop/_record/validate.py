@@ -80,4 +80,4 @@ def live_plots(rows: Any) -> dict[Plot, PlotMemory]:
 
 def listed(held: Mapping[Plot, PlotMemory]) -> list[list[object]]:
     """What `live_plots` reads."""
-    return [[*place, *held_memory] for place, held_memory in held.items()]
+    return [[*plot, *memory] for plot, memory in held.items()]

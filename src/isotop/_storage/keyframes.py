@@ -17,12 +17,9 @@ _UNFILED_BYTES = 7_000_000
 class Keyframes:
     def __init__(self, view: SavedView, chronicle: Chronicle) -> None:
         self._view, self._chronicle = view, chronicle
-        self._walls: list[float] = []
+        #: The times of the lands that are kept, in order. They are not made again.
+        self.walls: list[float] = []
         self._age = self._live_seconds = 0.0
-
-    def reckon_with(self, kept: list[float]) -> None:
-        """These are in the history already, and are not made again."""
-        self._walls = kept
 
     def after_sample(self, usage: Usage) -> None:
         self._live_seconds += usage.seconds
@@ -43,9 +40,9 @@ class Keyframes:
 
     def _keep(self, wall: float, seconds: float, apart: float, live: bool = False) -> None:
         self._age += seconds
-        index = bisect.bisect(self._walls, wall)
-        if all(abs(wall - near) >= apart for near in self._walls[max(index - 1, 0) : index + 1]):
-            self._walls.insert(index, wall)
+        index = bisect.bisect(self.walls, wall)
+        if all(abs(wall - near) >= apart for near in self.walls[max(index - 1, 0) : index + 1]):
+            self.walls.insert(index, wall)
             filed = self._chronicle.files is not None
             land = self._view.keyframe(squeeze=filed or live)
             most_bytes = _UNFILED_BYTES if live and not filed else None

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from isotop._base.errors import Unreadable, cause_of
 from isotop._insight.catch_up import beginning, plan_catch_up
@@ -11,9 +10,7 @@ from isotop._record.recorder import Recorder, Role
 from isotop._record.usage import State, Usage
 from isotop._storage.keyframes import Keyframes
 from isotop._storage.save_file import SaveFile
-
-if TYPE_CHECKING:
-    from isotop.views._protocol import SavedView
+from isotop.views._protocol import SavedView
 
 #: Whatever is lost of the land is carved again from the record, so it is seldom worth megabytes.
 SAVE_SECONDS = 3600.0
@@ -30,7 +27,7 @@ class LandStore:
 
     def __init__(
         self,
-        view: "SavedView",
+        view: SavedView,
         recorder: Recorder,
         keeps_lands: bool = True,
         only: float | None = None,
@@ -44,8 +41,8 @@ class LandStore:
             view.seed = recorder.files.seed
         self._file = SaveFile(recorder.files.land) if recorder.files else None
         self._recovery: str | None = None
-        self._haste: str | None = None
-        self._before_haste: State | None = None
+        self._rate_note: str | None = None
+        self._before_rate: State | None = None
         self._serial = 0
         # The record does not know of a faster rate, so that land cannot be carved again.
         self._interval = max(recorder.save_seconds, SAVE_SECONDS * (view.rate == 1))
@@ -59,7 +56,7 @@ class LandStore:
         reason = (self._file and self._file.refusal) or self.trouble
         unsaved = f"land not saved: {reason}" if reason and not self._recorder.trouble else None
         behind = self._unreadable and f"land not caught up: {self._unreadable}"
-        return tuple(filter(None, (unsaved, behind, self._recovery, self._haste)))
+        return tuple(filter(None, (unsaved, behind, self._recovery, self._rate_note)))
 
     def load(self, lands_apart: float = 0.0) -> None:
         """The last save, and then all that has been recorded since.
@@ -80,7 +77,7 @@ class LandStore:
             lambda txn: (plan_catch_up(txn, view.cursor, only=self._only), txn.keyframes())
         )
         if self.keyframes:
-            self.keyframes.reckon_with(kept)
+            self.keyframes.walls = kept
         first = 0 if self._only is None else _last_by(strides, self._only)
         apart = min(lands_apart, sum(usage.seconds for usage in strides) / _FEWEST_LANDS)
         passing = itertools.chain(strides[:first], self.with_keyframes(strides[first:], apart))
@@ -94,8 +91,8 @@ class LandStore:
             self._recovery = f"{outcome}: the saved canyon {file.damage}"
         saved_rate = state.facts.get("rate", 1) if state else 1
         if view.rate not in (1, saved_rate) and self._may_save and view.totals().model_seconds:
-            self._before_haste = view.dump()
-        if state is None or (file and file.damage) or self._before_haste or len(strides) > 2:
+            self._before_rate = view.dump()
+        if state is None or (file and file.damage) or self._before_rate or len(strides) > 2:
             self._next_save = 0.0
 
     def with_keyframes(self, strides: Iterable[Usage], apart: float = 0.0) -> Iterable[Usage]:
@@ -115,9 +112,8 @@ class LandStore:
                 self._unreadable, self._next_load = str(error), elapsed + _RETRY_SECONDS
         if self._may_save and elapsed >= self._next_save:
             self._save_at_the_end()
-            self._next_save = elapsed + (
-                min(self._interval, _RETRY_SECONDS) if self.trouble else self._interval
-            )
+            wait = min(self._interval, _RETRY_SECONDS) if self.trouble else self._interval
+            self._next_save = elapsed + wait
 
     def close(self) -> None:
         """Before the recorder is closed."""
@@ -151,10 +147,12 @@ class LandStore:
             return
         state, rate = self._view.dump(), self._view.rate
         try:
-            if self._before_haste:
-                copy = self._file.write_copy(self._before_haste, "before-rate")
-                self._haste = f"x{rate:g} ages the canyon for good; the land before is {copy.name}"
-                self._before_haste = None
+            if self._before_rate:
+                copy = self._file.write_copy(self._before_rate, "before-rate")
+                self._rate_note = (
+                    f"x{rate:g} ages the canyon for good; the land before is {copy.name}"
+                )
+                self._before_rate = None
             self._file.write(state._replace(facts=state.facts | {"rate": rate}))
             self.trouble = None
         except (OSError, ValueError) as error:
@@ -163,7 +161,5 @@ class LandStore:
 
 def _last_by(strides: Sequence[Usage], wall: float) -> int:
     """The index of the last stride that ends by then, or 0."""
-    ended = (
-        index for index, usage in enumerate(strides) if usage.seconds and usage.end.wall <= wall
-    )
+    ended = (index for index, it in enumerate(strides) if it.seconds and it.end.wall <= wall)
     return max(ended, default=0)

@@ -27,7 +27,8 @@ class SaveFile:
         try:
             return _read(self.file, accept)
         except (Newer, OSError) as error:
-            self.refusal = _refusal(self.file, error)
+            unread = f"cannot read {self.file.name}: {cause_of(error)}"
+            self.refusal = str(error) if isinstance(error, Newer) else unread
             return None
         except ValueError as error:
             self.damage = str(error)
@@ -53,10 +54,6 @@ class SaveFile:
         copy = files.dated(self.file, why)
         files.replace(copy, format.encode(state))
         return copy
-
-
-def _refusal(file: Path, error: Exception) -> str:
-    return str(error) if isinstance(error, Newer) else f"cannot read {file.name}: {cause_of(error)}"
 
 
 def _read(file: Path, accept: Callable[[State], object]) -> State | None:

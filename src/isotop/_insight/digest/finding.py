@@ -6,14 +6,7 @@ from isotop._record.events import OOM
 from isotop.model import Plot
 
 BURST, GROWTH, DISK, NEW, ENDED = "burst", "growth", "disk", "new", "ended"
-UNITS = {
-    BURST: "cpu_seconds",
-    GROWTH: "bytes",
-    DISK: "bytes",
-    NEW: "bytes",
-    ENDED: "bytes",
-    OOM: "kills",
-}
+UNITS = {BURST: "cpu_seconds", OOM: "kills"} | dict.fromkeys((GROWTH, DISK, NEW, ENDED), "bytes")
 
 
 class PlotFinding(NamedTuple):

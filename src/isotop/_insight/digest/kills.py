@@ -23,11 +23,8 @@ def kills(events: Iterable[Event], span: Span) -> Iterator[Episode]:
             earlier.append((start, event.end, count))
     for plot, each in series.items():
         for start, end, count in each:
+            victims = f"{count:,} processes were killed" if count > 1 else "A process was killed"
             if plot:
                 victims = "{who} was killed" + f" {count:,} times" * (count > 1)
-            else:
-                victims = (
-                    f"{count:,} processes were killed" if count > 1 else "A process was killed"
-                )
             wording = f"{victims} for lack of memory {{when}}"
             yield Episode(OOM, plot, start, end, count, wording, count)

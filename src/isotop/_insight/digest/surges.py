@@ -37,7 +37,7 @@ def surges(table: UsageTable, span: Span) -> Iterator[Episode]:
     def least(floor: float, total: float) -> float:
         return max(floor, total / table.days * _SHARE_OF_A_DAY)
 
-    cpu = _Measure(_cpu, least(20e9, table.cpu_ns), 0.15e9, _burst)
+    cpu = _Measure(lambda it: it.cpu_ns, least(20e9, table.cpu_ns), 0.15e9, _burst)
     disk = _Measure(_traffic, least(128 << 20, table.traffic), 2e5, _disk)
     for rows in table.plots:
         for measure, amounts, known_from in (
@@ -179,10 +179,6 @@ def _stands_out(series: PlotSeries, measure: _Measure, usual: float, first: int,
     within = sum(seconds[1:-1])
     length = within + (sum(seconds) - within) * _SHARE_OF_AN_END
     return excess >= length * max(measure.least_rate, usual * _TIMES_USUAL)
-
-
-def _cpu(series: PlotSeries) -> Sequence[int]:
-    return series.cpu_ns
 
 
 def _traffic(series: PlotSeries) -> Sequence[int]:

@@ -202,16 +202,11 @@ def _slots(txn: ReadTransaction, periods: Iterable[PeriodHeader], level: int) ->
 
     whole = (period for period in periods if period[:2] not in txn.without_plots)
     groups = (list(group) for _, group in itertools.groupby(whole, key))
-    slots = (
-        Slot(
-            group[0].start,
-            max(each.end for each in group),
-            math.fsum(each.seconds for each in group),
-            group,
-        )
+    return [
+        Slot(group[0].start, max(each.end for each in group), seconds, group)
         for group in groups
-    )
-    return [slot for slot in slots if slot.seconds]
+        if (seconds := math.fsum(each.seconds for each in group))
+    ]
 
 
 def _array(column: Sequence[int]) -> "array[int]":

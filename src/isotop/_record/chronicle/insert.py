@@ -14,7 +14,7 @@ from isotop.model import Plot
 
 
 def unfiled(db: Connection, periods: Iterable[PendingPeriod]) -> list[PendingPeriod]:
-    """Those that the chronicle lacks. It never takes two runs' word for the same time."""
+    """Those that the chronicle lacks. Where two runs cover the same time, the first counts."""
     runs, head = tables.runs(db), tables.last_sample(db)
     found, last = [], head and head.last
     for period in periods:
@@ -76,9 +76,8 @@ def _insert_periods(
             tables.add_keyframe(db, *keyframes.popleft()[:2])
     for run, number in {period.run: period.number for period in periods}.items():
         tables.put_run(db, run, number)
-    tables.put_last_sample(
-        db, LastSample(periods[-1].last, periods[-1].machine, periods[-1].live_plots, stretch)
-    )
+    newest = periods[-1]
+    tables.put_last_sample(db, LastSample(newest.last, newest.machine, newest.live_plots, stretch))
 
 
 def _may_be_filed(

@@ -121,14 +121,11 @@ def _totals(facts: dict[str, Any], _: object) -> tuple[Moment, Estimate, list[Ev
         validate.plot(cgroup, name): PlotCpu(validate.kind(kind), *map(validate.count, (ns, part)))
         for cgroup, name, kind, ns, _, part, *_ in facts["plots"]
     }
-    seconds, unexplained_ns = (
-        validate.count(facts["model_ms"], 1 << 62) / 1000,
-        facts["unexplained_ns"],
-    )
+    seconds = validate.count(facts["model_ms"], 1 << 62) / 1000
     gaps = [
         Event(validate.wall(a), validate.wall(b), validate.text(why)) for a, b, why in facts["gaps"]
     ]
-    totals = Estimate(seconds, cpu, {}, validate.count(unexplained_ns))
+    totals = Estimate(seconds, cpu, {}, validate.count(facts["unexplained_ns"]))
     return validate.moment(facts["last"]), totals, [gap for gap in gaps if gap.gap]
 
 
@@ -157,11 +154,10 @@ def _waiting(facts: dict[str, Any], blocks: dict[str, land_bytes.StoredArray]) -
             buffer.keyframes.append(Keyframe(validate.wall(wall), packed))
             lands += size
     buffer.periods.sort(key=lambda period: period.start)
-    head = PendingPeriod(
-        f"land of {last.wall}", 1, None, last, last.wall, last.wall, bookmarked=True
-    )
+    head = PendingPeriod(f"land of {last.wall}", 1, None, last, last.wall, last.wall)
     total, unreadable = validate.count(facts["memory_total"]), validate.count(facts["unreadable"])
     head.machine = Machine(total, 0, unreadable, bool(facts["hidden"]))
     head.live_plots = validate.live_plots([*row[:3], *row[6:8]] for row in facts["plots"] if row[7])
+    head.bookmarked = True
     buffer.periods.append(head)
     return buffer

@@ -41,7 +41,7 @@ class Columns(Sequence[Sequence[int]]):
 
     def __init__(self, layout: str, packed: bytes) -> None:
         """`layout` is the names of the measures that the rows were packed with."""
-        width, self._places = _places(layout)
+        width, self._positions = _positions(layout)
         self._mask, self._planes = mask, planes = packed[:width], inflated(packed[width:])
         self._count = count = len(planes) // max(int.from_bytes(mask).bit_count(), 1)
         self.ids = _ids(planes[: count * mask[0].bit_count()], count, mask[0])
@@ -50,11 +50,11 @@ class Columns(Sequence[Sequence[int]]):
         return len(MEASURES)
 
     def __getitem__(self, measure: Any) -> Any:
-        mask, place = self._mask, self._places[measure]
-        if not (place and mask[place]):
+        mask, position = self._mask, self._positions[measure]
+        if not (position and mask[position]):
             return bytes(self._count)
-        offset = self._count * int.from_bytes(mask[:place]).bit_count()
-        return _column(self._planes, offset, self._count, mask[place])
+        offset = self._count * int.from_bytes(mask[:position]).bit_count()
+        return _column(self._planes, offset, self._count, mask[position])
 
     def row(self, number: int) -> Row | None:
         """The row with this id, several times as quickly as with all the others."""
@@ -65,11 +65,11 @@ class Columns(Sequence[Sequence[int]]):
         for column, used in enumerate(self._mask):
             for byte in _BYTES_IN_USE[used]:
                 stored[column] |= next(values) << 8 * byte
-        return [place and stored[place] for place in self._places]
+        return [position and stored[position] for position in self._positions]
 
 
 @lru_cache(maxsize=8)
-def _places(layout: str) -> tuple[int, list[int]]:
+def _positions(layout: str) -> tuple[int, list[int]]:
     """How many columns there are, the ids' included, and which is each measure's, or 0."""
     names = layout.split()
     return 1 + len(names), [0 if at is None else 1 + at for at in stored_columns(names)]

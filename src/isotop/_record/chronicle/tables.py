@@ -16,7 +16,7 @@ from isotop._record.chronicle.packing import LAYOUT, Columns, pack_rows
 from isotop._record.events import Event
 from isotop._record.measures import Rows
 from isotop._record.periods import PeriodHeader
-from isotop._record.usage import LOST_NAME, Machine, Moment, PlotMemory
+from isotop._record.usage import LOST_NAME, Machine, Moment, PlotMemory, Usage
 from isotop.model import Plot
 
 #: The land file's, its previous save's, and those of two saves that may have failed.
@@ -40,6 +40,9 @@ class LastSample(NamedTuple):
     machine: Machine
     live_plots: Mapping[Plot, PlotMemory]
     stretch: UncertainStretch | None = None
+
+    def as_usage(self) -> Usage:
+        return Usage(self.last, self.last, 0.0, {}, self.live_plots, 0, self.machine)
 
 
 def add_period(
