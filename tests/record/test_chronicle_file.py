@@ -16,7 +16,7 @@ from helpers import ROOT
 from isotop._base.errors import Unreadable
 from isotop._base.times import Span
 from isotop._insight.digest.summary import digest
-from isotop._insight.report import of_canyon
+from isotop._insight.report import of_canyon, of_span
 from isotop._insight.selection import Selection
 from isotop._record.chronicle import tables, thinning
 from isotop._record.location import Files
@@ -367,3 +367,66 @@ def test_a_digest_tells_of_the_damage_and_not_of_plots_that_seem_to_end_in_it(la
     told = digest(reader(land), Span(), START + 60 * 200, Selection())
     assert told.findings == []
     assert "damage to the record has lost the plots' names" in told.notes[0]
+
+
+def record_with_a_reset(land):
+    """Ten minutes of `old`, a reset, and ten minutes of `new`."""
+    scribe = Scribe(land)
+    for minute in range(1, 21):
+        if minute == 11:
+            scribe.recorder.note_reset(START + 600)
+        scribe.note(START + 60 * minute, usage(60, **{"old" if minute < 11 else "new": SECOND}))
+    scribe.close()
+
+
+def lose_periods(land, first, last):
+    with contextlib.closing(sqlite3.connect(Files(land).chronicle)) as db, db:
+        for table in ("periods", "periods_copy"):
+            db.execute(f"UPDATE {table} SET checksum = 0 WHERE last BETWEEN ? AND ?", (first, last))
+
+
+@pytest.mark.parametrize(("first", "last"), [(8, 13), (8, 20), (13, 15), (13, 20)])
+def test_periods_lost_around_a_reset_are_told_of_and_later_ones_count(land, first, last):
+    record_with_a_reset(land)
+    lose_periods(land, first, last)
+    kept = 10 - (last - max(first, 11) + 1)
+    report = of_canyon(reader(land))
+    assert report.cpu_ns == kept * SECOND
+    assert any("has lost what was recorded" in note for note in report.notes)
+
+    add(land, later=SECOND).close()
+    report = of_canyon(reader(land))
+    assert report.cpu_ns == (kept + 1) * SECOND
+    assert any("has lost what was recorded" in note for note in report.notes)
+
+
+def test_a_loss_is_told_of_however_many_events_follow_it(land, monkeypatch):
+    monkeypatch.setattr(thinning, "_MOST_EVENTS", 3)
+    record_with_a_reset(land)
+    lose_periods(land, 13, 15)
+    scribe = Scribe(land)
+    for minute in range(21, 30):
+        scribe.note_gap(Gap(START + 60 * minute - 60, START + 60 * minute - 30, "sleep"))
+        scribe.note(START + 60 * minute, usage(30, new=SECOND))
+    scribe.close()
+    assert any("has lost what was recorded" in note for note in of_canyon(reader(land)).notes)
+
+
+def test_a_span_before_the_first_sound_period_tells_of_the_loss(land):
+    record_with_a_reset(land)
+    lose_periods(land, 1, 5)
+    report = of_span(reader(land), Span(START, START + 240), START + 2000)
+    assert any("has lost what was recorded" in note for note in report.notes)
+
+
+def test_a_period_lost_from_a_version_1_chronicle_is_told_of(land):
+    path = Files(land).chronicle
+    shutil.copy(FIXTURES / "chronicle-v1.sqlite", path)
+    whole = of_canyon(reader(land)).cpu_ns
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE periods SET seconds = seconds + 1 WHERE rowid % 2")
+    for report in (of_canyon(reader(land)), of_span(reader(land), Span(), START)):
+        assert report.cpu_ns < whole
+        assert any("has lost some of what was recorded up to" in note for note in report.notes)
+    add(land, later=1).close()
+    assert list(path.parent.glob("*.damaged-*"))

@@ -20,6 +20,7 @@ _KEPT_BY = dict(enumerate(("second", "minute", "hour", "day", "month"), SECOND))
 _LOSSES = {
     events.LOST_PLOTS: "the plots' names, memory and disk traffic",
     events.LOST_PERIODS: "what was recorded",
+    events.LOST_SOME: "some of what was recorded",
     events.LOST_EVENTS: "a gap, reset or kill",
 }
 _NOTICEABLE_NS = 5e7
@@ -100,7 +101,8 @@ def loss_notes(losses: Sequence[Event], plots: Sequence[PlotTotal] = ()) -> list
         if found := [event for event in losses if event.detail == what]:
             start, end = min(each.start for each in found), max(each.end for each in found)
             within = "in parts of the time " * (len(found) > 1)
-            when = f"{within}from {times.dated(start)} to {times.dated(end)}"
+            since = f"from {times.dated(start)}" if start else "up"
+            when = f"{within}{since} to {times.dated(end)}"
             notes.append(f"damage to the record has lost {wording} {when}")
     if lost := [total.cpu_ns for total in plots if total.plot.name == LOST_NAME]:
         notes.append(

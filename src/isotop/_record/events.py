@@ -19,9 +19,9 @@ HEAD_START, SURVEY = "head start", "survey"
 ESTIMATES = (ESTIMATE, BALANCE, HEAD_START, SURVEY)
 #: A reset's detail names the land that it put aside. This has the same, once that land is back.
 UNDO = "reset undone"
-#: What damage to the record has cost. Its detail is one of the three below.
+#: What damage to the record has cost, as one of the details below. An unknown start is 0.
 DAMAGE = "damage"
-LOST_PLOTS, LOST_PERIODS, LOST_EVENTS = LOSSES = "plots", "periods", "events"
+LOST_PLOTS, LOST_PERIODS, LOST_SOME, LOST_EVENTS = LOSSES = "plots", "periods", "some", "events"
 #: An out-of-memory kill, which is also a kind of finding.
 OOM = "oom"
 

@@ -17,7 +17,7 @@ from isotop._record.chronicle.checked_rows import TABLES, Damaged, checked, deco
 from isotop._record.chronicle.database import VERSION, Remains, diagnosed
 from isotop._record.chronicle.old_tables import Source
 from isotop._record.chronicle.tables import LastSample
-from isotop._record.events import DAMAGE, LOST_EVENTS, LOST_PERIODS, LOST_PLOTS, Event
+from isotop._record.events import DAMAGE, LOST_EVENTS, LOST_PERIODS, LOST_PLOTS, LOST_SOME, Event
 from isotop._record.periods import PeriodHeader
 from isotop._record.usage import LOST, Machine, Moment
 from isotop.model import Kind
@@ -45,7 +45,7 @@ class Salvage:
         if remains.version == 1:
             self._number_periods()
         periods = self._mend_periods()
-        self._mend_the_rest(periods)
+        self._mend_the_rest(periods, remains.version)
         #: Whether the file held something, and none of it could be read.
         self.hopeless = not periods and "periods" in self.incomplete
         known = {source.table for each in sources.values() for source in each} | {"measures"}
@@ -137,7 +137,7 @@ class Salvage:
                 row[measures.CPU] = cpu_ns
         return rows
 
-    def _mend_the_rest(self, periods: list[PeriodHeader]) -> None:
+    def _mend_the_rest(self, periods: list[PeriodHeader], version: int) -> None:
         db = self._target
         ids = [{row[0] for row in db.execute(f"SELECT id FROM {it}")} for it in _KEPT_LANDS]
         for table in _KEPT_LANDS:
@@ -151,16 +151,29 @@ class Salvage:
         if not head:
             tables.put_last_sample(db, LastSample(Moment.at(end), Machine(), {}))
         self.lost |= "names" in self.incomplete
-        serial, reached = 0, start
-        if "periods" in self.incomplete:
-            for header in sorted(periods, key=lambda each: each.first):
-                if header.first > serial + 1:
-                    self._note(min(reached, header.start), header.start, LOST_PERIODS, serial + 1)
-                serial, reached = max(serial, header.last), header.end
+        newest = max(each.last for each in periods)
+        if "periods" in self.incomplete and version == 1:  # no serials tell which are missing
+            self._note(0.0, end, LOST_SOME, newest)
+        elif "periods" in self.incomplete:
+            self._note_missing_serials(periods)
             if head and head.last.wall > end:
-                self._note(end, head.last.wall, LOST_PERIODS, serial + 1)
+                self._note(end, head.last.wall, LOST_PERIODS, newest + 1)
         if "events" in self.incomplete:
-            self._note(start, end, LOST_EVENTS, max(each.last for each in periods))
+            self._note(start, end, LOST_EVENTS, newest)
+
+    def _note_missing_serials(self, periods: list[PeriodHeader]) -> None:
+        """Each note has the last serial that it lacks, so a reset in the loss does not hide it."""
+        serial, reached = 0, 0.0
+        for header in sorted(periods, key=lambda each: each.first):
+            if header.first > serial + 1:
+                self._note(min(reached, header.start), header.start, LOST_PERIODS, header.first - 1)
+            serial, reached = max(serial, header.last), header.end
+        # The serials of the newest lost periods will be used again, for what follows all events.
+        db = self._target
+        for number, *event, _ in list(checked_rows.select(db, "events", "serial > ?", serial + 1)):
+            checked_rows.put(db, "events", number, *event, serial + 1)
+        stale = checked_rows.select(db, "bookmarks", "serial > ?", serial)
+        checked_rows.delete(db, "bookmarks", [row[0] for row in stale])
 
     def _note(self, start: float, end: float, what: str, serial: int) -> None:
         self.lost = True

@@ -12,7 +12,7 @@ from sqlite3 import Connection
 
 from isotop._record import measures
 from isotop._record.chronicle import checked_rows, headers, tables
-from isotop._record.events import BALANCE, ESTIMATE, HEAD_START, UNDO
+from isotop._record.events import BALANCE, DAMAGE, ESTIMATE, HEAD_START, UNDO
 from isotop._record.gaps import RESET
 from isotop._record.periods import DAY, HOUR, MINUTE, SECOND, PeriodHeader, slot_start
 from isotop._record.write_buffer import PLOTS_A_PERIOD, spare_keyframes
@@ -32,8 +32,8 @@ _NAMES_A_SWEEP = 5000
 KEYFRAME_BYTES = 40_000_000
 _MOST_RUNS = 1000
 _MOST_EVENTS = 20_000
-#: Totals depend on these events, so they are kept for good.
-_LASTING = (RESET, UNDO, ESTIMATE, BALANCE, HEAD_START)
+#: Totals depend on these events, or are wrong without their warning, so they are kept for good.
+_LASTING = (RESET, UNDO, ESTIMATE, BALANCE, HEAD_START, DAMAGE)
 _SPARED_RESETS = 4
 
 
