@@ -8,7 +8,7 @@ import pytest
 from helpers import ISOTOP, PATIENCE, wait_for
 from hypothesis import HealthCheck, settings
 
-from isotop._base.places import user_directory
+from isotop._base.directories import user_directory
 from isotop._record import tail_tip
 
 # As the command does for itself, and before any test imports numpy.

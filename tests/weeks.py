@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isotop._base.times import Span
-from isotop._insight.digest import findings
+from isotop._insight.digest.gather import findings
 from isotop._insight.history import HistoryReader
 from isotop._names.naming import PLAIN
 from isotop._record.chronicle.store import Chronicle

@@ -16,7 +16,7 @@ from stage import Stage, relief, words
 
 from isotop._base import abandoning
 from isotop._base.errors import Unreadable
-from isotop._commands import absence
+from isotop._commands.watch import absence
 from isotop._display.viewer.events import Key, Wheel
 from isotop._display.viewer.explorer import WELCOME_SECONDS
 from isotop._record.chronicle.store import Chronicle
@@ -273,12 +273,12 @@ def test_the_inspector_gives_no_past_that_it_cannot_read(look, monkeypatch):
 
 def test_an_absence_runs_from_the_end_of_the_last_viewer():
     recorder = Recorder(this_machine(), "a test")
-    with absence.ended(recorder) as first:
+    with absence(recorder) as first:
         assert first == pytest.approx(time.time() - 86400, abs=60)
-    with absence.ended(recorder) as soon_after:
+    with absence(recorder) as soon_after:
         assert soon_after is None
     os.utime(this_machine().land.with_suffix(".seen"), (1e9, 1e9))
-    with absence.ended(recorder) as since:
+    with absence(recorder) as since:
         assert since == 1e9
     recorder.close()
 

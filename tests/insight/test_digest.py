@@ -10,7 +10,8 @@ import weeks
 from chronicles import SECOND, START, Scribe, plot, sample
 
 from isotop._base.times import Span
-from isotop._insight.digest import findings, usage_table
+from isotop._insight.digest import usage_table
+from isotop._insight.digest.gather import findings
 from isotop._insight.history import HistoryReader
 from isotop._names.naming import HIDDEN, PLAIN, Naming, Rule
 from isotop._record.chronicle import thinning

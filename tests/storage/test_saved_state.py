@@ -38,7 +38,7 @@ from isotop._record.location import Files
 from isotop._record.lock import Lock
 from isotop._record.recorder import Recorder
 from isotop._record.usage import State
-from isotop._storage import format
+from isotop._storage import save_file
 from isotop._storage.land_store import LandStore
 
 
@@ -59,7 +59,7 @@ def saved(file):
 
 
 def decode(data):
-    return format.decode(io.BytesIO(data))
+    return save_file.decode(io.BytesIO(data))
 
 
 def seconds_in(session):
@@ -89,7 +89,7 @@ DAMAGE = {
     "bit flipped": lambda data: flip(data, len(data) // 2),
     "version bit flipped": lambda data: flip(data, 8, 1),
     "another grid": lambda data: land_bytes.encode(*land_bytes.decode(io.BytesIO(data)), grid=128),
-    "sound file of nonsense": lambda data: format.encode(State({}, {})),
+    "sound file of nonsense": lambda data: save_file.encode(State({}, {})),
 }
 
 
@@ -397,7 +397,7 @@ def test_the_format_is_as_the_manual_says():
 
 
 def test_every_cut_and_every_flipped_bit_is_caught():
-    data = format.encode(State({"a": 1}, {"h": np.arange(9.0)}))
+    data = save_file.encode(State({"a": 1}, {"h": np.arange(9.0)}))
     mutants = [data[:length] for length in range(len(data))] + [data + b"\0"]
     mutants += [flip(data, index, bit) for index in range(len(data)) for bit in range(8)]
     for mutant in mutants:

@@ -14,7 +14,7 @@ from workloads import gorge_depths, heights
 
 from isotop._geology.canyon.base import base_land
 from isotop._record.location import Files, this_machine
-from isotop._storage.format import decode
+from isotop._storage.save_file import decode
 from isotop.cli import main
 from isotop.model import Plot, Snapshot
 from isotop.sources import DemoSource, live

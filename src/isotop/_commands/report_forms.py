@@ -8,10 +8,9 @@ from collections.abc import Iterator, Sequence
 
 from isotop._base import times
 from isotop._base.text import columns, duration, printable, size
-from isotop._insight.labelled import LabelledTotal
 from isotop._insight.records import row_of
 from isotop._insight.report import Report, gap_line
-from isotop._insight.selection import Selection
+from isotop._insight.selection import LabelledTotal, Selection
 from isotop._insight.series import Period
 
 TABLE_PLOTS_A_PERIOD = 5

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import isotop
-from isotop._base import files, places
+from isotop._base import directories, files
 from isotop._base.errors import Failure, cause_of
 from isotop._base.flags import flag, spelled
 
@@ -45,7 +45,7 @@ class _Systemd:
     _UNIT = "isotop.service"
 
     def __init__(self) -> None:
-        config = places.xdg_home("config") or Path.home() / ".config"
+        config = directories.xdg_home("config") or Path.home() / ".config"
         self.file = config / "systemd/user" / self._UNIT
         self.diagnosis = f"see `journalctl --user -u {self._UNIT}`"
         self.advice = (
@@ -220,7 +220,7 @@ def _manager(platform: str) -> _Systemd | _Launchd:
 
 def _environment() -> dict[str, str]:
     """The variables that give the service the same code, data and settings as this shell."""
-    homes = {f"XDG_{kind}_HOME": places.xdg_home(kind) for kind in ("DATA", "CONFIG")}
+    homes = {f"XDG_{kind}_HOME": directories.xdg_home(kind) for kind in ("DATA", "CONFIG")}
     environment = {name: str(home) for name, home in homes.items() if home}
     source = Path(isotop.__file__).absolute().parent.parent
     if str(source) in os.environ.get("PYTHONPATH", "").split(os.pathsep):  # as under `make run`

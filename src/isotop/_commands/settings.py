@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from isotop._base import places
+from isotop._base import directories
 from isotop._base.errors import UsageError, cause_of
 from isotop._commands.options import FLAGS
 from isotop._names.naming import HIDDEN, PLAIN, Naming, Rule
@@ -36,7 +36,7 @@ class Settings(NamedTuple):
 
 
 def usual_file() -> Path:
-    return places.user_directory("config") / "config.toml"
+    return directories.user_directory("config") / "config.toml"
 
 
 def load(chosen: Path | None, convert: Convert) -> Settings:

@@ -2,6 +2,8 @@
 
 import contextlib
 import gc
+import time
+from collections.abc import Iterator
 
 from isotop._base import progress
 from isotop._base.signals import stop_on_signals
@@ -9,20 +11,25 @@ from isotop._commands import moments, opening
 from isotop._commands.options import Options
 from isotop._commands.precompile import drawing_compiled_alongside
 from isotop._display import launch
+from isotop._record.recorder import Recorder, Role
+
+_SHORTEST_ABSENCE_SECONDS = 600.0
+#: The absence assumed for the first viewer ever, since a recorder may have run before it.
+_FIRST_ABSENCE_SECONDS = 86_400.0
 
 
 def run(options: Options) -> None:
     options = opening.prepare(options)
     moments.check(options)
     launch.check(options)
-    from isotop._commands import absence, startup, travel
+    from isotop._commands import startup, travel
 
     with drawing_compiled_alongside():
         session = startup.open_session(options, options.views, "an isotop viewer")
         with (
             stop_on_signals(session.stopping),
             contextlib.closing(session),
-            absence.ended(session.recorder) as session.away_since,
+            absence(session.recorder) as session.away_since,
         ):
             if options.at:
                 travel.go(options, session)
@@ -31,3 +38,20 @@ def run(options: Options) -> None:
     for note in session.notes():
         if "not saved" in note:
             progress.say(note)
+
+
+@contextlib.contextmanager
+def absence(recorder: Recorder | None) -> Iterator[float | None]:
+    """Yields when the last viewer closed, or None if that was just now. Notes this one's close."""
+    if recorder is None or recorder.files is None or recorder.role == Role.READER:
+        yield None
+        return
+    mark, now = recorder.files.land.with_suffix(".seen"), time.time()
+    since = now - _FIRST_ABSENCE_SECONDS
+    with contextlib.suppress(OSError):
+        since = mark.stat().st_mtime
+    try:
+        yield since if now - since >= _SHORTEST_ABSENCE_SECONDS else None
+    finally:
+        with contextlib.suppress(OSError):
+            mark.touch(0o600)

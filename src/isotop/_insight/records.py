@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from isotop._base.text import printable
 from isotop._insight.digest.finding import PlotFinding
-from isotop._insight.labelled import LabelledTotal
+from isotop._insight.selection import LabelledTotal
 from isotop._names.naming import Naming
 
 

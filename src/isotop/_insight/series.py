@@ -10,8 +10,7 @@ from isotop._base.errors import UsageError
 from isotop._base.text import duration
 from isotop._base.times import Length, Span
 from isotop._insight.history import HistoryReader
-from isotop._insight.labelled import LabelledTotal
-from isotop._insight.selection import Selection
+from isotop._insight.selection import LabelledTotal, Selection
 from isotop._record import measures
 from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.measures import CPU, plot_totals

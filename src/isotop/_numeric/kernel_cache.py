@@ -17,7 +17,7 @@ from typing import Any
 
 import numba
 
-from isotop._base import places, progress
+from isotop._base import directories, progress
 from isotop._base.errors import cause_of
 from isotop._base.text import printable
 from isotop._numeric import fingerprint
@@ -34,7 +34,7 @@ def directory() -> Path:
         return Path(chosen).absolute() / "isotop-kernels"
     if os.environ.get("SUDO_UID") and os.geteuid() == 0:  # sudo may have kept the user's HOME
         return Path("~root/.cache/isotop/kernels").expanduser()
-    return places.user_directory("cache") / "kernels"
+    return directories.user_directory("cache") / "kernels"
 
 
 @functools.cache

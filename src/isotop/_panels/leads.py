@@ -1,8 +1,8 @@
 """The digest, with a time and a place to go to for each finding."""
 
 from isotop._base import times
-from isotop._insight.digest import PlotFinding, findings
-from isotop._insight.digest.finding import ENDED, GROWTH, NEW
+from isotop._insight.digest.finding import ENDED, GROWTH, NEW, PlotFinding
+from isotop._insight.digest.gather import findings
 from isotop._insight.history import HistoryReader
 from isotop._names.naming import Naming
 from isotop._record.events import OOM

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from isotop._base import places
+from isotop._base import directories
 
 UNKNOWN_MACHINE = "canyon-unknown.bin"
 
@@ -49,7 +49,7 @@ def this_machine() -> Files:
 
 
 def data_directory() -> Path:
-    return places.user_directory("data")
+    return directories.user_directory("data")
 
 
 def file_name(machine: str | None) -> str:

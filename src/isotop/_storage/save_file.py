@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
 
 from isotop._base import files
 from isotop._base.errors import Newer, cause_of
+from isotop._record import land_bytes
+from isotop._record.land_bytes import StoredArray
 from isotop._record.usage import State
-from isotop._storage import format
 
 
 class SaveFile:
@@ -47,19 +51,37 @@ class SaveFile:
             self._previous.rename(files.dated(self._previous, "damaged"))
         self._previous_damaged = False
         keep_as = files.dated(self.file, "damaged") if self.damage else self._previous
-        files.replace(self.file, format.encode(state), keep_as)
+        files.replace(self.file, encode(state), keep_as)
         self.damage, self._identity = None, files.identity(self.file)
 
     def write_copy(self, state: State, why: str) -> Path:
         copy = files.dated(self.file, why)
-        files.replace(copy, format.encode(state))
+        files.replace(copy, encode(state))
         return copy
+
+
+def encode(state: State) -> bytes:
+    blocks = {}
+    for name, array in state.arrays.items():
+        stored = array.astype(array.dtype.newbyteorder("<"), copy=False)
+        blocks[name] = StoredArray(stored.dtype.str, stored.shape, stored.tobytes())
+    return land_bytes.encode(state.facts, blocks)
+
+
+def decode(file: BinaryIO) -> State:
+    """Raises Newer, or ValueError with words that complete "the saved canyon ..."."""
+    facts, blocks = land_bytes.decode(file, lambda name: not name.startswith("history"))
+    arrays = {}
+    for name, (code, shape, data) in blocks.items():
+        stored = np.frombuffer(data, code).reshape(shape)
+        arrays[name] = stored.astype(stored.dtype.newbyteorder("="))
+    return State(facts, arrays)
 
 
 def _read(file: Path, accept: Callable[[State], object]) -> State | None:
     try:
         with files.open_regular(file) as stream:
-            state = format.decode(stream)
+            state = decode(stream)
     except (FileNotFoundError, NotADirectoryError):
         return None
     try:

@@ -9,7 +9,7 @@ import numpy as np
 from isotop._base import times
 from isotop._base.text import cpu_seconds, duration, printable, size
 from isotop._insight.history import PlotPeriod
-from isotop._insight.labelled import LabelledTotal
+from isotop._insight.selection import LabelledTotal
 from isotop._numeric.arrays import Array
 from isotop._panels import axis
 from isotop._panels.axis import cores, span_title

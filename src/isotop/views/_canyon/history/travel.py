@@ -13,8 +13,8 @@ from isotop._base.errors import Failure, Unreadable
 from isotop._geology.canyon.tectonics import TAU_SECONDS
 from isotop._geology.canyon.terrain import Terrain
 from isotop._insight.history import HistoryReader, Outline
-from isotop._insight.labelled import LabelledTotal, labelled
 from isotop._insight.past_usage import past_usage
+from isotop._insight.selection import LabelledTotal, labelled
 from isotop._names.naming import PLAIN, Naming
 from isotop._numeric.arrays import Array
 from isotop._panels.timeline import Timelines
