@@ -171,7 +171,7 @@ class History:
         return canyon
 
     def _now(self) -> float:
-        """Another history's is its end."""
+        """For a history from elsewhere, the time at which it ends."""
         head = self._opened and self._record.files and self._history.head()
         return head.last.wall if head else self._opened.end if self._opened else time.time()
 

@@ -36,7 +36,7 @@ def reset(recorder: Recorder, catch_up_land: Callable[[], None]) -> None:
     """Put the canyon aside, caught up so that the copy is whole. The record goes on."""
     assert recorder.files
     land = recorder.files.land
-    recorder.must_lead("reset the canyon")
+    recorder.require_writer("reset the canyon")
     if recorder.last:
         catch_up_land()
     mark = ""

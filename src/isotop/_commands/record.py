@@ -61,7 +61,7 @@ def _open(options: Options) -> Recorder:
     recorder = beginning.open_recorder(options, "isotop --record")
     if recorder.holder:
         time.sleep(_SECOND_TRY_SECONDS)
-        recorder.keep_the_lead()
+        recorder.ensure_writer()
     if recorder.holder and not options.wait and not options.canyon_reset:
         raise Failure(f"{recorder.holder} holds the lock and is recording; stop it, or add --wait")
     return recorder

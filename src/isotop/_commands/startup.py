@@ -73,7 +73,7 @@ def _open_demo(options: Options, names: Sequence[str]) -> Session:
     given: dict[str, Any] = {"processes": options.processes, "cores": options.demo_cores}
     given |= {"rate": options.canyon_rate, "time": options.time}
     source = sources.DemoSource(**{key: value for key, value in given.items() if value is not None})
-    recorder = Recorder(None) if _looks_back(options) or options.asks else None
+    recorder = Recorder(None) if _needs_past_lands(options) or options.asks else None
     session = _session(options, names, source, TICK_MS, recorder)
     session.replay(source.history())
     session.show(session.name)
@@ -94,7 +94,7 @@ def _open_history(options: Options, names: Sequence[str], opened: Opened) -> Ses
     return session
 
 
-def _looks_back(options: Options) -> bool:
+def _needs_past_lands(options: Options) -> bool:
     dated = options.canyon_strata == "history"
     return bool(not options.headless or options.has_span or options.timelapse or dated)
 
@@ -119,7 +119,7 @@ def _session(
     playlist = {name: views.create(name, **options.for_view(name)) for name in names}
     saved, land_store = playlist.get(SAVED_VIEW), None
     if recorder and isinstance(saved, SavedView):
-        land_store = LandStore(saved, recorder, _looks_back(options), _only_time(options))
+        land_store = LandStore(saved, recorder, _needs_past_lands(options), _only_time(options))
     shown = options.view if options.view in names else names[0]
     return Session(
         source, playlist, shown, sample_ms, recorder, land_store, options.time, stopping, meter

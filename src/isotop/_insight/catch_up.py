@@ -18,7 +18,7 @@ from isotop.model import Kind, Plot
 
 
 class _Pace(NamedTuple):
-    """The land forgets in about a day, so strides are short only towards the end."""
+    """Detail older than about a day erodes away, so strides are short only towards the end."""
 
     #: Recorded seconds from the end, and the longest stride within them.
     limits: tuple[tuple[float, float], ...]
@@ -84,7 +84,7 @@ def plan_catch_up(
         empty = head.as_usage()._replace(live_plots={})
         stride = _stride(txn, periods, share, head.machine) if periods else empty
         strides.append(stride._replace(gaps=tuple(event.gap for event in mine if event.gap)))
-    # The land is left holding up what is there now, and not the last stride's mean.
+    # The mesas should stand for the present memory, and not the last stride's mean.
     strides.append(head.as_usage())
     return CatchUp(strides, txn.serial)
 

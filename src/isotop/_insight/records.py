@@ -15,7 +15,7 @@ class Row(NamedTuple):
     name: str
     cgroup: str
     kind: str
-    #: None for a group, which has no one place.
+    #: None for a group, which has no one cell.
     cell: tuple[int, int] | None
     cpu_seconds: float
     estimated_cpu_seconds: float

@@ -7,7 +7,7 @@ NOT_RECORDING, SLEEP, RESET, CLOCK_CHANGE = REASONS
 SHORTEST_GAP = 1.0
 #: The two clocks are not read at one instant, and time servers nudge one of them.
 SMALLEST_CLOCK_CHANGE = 5.0
-#: Work is taken to be even only within a sample this short.
+#: Only a sample this short is split in proportion between two runs.
 _LONGEST_SPLIT_SECONDS = 3.0
 
 

@@ -66,7 +66,7 @@ class Recorder:
         self._next_update = self._next_save = self._next_commit = -math.inf
         if self.role == Role.FOLLOWER:
             self.chronicle.patience = _PATIENT_SECONDS
-            self._try_to_lead()
+            self._try_to_become_writer()
 
     def notes(self) -> tuple[str, ...]:
         """What the user should know, as phrases for the legend."""
@@ -97,7 +97,7 @@ class Recorder:
     def note_estimate(self, wall: float, estimate: Estimate, kind: str = events.ESTIMATE) -> None:
         self._events.append(events.of_estimate(wall, estimate, kind))
 
-    def must_lead(self, to: str) -> None:
+    def require_writer(self, to: str) -> None:
         if self.holder:
             raise Failure(f"cannot {to} while {self.holder} holds the lock; stop it first")
         if self.role != Role.WRITER:
@@ -111,7 +111,7 @@ class Recorder:
     def tick(self, elapsed: float) -> bool:
         """Do what is due. Returns whether the record has changed hands, or been replaced."""
         self._now = elapsed
-        if self.keep_the_lead():
+        if self.ensure_writer():
             return True
         # Without a tail, only what is filed is safe.
         most = 1 if self.trouble else PERIODS_A_COMMIT
@@ -123,7 +123,7 @@ class Recorder:
             self._update_tail()
         return False
 
-    def keep_the_lead(self) -> bool:
+    def ensure_writer(self) -> bool:
         """Take over from a writer that has ended, or start afresh on files that were replaced."""
         if self.role == Role.WRITER and self._lock:
             if not self._lock.is_held():
@@ -131,7 +131,7 @@ class Recorder:
             elif self._tail and not self._tail.is_intact():
                 self._drop_tail()
                 self.role, self.chronicle.owned = Role.FOLLOWER, False
-        return self.role == Role.FOLLOWER and self._try_to_lead()
+        return self.role == Role.FOLLOWER and self._try_to_become_writer()
 
     def commit(self, bookmark: bool = False, patience: float = _BRIEF_SECONDS) -> None:
         """File everything so far. `bookmark` says that a land is about to be saved here."""
@@ -143,7 +143,7 @@ class Recorder:
 
     def close(self) -> None:
         try:
-            self.keep_the_lead()
+            self.ensure_writer()
             self.commit(patience=_PATIENT_SECONDS)
             if self.files and self.role == Role.WRITER and not self.chronicle.buffer.periods:
                 self.trouble = None
@@ -157,7 +157,7 @@ class Recorder:
         if not chronicle.owned:
             return
         bookmark = None
-        with contextlib.suppress(Unreadable):  # the land then finds its place by the time of day
+        with contextlib.suppress(Unreadable):  # the land then catches up by the time of day
             if bookmark_the_end:
                 bookmark = chronicle.read(lambda txn: txn.head and (txn.head.last, txn.serial))
         filed = chronicle.file(chronicle.buffer.closed, bookmark, patience)
@@ -194,7 +194,7 @@ class Recorder:
             self._tail.close()
         self._tail = None
 
-    def _try_to_lead(self) -> bool:
+    def _try_to_become_writer(self) -> bool:
         """Whatever stops it, the samples are kept, and it is tried again at the next tick."""
         assert self._lock
         assert self.files
@@ -210,7 +210,7 @@ class Recorder:
             self.last = None
             return False
         try:
-            self._lead()
+            self._become_writer()
         except Newer as error:
             self._release(Role.READER)
             self.trouble = cause_of(error)
@@ -218,7 +218,7 @@ class Recorder:
             self._tell(cause_of(error))
         return self.role == Role.WRITER
 
-    def _lead(self) -> None:
+    def _become_writer(self) -> None:
         """With the lock held, nobody else can change what the last writer left on disk."""
         assert self.files
         chronicle, buffer = self.chronicle, self.chronicle.buffer

@@ -148,5 +148,5 @@ def _line(value: object) -> bytes:
 
 
 def _may_freeze(machine: Machine) -> bool:
-    """If it has to be switched off, its last minutes are the ones that will be asked about."""
+    """A frozen machine gets switched off, which loses the tip and so the cause of the freeze."""
     return machine.memory_used > _MEMORY_NEARLY_GONE * machine.memory_total

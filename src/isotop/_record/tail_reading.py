@@ -47,7 +47,7 @@ def read(file: Path) -> TailContent:
             reader.take(json.loads(line[8:]))
     except (ValueError, TypeError, LookupError, RecursionError):
         damaged = True
-    # The magic has no checksum, so the first line has the last word on the version.
+    # The magic has no checksum, so the version in the first line overrides it.
     claimed = whole[:32].partition(b"\n")[0].removeprefix(MAGIC).strip()
     if (reader.version or (int(claimed) if claimed.isdigit() else 0)) > VERSION:
         raise Newer("the record is from a newer isotop; upgrade to use it")

@@ -149,11 +149,11 @@ def spare_keyframes(ages: Sequence[float], sizes: Sequence[int], most_bytes: int
     """
     kept, total = list(range(len(ages))), sum(sizes)
     while total > most_bytes and len(kept) > 2:
-        holes_for_their_age = [
+        gaps_relative_to_age = [
             (ages[later] - ages[earlier]) / (abs(ages[-1] - ages[index]) + 12 * 3600)
             for earlier, index, later in zip(kept, kept[1:], kept[2:], strict=False)
         ]
-        total -= sizes[kept.pop(1 + holes_for_their_age.index(min(holes_for_their_age)))]
+        total -= sizes[kept.pop(1 + gaps_relative_to_age.index(min(gaps_relative_to_age)))]
     return set(range(len(ages))).difference(kept)
 
 

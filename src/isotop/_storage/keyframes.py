@@ -27,7 +27,7 @@ class Keyframes:
         self._keep(usage.end.wall, usage.seconds, wait, live=True)
 
     def along(self, strides: Iterable[Usage], least_apart: float = 0.0) -> Iterator[Usage]:
-        """Pass strides on, keeping the land before the first and after each that is far enough."""
+        """Yield the strides, keeping the land before the first and then at intervals."""
         begun = False
         for usage in strides:
             if usage.seconds and not begun:

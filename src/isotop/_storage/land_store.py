@@ -1,4 +1,4 @@
-"""Keeps a view's land level with the record, and saves it if this is the record's writer."""
+"""Keeps a view's land up to date with the record, and saves it if this is the record's writer."""
 
 import itertools
 import math
@@ -117,7 +117,7 @@ class LandStore:
 
     def close(self) -> None:
         """Before the recorder is closed."""
-        if not self._recorder.keep_the_lead() and self._may_save and not self._replaced:
+        if not self._recorder.ensure_writer() and self._may_save and not self._replaced:
             self._save_at_the_end()
 
     def save_as_loaded(self) -> None:

@@ -20,8 +20,8 @@ APPLICATION_ID = int.from_bytes(b"isot")
 _PAGE_BYTES = 4096
 _CACHE_KIB = 256
 _LONGEST_VALUE = 64 << 20
-#: A table that only that version has.
-_MARKS = {"periods_copy": 3, "headings": 2, "gaps": 1}
+#: Each version has a table that no other has.
+_VERSION_BY_TABLE = {"periods_copy": 3, "headings": 2, "gaps": 1}
 _DAMAGE = {
     sqlite3.SQLITE_CORRUPT,
     sqlite3.SQLITE_NOTADB,
@@ -30,7 +30,7 @@ _DAMAGE = {
     sqlite3.SQLITE_CONSTRAINT,
     sqlite3.SQLITE_AUTH,
 }
-_CIRCUMSTANCES = {
+_UNAVAILABLE = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_LOCKED,
     sqlite3.SQLITE_CANTOPEN,
@@ -59,7 +59,7 @@ def diagnosed(any_error_is_damage: bool = False) -> Iterator[None]:
         raise Unavailable(cause_of(error)) from error
     except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's message may quote the damage
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code in _CIRCUMSTANCES:
+        if code in _UNAVAILABLE:
             raise Unavailable(cause_of(error)) from error
         if code in _DAMAGE or any_error_is_damage:
             raise Damaged from error
@@ -228,7 +228,7 @@ def _version(db: Connection) -> tuple[int, set[str]]:
         (claimed,) = db.execute("PRAGMA user_version").fetchone()
         schema = db.execute("SELECT type, name, sql FROM sqlite_master").fetchall()
     tables = {name for kind, name, _ in schema if kind == "table" and str(name)[:7] != "sqlite_"}
-    version = max((_MARKS[name] for name in _MARKS.keys() & tables), default=0)
+    version = max((_VERSION_BY_TABLE.get(name, 0) for name in tables), default=0)
     # The header has no checksum, so one flipped bit must not pass for a later version.
     is_flipped = version and (claimed ^ version).bit_count() == 1
     if application == APPLICATION_ID and claimed > VERSION and not is_flipped:
