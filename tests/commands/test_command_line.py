@@ -124,8 +124,8 @@ def test_a_report_of_the_saved_canyon_imports_no_numba(isotop, data_dir):
     recorded = json.loads(isotop("--report", "--json", "--since", "1h").stdout)["model_seconds"]
     assert json.loads(out)["model_seconds"] == pytest.approx(recorded)
     assert recorded >= 0.19
-    assert "numpy" in modules
-    assert "numba" not in modules
+    assert "sqlite3" in modules
+    assert not modules & {"numpy", "numba"}
 
 
 def test_the_same_arguments_give_the_same_bytes_and_headless_flags_combine(
