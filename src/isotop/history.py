@@ -127,7 +127,7 @@ class History:
         span, length = _span(since, until, now), _length(every)
         with _refusals():
             periods, notes = series(self._history, span, length, selection)
-        self.notes = (*of_span(self._history, span, now).notes, *notes)
+        self.notes = tuple(dict.fromkeys((*of_span(self._history, span, now).notes, *notes)))
         return [
             row_of(row, by != "plot", period.start, period.end)
             for period in periods

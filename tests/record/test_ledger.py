@@ -24,7 +24,7 @@ from isotop._insight.series import series
 from isotop._names.naming import PLAIN
 from isotop._record import recorder, tail_tip
 from isotop._record.chronicle.store import Chronicle
-from isotop._record.events import DAMAGE, LOST_PLOTS
+from isotop._record.events import LOST_PLOTS
 from isotop._record.location import Files
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder, Role
@@ -79,9 +79,7 @@ class World:
         self.runs, self.suspended, self.reset_at = [], set(), BEGAN
         #: The fault that lasts, if any, and what ends it.
         self.fault, self.mend = None, contextlib.ExitStack()
-        self.seen = Counter()
-        #: Minutes that may begin within a late sample, which counts in the minute of its middle.
-        self.blurred = set()
+        self.seen, self.flips = Counter(), 0
         folder.mkdir()
 
     def start(self, reset=False):
@@ -130,7 +128,6 @@ class World:
     def suspend_or_resume(self):
         if self.runs:
             self.suspended ^= {self.chance.choice(self.runs)}
-            self.blurred.add(self.machine.now // 60 * 60)
 
     def flip(self):
         files = self.files
@@ -139,6 +136,7 @@ class World:
             return
         data, status = bytearray(file.read_bytes()), file.stat()
         place = self.chance.choice([index for index, byte in enumerate(data[:200_000]) if byte])
+        self.flips += file == files.chronicle
         data[place] ^= 1 << self.chance.randrange(8)
         file.write_bytes(data)
         os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))  # rot leaves no trace
@@ -172,17 +170,17 @@ class World:
         chronicle.patience, history = 0, HistoryReader(chronicle)
         try:
             plain = of_canyon(history)
-        except Unreadable:
-            assert self.fault in ("lock", "tail")
+        except Unreadable as error:  # two flips can ruin both copies of the only period
+            assert self.fault in ("lock", "tail") or ("throughout" in str(error) and self.flips > 1)
             self.seen["failed read"] += 1
             return
         now, extent = self.machine.now, history.extent()
         if not extent:
             return
         as_of, gaps = plain.totals.as_of, history.gaps()
-        losses = history.read(lambda txn: [it for it in txn.events if it.kind == DAMAGE])
-        lost = [each for each in losses if each.detail == LOST_PLOTS]
-        self.seen["damage"] += bool(losses)
+        # A late sample counts in the minute of its middle, although it reaches beyond.
+        uneven = (it for it in history.outline().headers if it.seconds > it.end - it.start)
+        blurred = {edge for header in uneven for edge in header[:2]}
         assert as_of == now or not is_up_to_date or "damage" in history.trouble
 
         def assert_whole(plots, notes, since, until):
@@ -194,6 +192,11 @@ class World:
             expected = self.machine.did(since, until, gaps)
             if any(plot.name == "(lost)" for plot, _ in found) or +found != expected:
                 assert any("damage to the record" in note for note in notes), (found, expected)
+                self.seen["damage"] += 1
+                losses = history.excerpt(since, until).losses
+                lost = [
+                    (it.start - STEP, it.end + STEP) for it in losses if it.detail == LOST_PLOTS
+                ]
                 named = Counter({key: n for key, n in found.items() if key[0] in PLOTS})
                 assert self.machine.did(since, until, [*gaps, *lost]) <= named <= expected
             for_cpu = (
@@ -204,11 +207,11 @@ class World:
         assert_whole(plain.totals.plots, plain.notes, self.reset_at, now)
         whole = of_span(history, Span(), now)
         assert_whole(whole.totals.plots, whole.notes, 0, now)
-        periods, _ = series(history, Span(), Length(600, 0), Selection())
-        assert_whole([row.total for it in periods for row in it.rows], whole.notes, 0, now)
+        periods, notes = series(history, Span(), Length(600, 0), Selection())
+        assert_whole([row.total for it in periods for row in it.rows], notes, 0, now)
         since = BEGAN + 60 * self.chance.randrange(1 + int(now - BEGAN) // 60)
         part = of_span(history, Span(since, since + 600), now)
-        if part.totals.plots and self.blurred.isdisjoint((since, since + 600)):
+        if part.totals.plots and blurred.isdisjoint(part.covered):
             assert_whole(part.totals.plots, part.notes, *part.covered)
         if self.chance.random() < 0.2:
             file = self.files.land.with_name("export")

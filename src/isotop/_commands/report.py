@@ -109,7 +109,7 @@ def _report(options: Options, history: HistoryReader, selection: Selection) -> N
             selection = selection._replace(top=report_forms.TABLE_PLOTS_A_PERIOD)
         every = times.length("--every", options.every)
         periods, notes = series(history, moments.span(options), every, selection)
-        report = report._replace(notes=(*report.notes, *notes))
+        report = report._replace(notes=tuple(dict.fromkeys((*report.notes, *notes))))
     if options.json or options.csv:
         for note in report.notes:
             progress.say(note)

@@ -9,7 +9,8 @@ from isotop._base import times
 from isotop._base.errors import UsageError
 from isotop._base.text import duration
 from isotop._base.times import Length, Span
-from isotop._insight.history import HistoryReader
+from isotop._insight.history import HistoryReader, losses_in
+from isotop._insight.report import loss_notes
 from isotop._insight.selection import LabelledTotal, Selection
 from isotop._record import measures
 from isotop._record.chronicle.read_transaction import ReadTransaction
@@ -55,7 +56,7 @@ def series(
                     f"the series would have over {MOST_ROWS:,} rows; choose longer periods or a "
                     "shorter span, or narrow it with top, match or by"
                 )
-        return periods, notes
+        return periods, [*loss_notes(losses_in(txn, span)), *notes]
 
     return history.read(answer)
 

@@ -39,6 +39,7 @@ def read(file: Path) -> TailContent:
         return TailContent([])
     whole = tail_tip.joined(saved, tip)
     text, damaged = _unpacked(whole[len(MAGIC) + 2 :])
+    damaged |= whole is saved and tail_tip.is_for_length(tip, len(saved))
     reader = _Reader()
     try:
         for line in text.split(b"\n")[:-1]:

@@ -91,6 +91,11 @@ def joined(saved: bytes, tip: bytes) -> bytes:
     return saved
 
 
+def is_for_length(tip: bytes, length: int) -> bool:
+    """If so, and it does not follow the tail, then one of the two is damaged."""
+    return len(tip) > _PREFACE.size and _PREFACE.unpack_from(tip)[0] == length
+
+
 def _check_of(digest: bytes) -> bytes:
     return hashlib.sha256(digest).digest()[:8]
 

@@ -7,7 +7,7 @@ from sqlite3 import Connection
 from isotop._record.chronicle import checked_rows, clock, tables
 from isotop._record.chronicle.tables import LastSample
 from isotop._record.events import Event
-from isotop._record.gaps import CLOCK_CHANGE, gaps_between, precedes
+from isotop._record.gaps import CLOCK_CHANGE, NOT_RECORDING, gaps_between, precedes
 from isotop._record.usage import Moment
 from isotop._record.write_buffer import Keyframe, PendingPeriod
 from isotop.model import Plot
@@ -19,7 +19,9 @@ def unfiled(db: Connection, periods: Iterable[PendingPeriod]) -> list[PendingPer
     found, last = [], head and head.last
     for period in periods:
         if period.first:
-            is_covered = last and precedes(period.first, last)
+            # A writer that could not read the chronicle began with a gap from an earlier sample.
+            began = period.last.uptime - period.seconds
+            is_covered = last and precedes(period.first, last) and began < last.uptime - 1e-3
         else:  # from a land file of format 1, whose writer may have run again since the migration
             is_covered = head and period.start < head.last.wall
         if period.number > runs.get(period.run, 0) and not is_covered:
@@ -30,9 +32,16 @@ def unfiled(db: Connection, periods: Iterable[PendingPeriod]) -> list[PendingPer
 
 def events_of(period: PendingPeriod, last: Moment | None, serial: int) -> list[Event]:
     """One that does not go on from the last, as after a backup is restored, follows a gap."""
-    first = period.first
-    unseen = gaps_between(last, first, watched=False) if last and first and last != first else []
-    events = [*(Event(*gap) for gap in unseen), *period.events]
+    first, events = period.first, period.events
+    if last and (not first or precedes(first, last)):  # its writer missed the end of the record
+        events = [
+            event._replace(start=last.wall)
+            if event.kind == NOT_RECORDING and event.start < last.wall < event.end
+            else event
+            for event in events
+        ]
+    elif last and first and last != first:
+        events = [*(Event(*gap) for gap in gaps_between(last, first, watched=False)), *events]
     return [event._replace(serial=serial) for event in events]
 
 
