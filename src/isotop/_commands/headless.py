@@ -15,7 +15,6 @@ from isotop._base.errors import Failure, UsageError
 from isotop._base.flags import a_path, flag, whole
 from isotop._base.signals import stop_on_signals
 from isotop._commands import moments, opening, report
-from isotop._commands.playlist import SAVED_VIEW
 from isotop._display.export import output
 
 if TYPE_CHECKING:
@@ -59,8 +58,6 @@ def run(options: Options) -> None:
 
         check_format(options.timelapse)
     names = [options.view] if options.shows else []
-    if options.asks and SAVED_VIEW not in names:
-        names.append(SAVED_VIEW)
     with (
         _renderer(options) as renderer,
         contextlib.closing(open_session(options, names)) as session,

@@ -33,7 +33,7 @@ def open_session(
         options.procfs, script_names=options.script_names, sampler=options.sampler
     )
     meter = Meter(options.sample_ms / 1000)
-    if SAVED_VIEW in names:
+    if SAVED_VIEW in names or options.asks:
         recorder = _reset_if_asked(options, recorder or beginning.open_recorder(options, purpose))
     if recorder:
         recorder.chronicle.buffer.rate = options.canyon_rate or 1.0
@@ -120,7 +120,7 @@ def _session(
     saved, land_store = playlist.get(SAVED_VIEW), None
     if recorder and isinstance(saved, SavedView):
         land_store = LandStore(saved, recorder, _needs_past_lands(options), _only_time(options))
-    shown = options.view if options.view in names else names[0]
+    shown = options.view
     return Session(
         source, playlist, shown, sample_ms, recorder, land_store, options.time, stopping, meter
     )
