@@ -8,7 +8,7 @@ BIN := .venv/bin
 # iCloud marks files in .venv as hidden, and Python then skips the editable install's .pth file.
 export PYTHONPATH := $(CURDIR)/src
 
-.PHONY: demo run test test-slow lint bench picture man clean
+.PHONY: demo run test test-slow test-system lint bench picture man clean
 
 demo: .venv/has-isotop
 	$(BIN)/isotop --demo --time 12 --output canyon.png $(ARGS)
@@ -23,6 +23,10 @@ test: .venv/has-test
 
 test-slow: .venv/has-test
 	$(BIN)/pytest --numprocesses 4 --dist worksteal -m slow $(ARGS)
+
+# In a Debian guest under QEMU, which the first run builds.
+test-system: .venv/has-test
+	$(BIN)/pytest tests/system $(ARGS)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check

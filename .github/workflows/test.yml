@@ -52,6 +52,22 @@ jobs:
       - run: pip install --only-binary ":all:" .
       - run: isotop --record --duration 2 && isotop --report && isotop --demo --output canyon.png
 
+  system:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"  # as in the guest, which then needs to compile nothing
+      - run: |
+          sudo apt-get update -qq
+          sudo apt-get install -qq --yes --no-install-recommends \
+            qemu-system-x86 mmdebstrap debian-archive-keyring e2fsprogs
+          sudo setfacl -m "user:$USER:rw" /dev/kvm
+      - run: make test-system
+
   upgrades:
     if: github.event_name == 'schedule'
     runs-on: ubuntu-latest
