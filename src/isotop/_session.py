@@ -7,6 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from isotop._insight.following import Follower
 from isotop._insight.history import HistoryReader
 from isotop._record.loop import sample_times
 from isotop._record.meter import Meter
@@ -51,6 +52,8 @@ class Session:
         self.stopping = stopping or threading.Event()
         #: The Unix time since which the user has not looked, if that is a while.
         self.away_since: float | None = None
+        #: What takes the place of a source, where another process does the sampling.
+        self.follower: Follower | None = None
         #: Phrases that begin the legend, for a history from elsewhere.
         self.origin: tuple[str, ...] = ()
         self.recorder, self.land_store = recorder, land_store
@@ -104,11 +107,7 @@ class Session:
         return scene
 
     def record(self, snapshot: Snapshot) -> None:
-        usage = self._measure(snapshot)
-        for view in self._saved.values():
-            view.record(usage)
-        if self.land_store:
-            self.land_store.after_sample(usage)
+        self._carve(self._measure(snapshot))
 
     def give_to_unsaved_views(self, usage: Usage) -> None:
         for name, view in self._views.items():
@@ -188,8 +187,9 @@ class Session:
     def _measure(self, snapshot: Snapshot) -> Usage:
         """Meter a sample, and give it to the record and to every view that is not saved."""
         usage = self._meter.measure(snapshot)
-        if self.recorder:
-            usage = self.recorder.note(usage)
+        return self._share(self.recorder.note(usage) if self.recorder else usage)
+
+    def _share(self, usage: Usage) -> Usage:
         recent = self.recent
         recent.append(usage)
         while sum(each.seconds for each in recent) - recent[0].seconds >= _RECENT_SECONDS:
@@ -197,6 +197,17 @@ class Session:
         self.give_to_unsaved_views(usage)
         return usage
 
+    def _carve(self, usage: Usage) -> None:
+        for view in self._saved.values():
+            view.record(usage)
+        if self.land_store:
+            self.land_store.after_sample(usage)
+
     def _sample(self) -> None:
         if self._source:
             self.record(self._source.sample(self._now_ms / 1000))
+        elif self.follower:
+            if usage := self.follower.look():
+                self._carve(self._share(usage))
+            elif self.follower.has_stopped:
+                self.recent.clear()
