@@ -22,7 +22,7 @@ from isotop._insight.report import of_span
 from isotop._insight.selection import Selection
 from isotop._insight.series import series
 from isotop._names.naming import Naming
-from isotop._record.location import this_machine
+from isotop._record.location import check_system_record, this_machine
 from isotop._record.recorder import Recorder
 from isotop._record.usage import LATEST_WALL
 
@@ -42,10 +42,12 @@ def open(
     instance: str | None = None,
     since: When = None,
     until: When = None,
+    system: bool = False,
 ) -> "History":
     """This machine's history, or whatever --open takes, with the user's labels.
 
     `since` and `until` are the span that Prometheus is asked for.
+    With `system`, it is the machine-wide record.
     """
     with _refusals():
         settings = arguments.parse([])
@@ -54,10 +56,15 @@ def open(
     sources = [] if source is None else _sources(source)
     if (since is not None or until is not None) and not any(map(is_url, sources)):
         raise ValueError("since and until are for a Prometheus URL; give them to each question")
+    if checked.flag("system", system):
+        if source is not None:
+            raise ValueError("system and a source do not combine")
+        with _refusals():
+            check_system_record()
     if source is None:
         if instance is not None:
             raise ValueError("instance needs a source")
-        return History(Recorder(this_machine()), settings.naming)
+        return History(Recorder(this_machine(system)), settings.naming)
     span = _span(since, until, time.time())
     with _refusals("source cannot be opened: "):
         opened = open_sources(sources, instance, span, settings.script_names)

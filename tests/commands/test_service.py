@@ -51,7 +51,7 @@ def test_a_systemd_unit_is_written_started_and_removed(home, capsys, data_dir):
     assert f"Environment=XDG_DATA_HOME={data_dir.parent}\n" in unit.read_text()
     assert calls(home) == [
         "--user daemon-reload",
-        "--user enable isotop.service",
+        f"--user enable {unit}",
         "--user restart isotop.service",
     ]
     said = capsys.readouterr().out
@@ -70,7 +70,7 @@ def test_the_service_reads_the_same_settings_and_copies_none_of_them(home, monke
     monkeypatch.chdir(home)
     (home / "mine.toml").write_text("sample-ms = 5000")
     service.install(parse(["--install-service", "--config", "mine.toml"]), "linux")
-    unit = (home / "etc/systemd/user/isotop.service").read_text()
+    unit = (home / ".config/systemd/user/isotop.service").read_text()
     assert f"--record --wait --config {home}/mine.toml\n" in unit
     assert f"Environment=XDG_CONFIG_HOME={home}/etc\n" in unit
 
@@ -182,3 +182,14 @@ def test_under_sudo_nothing_is_installed(isotop, home):
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert "without sudo" in result.stderr
     assert not (home / "calls").exists()
+
+
+def test_a_unit_that_an_older_isotop_put_in_xdg_config_home_is_still_found(home, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "etc"))
+    older = home / "etc/systemd/user/isotop.service"
+    older.parent.mkdir(parents=True)
+    older.touch()
+    service.install(parse(["--install-service"]), "linux")
+    assert [*home.rglob("*.service")] == [older]
+    service.uninstall("linux")
+    assert not older.exists()

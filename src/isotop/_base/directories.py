@@ -1,7 +1,11 @@
-"""The user's own directories."""
+"""The user's own directories, and the machine's."""
 
 import os
 from pathlib import Path
+
+SYSTEM_HOMES = {"data": Path("/var/lib"), "config": Path("/etc"), "cache": Path("/var/cache")}
+#: The group that may read the system's logs, and so the machine-wide record.
+SYSTEM_READERS = "systemd-journal"
 
 
 def xdg_home(kind: str) -> Path | None:
@@ -17,3 +21,8 @@ def user_directory(kind: str) -> Path:
     import platformdirs
 
     return getattr(platformdirs, f"user_{kind}_path")("isotop")
+
+
+def system_directory(kind: str) -> Path:
+    """The same, for the machine-wide recorder."""
+    return SYSTEM_HOMES[kind] / "isotop"

@@ -11,6 +11,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from isotop._base import directories
+
+
+def private_mode(file: Path) -> int:
+    """For a file of the record: its owner's alone, but the machine-wide one is its group's too."""
+    return 0o640 if file.parent == directories.system_directory("data") else 0o600
+
 
 def beside(file: Path, suffix: str) -> Path:
     return file.with_name(f"{file.name}.{suffix}")
@@ -50,7 +57,8 @@ def replace(file: Path, data: bytes, keep_as: Path | None = None) -> None:
     try:
         for abandoned in file.parent.glob(f"{file.name}.new*"):
             abandoned.unlink(missing_ok=True)
-        with os.fdopen(os.open(new, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as out:
+        descriptor = os.open(new, os.O_WRONLY | os.O_CREAT | os.O_EXCL, private_mode(file))
+        with os.fdopen(descriptor, "wb") as out:
             out.write(data)
         put_in_place(new, file, keep_as)
     finally:
@@ -123,7 +131,7 @@ def _second_name(file: Path, name: Path) -> None:
     try:
         name.hardlink_to(file)
     except OSError:  # some file systems have no links
-        name.touch(0o600)
+        name.touch(private_mode(name))
         name.write_bytes(file.read_bytes())
 
 

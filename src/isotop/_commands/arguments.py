@@ -107,8 +107,9 @@ def _settings(parser: argparse.ArgumentParser, args: Options) -> settings.Settin
             raise UsageError(str(error).removeprefix("--")) from None
 
     ignored = any(FLAGS[name].ignores_settings for name in args.given(*FLAGS))
+    system = args.system and args.install_service  # a reader's settings are their own
     try:  # a file that was asked for by name is checked even then
-        found = settings.load(args.config, convert) if args.config or not ignored else None
+        found = settings.load(args.config, convert, system) if args.config or not ignored else None
     except UsageError as error:
         if not args.wait:
             raise

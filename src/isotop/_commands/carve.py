@@ -98,6 +98,8 @@ def _tell_failure(error: Exception) -> None:
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.nice(10)
+    with contextlib.suppress(OSError):  # the service shields the recorder from the OOM killer
+        Path("/proc/self/oom_score_adj").write_text("1000")
     gc.disable()
     try:
         carve(this_machine(), int(sys.argv[1]))

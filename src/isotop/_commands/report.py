@@ -72,8 +72,8 @@ def run(options: Options) -> None:
     moments.check(options)
     if options.procfs:
         sources.live(options.procfs).close()
-    chronicle = options.opened.recorder.chronicle if options.opened else Chronicle(this_machine())
-    tell(options, HistoryReader(chronicle))
+    opened, files = options.opened, this_machine(options.system)
+    tell(options, HistoryReader(opened.recorder.chronicle if opened else Chronicle(files)))
 
 
 def tell(options: Options, history: HistoryReader) -> None:

@@ -1,4 +1,4 @@
-"""The recorder as a systemd user unit or a launchd agent. Neither needs root."""
+"""The recorder as a service: a user's own, under systemd or launchd, or the whole machine's."""
 
 from __future__ import annotations
 
@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING
 
 import isotop
 from isotop._base import directories, files
-from isotop._base.errors import Failure, cause_of
+from isotop._base.errors import Failure, UsageError, cause_of
 from isotop._base.flags import flag, spelled
+from isotop._commands import system_service
 
 if TYPE_CHECKING:
     from isotop._commands.options import Options
@@ -28,6 +29,17 @@ _BOOTSTRAP_RETRIES = 10
 _START_SECONDS = 15.0
 
 
+def _check_system(options: Options) -> None:
+    from isotop._record.location import check_system_record
+
+    if options.headless and options.duration is not None:
+        raise UsageError("with --system nothing is sampled, so --duration does nothing; drop it")
+    changes_it = options.install_service or options.uninstall_service
+    if changes_it and sys.platform == "linux" and os.geteuid() != 0:
+        raise Failure("only root may install or remove the machine-wide service; use sudo")
+    check_system_record(must_exist=not (changes_it or options.status))
+
+
 class Flags:
     HEADING = "recording"
     install_service: bool = flag(
@@ -38,15 +50,25 @@ class Flags:
     uninstall_service: bool = flag(
         "stop that, and keep the canyon", excludes=NOT_WITH_A_SERVICE, ignores_settings=True
     )
+    system: bool = flag(
+        "install, remove or read the machine-wide recorder, which sees every user and container",
+        excludes="demo open record procfs canyon_reset canyon_backfill canyon_rate",
+        check=_check_system,
+    )
 
 
 class _Systemd:
     tool = "systemctl"
     _UNIT = "isotop.service"
+    _SCOPE, _TARGET = "--user", "default.target"
+    _SETTINGS: tuple[str, ...] = ()
 
     def __init__(self) -> None:
-        config = directories.xdg_home("config") or Path.home() / ".config"
-        self.file = config / "systemd/user" / self._UNIT
+        # The manager may not share this shell's XDG_CONFIG_HOME, so that only finds an older unit.
+        self.file = Path.home() / ".config/systemd/user" / self._UNIT
+        if config := directories.xdg_home("config"):
+            older = config / "systemd/user" / self._UNIT
+            self.file = older if older.exists() and not older.is_symlink() else self.file
         self.diagnosis = f"see `journalctl --user -u {self._UNIT}`"
         self.advice = (
             "It starts at login and stops at logout. To keep it running after logout and from"
@@ -67,24 +89,52 @@ class _Systemd:
             "[Service]",
             f"ExecStart={' '.join(map(_unit_word, words))}",
             *(f"Environment={_unit_word(f'{key}={value}')}" for key, value in environment.items()),
-            "Restart=on-failure",
-            "RestartSec=30",
+            "Restart=always",  # earlyoom's SIGTERM ends it cleanly
+            "RestartSec=1",
+            # A user's manager may not go so low, and then passes on its own, the lowest it can.
+            "OOMScoreAdjust=-900",
+            "OOMPolicy=continue",  # if the carving child is killed
+            "ManagedOOMPreference=omit",
+            *self._SETTINGS,
             "",
             "[Install]",
-            "WantedBy=default.target",
+            f"WantedBy={self._TARGET}",
         ]
         return os.fsencode("\n".join(lines) + "\n")
 
     def start(self) -> None:
-        _call(self.tool, "--user", "daemon-reload")
-        _call(self.tool, "--user", "enable", self._UNIT)
-        _call(self.tool, "--user", "restart", self._UNIT)
+        _call(self.tool, self._SCOPE, "daemon-reload")
+        # By its path, which is linked if the manager looks for its units elsewhere.
+        _call(self.tool, self._SCOPE, "enable", str(self.file))
+        _call(self.tool, self._SCOPE, "restart", self._UNIT)
 
     def stop(self) -> None:
-        _call(self.tool, "--user", "disable", "--now", self._UNIT)
+        _call(self.tool, self._SCOPE, "disable", "--now", self._UNIT)
 
     def forget(self) -> None:
-        _call(self.tool, "--user", "daemon-reload", may_fail=True)
+        _call(self.tool, self._SCOPE, "daemon-reload", may_fail=True)
+
+
+class _MachineWide(_Systemd):
+    _SCOPE, _TARGET = "--system", "multi-user.target"
+    _SETTINGS = system_service.SETTINGS
+
+    def __init__(self) -> None:
+        self.file = system_service.UNIT_DIRECTORY / self._UNIT
+        self.diagnosis = f"see `journalctl -u {self._UNIT}`"
+        self.advice = (
+            f"It starts at boot. Root and the group {directories.SYSTEM_READERS} may read it:\n"
+            "  isotop --system --digest"
+        )
+
+    def start(self) -> None:
+        account = f'u {system_service.ACCOUNT} - "isotop recorder"'
+        _call("systemd-sysusers", "--inline", account)
+        super().start()
+
+    def forget(self) -> None:
+        super().forget()
+        shutil.rmtree(directories.system_directory("cache"), ignore_errors=True)
 
 
 class _Launchd:
@@ -142,18 +192,20 @@ def run(options: Options) -> None:
     if options.install_service:
         install(options)
     else:
-        uninstall()
+        uninstall(system=options.system)
 
 
 def install(options: Options, platform: str = sys.platform) -> None:
     from isotop._record.location import this_machine
     from isotop._record.lock import Lock
 
-    manager = _manager(platform)
-    command = _recorder_command(options)
+    manager, record = _manager(platform, options.system), this_machine(options.system)
+    command, environment = _recorder_command(options), _environment(options.system)
     by_hand = f"start `{shlex.join(command)}` from your init system or crontab instead"
     if not shutil.which(manager.tool):
         raise Failure(f"there is no {manager.tool} here; {by_hand}")
+    if options.system:
+        _check_code(options, environment)
     if options.procfs:
         from isotop import sources
 
@@ -162,10 +214,12 @@ def install(options: Options, platform: str = sys.platform) -> None:
     try:
         manager.file.parent.mkdir(parents=True, exist_ok=True)
         with files.replacing(manager.file) as partial:
-            partial.write_bytes(manager.definition(command, _environment()))
+            if options.system:  # whatever root's umask
+                partial.chmod(0o644)
+            partial.write_bytes(manager.definition(command, environment))
     except OSError as error:
         raise Failure(f"cannot write {manager.file}: {cause_of(error)}; {by_hand}") from error
-    lock = Lock(this_machine().lock)
+    lock = Lock(record.lock)
     earlier = lock.held_since()
     try:
         manager.start()
@@ -174,54 +228,74 @@ def install(options: Options, platform: str = sys.platform) -> None:
             with contextlib.suppress(Failure):
                 manager.stop()
             manager.file.unlink()
-        raise Failure(f"{failure}; try from a login session, or {by_hand}") from failure
+        cure = manager.diagnosis if options.system else f"try from a login session, or {by_hand}"
+        raise Failure(f"{failure}; {cure}") from failure
+    typed = "sudo isotop --system" if options.system else "isotop"
     if _began_recording(lock, earlier):
         print(f"Wrote {manager.file} and started it.")
-        print(f"It is recording to {this_machine().chronicle}")
+        print(f"It is recording to {record.chronicle}")
     elif lock.held_since() is not None:
         print(f"Wrote {manager.file}, but {lock.holder()} is recording.")
-        print("The service should take over when that ends; check then with `isotop --status`.")
+        print(f"The service should take over when that ends; check then with `{typed} --status`.")
     else:
         raise Failure(f"wrote {manager.file}, but recording did not begin; {manager.diagnosis}")
     print(manager.advice)
-    print("To remove it:\n  isotop --uninstall-service")
+    print(f"To remove it:\n  {typed} --uninstall-service")
 
 
-def uninstall(platform: str = sys.platform) -> None:
+def uninstall(platform: str = sys.platform, system: bool = False) -> None:
     from isotop._record.location import data_directory
 
-    manager = _manager(platform)
+    manager = _manager(platform, system)
     if not manager.file.exists():
         print(f"No service is installed: there is no {manager.file}")
         return
     try:
         manager.stop()
     except Failure as failure:
-        raise Failure(f"{failure}; try from a login session, or remove {manager.file}") from failure
+        retry = "" if system else "try from a login session, or "
+        raise Failure(f"{failure}; {retry}remove {manager.file}") from failure
     manager.file.unlink()
     manager.forget()
     print(f"Stopped the recorder and removed {manager.file}")
-    print(f"The canyon and its history are still in {data_directory()}")
+    print(f"The canyon and its history are still in {data_directory(system)}")
 
 
-def definition_file(platform: str = sys.platform) -> Path | None:
+def definition_file(system: bool = False) -> Path | None:
     """The path of the unit or plist, if the service is installed."""
-    file = (_Launchd() if platform == "darwin" else _Systemd()).file
+    file = (_MachineWide if system else _Launchd if sys.platform == "darwin" else _Systemd)().file
     return file if file.exists() else None
 
 
-def _manager(platform: str) -> _Systemd | _Launchd:
+def _manager(platform: str, system: bool) -> _Systemd | _Launchd:
     from isotop._record.location import under_sudo
 
+    if system:
+        return _MachineWide()
     if under_sudo():
-        raise Failure("the service belongs to your own user and needs no root; run it without sudo")
+        raise Failure(
+            "your own service needs no root; run it without sudo, or add --system for the machine's"
+        )
     return _Launchd() if platform == "darwin" else _Systemd()
 
 
-def _environment() -> dict[str, str]:
+def _check_code(options: Options, environment: dict[str, str]) -> None:
+    from isotop._commands import settings, trusted_code
+
+    config = (options.config or settings.usual_file(system=True)).absolute()
+    if why := trusted_code.changeable([*trusted_code.code_of(sys.executable, environment), config]):
+        raise Failure(
+            f"{why}, and the service can read everything; keep its code and settings where only"
+            " root can change them, as in a venv made with `sudo python3 -m venv /opt/isotop`"
+        )
+
+
+def _environment(system: bool) -> dict[str, str]:
     """The variables that give the service the same code, data and settings as this shell."""
     homes = {f"XDG_{kind}_HOME": directories.xdg_home(kind) for kind in ("DATA", "CONFIG")}
     environment = {name: str(home) for name, home in homes.items() if home}
+    if system:
+        environment = dict(system_service.ENVIRONMENT)
     source = Path(isotop.__file__).absolute().parent.parent
     if str(source) in os.environ.get("PYTHONPATH", "").split(os.pathsep):  # as under `make run`
         environment["PYTHONPATH"] = str(source)
@@ -245,7 +319,7 @@ def _recorder_command(options: Options) -> list[str]:
     config = ["--config", str(options.config.absolute())] if options.config else []
     command += config
     # What the settings give is left to them, so that a later edit reaches the service.
-    defaults = arguments.parse(config)
+    defaults = arguments.parse([*config, *["--system", "--install-service"] * options.system])
     for name, declared in FLAGS.items():
         value = getattr(options, name)
         if declared.passed_to_service and value != getattr(defaults, name):

@@ -35,13 +35,14 @@ class Settings(NamedTuple):
     naming: Naming = PLAIN
 
 
-def usual_file() -> Path:
-    return directories.user_directory("config") / "config.toml"
+def usual_file(system: bool = False) -> Path:
+    directory = directories.system_directory if system else directories.user_directory
+    return directory("config") / "config.toml"
 
 
-def load(chosen: Path | None, convert: Convert) -> Settings:
+def load(chosen: Path | None, convert: Convert, system: bool = False) -> Settings:
     """The chosen file, or the usual one if there is one. Raises UsageError."""
-    file = chosen or usual_file()
+    file = chosen or usual_file(system)
     # A broken link is an error, since the missing settings may have hidden some names.
     if chosen is None and not os.path.lexists(file):
         return Settings()

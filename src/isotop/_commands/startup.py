@@ -10,6 +10,8 @@ from isotop._commands import beginning, carve, moments
 from isotop._commands.options import Options
 from isotop._commands.playlist import SAVED_VIEW
 from isotop._exchange.opened import Opened
+from isotop._insight import following
+from isotop._record.location import this_machine
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder, Role
 from isotop._session import TICK_MS, Session
@@ -29,6 +31,8 @@ def open_session(
         return _open_demo(options, names)
     if options.opened:
         return _open_history(options.replace(canyon_rate=None), names, options.opened)
+    if options.system:
+        return _open_system(options.replace(canyon_rate=None), names)
     source = sources.live(
         options.procfs, script_names=options.script_names, sampler=options.sampler
     )
@@ -88,6 +92,23 @@ def _open_history(options: Options, names: Sequence[str], opened: Opened) -> Ses
         session.saved_view.seed = opened.origin.seed
         session.land_store.load()
         session.saved_view.rest()
+    if head := session.history.head():
+        session.give_to_unsaved_views(head.as_usage())
+    session.show(session.name)
+    return session
+
+
+def _open_system(options: Options, names: Sequence[str]) -> Session:
+    """It follows the record and takes no samples, since it may see less than the recorder does."""
+    recorder = Recorder(this_machine(system=True))
+    session = _session(options, names, None, following.LOOK_MS, recorder)
+    session.origin = ("the machine-wide record",)
+    if session.land_store:
+        session.land_store.load()
+    view, session.follower = session.saved_view, following.Follower(recorder.chronicle)
+    strides = session.follower.begin(view.cursor if view else None)
+    if view:  # the record grew while the land was carved
+        view.catch_up(strides, len(strides), 0.0)
     if head := session.history.head():
         session.give_to_unsaved_views(head.as_usage())
     session.show(session.name)

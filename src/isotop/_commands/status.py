@@ -47,24 +47,25 @@ class _Status(NamedTuple):
 
 
 def run(options: Options) -> int:
-    status = _find()
-    print(json.dumps(status._asdict(), indent=2) if options.json else _as_text(status, time.time()))
+    status = _find(options.system)
+    text = _as_text(status, time.time(), options.system)
+    print(json.dumps(status._asdict(), indent=2) if options.json else text)
     return 0 if status.recording else _NOT_RECORDING
 
 
-def _find() -> _Status:
+def _find(system: bool) -> _Status:
     from isotop._insight.history import HistoryReader
     from isotop._record.chronicle.store import Chronicle
     from isotop._record.location import this_machine
     from isotop._record.lock import Lock
 
-    files = this_machine()
+    files = this_machine(system)
     lock, history = Lock(files.lock), HistoryReader(Chronicle(files))
     since = lock.held_since()
     holder = None if since is None else lock.holder()
     pid = re.search(r"\(pid (\d+)\)$", holder or "")
     trouble = holder and lock.trouble()
-    head, extent, definition = None, None, service.definition_file()
+    head, extent, definition = None, None, service.definition_file(system)
     try:
         head, extent, unreadable = history.head(), history.extent(), ""
     except Unreadable as error:
@@ -92,8 +93,10 @@ def _bytes_in(directory: Path) -> int:
     return total
 
 
-def _as_text(status: _Status, now: float) -> str:
+def _as_text(status: _Status, now: float, system: bool) -> str:
     recording = "no; start `isotop --record`, or `isotop --install-service` for good"
+    if system:
+        recording = "no; start it with `sudo isotop --system --install-service`"
     if status.recorder and not status.recording:
         recording = "no, but a recorder keeps its samples and is trying again"
     elif status.recording_since is not None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from isotop._base import directories
+from isotop._base.errors import Failure
 
 UNKNOWN_MACHINE = "canyon-unknown.bin"
 
@@ -44,12 +45,31 @@ class Files(NamedTuple):
         return self.chronicle.with_name(self.chronicle.name.removesuffix(".sqlite") + ".tail")
 
 
-def this_machine() -> Files:
-    return Files(data_directory() / file_name(machine_id()))
+def this_machine(system: bool = False) -> Files:
+    """The user's own record, or the machine-wide one."""
+    return Files(data_directory(system) / file_name(machine_id()))
 
 
-def data_directory() -> Path:
-    return directories.user_directory("data")
+def data_directory(system: bool = False) -> Path:
+    return directories.system_directory("data") if system else directories.user_directory("data")
+
+
+def check_system_record(must_exist: bool = True) -> None:
+    """Raises Failure unless the machine-wide record can be read."""
+    directory = data_directory(system=True)
+    if sys.platform != "linux":
+        raise Failure("the machine-wide recorder needs Linux with systemd; use your own record")
+    if not directory.exists():
+        if must_exist:
+            raise Failure(
+                "there is no machine-wide record; start one with"
+                " `sudo isotop --system --install-service`"
+            )
+    elif not os.access(directory, os.R_OK | os.X_OK):
+        raise Failure(
+            f"only the group {directories.SYSTEM_READERS} may read the machine-wide record;"
+            " use sudo, or join that group and log in again"
+        )
 
 
 def file_name(machine: str | None) -> str:

@@ -19,7 +19,7 @@ class Lock:
     def acquire(self, purpose: str) -> bool:
         """False if someone else holds it. Raises OSError if it cannot be tried."""
         self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor = os.open(self._file, os.O_RDWR | os.O_CREAT, 0o600)
+        descriptor = os.open(self._file, os.O_RDWR | os.O_CREAT, files.private_mode(self._file))
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError as error:

@@ -28,7 +28,8 @@ class Tip:
 
     def __init__(self, tail: Path, length: int, digest: bytes) -> None:
         self._key, self._written = digest, 0
-        self._descriptor = os.open(path_for(tail), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        how = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        self._descriptor = os.open(path_for(tail), how, files.private_mode(tail))
         try:
             preface = _PREFACE.pack(length, _check_of(digest), os.fsencode(tail.absolute()))
             files.write_all(self._descriptor, preface)

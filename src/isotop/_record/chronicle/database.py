@@ -130,7 +130,7 @@ def replacement(path: Path) -> Iterator[tuple[Connection, Path]]:
     with diagnosed():
         new.unlink(missing_ok=True)
         # SQLite would follow the umask. It gives its journal the mode of this file.
-        os.close(os.open(new, os.O_CREAT | os.O_EXCL, 0o600))
+        os.close(os.open(new, os.O_CREAT | os.O_EXCL, files.private_mode(new)))
         try:
             with contextlib.closing(created(new)) as db:
                 yield db, new
