@@ -7,7 +7,12 @@ import pytest
 from scripted import caught_up, saved_totals
 
 from isotop import views
+from isotop._base.times import Span
 from isotop._geology.canyon import ledger
+from isotop._insight.digest.summary import digest
+from isotop._insight.history import HistoryReader
+from isotop._insight.report import of_canyon, of_span
+from isotop._insight.selection import Selection
 from isotop._record.location import Files
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder
@@ -105,3 +110,20 @@ def test_nothing_is_saved_that_would_not_load(tmp_path, monkeypatch, seed):
         again.load(again.dump())
     assert not recorder.chronicle.trouble
     assert not list(tmp_path.glob("*damaged*"))
+
+
+def test_what_is_doubted_live_is_said_in_its_span_and_no_other():
+    meter, recorder, start = Meter(), Recorder(None), 1.8e9
+    for second in range(180):
+        cpu_ns = second * 10**8 + 10**14 * (second == 70)
+        app = Process(1, Plot("/a", "app"), Kind.SYSTEM, cpu_ns, 1 << (40 if second == 80 else 20))
+        snapshot = Snapshot(second + 1.0, start + second, (app,), cores=2, memory_total=1 << 30)
+        recorder.note(meter.measure(snapshot))
+    history, now = HistoryReader(recorder.chronicle), start + 180
+    note = "2 readings could not be true of this machine, and were left out or cut down"
+    assert of_canyon(history).notes == (note,)
+    for span, is_said in ((Span(start + 60, start + 120), True), (Span(start + 120, now), False)):
+        report = of_span(history, span, now)
+        assert report.totals.plots[0].memory_bytes == 1 << (30 if is_said else 20)
+        assert (note in report.notes) == is_said
+        assert (note in digest(history, span, now, Selection()).notes) == is_said

@@ -78,6 +78,7 @@ def _since_reset(txn: ReadTransaction) -> tuple[Totals, list[str]]:
     plots = measures.plot_totals(rows)
     gaps = [event.gap for event in since.events if event.gap]
     as_of = head.last.wall if head else 0.0
+    notes += doubt_notes(headers)
     notes += loss_notes([event for event in since.events if event.kind == DAMAGE], plots)
     return _totals(round(seconds, 3), unexplained_ns, as_of, gaps, plots, head), notes
 
@@ -93,6 +94,13 @@ def _totals(
     droplets = sum(total.cpu_ns // QUANTUM_NS for total in plots)
     unreadable = head.machine.unreadable if head else 0
     return Totals(seconds, droplets, 0, unreadable, unexplained_ns, as_of, (*gaps,), (*plots,))
+
+
+def doubt_notes(headers: Sequence[PeriodHeader]) -> list[str]:
+    count = sum(header.machine.get("doubted", 0) for header in headers)
+    readings, were = ("1 reading", "was") if count == 1 else (f"{count:,} readings", "were")
+    doubt = f"{readings} could not be true of this machine, and {were} left out or cut down"
+    return [doubt] if count else []
 
 
 def loss_notes(losses: Sequence[Event], plots: Sequence[PlotTotal] = ()) -> list[str]:
@@ -114,7 +122,7 @@ def loss_notes(losses: Sequence[Event], plots: Sequence[PlotTotal] = ()) -> list
 def of_span(history: HistoryReader, span: Span, now: float) -> Report:
     headers, plots, every_gap, head, losses = history.excerpt(*span)
     gaps = _touching(every_gap, span)
-    notes = [*filter(None, [history.trouble]), *loss_notes(losses, plots)]
+    notes = [*filter(None, [history.trouble]), *loss_notes(losses, plots), *doubt_notes(headers)]
     if headers:
         covered = Span(headers[0].start, max(header.end for header in headers))
         notes += _coarseness(span, covered, headers)

@@ -8,12 +8,10 @@ from collections import Counter
 from collections.abc import Mapping
 
 from isotop._record.exits import Exit, ExitLedger, Interval, split
-from isotop._record.plausibility import LARGEST_READING
+from isotop._record.plausibility import FASTEST_DISK, LARGEST_READING
 from isotop._record.usage import PlotDisk
 from isotop.model import Kind, Plot, Process
 
-#: Bytes a second that no storage reaches.
-_FASTEST = 1 << 40
 _NONE = {kind: PlotDisk(kind, 0, 0) for kind in Kind}
 
 
@@ -77,7 +75,7 @@ class TrafficMeter:
     def _growths(
         self, pids: set[int], interval: Interval, readings: Mapping[int, tuple[int, int]]
     ) -> dict[int, list[int]]:
-        growths, most = {}, _FASTEST * (interval.seconds + 1)
+        growths, most = {}, FASTEST_DISK * (interval.seconds + 1)
         for pid in sorted(filter(interval.after.__contains__, pids)):
             now = readings[pid]
             if not all(0 <= each < LARGEST_READING for each in now):

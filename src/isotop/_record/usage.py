@@ -82,7 +82,7 @@ class Machine(NamedTuple):
     busy: float = 0.0
     #: 0 if the source does not vouch for a number.
     cores: int = 0
-    #: How many of the unreadable gave impossible readings.
+    #: Readings that could not be true, and were left out or cut down.
     doubted: int = 0
 
 

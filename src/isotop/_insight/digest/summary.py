@@ -7,9 +7,9 @@ from isotop._base.text import duration
 from isotop._base.times import Span
 from isotop._insight.digest.finding import PlotFinding
 from isotop._insight.digest.gather import findings_in
-from isotop._insight.digest.usage_table import DAY_SECONDS
+from isotop._insight.digest.usage_table import AFTER, BEFORE, DAY_SECONDS
 from isotop._insight.history import HistoryReader, losses_in
-from isotop._insight.report import loss_notes, why_empty
+from isotop._insight.report import doubt_notes, loss_notes, why_empty
 from isotop._insight.selection import Selection
 from isotop._record.chronicle.read_transaction import ReadTransaction
 
@@ -23,14 +23,25 @@ class Digest(NamedTuple):
     notes: list[str]
 
 
+def span_used(span: Span, now: float) -> Span:
+    """All the history that a digest of the span depends on, which it reads in whole hours."""
+    since, until = _bounded(span, now)
+    return Span(since - BEFORE - 3600, until + AFTER + 3600)
+
+
+def _bounded(span: Span, now: float) -> Span:
+    until = span.until if math.isfinite(span.until) else max(now, span.since)
+    return Span(span.since if math.isfinite(span.since) else max(until - DAY_SECONDS, 0.0), until)
+
+
 def digest(history: HistoryReader, span: Span, now: float, selection: Selection) -> Digest:
     """With no start, the span is the 24 hours before its end."""
-    until = span.until if math.isfinite(span.until) else max(now, span.since)
-    span = Span(span.since if math.isfinite(span.since) else max(until - DAY_SECONDS, 0.0), until)
+    span = _bounded(span, now)
 
     def answer(txn: ReadTransaction) -> tuple[list[PlotFinding], float, float, list[str]]:
         found = findings_in(txn, span, selection.naming)
         notes = loss_notes(losses_in(txn, span))
+        notes += doubt_notes(txn.cover(span.overlaps, span.lacks_part_of))
         return found, _recorded(txn, span), _recorded(txn, Span()), notes
 
     (found, seconds, in_all, notes), matches = history.read(answer), selection.matcher()

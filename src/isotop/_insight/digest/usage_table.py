@@ -21,7 +21,7 @@ from isotop.model import Plot
 
 DAY_SECONDS = 86400.0
 #: What is usual is learnt from this much on either side. Eight days hold last week's same hour.
-_BEFORE, _AFTER = 8 * DAY_SECONDS, 2 * DAY_SECONDS
+BEFORE, AFTER = 8 * DAY_SECONDS, 2 * DAY_SECONDS
 #: With fewer hours than this, the table is by the minute: so few cannot tell what is usual.
 _FEWEST_HOURS = 6
 #: A longer episode is read by the minute only at its ends.
@@ -178,7 +178,7 @@ class UsageTable:
 
 def usage_tables(txn: ReadTransaction, span: Span) -> Iterator[UsageTable]:
     periods = txn.cover(
-        lambda each: each.end > span.since - _BEFORE and each.start < span.until + _AFTER,
+        lambda each: each.end > span.since - BEFORE and each.start < span.until + AFTER,
         lambda each: each.level > HOUR,
     )
     for level, stretch in itertools.groupby(periods, lambda each: max(each.level, HOUR)):
