@@ -95,6 +95,7 @@ class History:
     def __init__(self, record: Recorder, naming: Naming, opened: Opened | None = None) -> None:
         #: What should be known about the last answer, such as why it is empty.
         self.notes: tuple[str, ...] = opened.remarks if opened else ()
+        self._remarks = self.notes
         self._record, self._naming, self._opened = record, naming, opened
         self._history = HistoryReader(record.chronicle)
 
@@ -113,7 +114,7 @@ class History:
         now, selection = self._now(), self._selection(sort, top, match, by)
         report = of_span(self._history, _span(since, until, now), now)
         assert report.covered
-        self.notes = report.notes
+        self.notes = (*self._remarks, *report.notes)
         rows = selection.rows(report.totals.plots)[:top]
         return [row_of(row, by != "plot", *report.covered) for row in rows]
 
@@ -134,7 +135,8 @@ class History:
         span, length = _span(since, until, now), _length(every)
         with _refusals():
             periods, notes = series(self._history, span, length, selection)
-        self.notes = tuple(dict.fromkeys((*of_span(self._history, span, now).notes, *notes)))
+        said = (*self._remarks, *of_span(self._history, span, now).notes, *notes)
+        self.notes = tuple(dict.fromkeys(said))
         return [
             row_of(row, by != "plot", period.start, period.end)
             for period in periods
@@ -153,7 +155,7 @@ class History:
         """What was unusual, most important first. Without `since`, in the last 24 hours."""
         now, selection = self._now(), self._selection("cpu", top, match, "plot")
         told = digest(self._history, _span(since, until, now), now, selection)
-        self.notes = tuple(told.notes)
+        self.notes = (*self._remarks, *told.notes)
         return [finding_of(each, self._naming) for each in told.findings[:top]]
 
     @_failed_reads()
@@ -169,7 +171,7 @@ class History:
         land_store.load()
         if canyon.cursor is None:
             raise ValueError(self._history.why_no_land())
-        self.notes = (*self._record.notes(), *land_store.notes())
+        self.notes = (*self._remarks, *self._record.notes(), *land_store.notes())
         if wall is not None:
             with _refusals("at: "):
                 shown = canyon.travel(wall)

@@ -208,6 +208,15 @@ def test_a_bad_export_is_refused(change, cause, scribe, tmp_path):
         Read(file)
 
 
+@pytest.mark.parametrize("form", [bytes, gzip.decompress])
+def test_a_second_export_after_the_first_is_not_dropped_in_silence(form, scribe, tmp_path):
+    file = tmp_path / "export"
+    exported(scribe, file)
+    file.write_bytes(form(file.read_bytes()) * 2)
+    with pytest.raises(Failure, match="exports open one at a time"):
+        Read(file)
+
+
 def test_a_fuzzed_export_is_read_or_refused(scribe, tmp_path, capsys):
     span = Span(START + 6400, START + 6800)
     text = gzip.decompress(exported(scribe, file := tmp_path / "e", span=span).read_bytes())

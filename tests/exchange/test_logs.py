@@ -1,8 +1,11 @@
 """atop's and pidstat's logs, as people really have them."""
 
+import bz2
 import ctypes
 import gzip
 import importlib
+import json
+import lzma
 import math
 import os
 import random
@@ -10,6 +13,7 @@ import re
 import shutil
 import signal
 import subprocess
+import textwrap
 import time
 import zlib
 from pathlib import Path
@@ -23,6 +27,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from logs import MINUTES, START, TASKS, Read, Task, atop, pidstat
 
+from isotop import cli
 from isotop._base import progress
 from isotop._base.errors import Failure
 from isotop._logs import atop_text, spool
@@ -33,16 +38,6 @@ END = START + 60 * MINUTES
 CPU = {"web app": 7.5 * MINUTES, "train.py": 90.0 * MINUTES, "ksoftirqd": 3.0 * MINUTES}
 NUMBER = r"-?(\d+[.,]?\d*|[.,]\d+)"
 pytestmark = pytest.mark.usefixtures("zone")
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(content):
-        file = tmp_path / f"log{len(list(tmp_path.iterdir()))}"
-        file.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return file
-
-    return save
 
 
 def assert_clean(read):
@@ -69,6 +64,9 @@ SPELLINGS = {
     "CR": lambda text: text.replace("\n", "\r"),
     "BOM": lambda text: "\ufeff" + text,
     "gzip": lambda text: gzip.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode()),
+    "bzip2": lambda text: bz2.compress(text.encode()),
+    "indented": lambda text: textwrap.indent(text, "    "),
     "twice": lambda text: text * 2,
     "a prompt above": lambda text: "root@box:~# cat log\n\n" + text,
     "trailing blanks": lambda text: text.replace("\n", "  \n"),
@@ -94,6 +92,8 @@ def test_text_reads_the_same_however_it_was_saved(write, spelling, saved):
         ("%T", "%d.%m.%Y", commas),
         ("%H.%M.%S", "%d/%m/%y", commas),
         ("%H時%M分%S秒", "%Y年%m月%d日", str),
+        ("%H시 %M분 %S초", "%Y년 %m월 %d일", str),
+        ("%I:%M:%S %p %Z", "%A %d %B %Y", str),
         ("%T", "%F", lambda text: text.replace("2.00", "\x1b[32;22m2.00\x1b[0m")),
     ],
 )
@@ -106,6 +106,20 @@ def test_pidstat_follows_the_clock_when_summer_time_ends(saved, zone):  # noqa: 
     text = pidstat()
     assert "01:59:00" in text.partition("01:00:00")[0]
     assert_clean(Read(saved(text)))
+
+
+def test_a_clock_of_twelve_hours_without_am_or_pm_goes_on_past_noon(saved, zone):  # noqa: F811
+    zone("IST-13")
+    read = Read(saved(pidstat(clock="%I:%M:%S  %Z", day="%A %d %B %Y")))
+    assert_clean(read)
+    assert "no AM or PM" in read.remarks[0]
+
+
+def test_a_report_of_a_log_gives_a_finished_jobs_peak(saved, capsys):
+    file = saved(pidstat(tasks=lambda minute: TASKS if minute < 4 else TASKS[1:]))
+    assert cli.main(["--open", file, "--report", "--json"]) == 0
+    plots = json.loads(capsys.readouterr().out)["plots"]
+    assert [plot["memory_bytes"] for plot in plots if plot["name"] == "web"] == [80 << 20]
 
 
 def test_a_date_that_reads_two_ways_is_not_guessed_silently(saved):
@@ -339,7 +353,14 @@ def test_a_folder_opens_its_logs_and_instance_chooses_a_machine(saved, tmp_path)
         (lambda: without("Linux")(pidstat()), "no first line that dates them"),
         (lambda: pidstat(day="31/31/23"), "31/31/23 is no date"),
         (lambda: pidstat([1]), "lone sample"),
-        (lambda: pidstat().replace("%system", "cswch/s"), "with -u"),
+        (lambda: pidstat([1], day="03/09/26"), "lone sample"),
+        (lambda: pidstat(tasks=()), "none was active"),
+        (lambda: re.sub(r"%\w+|RSS|kB_\w+", "cswch", pidstat()), "no CPU time, memory or disk"),
+        (lambda: textwrap.indent(atop(), "Nov 14 23:57:00 "), "'Nov 14 23:57:00'; cut off what ts"),
+        (lambda: textwrap.indent(pidstat(), "Nov 14 23:57:00 "), "cut off what ts"),
+        (lambda: textwrap.indent(pidstat(wide=False), "23:57:00 "), "cut off what ts"),
+        (lambda: textwrap.indent(pidstat(wide=False), "[0.5] "), "cut off what ts"),
+        (lambda: '{"sysstat": {"hosts": []}}', "JSON, but not pidstat's"),
         (lambda: atop() + "x" * (2 << 20), "over 1 MiB long"),
         (lambda: atop() + "\n" * (2 << 20), "no sample ends"),
         (lambda: pidstat() + "\n" * (2 << 20), "no sample ends"),

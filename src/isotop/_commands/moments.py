@@ -48,11 +48,15 @@ def check(options: Options) -> None:
         span(options)
 
 
-def span(options: Options) -> times.Span:
-    """With no --until, a report or time-lapse ends where the picture is taken."""
+def span(options: Options, end: float | None = None) -> times.Span:
+    """With no --until, a report or time-lapse ends where the picture is taken.
+
+    `end` is that of a history that is still being opened.
+    """
+    end = now(options) if end is None else end
     if options.until is None and options.at is not None:
-        return times.span(options.since, options.at, now(options), "--at")
-    return times.span(options.since, options.until, now(options))
+        return times.span(options.since, options.at, end, "--at")
+    return times.span(options.since, options.until, end)
 
 
 def now(options: Options) -> float:

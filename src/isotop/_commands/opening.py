@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -65,7 +66,9 @@ def _with_sources(options: Options, sources: list[str]) -> Options:
     from isotop._exchange.opening import STDIN, is_url, open_sources
 
     span = moments.span(options) if any(map(is_url, sources)) else times.Span()
-    opened = open_sources(sources, options.instance, span, options.script_names)
+    # A land is shaped by all that went before, so only questions can do with less.
+    needed = partial(_span_needed, options) if options.only_reports else None
+    opened = open_sources(sources, options.instance, span, options.script_names, needed)
     for remark in opened.remarks[:_MOST_REMARKS]:
         progress.say(printable(remark))
     if more := opened.remarks[_MOST_REMARKS:]:
@@ -75,6 +78,15 @@ def _with_sources(options: Options, sources: list[str]) -> Options:
         with contextlib.suppress(OSError), Path("/dev/tty").open("r+b", buffering=0) as terminal:
             os.dup2(terminal.fileno(), 0)
     return options.replace(opened=opened)
+
+
+def _span_needed(options: Options, end: float) -> times.Span:
+    from isotop._insight.digest.summary import span_used
+
+    asked = moments.span(options, end)
+    spans = [asked] if options.report or options.export else []
+    spans += [span_used(asked, end)] if options.digest else []
+    return times.Span(min(each.since for each in spans), max(each.until for each in spans))
 
 
 def write_export(options: Options, history: HistoryReader) -> None:

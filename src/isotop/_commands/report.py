@@ -99,7 +99,9 @@ def _report(options: Options, history: HistoryReader, selection: Selection) -> N
     from isotop._insight.report import of_canyon, of_span
     from isotop._insight.series import series
 
-    if options.has_span or options.every:
+    # Another tool's history has no present, so it is told as a span, with peaks of memory.
+    is_log = options.opened and not options.opened.origin.tool.startswith("isotop")
+    if options.has_span or options.every or is_log:
         report = of_span(history, moments.span(options), moments.now(options))
     else:
         report = of_canyon(history)

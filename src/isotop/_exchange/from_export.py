@@ -88,7 +88,11 @@ class _Reader:
                     tables.put_last_sample(
                         db, tables.LastSample(last, validate.machine(machine), self._held(table))
                     )
-                    self._stream.read(1)  # so that gzip compares its checksum
+                    if self._stream.read(_LONGEST_LINE).strip():  # and gzip compares its checksum
+                        raise Failure(
+                            f"{self._name} has more after the end of its export; "
+                            "exports open one at a time"
+                        )
                     return origin, last.wall
                 case [kind, start, end, serial, *rest]:
                     times = validate.wall(start), validate.wall(end)

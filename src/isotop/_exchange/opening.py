@@ -6,15 +6,15 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from isotop._base import progress, times
-from isotop._base.errors import Failure, UsageError, cause_of
+from isotop._base.errors import Failure, UsageError
 from isotop._base.text import size
 from isotop._exchange import export, from_directory, from_export
 from isotop._exchange.opened import Opened
-from isotop._exchange.stream import MOST_BYTES, TOO_MUCH, Input, unpacked
+from isotop._exchange.stream import MOST_BYTES, TOO_MUCH, Input, reading, unpacked
 from isotop._record.location import Files
 
 STDIN = "-"
@@ -25,11 +25,15 @@ _QUIET_BYTES = 2 << 20
 #: What else people try, by its first bytes, and what to do with it.
 _NOT_READ = {
     (b"\xff\xfe", b"\xfe\xff"): "is in UTF-16; save it as UTF-8",
-    (b"\xfd7zXZ", b"BZh", b"\x28\xb5\x2f\xfd", b"PK\3\4"): "is packed, but not by gzip; unpack it",
+    (b"\x28\xb5\x2f\xfd", b"PK\3\4"): "is packed, but not by gzip, xz or bzip2; unpack it",
     (b"SQLite format 3",): "is a database; a chronicle opens under its name, chronicle-ID.sqlite",
-    (b"{",): "is JSON; open atop's or pidstat's plain output, or the file from --export",
+    (b"{",): "is JSON, but not pidstat's; open atop's plain output, or the file from --export",
     (b"\x96\xd5",): "is sar's, which tells nothing of processes; open a log of pidstat's",
 }
+
+
+#: From the end of a history to the only span of it that will be asked about.
+Needed = Callable[[float], times.Span] | None
 
 
 def is_url(source: str) -> bool:
@@ -37,14 +41,18 @@ def is_url(source: str) -> bool:
 
 
 def open_sources(
-    sources: Sequence[str], instance: str | None, span: times.Span, script_names: bool
+    sources: Sequence[str],
+    instance: str | None,
+    span: times.Span,
+    script_names: bool,
+    needed: Needed = None,
 ) -> Opened:
-    """Only Prometheus is read for a `span`. Raises Failure."""
+    """Prometheus is asked for the `span`, and logs for what is `needed`. Raises Failure."""
     if any(map(is_url, sources)):
         return _ask(_alone(sources, "Prometheus"), instance, span)
     if sources.count(STDIN) > 1:
         raise UsageError("stdin can be read only once; drop a -")
-    with _reading(sources[0]):
+    with reading(sources[0]):
         paths = [Path(source) for source in sources if source != STDIN]
         records = {path: _record_at(path) for path in paths}
         if found := {files for files in records.values() if files}:
@@ -56,7 +64,7 @@ def open_sources(
         total = sum(Path(name).stat().st_size for name in names if name != STDIN)
     if total > MOST_BYTES:
         raise Failure(TOO_MUCH)
-    return _read(names, sources, instance, script_names, _Progress(total))
+    return _read(names, sources, instance, script_names, needed, _Progress(total))
 
 
 def _ask(url: str, instance: str | None, span: times.Span) -> Opened:
@@ -93,6 +101,9 @@ class _Progress:
     def __init__(self, total: int) -> None:
         self._total, self._done, self._told = total, 0, 0
 
+    def restart(self) -> None:
+        self._done = self._told = 0
+
     def add(self, count: int) -> None:
         self._done += count
         if self._done > self._told + _QUIET_BYTES:
@@ -102,32 +113,38 @@ class _Progress:
 
 
 def _read(
-    names: list[str], asked: Sequence[str], instance: str | None, script_names: bool, bar: _Progress
+    names: list[str],
+    asked: Sequence[str],
+    instance: str | None,
+    script_names: bool,
+    needed: Needed,
+    bar: _Progress,
 ) -> Opened:
     """A file that was not `asked` for by name, but found in a folder, need not be a log."""
     logs, has_logs, refusals = None, False, list[str]()
     with contextlib.ExitStack() as stack:
         stack.callback(progress.clear)
-        for source in names:
+        for source in dict.fromkeys(names):
             name = "stdin" if source == STDIN else source
-            damage: list[bool] = []
-            with _reading(name), _input(source, bar, damage) as found:
+            with reading(name), _input(source, bar) as found:
                 if found.head.startswith(export.SIGN):
                     _alone(names, "an export")
                     _no_instance(instance)
                     opened = from_export.read(name, found.stream)
-                    if damage:
+                    if found.is_damaged():
                         raise Failure(f"{name} fails its checksum; export or copy it again")
                     return opened
                 from isotop._exchange.from_logs import Logs  # exports need no numpy
 
-                logs = logs or stack.enter_context(contextlib.closing(Logs(instance, script_names)))
-                if logs.add(name, found):
-                    has_logs = True
-                    if damage:
-                        logs.remarks.say(f"{name} is cut short or damaged, and is read that far")
-                elif source in asked:
-                    refusals.append(f"{name} {_what_is(found.head, bool(damage))}")
+                if logs is None:
+                    logs = Logs(instance, script_names, bar.add)
+                    stack.callback(logs.close)
+                has_logs |= (is_log := logs.add(name, found, _regular_file(source)))
+                bar.restart()
+                if is_log:
+                    continue
+                if source in asked:
+                    refusals.append(f"{name} {_what_is(found.head, found.is_damaged())}")
                     if found.head:
                         raise Failure(refusals[-1])
                 elif found.head:
@@ -135,12 +152,18 @@ def _read(
         if not (logs and has_logs):
             folder = f"{asked[0]} is no isotop data directory, and holds no log of atop or pidstat"
             raise Failure(refusals[0] if refusals else folder)
-        opened = logs.opened()
+        opened = logs.opened(needed)
     return opened._replace(remarks=(*refusals, *opened.remarks))
 
 
+def _regular_file(source: str) -> Path | None:
+    """By a name under which any process can open it again, which /dev/stdin is not."""
+    path = Path(os.path.realpath(source))
+    return path if source != STDIN and path.is_file() and path.parts[1:3] != ("dev", "fd") else None
+
+
 @contextlib.contextmanager
-def _input(source: str, bar: _Progress, damage: list[bool]) -> Iterator[Input]:
+def _input(source: str, bar: _Progress) -> Iterator[Input]:
     if source == STDIN and (sys.stdin is None or os.isatty(0)):
         raise UsageError("nothing is piped in; try `ssh HOST isotop --export - | isotop --open -`")
     with (
@@ -148,15 +171,7 @@ def _input(source: str, bar: _Progress, damage: list[bool]) -> Iterator[Input]:
         if source == STDIN
         else Path(source).open("rb") as raw
     ):
-        yield unpacked(raw, bar.add, lambda: damage.append(True))
-
-
-@contextlib.contextmanager
-def _reading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise Failure(f"cannot read {error.filename or name}: {cause_of(error)}") from error
+        yield unpacked(raw, bar.add)
 
 
 def _what_is(head: bytes, damaged: bool) -> str:

@@ -9,16 +9,35 @@ from typing import NamedTuple
 import numpy as np
 
 from isotop._base.errors import Failure
-from isotop._logs.atop_raw import SECTOR_BYTES, machine_of
+from isotop._logs.atop_raw import SECTOR_BYTES, machine_of, only_since_boot
 from isotop._logs.plot_resolver import Logged, PlotResolver
-from isotop._logs.sample import COLUMNS, CPU, MEMORY, PLOT, READ, UNKNOWN, WRITTEN, Remarks, Sample
+from isotop._logs.sample import (
+    CANCELLED,
+    CPU,
+    EXITED,
+    MEMORY,
+    PARENT,
+    PID,
+    PLOT,
+    PROCESS_COLUMNS,
+    READ,
+    STARTED,
+    UNKNOWN,
+    WRITTEN,
+    Remarks,
+    Sample,
+)
 from isotop._logs.text import LogText
+from isotop._logs.traffic import counted_once
 from isotop._logs.words import Run, Words
 from isotop._numeric.arrays import Array
 from isotop._record.usage import Machine
 
-_STAMP = r"([A-Za-z]{3}) (\S{1,255}) (\d{1,12}) \S{8,10} \d\d:\d\d:\d\d (\d{1,10}) "
-SIGN = re.compile(rf"^{_STAMP}", re.M | re.A)
+#: A line's host, time and interval.
+WHEN = r"(\S{1,255}) (\d{1,12}) \S{8,10} \d\d:\d\d:\d\d (\d{1,10}) "
+_STAMP = rf"([A-Za-z]{{3}}) {WHEN}"
+SIGN = re.compile(rf"^[ \t]*{_STAMP}", re.M | re.A)
+_RESTART = re.compile(r"RESET\n")
 #: Lines with one label and time, or any other line.
 _RUN = re.compile(rf"({_STAMP}).*\n(?:\1.*\n)*+|[ \t]*+(\S*+).*\n\s*", re.A)
 
@@ -26,10 +45,12 @@ _NUMBER, _SKIP = r"(-?\d{1,20}) ", r"[-\d]++ "
 #: The PID and name. A name's own parentheses are not escaped.
 _WHO = r"(\d{1,10} (?:\([^)\n]{0,64}+\)|.{0,64}?)) "
 _GENERAL = re.compile(
-    rf"{_WHO}(\S?) {_NUMBER}{_SKIP * 5}(.{{0,4096}}) {_NUMBER}{_SKIP * 10}([yn])"
+    rf"{_WHO}(\S?) {_NUMBER}{_SKIP * 4}{_NUMBER}(.{{0,4096}}) {_NUMBER}{_SKIP * 10}([yn])"
     r"(?: [-\d]+ [-\d]+(?: (\S+)(?: \S(?: (\(.*\)|\S+))?)?)?)?(?: [-\d ]*)?\s*",
     re.A,
 )
+#: The columns that a PRG line fills.
+_DESCRIBED = {PID: "pid", PARENT: "parent", STARTED: "started", EXITED: "exited"}
 _REMEMBERED_LINES = 50_000
 #: Samples are read this much at a time, since one is too little to keep numpy busy.
 _BATCH_CHARACTERS = 1 << 20
@@ -48,7 +69,7 @@ class _Form(NamedTuple):
 _FORMS = {
     "PRC": _Form((1, 2, 3), (11,)),
     "PRM": _Form((3,), (14,)),
-    "PRD": _Form((4, 6), (1, 2, 9)),
+    "PRD": _Form((4, 6, 7), (1, 2, 9)),
 }
 
 
@@ -61,6 +82,8 @@ class _Processes(NamedTuple):
     who: Array
     #: By the table's columns.
     amounts: dict[int, Array]
+    #: Whether each one's memory is its share of what it shares.
+    has_pss: Array
 
 
 @dataclass
@@ -78,6 +101,10 @@ class _Block:
 
 
 def read(text: LogText, resolver: PlotResolver, remarks: Remarks) -> Iterator[Sample]:
+    return counted_once(_samples(text, resolver, remarks), resolver.plots, remarks)
+
+
+def _samples(text: LogText, resolver: PlotResolver, remarks: Remarks) -> Iterator[Sample]:
     reader, batch, size = _Reader(text.name, resolver, remarks), list[_Block](), 0
     for block in _usable(text, remarks):
         batch.append(block)
@@ -90,19 +117,21 @@ def read(text: LogText, resolver: PlotResolver, remarks: Remarks) -> Iterator[Sa
 
 def _usable(text: LogText, remarks: Remarks) -> Iterator[_Block]:
     before: _Block | None = None
-    labels: set[str] = set()
+    has_cpu = has_usable = False
     for block, following in pairwise(chain(_blocks(text, remarks), [None])):
         assert block
-        labels.update(block.runs)
-        if not (block.since_boot or _seems_since_boot(before, block, following)):
-            block.cut = not block.closed and bool(before and before.closed)
-            if block.cut and not text.is_cut:
-                remarks.say(f"{text.name} has a sample that is cut short")
-            if "PRC" in block.runs:
-                yield block
+        block.since_boot = block.since_boot or _seems_since_boot(before, block, following)
+        block.cut = not block.closed and bool(before and before.closed)
+        if block.cut and not text.is_cut:
+            remarks.leave_out(f"{text.name} has a sample that is cut short")
+        if "PRC" in block.runs:
+            has_cpu, has_usable = True, has_usable or not block.since_boot
+            yield block
         before = block
-    if "PRC" not in labels:
+    if not has_cpu:
         raise Failure(f"{text.name} has no PRC lines; run atop with -P PRG,PRC,PRM,PRD")
+    if not has_usable:
+        remarks.leave_out(only_since_boot(text.name))
 
 
 def _seems_since_boot(before: _Block | None, block: _Block, following: _Block | None) -> bool:
@@ -119,8 +148,9 @@ def _seems_since_boot(before: _Block | None, block: _Block, following: _Block | 
 
 def _blocks(text: LogText, remarks: Remarks) -> Iterator[_Block]:
     block: _Block | None = None
-    reset, word = False, ""
-    for found, run in text.runs(_RUN):
+    reset, has_begun, word = False, False, ""
+    first = SIGN.search(text.head)
+    for found, run in text.runs(_RUN, _RESTART, remarks, bool(first and first[0][0].isspace())):
         prefix, label, host, end, seconds, word = found.groups()
         stamp = (host, int(end), int(seconds)) if prefix else None
         ends = stamp != (block.host, block.end, block.seconds) if block and stamp else False
@@ -131,15 +161,15 @@ def _blocks(text: LogText, remarks: Remarks) -> Iterator[_Block]:
             block = None
         if stamp:
             block = block or _Block(*stamp, since_boot=reset)
-            reset = False
+            reset, has_begun = False, True
             if label in ("PRG", "CPU", "MEM", *_FORMS):
                 block.runs.setdefault(label, []).append(run)
         elif word in ("SEP", "RESET"):
             reset = word == "RESET"
-        elif word.startswith("PR"):
+        elif word.startswith("PR") or (word and has_begun):
             remarks.skip_line(text.name, run.first_line)
     if text.is_cut and word != "SEP":
-        remarks.say(f"{text.name} ends within a line")
+        remarks.leave_out(f"{text.name} ends within a line")
     if block:
         yield block
 
@@ -154,28 +184,31 @@ class _Reader:
         by_label = [self._by_block(label, blocks) for label in _FORMS]
         for block, *listings in zip(blocks, *by_label, strict=True):
             described = self._described(block.runs.get("PRG", []))
-            plots = self._resolver.numbers(list(described.values()), lambda process: process)
-            numbers = dict(zip(described, plots, strict=True))
+            processes = list(described.values())
+            plots = self._resolver.numbers(processes, lambda process: process)
+            known = dict(zip(described, zip(plots, processes, strict=True), strict=True))
 
             tables, pids = list[Array](), np.empty(0)
             for listed in listings:
                 # Every label lists the same processes, unless a line is lost.
                 if not (tables and np.array_equal(pids, listed.pids)):
-                    tables.append(self._table(listed.words.texts(*listed.who), numbers))
+                    tables.append(self._table(listed.words.texts(*listed.who), known))
                     pids = listed.pids
                 for column, amounts in listed.amounts.items():
                     tables[-1][:, column] = amounts
-            start, table = block.end - block.seconds, np.vstack(tables)
-            yield Sample(block.host, start, block.end, table, *_machine(block), cut=block.cut)
+            when = block.end - (0 if block.since_boot else block.seconds), block.end
+            table, rss = np.vstack(tables), not any(each.has_pss.any() for each in listings)
+            yield Sample(block.host, *when, table, *_machine(block), cut=block.cut, rss=rss)
 
     def _by_block(self, label: str, blocks: Sequence[_Block]) -> Iterator[_Processes]:
         runs = [block.runs.get(label, []) for block in blocks]
-        words, pids, who, amounts = self._processes(label, Words([*chain(*runs)], padded=False))
+        words = Words([*chain(*runs)], padded=False)
+        _, pids, who, amounts, has_pss = self._processes(label, words)
         lengths = [sum(len(run.text) for run in each) for each in runs]
         ends = np.searchsorted(who[0], words.count_within(np.cumsum(lengths))).tolist()
         for own in map(slice, [0, *ends], ends):
             its_amounts = {column: each[own] for column, each in amounts.items()}
-            yield _Processes(words, pids[own], who[:, own], its_amounts)
+            yield _Processes(words, pids[own], who[:, own], its_amounts, has_pss[own])
 
     def _described(self, runs: list[Run]) -> dict[str, Logged]:
         """By the PID and name, as the other lines spell them."""
@@ -204,28 +237,36 @@ class _Reader:
             self._remarks.skip_line(self._name, number)
 
         after = np.minimum(flags + 1, words.last[lines])  # an older atop's lines end at the flag
-        is_kept = words.are(flags, "y")
+        is_kept, has_pss = words.are(flags, "y"), np.zeros(len(flags), bool)
         if label == "PRC":
             _, rate, user, system = values
             amounts = {CPU: (user + system) * 1e9 / np.maximum(rate, 1)}
         elif label == "PRM":
             shared = words.numbers(after)
-            amounts = {MEMORY: np.where(shared > 0, shared, values[1]) * 1024}
+            has_pss = shared > 0
+            amounts = {MEMORY: np.where(has_pss, shared, values[1]) * 1024}
         else:
-            amounts = {READ: values[1] * SECTOR_BYTES, WRITTEN: values[2] * SECTOR_BYTES}
+            amounts = dict(zip((READ, WRITTEN, CANCELLED), values[1:] * SECTOR_BYTES, strict=True))
             is_kept |= words.are(after, "y")  # a newer one has an n before the flag
             is_kept &= words.are(states + 2, "y")  # whether the kernel counts traffic
         is_kept &= is_sound
         amounts = {column: each[is_kept] for column, each in amounts.items()}
         who = np.array([pids[is_kept], states[is_kept] - 1])
-        return _Processes(words, values[0, is_kept], who, amounts)
+        return _Processes(words, values[0, is_kept], who, amounts, has_pss[is_kept])
 
-    def _table(self, names: list[str], numbers: dict[str, int]) -> Array:
+    def _table(self, names: list[str], known: dict[str, tuple[int, Logged]]) -> Array:
         """With a row for each PID and name, and no amounts yet."""
-        if strangers := sorted(set(names).difference(numbers)):
-            numbers.update(zip(strangers, self._resolver.numbers(strangers, _named), strict=True))
-        table = np.zeros((len(names), len(COLUMNS)))
-        table[:, PLOT] = list(map(numbers.__getitem__, names))
+        if strangers := sorted(set(names).difference(known)):
+            plots = self._resolver.numbers(strangers, _named)
+            known.update(
+                zip(strangers, zip(plots, map(_named, strangers), strict=True), strict=True)
+            )
+        table = np.zeros((len(names), len(PROCESS_COLUMNS)))
+        if names:
+            table[:, PLOT], processes = zip(*map(known.__getitem__, names), strict=True)
+            fields = dict(zip(Logged._fields, zip(*processes, strict=True), strict=True))
+            for column, name in _DESCRIBED.items():
+                table[:, column] = np.fromiter(fields[name], float, len(names))
         table[:, [READ, WRITTEN]] = UNKNOWN
         return table
 
@@ -257,6 +298,7 @@ def _process(
     who: str,
     state: str,
     uid: str,
+    started: str,
     command: str,
     parent: str,
     flag: str,
@@ -272,14 +314,22 @@ def _process(
         command = "" if command == "_" else name
     cgroup, container = cgroup if cgroup.startswith("/") else "", container.strip("-?")
     return who, Logged(
-        int(pid), name, command, int(uid), int(parent), cgroup, container, state == "E"
+        int(pid),
+        name,
+        command,
+        int(uid),
+        int(parent),
+        cgroup,
+        container,
+        state == "E",
+        int(started),
     )
 
 
 def _named(who: str) -> Logged:
     pid, _, name = who.partition(" ")
     name = name[1:-1] if name.startswith("(") and name.endswith(")") else name
-    return Logged(int(pid) if pid.isdecimal() else 0, name)
+    return Logged(int(pid) if pid.isdecimal() and len(pid) < 11 else 0, name)
 
 
 def _machine(block: _Block) -> tuple[Machine, float]:
@@ -290,6 +340,6 @@ def _machine(block: _Block) -> tuple[Machine, float]:
         return sound if len(sound) == count else [0] * count
 
     page_bytes, pages, *spare = numbers("MEM", 5)
-    rate, _, system, user, nice, _, _, interrupts, soft = numbers("CPU", 9)
+    rate, cores, system, user, nice, _, _, interrupts, soft = numbers("CPU", 9)
     busy_ns = (system + user + nice + interrupts + soft) * 1e9 / max(rate, 1)
-    return machine_of(page_bytes, pages, sum(spare)), busy_ns
+    return machine_of(page_bytes, pages, sum(spare), cores), busy_ns

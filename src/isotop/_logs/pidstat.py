@@ -1,24 +1,26 @@
 """pidstat's text, with or without -h. Its columns are read from each header."""
 
+import math
 import re
 import statistics
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import chain, groupby, starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from isotop._base.errors import Failure
-from isotop._logs.pidstat_clock import HALVES, Clock
+from isotop._logs.pidstat_blocks import Banner, Block, Header, blocks
 from isotop._logs.plot_resolver import Logged, PlotResolver
 from isotop._logs.sample import (
-    COLUMNS,
+    CANCELLED,
     CPU,
     MEMORY,
+    NO_CPU,
     PID,
     PLOT,
+    PROCESS_COLUMNS,
     READ,
     UNKNOWN,
     WRITTEN,
@@ -26,16 +28,17 @@ from isotop._logs.sample import (
     Sample,
 )
 from isotop._logs.text import LogText
+from isotop._logs.traffic import counted_once
 from isotop._logs.words import Run, Words
 from isotop._names.tags import NAME_BYTES
 from isotop._numeric.arrays import Array
 from isotop._record.usage import Machine
 
 SIGN = re.compile(r"^.{0,80}[ \t](?:PID|TGID)[ \t].{0,400}[ \t]Command[ \t]*\r?$", re.M)
-_BANNER = re.compile(r"Linux \S+ \(([^)]{0,255})\)(.*)")
 #: Unlike %CPU, these are shares of one core even with -I.
 _SHARES = ("%usr", "%user", "%system", "%guest")
-_AMOUNTS = (*_SHARES, "RSS", "%MEM", "kB_rd/s", "kB_wr/s")
+_RATES = {"kB_rd/s": READ, "kB_wr/s": WRITTEN, "kB_ccwr/s": CANCELLED}
+_AMOUNTS = (*_SHARES, "RSS", "%MEM", *_RATES)
 #: With --human, in KiB.
 _UNITS = {"%": 1, "B": 1 / 1024, "k": 1, "M": 1 << 10, "G": 1 << 20, "T": 1 << 30}
 _SYSTEM_USER = re.compile(
@@ -43,42 +46,18 @@ _SYSTEM_USER = re.compile(
     r"|messagebus|dbus|syslog|polkitd|chrony|ntp|postfix|prometheus|avahi|rtkit|_.*|systemd.*"
 )
 #: How many intervals on each side tell the usual one.
-_NEIGHBOURS = 4
+_NEIGHBOURS = 8
 #: Over longer, two decimals hide the ticks, and a second either way matters little.
 _TELLING_SECONDS = 20
 #: With -h, no time tells when the first interval began.
 _FIRST_LATE_SECONDS = 4
-
-
-#: Rows with one time, or any other line and the empty ones after it.
-_RUN = re.compile(
-    r"([ \t]*+\d\S*+[ \t]).*+(?<! Command)\n(?:\1.*+(?<! Command)\n)*+|.*+\n(?:[ \t]*+\n)*+"
-)
-
-
-class _Header(NamedTuple):
-    names: tuple[str, ...]
-    #: How many words of a row are its time.
-    time_words: int
-
-
-@dataclass
-class _Block:
-    """The rows of one time."""
-
-    host: str
-    #: Each run of pidstat has its own.
-    clock: Clock
-    end: float
-    #: From the header, if that has a time.
-    start: float | None
-    #: How many headers before it had no rows.
-    quiet: int
-    tables: dict[_Header, list[Run]] = field(default_factory=dict)
+#: Some versions cut every share at 100%. So many of exactly that, and none above, tell of one.
+_CAPPED_SHARES = 3
+_DAY_SECONDS = 86_400
 
 
 class _Timed(NamedTuple):
-    block: _Block
+    block: Block
     #: From this time to its start, nothing was active.
     quiet_since: float
     start: float
@@ -86,95 +65,84 @@ class _Timed(NamedTuple):
     seconds: float
     #: The longest that it may have been, if pidstat was late.
     at_most: float
+    usual: float
 
 
 def read(text: LogText, resolver: PlotResolver, remarks: Remarks) -> Iterator[Sample]:
     reader = _Reader(text.name, resolver, remarks)
-    for _, blocks in groupby(_blocks(text, remarks), lambda block: block.clock):
-        for block, quiet_since, start, seconds, at_most in _dated(_timed(blocks)):
-            if start >= block.end:
-                remarks.say(
-                    f"{text.name} has a lone sample, of unknown length or since boot, which is "
-                    "left out; give pidstat an interval, and a count above 1"
-                )
-                continue
-            if quiet_since < start:
-                empty = np.zeros((0, len(COLUMNS)))
-                yield Sample(block.host, quiet_since, start, empty, reader.machine, sparse=True)
-            yield reader.sample(block, start, seconds, at_most)
-    if not reader.has_cpu and reader.has_rows:
-        raise Failure(f"{text.name} has no %usr column; run pidstat with -u, as in -h -H -urd")
+    runs = (run for _, run in groupby(blocks(text, remarks), lambda block: block.banner))
+    samples = reader.samples(chain.from_iterable(map(_dated, map(_timed, runs))))
+    yield from counted_once(samples, resolver.plots, remarks)
+    if reader.has_rows and not reader.has_amounts:
+        raise Failure(f"{text.name} tells no CPU time, memory or disk; run pidstat with -h -H -urd")
+    if reader.capped >= _CAPPED_SHARES and not reader.has_over_a_core:
+        remarks.say(
+            f"{text.name} has shares of 100% and none above, where some versions of pidstat stop; "
+            "programs with threads may have used more, which -t would tell"
+        )
     if text.is_cut:
-        remarks.say(f"{text.name} ends within a line")
+        remarks.leave_out(f"{text.name} ends within a line")
 
 
-def _blocks(text: LogText, remarks: Remarks) -> Iterator[_Block]:
-    host, clock = "", Clock(text.name, "", remarks)
-    names: tuple[str, ...] = ()
-    block: _Block | None = None
-    header_time: tuple[str, str] | None = None
-    headers = 0
-    for _, run in text.runs(_RUN):
-        line = run.text[: run.text.index("\n")]
-        words = line.split(None, 64)
-        if not words:
-            continue
-        half = words[1] if words[1:] and words[1] in HALVES else ""
-        if banner := _BANNER.match(line):
-            host, clock = banner[1], Clock(text.name, banner[2], remarks)
-            names = ()
-        elif words[-1] == "Command" and ("PID" in words or "TGID" in words):
-            timed = words[0][0].isdigit()
-            header_time = (words[0], half) if timed else None
-            names = tuple(words[2 if half or words[0] == "#" else 1 :])
-            headers += 1
-        elif words[0][0].isdigit():
-            commas = "," in "".join(words[: len(names)])
-            try:
-                start = clock.wall(*header_time, commas) if header_time else None
-                end = clock.wall(words[0], half, commas)
-                if not names:
-                    raise ValueError("no header")
-            except ValueError:
-                for number in range(len(run.text.rstrip().split("\n"))):
-                    remarks.skip_line(text.name, run.first_line + number)
-                continue
-            if block is None or (block.clock, block.end) != (clock, end):
-                if block:
-                    text.note_sample()
-                    yield block
-                block = _Block(host, clock, end, start, max(headers - 1, 0))
-            header_time, headers = None, 0
-            block.tables.setdefault(_Header(names, 1 + bool(half)), []).append(run)
-    if block:
-        yield block
-
-
-def _timed(blocks: Iterator[_Block]) -> Iterator[_Timed]:
-    """The blocks of one run."""
+def _timed(run: Iterator[Block]) -> Iterator[_Timed]:
     steps: deque[float] = deque(maxlen=2 * _NEIGHBOURS + 1)
-    waiting: deque[tuple[_Block, float | None]] = deque()
-    last: float | None = None
-    for newest in chain(blocks, [None]):
+    waiting: deque[Block] = deque()
+    last = before = math.nan
+    for newest in chain(run, [None]):
         if newest:
-            waiting.append((newest, last))
-            if last is not None and newest.end > last:
-                steps.append(newest.end - last)
+            waiting.append(newest)
+            if newest.start is None:
+                step = (newest.end - last) / (newest.quiet + 1)
+            else:
+                step = newest.end - newest.start
+            steps.extend([step] * (step > 0))
             last = newest.end
         while len(waiting) > (_NEIGHBOURS if newest else 0):
-            block, before = waiting.popleft()
-            usual = statistics.median_low(steps) if steps else 0.0
-            start = block.end - usual if block.start is None else block.start
-            step = -1.0 if before is None else block.end - before
-            if before is None or not 0 < step <= usual * (block.quiet + 1.5) + 1:
-                before = start
-            elif block.start is None and not block.quiet:
-                start = before
-            seconds = usual if usual and abs(block.end - start - usual) <= 1 else block.end - start
-            at_most = block.end - start
-            if block.start is None and not block.quiet:
-                at_most = step if step > 0 else at_most + _FIRST_LATE_SECONDS
-            yield _Timed(block, before if block.quiet else start, start, seconds, at_most)
+            block = waiting.popleft()
+            usual = max(round(statistics.median_low(steps)), 1) if steps else 0
+            if block.stamps_rows and steps:
+                usual = _put_on_time(block, before, waiting, steps) or usual
+            timed, before = _after(before, block, usual), block.end
+            yield timed
+
+
+def _put_on_time(block: Block, before: float, later: deque[Block], steps: deque[float]) -> int:
+    """Undoes a delay in printing, which shows in a shorter step afterwards.
+
+    Returns the usual interval, if such steps in pairs tell it better than the middle one does.
+    """
+    usual, due, beats = round(statistics.median(steps)), block.end, 0
+    for each in later:
+        beats += each.quiet + 1
+        due = min(due, each.end - beats * usual) if each.end > block.end else due
+    next_beat = before + usual * (block.quiet + 1)
+    if not later and block.end < next_beat + usual / 2:
+        due = min(due, next_beat)
+    due = max(due, min(next_beat, block.end), block.end - usual) if before > 0 else due
+    if block.end - usual < due < block.end - 1:
+        block.end = due
+    return usual if len(steps) == 2 and max(steps) < 3 * min(steps) else 0
+
+
+def _after(before: float, block: Block, usual: float) -> _Timed:
+    """`before` is the end of the run's block before it, or NaN."""
+    end, step = block.end, block.end - before
+    follows = 0 < step <= usual * (1.05 * block.quiet + 1.5) + 1
+    if block.start is not None:
+        start, at_most = block.start, end - block.start
+    elif block.quiet:
+        start, at_most = max(end - usual, before) if follows else end - usual, usual
+    else:
+        start = before if follows else end - usual
+        at_most = step if step > 0 else usual + _FIRST_LATE_SECONDS
+    if block.quiet_since is not None:
+        quiet_since = block.quiet_since
+    elif math.isnan(before):
+        quiet_since = start - usual * block.quiet
+    else:
+        quiet_since = before if follows and block.quiet else start
+    seconds = usual if usual and abs(end - start - usual) <= 1 else end - start
+    return _Timed(block, quiet_since, start, seconds, at_most, usual)
 
 
 def _dated(run: Iterator[_Timed]) -> Iterator[_Timed]:
@@ -182,37 +150,56 @@ def _dated(run: Iterator[_Timed]) -> Iterator[_Timed]:
     shift = None
     for block, quiet_since, start, *lengths in run:
         if shift is None:
-            midnight, next_midnight = block.clock.first_day
-            shift = next_midnight - midnight if start < midnight - 1 else 0.0
+            early = max(block.banner.clock.midnight - 1 - quiet_since, 0)
+            shift = math.ceil(early / _DAY_SECONDS) * _DAY_SECONDS
         block.end += shift
         yield _Timed(block, quiet_since + shift, start + shift, *lengths)
 
 
 class _Reader:
     def __init__(self, name: str, resolver: PlotResolver, remarks: Remarks) -> None:
-        self.has_cpu = self.has_rows = False
-        self.machine = Machine()
+        self.has_rows = self.has_amounts = self.has_over_a_core = False
+        #: How many shares were exactly 100%, on a machine that could do more.
+        self.capped = 0
         self._name, self._resolver, self._remarks = name, resolver, remarks
-        self._largest_share = 0.5
+        self._memory_total, self._largest_share, self._cores = 0, 0.5, 0
         remarks.lacks["processes that ended between samples"] = None
 
-    def sample(self, block: _Block, start: float, seconds: float, at_most: float) -> Sample:
-        self.has_rows = True
-        tables, shares = zip(*starmap(self._rates, block.tables.items()), strict=True)
-        if at_most <= _TELLING_SECONDS:
-            seconds = _told_by(np.concatenate(shares), seconds, at_most)
-            start = block.end - at_most if seconds > at_most - 1 else start
-        table = np.vstack(tables)
-        for rates in (table[:, CPU], table[:, READ], table[:, WRITTEN]):
-            rates[rates > 0] *= seconds
-        return Sample(block.host, start, block.end, table, self.machine, sparse=True)
+    def samples(self, run: Iterator[_Timed]) -> Iterator[Sample]:
+        for block, quiet_since, start, seconds, at_most, usual in run:
+            banner, end = block.banner, block.end
+            if start >= end:
+                self._remarks.leave_out(
+                    f"{self._name} has a lone sample, of unknown length or since boot, which is "
+                    "left out; give pidstat an interval, and a count above 1"
+                )
+                continue
+            self.has_rows, self._cores = True, banner.cores
+            tables, shares = zip(*starmap(self._rates, block.tables.items()), strict=True)
+            if at_most <= _TELLING_SECONDS:
+                seconds = _told_by(np.concatenate(shares), seconds, at_most)
+                start = end - at_most if seconds > at_most - 1 else start
+            table = np.vstack(tables)
+            for rates in (table[:, column] for column in (CPU, *_RATES.values())):
+                rates[rates > 0] *= seconds
+            if "%system" not in banner.columns:
+                self._remarks.lacks[NO_CPU] = None
+            if quiet_since < start and block.quiet:
+                yield self._sample(banner, quiet_since, start, table[:0])
+            yield self._sample(banner, start, end, table)
+            if block.quiet_after:
+                yield self._sample(banner, end, end + usual * block.quiet_after, table[:0])
 
-    def _rates(self, header: _Header, runs: list[Run]) -> tuple[Array, Array]:
+    def _sample(self, banner: Banner, start: float, end: float, table: Array) -> Sample:
+        machine = Machine(self._memory_total, cores=banner.cores)
+        return Sample(banner.host, start, end, table, machine, sparse=True, rss=True)
+
+    def _rates(self, header: Header, runs: list[Run]) -> tuple[Array, Array]:
         """A table of amounts a second, and all its shares of a core."""
         names = header.names
         wanted = ["TGID" if "TGID" in names else "PID", *(n for n in _AMOUNTS if n in names)]
         if len(wanted) == 1 or wanted[0] not in names:
-            return np.zeros((0, len(COLUMNS))), np.zeros(0)
+            return np.zeros((0, len(PROCESS_COLUMNS))), np.zeros(0)
         words = Words(runs, padded=True)
         lines, values = self._numbers(words, header, [names.index(name) for name in wanted])
         column = dict(zip(wanted, values, strict=True))
@@ -221,25 +208,41 @@ class _Reader:
         users = words.texts(owners[0], owners[0]) if owners else ["0"] * len(lines)
         commands = words.texts(first + len(names) - 1, words.last[lines])
 
-        found = np.zeros((len(lines), len(COLUMNS)))
+        found = np.zeros((len(lines), len(PROCESS_COLUMNS)))
         found[:, PLOT] = self._resolver.numbers(list(zip(users, commands, strict=True)), _logged)
         found[:, PID] = values[0]
-        self.has_cpu |= "%system" in column
+        self.has_amounts = True
         shares = values[[name in _SHARES for name in wanted]]
-        found[:, CPU] = shares.sum(axis=0) * 1e7
+        found[:, CPU] = self._uncapped(shares, words, header, lines).sum(axis=0) * 1e7
         if "RSS" in column:  # two samples may fall in one second
             _, once = np.unique(values[0], return_index=True)
             found[once, MEMORY] = column["RSS"][once] * 1024
-        for place, name in ((READ, "kB_rd/s"), (WRITTEN, "kB_wr/s")):
+        for name, place in _RATES.items():
             rate = column.get(name, UNKNOWN)
             found[:, place] = np.where(rate < 0, UNKNOWN, rate * 1024)
         if "%MEM" in column and (share := column["%MEM"].max(initial=0)) > self._largest_share:
             self._largest_share = share
             total = found[column["%MEM"].argmax(), MEMORY] * 100 / share
-            self.machine = Machine(int(min(max(total, 0), 1 << 60)))
+            self._memory_total = int(min(max(total, 0), 1 << 60))
         return found, shares.ravel()
 
-    def _numbers(self, words: Words, header: _Header, places: list[int]) -> tuple[Array, Array]:
+    def _uncapped(self, shares: Array, words: Words, header: Header, lines: Array) -> Array:
+        """Shares of exactly 100%, replaced by the sums of the threads that follow their lines."""
+        is_full, names = shares == 100, header.names
+        self.has_over_a_core |= bool((shares > 100).any())
+        if "TID" not in names or not is_full.any():
+            self.capped += int(is_full.sum()) * (self._cores > 1)
+            return shares
+        first = words.first + header.time_words
+        threads = np.flatnonzero(first + len(names) - 1 <= words.last)
+        threads = np.setdiff1d(threads[threads > lines[0]], lines)
+        places = np.array([names.index(name) for name in _SHARES if name in names])
+        owners = np.searchsorted(lines, threads) - 1
+        of_threads = np.nan_to_num(_amounts(words, first[threads] + places[:, None]))
+        sums = np.array([np.bincount(owners, each, len(lines)) for each in of_threads])
+        return np.where(is_full, sums.clip(100, 1e15), shares)
+
+    def _numbers(self, words: Words, header: Header, places: list[int]) -> tuple[Array, Array]:
         """The sound lines of processes, and a column for each place."""
         names, first = header.names, words.first + header.time_words
         is_whole = first + len(names) - 1 <= words.last
@@ -247,10 +250,7 @@ class _Reader:
         if "TID" in names:
             threads = first[lines] + names.index("TID")
             lines = lines[words.are(threads, "-") | words.are(threads, "0")]
-        chosen = first[lines] + np.array(places)[:, None]
-        values = words.numbers(chosen)
-        if (odd := np.isnan(values)).any():
-            values[odd] = list(map(_with_unit, words.texts(chosen[odd], chosen[odd])))
+        values = _amounts(words, first[lines] + np.array(places)[:, None])
         is_sound = (np.abs(values) < 1e15).all(axis=0)
         is_whole[lines] = is_sound
         for number in words.line_numbers_but(is_whole):
@@ -275,6 +275,13 @@ def _told_by(shares: Array, likely: float, at_most: float) -> float:
     ticks = np.outer(shares, lengths)
     fitting = lengths[(np.abs(ticks - ticks.round()) <= rounding * lengths).all(axis=0)]
     return float(fitting[np.abs(fitting - least).argmin()]) if len(fitting) else likely
+
+
+def _amounts(words: Words, chosen: Array) -> Array:
+    values = words.numbers(chosen)
+    if (odd := np.isnan(values)).any():
+        values[odd] = list(map(_with_unit, words.texts(chosen[odd], chosen[odd])))
+    return values
 
 
 def _with_unit(text: str) -> float:

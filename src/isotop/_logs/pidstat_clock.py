@@ -6,54 +6,91 @@ from datetime import date, datetime, time, timedelta
 from isotop._base.errors import Failure
 from isotop._logs.sample import Remarks
 
-HALVES = {"AM": 0, "PM": 12, "am": 0, "pm": 12, "a.m.": 0, "p.m.": 12}
-_CLOCK = re.compile(r"(\d\d?)\D(\d\d)\D(\d\d)\D?", re.A)
+#: At the start of a line, as any locale writes it.
+TIME = re.compile(
+    r"[ \t]*(?:(?P<unix>\d{9,11})"
+    r"|(?P<hour>\d\d?)[^\d\s] ?(?P<minute>\d\d)[^\d\s] ?(?P<second>\d\d)[^\d\s]?"
+    r"(?: +(?P<half>[AP]M|[ap]m|[ap]\.m\.))?(?: +(?P<zone>[A-Z]{2,3}T|UTC))?)"
+    r"(?=[ \t])",
+    re.A,
+)
 _DATE = re.compile(r"(\d{1,4})([^\d\s]) ?(\d\d?)[^\d\s] ?(\d{1,4})", re.A)
+_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
+_DATE_IN_WORDS = re.compile(rf"(\d\d?)[ -]({'|'.join(_MONTHS)})[a-z]*[ -](\d{{4}})", re.A)
+_DECIMAL_COMMA = re.compile(r"[ \t]\d+,\d\d?%?[ \t]+\d+,\d", re.A)
 #: A clock that steps back by less has been put right, and has not gone round a day.
 _SLACK_SECONDS = 120
 _CURE = "run pidstat with -H, or write the banner's date as YYYY-MM-DD"
 
 
 class Clock:
-    """For one run of pidstat."""
+    """For one run of pidstat. `head` is the start of its file."""
 
-    def __init__(self, file: str, banner: str, remarks: Remarks) -> None:
-        self._file, self._banner, self._remarks = file, banner, remarks
-        #: The start and end of the banner's day, if it has been needed.
-        self.first_day = (0.0, 0.0)
+    def __init__(self, file: str, banner: str, head: str, remarks: Remarks) -> None:
+        self._file, self._banner, self._head, self._remarks = file, banner, head, remarks
+        #: The start of the banner's day, if it has been needed.
+        self.midnight = 0.0
         self._day: date | None = None
-        self._last = -float("inf")
-        self._recent: dict[tuple[str, str], float] = {}
+        self._text, self._last, self._beat = "", -float("inf"), 0.0
+        self._lacks_half = False
 
-    def wall(self, text: str, half: str, commas: bool) -> float:
-        """`commas` is whether the log has decimal commas. Raises ValueError if it is no time."""
-        if text.isascii() and text.isdigit() and 9 <= len(text) <= 11:
-            return float(text)
-        # Without -h, each table's header goes back to the time at which its sample began.
-        if (known := self._recent.get((text, half))) is not None:
-            return known
-        if not (found := _CLOCK.fullmatch(text)):
-            raise ValueError("not a time")
-        hour, minute, second = map(int, found.groups())
-        clock = time(hour % 12 + HALVES[half] if half else hour, minute, second)
-        day = self._day or self._dated(commas)
-        for days, fold in ((0, 0), (0, 1), (1, 0)):
-            self._day = day + timedelta(days)
-            wall = datetime.combine(self._day, clock).replace(fold=fold).timestamp()
-            if wall >= self._last - _SLACK_SECONDS:
+    def wall(self, stamp: re.Match[str], beats: int) -> float:
+        """For a match of TIME, so many intervals after the last. Raises ValueError."""
+        if stamp["unix"]:
+            return float(stamp["unix"])
+        if not beats and stamp[0].split() == self._text.split():
+            return self._last
+        hour, minute, second = map(int, stamp.group("hour", "minute", "second"))
+        if stamp["half"]:
+            hour = hour % 12 + 12 * (stamp["half"][0] in "Pp")
+        clock = time(hour, minute, second)
+        self._lacks_half &= 1 <= hour <= 12
+        clocks = [clock.replace(hour=hour % 12 + half) for half in (0, 12) if self._lacks_half]
+        day = self._day or self._begin(stamp, hour)
+        walls: list[float] = []
+        for stated in (
+            datetime.combine(day + timedelta(n), each) for n in (0, 1) for each in clocks or [clock]
+        ):
+            # When summer time ends, an hour comes twice.
+            walls = [stated.replace(fold=fold).timestamp() for fold in (0, 1)]
+            self._day = stated.date()
+            if walls[1] >= self._last - _SLACK_SECONDS:
                 break
-        self._last = wall
-        self._recent = dict([*self._recent.items()][-1:]) | {(text, half): wall}
+        expected = self._last + beats * self._beat
+        is_first = walls[0] >= self._last - _SLACK_SECONDS and expected <= sum(walls) / 2
+        wall = walls[0] if is_first else walls[1]
+        if beats and self._text:
+            self._beat = (wall - self._last) / beats
+        self._text, self._last = stamp[0], wall
         return wall
 
-    def _dated(self, commas: bool) -> date:
-        found = _DATE.search(self._banner)
+    def _begin(self, stamp: re.Match[str], hour: int) -> date:
+        day = self._dated()
+        midnight = datetime.combine(day, time())
+        self.midnight = midnight.timestamp()
+        if zone := stamp["zone"]:
+            if zone != midnight.astimezone().tzname():
+                self._remarks.say(f"{self._file}: its times in {zone} are taken as yours; set TZ")
+            self._lacks_half = not stamp["half"] and 1 <= hour <= 12
+            if self._lacks_half:
+                self._remarks.say(
+                    f"{self._file} has no AM or PM, and is taken to begin at {hour}:00 or after; "
+                    "if it did not, run pidstat with -H"
+                )
+        return day
+
+    def _dated(self) -> date:
+        banner = _DATE_IN_WORDS.sub(
+            lambda said: f"{said[3]}-{_MONTHS.index(said[2]) + 1}-{said[1]}", self._banner
+        )
+        found = _DATE.search(banner)
         if not found:
             raise Failure(
                 f"{self._file} has clock times but no first line that dates them; {_CURE}"
             )
         first, second, third = int(found[1]), int(found[3]), int(found[4])
         year = third + 2000 * (third < 100)
+        commas = _DECIMAL_COMMA.search(self._head)
         day_first = first > 12 or (second <= 12 and (commas or found[2] != "/"))
         try:
             if len(found[1]) == 4:
@@ -66,6 +103,4 @@ class Clock:
             raise Failure(f"{self._file}: {found[0]} is no date; {_CURE}") from None
         if found[2] != "." and len(found[1]) < 4 and first != second and max(first, second) <= 12:
             self._remarks.say(f"{self._file}: {found[0]} is taken as {day}; if it is not, {_CURE}")
-        start, end = (datetime.combine(day + timedelta(n), time()).timestamp() for n in (0, 1))
-        self.first_day = start, end
         return day

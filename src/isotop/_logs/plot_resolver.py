@@ -9,7 +9,7 @@ from isotop._names.tags import NAME_BYTES, Tagged
 from isotop.model import Kind, Plot
 from isotop.sources._identity import containers, scripts
 from isotop.sources._identity.identifier import script_behind
-from isotop.sources._identity.jobs import CRON, Job, job_of
+from isotop.sources._identity.jobs import CRON, Job, job_of, runs_others
 from isotop.sources._identity.keys import full_name, kernel_identity, kind_of_user, telling_group
 
 Key = TypeVar("Key", bound=Hashable)
@@ -24,6 +24,8 @@ _REMEMBERED = 50_000
 _DEEPEST_FAMILY = 64
 #: atop 2.8 to 2.10 keep 63 bytes of a cgroup, which end within a container's id.
 _CUT_IN_AN_ID = re.compile(r"(?=.{63}$).*/(?:docker|cri-containerd|crio|libpod)-[0-9a-f]{12,}")
+#: Or within a pod's.
+_CUT_IN_A_POD = re.compile(r"(?=.{63}$)(/kubepods.*?[/-]pod)[0-9a-f].*")
 
 
 class Logged(NamedTuple):
@@ -38,6 +40,8 @@ class Logged(NamedTuple):
     #: An id or a host name.
     container: str = ""
     exited: bool = False
+    #: In Unix time.
+    started: int = 0
 
 
 class _Home(NamedTuple):
@@ -52,11 +56,12 @@ class _Placed(NamedTuple):
     script: str
     home: _Home
     job: Job
+    started: int
 
 
 class PlotResolver:
     def __init__(self, plots: Plots, script_names: bool) -> None:
-        self._plots, self._script_names = plots, script_names
+        self.plots, self._script_names = plots, script_names
         self._numbers: dict[Hashable, int] = {}
         self._by_pid: dict[int, _Placed] = {}
 
@@ -85,12 +90,14 @@ class PlotResolver:
 
     def _place(self, process: Logged) -> _Placed:
         earlier = self._by_pid.get(process.pid) if process.pid else None
-        if process.exited and earlier and earlier.name == process.name:
+        if process.exited and earlier and _is_same(earlier, process):
             return earlier
         if _in_kernel(process):
             plot, kind = kernel_identity(process.name)
-            number = self._plots.number(plot, kind)
-            return _Placed(number, process.name, "", _Home(plot.cgroup, kind), Job())
+            number = self.plots.number(plot, kind)
+            return _Placed(
+                number, process.name, "", _Home(plot.cgroup, kind), Job(), process.started
+            )
         parent = self._by_pid.get(process.parent) if process.parent else None
         # Process accounting does not say where a process was.
         home = parent.home if parent and process.exited and not process.cgroup else _home(process)
@@ -99,8 +106,8 @@ class PlotResolver:
         job = job_of(script or name, passed if parent and parent.home == home else _cron(passed))
         served = "" if script or (job.serves == CRON and CRON in home.path) else job.serves
         tagged = Tagged(home.path, home.container, served, "" if script == name else script)
-        number = self._plots.number(Plot(tagged.cgroup, name), home.kind)
-        return _Placed(number, process.name, script, home, job)
+        number = self.plots.number(Plot(tagged.cgroup, name), home.kind)
+        return _Placed(number, process.name, script, home, job, process.started)
 
     def _program(self, process: Logged, parent: _Placed | None) -> tuple[str, str]:
         name, arguments = process.name, process.command.split()
@@ -114,6 +121,14 @@ class PlotResolver:
         return name, script_behind(name, arguments, str)[0]
 
 
+def _is_same(earlier: _Placed, exited: Logged) -> bool:
+    """Process accounting gives the name of the last thread to end, or of what a shell became."""
+    if earlier.name == exited.name:
+        return True
+    is_as_old = bool(exited.started) and abs(exited.started - earlier.started) <= 2
+    return is_as_old and not runs_others(earlier.name)
+
+
 def _in_kernel(process: Logged) -> bool:
     begotten = process.parent == _KTHREADD and not process.exited
     bare = process.command in ("", process.name)
@@ -124,9 +139,15 @@ def _in_kernel(process: Logged) -> bool:
 
 def _home(process: Logged) -> _Home:
     cgroup = process.cgroup + ".scope" * bool(_CUT_IN_AN_ID.fullmatch(process.cgroup))
+    if in_a_pod := _CUT_IN_A_POD.fullmatch(process.cgroup):
+        cgroup = f"{in_a_pod[1]}*"
     group = telling_group(b"0::" + _bytes(cgroup))
     if process.container:
-        name = containers.lasting(process.container)
+        name = process.container
+        if "kubepods" in cgroup or not cgroup:
+            # Only the end of a pod's name is kept, which may be no more than its random part.
+            name = containers.workload("", f"-{name}", "").lstrip("-")
+        name = containers.lasting(name)
         path = group.path if group else f"/{Kind.CONTAINER}"
         return _Home(path, Kind.CONTAINER, "" if name == "*" else name)
     kind = kind_of_user(process.uid) if group is None or group.kind is None else group.kind

@@ -3,17 +3,24 @@
 from collections import Counter
 from typing import NamedTuple
 
+from isotop._base.text import size
 from isotop._numeric.arrays import Array
 from isotop._record.usage import OTHERS, Machine
 from isotop.model import Kind, Plot
 
 #: The columns of a sample's table. Amounts are nanoseconds and bytes.
 PLOT, CPU, MEMORY, READ, WRITTEN, PID = COLUMNS = range(6)
+#: A table of processes has these too, until its traffic has been counted once. 0 is unknown.
+CANCELLED, PARENT, STARTED, EXITED = range(len(COLUMNS), len(COLUMNS) + 4)
+PROCESS_COLUMNS = range(EXITED + 1)
 #: In READ and WRITTEN.
 UNKNOWN = -1.0
+#: Among what a log lacks.
+NO_CPU = "CPU time"
 #: Later newcomers are added up as OTHERS.
 _MOST_PLOTS = 100_000
 _LONGEST_NAME = 1024
+_NOTABLE_BYTES = 1 << 20
 
 
 class Sample(NamedTuple):
@@ -25,10 +32,12 @@ class Sample(NamedTuple):
     machine: Machine = Machine()
     #: Of all cores together, where that is known.
     busy_ns: float = 0.0
-    #: Whether idle processes are left out. Only then does the PID column count.
+    #: Whether idle processes are left out. Only then does the spool need the PID column.
     sparse: bool = False
     #: Whether the log ends within it.
     cut: bool = False
+    #: Whether memory that processes share is counted for each of them.
+    rss: bool = False
 
 
 class Plots:
@@ -56,21 +65,47 @@ class Remarks:
     def __init__(self) -> None:
         #: What the source does not tell, besides any amount that it never gave.
         self.lacks: dict[str, None] = {}
-        self._said: dict[str, None] = {}
+        #: Whether each tells of something that is left out.
+        self._said: dict[str, bool] = {}
+        self._bytes: dict[str, float] = {}
         self._skipped: Counter[str] = Counter()
         self._first_skipped: dict[str, int] = {}
 
     def say(self, remark: str) -> None:
-        self._said[remark] = None
+        self._said[remark] = False
+
+    def leave_out(self, remark: str) -> None:
+        self._said[remark] = True
+
+    def add_up(self, remark: str, count: float) -> None:
+        """A remark with {} for the sum of these bytes."""
+        self._bytes[remark] = self._bytes.get(remark, 0) + count
 
     def skip_line(self, file: str, number: int) -> None:
         self._skipped[file] += 1
         self._first_skipped[file] = min(self._first_skipped.get(file, number), number)
 
-    def all(self) -> list[str]:
+    def extend(self, other: "Remarks") -> None:
+        """With those about another file."""
+        self.lacks |= other.lacks
+        self._said |= other._said
+        self._skipped |= other._skipped
+        self._first_skipped |= other._first_skipped
+        for remark, count in other._bytes.items():
+            self.add_up(remark, count)
+
+    def losses(self) -> list[str]:
         skipped = (
             f"{file}: line {self._first_skipped[file]:,} is cut short or malformed, and is left out"
             + (f" with {count - 1:,} more" if count > 1 else "")
             for file, count in self._skipped.items()
         )
-        return [*skipped, *self._said]
+        return [*skipped, *(remark for remark, is_loss in self._said.items() if is_loss)]
+
+    def all(self) -> list[str]:
+        sums = [each.format(size(int(n))) for each, n in self._bytes.items() if n >= _NOTABLE_BYTES]
+        return [
+            *self.losses(),
+            *sums,
+            *(each for each, is_loss in self._said.items() if not is_loss),
+        ]

@@ -1,14 +1,18 @@
 """Samples in any order, kept aside in a temporary file and given back as `Usage` in time order."""
 
+import contextlib
 import tempfile
 import zlib
 from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import compress, repeat
+from typing import Any
 
 import numpy as np
 
-from isotop._base.errors import Failure
+from isotop._base.errors import Failure, cause_of
+from isotop._base.times import Span
 from isotop._logs.sample import (
     COLUMNS,
     CPU,
@@ -22,6 +26,7 @@ from isotop._logs.sample import (
     Sample,
 )
 from isotop._numeric.arrays import Array
+from isotop._record.plausibility import room_in_whole_seconds
 from isotop._record.usage import LATEST_WALL, Machine, Moment, PlotCpu, PlotDisk, PlotMemory, Usage
 from isotop.model import Plot
 
@@ -33,14 +38,21 @@ _LARGEST_AMOUNT = 2.0**62
 #: What the index holds of each sample.
 _START, _END, _CUT, _FILLED, _OFFSET, _LENGTH = _ENTRY = range(6)
 #: What comes before a stored table.
-_PREFACE = 4
+_PREFACE = 6
+#: A plot of several processes is worth a warning from this share of the memory on.
+_NOTABLE_SHARE = 0.1
 #: No system has more.
 _PIDS = 1 << 32
+_ALL_TIME = Span()
 
 
 class Spool:
     def __init__(self, plots: Plots) -> None:
         self.has_memory = self.has_disk = False
+        #: Whether a large plot's memory may hold the same pages several times. Known once read.
+        self.may_repeat_memory = False
+        #: Of the latest sample.
+        self.end = 0.0
         self._plots = plots
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, prefix="isotop-")  # noqa: SIM115
         self._index = array("d")
@@ -55,38 +67,68 @@ class Spool:
         if len(self) >= MOST_SAMPLES:
             raise Failure(f"these logs have over {MOST_SAMPLES:,} samples; open fewer at a time")
         table = sample.table
-        table[:, CPU : MEMORY + 1] = table[:, CPU : MEMORY + 1].clip(0)
-        self.has_memory |= bool(table[:, MEMORY].any())
+        self.end = max(self.end, sample.end)
+        self.has_memory |= bool((table[:, MEMORY] > 0).any())
         self.has_disk |= bool((table[:, READ] >= 0).any())
         self._has_sparse |= sample.sparse
-        preface = np.array([*sample.machine[:2], sample.busy_ns, sample.sparse], float)
+        machine = (*sample.machine[:2], sample.machine.cores)
+        preface = np.array([*machine, sample.busy_ns, sample.sparse, sample.rss], float)
         level = int(self._file.tell() >= _IN_MEMORY_BYTES)
         packed = zlib.compress(preface.tobytes() + table.T.tobytes(), level)
         filled, offset = int(np.count_nonzero(table > 0)), self._file.tell()
         self._index.extend((sample.start, sample.end, sample.cut, filled, offset, len(packed)))
-        self._file.write(packed)
+        try:
+            self._file.write(packed)
+            self._file.flush()
+        except OSError as error:
+            raise Failure(
+                f"cannot keep the samples in {tempfile.tempdir or 'a temporary folder'} while they "
+                f"are sorted: {cause_of(error)}; make room, or set TMPDIR to another folder"
+            ) from error
 
     def close(self) -> None:
-        self._file.close()
+        with contextlib.suppress(OSError):  # it tries again to write what would not fit
+            self._file.close()
 
-    def in_order(self) -> Iterator[Usage]:
-        """Without overlaps."""
+    def gap_at(self, wall: float) -> Span:
+        """Between the samples on either side. It has no length if one holds that time."""
+        index = np.frombuffer(self._index).reshape(-1, len(_ENTRY))
+        since = index[index[:, _START] <= wall, _END].max(initial=-np.inf)
+        until = index[index[:, _END] >= wall, _START].min(initial=np.inf)
+        return Span(min(since, wall), max(until, wall))
+
+    def times(self, span: Span = _ALL_TIME) -> Array:
+        """The start and end of each sample that `in_order` gives."""
         entries = self._entries()
+        return entries[_around(entries, span)][:, [_START, _END]]
+
+    def in_order(self, span: Span = _ALL_TIME) -> Iterator[Usage]:
+        """Without overlaps. Where the span ends in a gap, the sample beyond is given too."""
+        entries = self._entries()
+        wanted = _around(entries, span)
+        first = 0 if self._has_sparse else max(wanted.start - 1, 0)
         idle = _Idle(map(self._sample, entries) if self._has_sparse else ())
+        # Plots are numbered as they are met, which for files read side by side is by chance.
+        order = np.array(sorted(range(len(self._plots.plots)), key=self._plots.plots.__getitem__))
+        ranks = np.argsort(order)
         reached, tables = 0.0, deque[Array](maxlen=2)
-        for number, sample in enumerate(map(self._sample, entries), 1):
+        for number, sample in enumerate(map(self._sample, entries[first : wanted.stop]), first):
             table = sample.table
             tables.append(np.vstack([table, idle.during(sample)]) if sample.sparse else table)
             start, reached = max(sample.start, reached), sample.end
+            if number < wanted.start:
+                continue
             share = (reached - start) / (reached - sample.start)
-            used_ns = table[:, CPU].sum()
-            unexplained_ns = int(np.clip(sample.busy_ns - used_ns, 0, _LARGEST_AMOUNT) * share)
-            cpu, live, disk = self._by_plot(tables[-1], share)
-            if sample.cut and number == len(entries):  # those that it lacks have not ended
-                live = self._by_plot(tables[0], 0)[1] | live
-            first, last = (Moment("log", wall, 0.0, wall) for wall in (start, reached))
-            seconds = reached - start
-            yield Usage(first, last, seconds, cpu, live, unexplained_ns, sample.machine, disk=disk)
+            machine, unexplained_ns = _of_machine(sample)
+            cpu, live, disk = self._by_plot(tables[-1], share, order, ranks)
+            if sample.cut and number == len(entries) - 1:  # those that it lacks have not ended
+                live = self._by_plot(tables[0], 0, order, ranks)[1] | live
+            if sample.rss and not self.may_repeat_memory:
+                most = machine.memory_total * _NOTABLE_SHARE or 1 << 30
+                self.may_repeat_memory = any(n > 1 and held > most for _, held, n in live.values())
+            ends = (Moment("log", wall, 0.0, wall) for wall in (start, reached))
+            amounts = cpu, live, int(unexplained_ns * share), machine
+            yield Usage(next(ends), next(ends), reached - start, *amounts, disk=disk)
 
     def _entries(self) -> Array:
         index = np.frombuffer(self._index).reshape(-1, len(_ENTRY))
@@ -99,34 +141,53 @@ class Spool:
         start, end, cut, _, offset, length = entry.tolist()
         self._file.seek(int(offset))
         values = np.frombuffer(zlib.decompress(self._file.read(int(length))))
-        total, used, busy_ns, sparse = values[:_PREFACE].tolist()
-        table, machine = (
-            values[_PREFACE:].reshape(len(COLUMNS), -1).T,
-            Machine(int(total), int(used)),
-        )
-        return Sample("", start, end, table, machine, busy_ns, bool(sparse), bool(cut))
+        total, used, cores, busy_ns, sparse, rss = values[:_PREFACE].tolist()
+        table = values[_PREFACE:].reshape(len(COLUMNS), -1).T
+        machine = Machine(int(total), int(used), cores=int(cores))
+        return Sample("", start, end, table, machine, busy_ns, bool(sparse), bool(cut), bool(rss))
 
     def _by_plot(
-        self, table: Array, share: float
+        self, table: Array, share: float, order: Array, ranks: Array
     ) -> tuple[dict[Plot, PlotCpu], dict[Plot, PlotMemory], dict[Plot, PlotDisk]]:
         """Every plot that left any trace has a CPU time, so that its memory is recorded too."""
-        numbers, places = np.unique(table[:, PLOT].astype(int), return_inverse=True)
+        numbers, places = np.unique(ranks[table[:, PLOT].astype(int)], return_inverse=True)
         amounts = table[:, CPU] * share, table[:, MEMORY], *(table[:, READ : WRITTEN + 1].T * share)
         counts = table[:, MEMORY] >= 1, table[:, READ] >= 0
         sums = np.array([np.bincount(places, each.clip(0)) for each in (*amounts, *counts)])
         is_used = sums[: len(amounts)].any(axis=0)
         sums = np.rint(sums[:, is_used].clip(0, _LARGEST_AMOUNT)).astype(np.int64)
-        cpu, live, disk = {}, {}, {}
-        for number, used, memory, read, written, members, has_disk in zip(
-            numbers[is_used].tolist(), *sums.tolist(), strict=True
-        ):
-            plot, kind = self._plots.plots[number], self._plots.kinds[number]
-            cpu[plot] = PlotCpu(kind, used)
-            if members:
-                live[plot] = PlotMemory(kind, memory, members)
-            if has_disk:
-                disk[plot] = PlotDisk(kind, read, written)
-        return cpu, live, disk
+        chosen = order[numbers[is_used]].astype(int).tolist()
+        plots = list(map(self._plots.plots.__getitem__, chosen))
+        kinds = list(map(self._plots.kinds.__getitem__, chosen))
+        used, memory, read, written, members, has_disk = sums.tolist()
+        return (
+            dict(_made(plots, PlotCpu, kinds, used, [0] * len(used))),
+            dict(compress(_made(plots, PlotMemory, kinds, memory, members), members)),
+            dict(compress(_made(plots, PlotDisk, kinds, read, written), has_disk)),
+        )
+
+
+def _made(plots: list[Plot], kind: type[Any], *fields: list[Any]) -> Iterator[tuple[Plot, Any]]:
+    """A named tuple for each plot, in half the time that calling its class would take."""
+    return zip(plots, map(tuple.__new__, repeat(kind), zip(*fields, strict=True)), strict=True)
+
+
+def _around(entries: Array, span: Span) -> slice:
+    """From the last sample that starts by the span's start to the first that reaches its end."""
+    first = np.searchsorted(entries[:, _START], span.since, "right") - 1
+    last = np.searchsorted(entries[:, _END], span.until)
+    return slice(max(int(min(first, last)), 0), int(last) + 1)
+
+
+def _of_machine(sample: Sample) -> tuple[Machine, float]:
+    """With the busy time that no process accounts for. Amounts below zero are doubted."""
+    cores, seconds, busy_ns = sample.machine.cores, sample.end - sample.start, sample.busy_ns
+    doubted = int(np.count_nonzero(sample.table[:, CPU : MEMORY + 1] < 0))
+    if not 0 <= busy_ns <= min(room_in_whole_seconds(cores, seconds), _LARGEST_AMOUNT):
+        busy_ns, doubted = 0, doubted + 1
+    busy = min(busy_ns / 1e9 / seconds / cores, 1.0) if cores else 0.0
+    unexplained_ns = max(busy_ns - sample.table[:, CPU].clip(0).sum(), 0)
+    return sample.machine._replace(busy=busy, doubted=doubted), unexplained_ns
 
 
 class _Idle:

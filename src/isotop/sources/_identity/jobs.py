@@ -36,6 +36,12 @@ def job_of(program: str, inherited: str) -> Job:
     return Job("", program if program in _BUILDERS else "")
 
 
+@lru_cache(maxsize=1024)
+def runs_others(program: str) -> bool:
+    """Whether its work is to start other programs and wait for them."""
+    return program in _SCHEDULERS | _WRAPPERS | _BUILDERS or _is_shell(program)
+
+
 def _is_shell(program: str) -> bool:
     found = INTERPRETER.fullmatch(program)
     return bool(found and found["shell"])
