@@ -18,16 +18,18 @@ from _measure import ISOTOP, Row
 from atoparser.structs import atop_2_8
 
 PROCESSES, MINUTES_A_DAY = 500, 1440
+#: Its span, the eight days before that, and the edge of one more.
+DIGEST_DAYS = 10
 MACHINES, GROUPS = 200, 30
 START = 1_700_006_400
 PIDS = range(1000, 1000 + PROCESSES)
 
 
-def minutes(days: int) -> Iterator[tuple[int, list[int], list[int]]]:
-    """Each one's end, and the ticks and KiB of every process. Each is busy, and a plot."""
+def minutes(days: int, step: int = 1) -> Iterator[tuple[int, list[int], list[int]]]:
+    """Each sample's end, and the ticks and KiB of every process. Each is busy, and a plot."""
     chance = np.random.default_rng(1)
     weights = 1 / np.arange(1, PROCESSES + 1)
-    for minute in range(1, days * MINUTES_A_DAY + 1):
+    for minute in range(step, days * MINUTES_A_DAY + 1, step):
         ticks = 1 + chance.poisson(2000 * weights)
         sizes = (2e6 * weights).astype(int) + chance.integers(0, 1000, PROCESSES)
         yield START + 60 * minute, ticks.tolist(), sizes.tolist()
@@ -58,21 +60,27 @@ def write_pidstat(out: BinaryIO, days: int) -> None:
 
 
 def write_atop_raw(out: BinaryIO, days: int) -> None:
+    out.writelines(atop_raw(days, 1))
+
+
+def atop_raw(days: int, step: int) -> Iterator[bytes]:
+    """The header, and then a sample every `step` minutes."""
     header = atop_2_8.Header(magic=0xFEEDBEEF, aversion=0x8208, hertz=100, pagesize=4096)
     header.rawheadlen, header.rawreclen = ctypes.sizeof(header), ctypes.sizeof(header.Record)
     header.sstatlen, header.tstatlen = ctypes.sizeof(header.SStat), ctypes.sizeof(header.TStat)
-    out.write(bytes(header))
+    yield bytes(header)
     system, tasks = zlib.compress(bytes(header.sstatlen)), (header.TStat * PROCESSES)()
     for pid, task in zip(PIDS, tasks, strict=True):
         task.gen.pid, task.gen.name, task.gen.isproc = pid, b"p%d" % pid, b"\1"
-    for wall, ticks, sizes in minutes(days):
+        task.gen.ppid = 1
+    for wall, ticks, sizes in minutes(days, step):
         for task, tick, size in zip(tasks, ticks, sizes, strict=True):
             task.cpu.utime = task.dsk.rsz = task.dsk.wsz = tick
             task.mem.rmem = size
         packed = zlib.compress(bytes(tasks), 1)
-        record = header.Record(curtime=wall, flags=0x20, interval=60, ndeviat=PROCESSES)
+        record = header.Record(curtime=wall, flags=0x20, interval=60 * step, ndeviat=PROCESSES)
         record.scomplen, record.pcomplen = len(system), len(packed)
-        out.write(bytes(record) + system + packed)
+        yield bytes(record) + system + packed
 
 
 def write_fleet(out: io.TextIOBase, start: int) -> None:
@@ -99,9 +107,15 @@ class Cost(NamedTuple):
 
 
 def picture(folder: Path, *arguments: object) -> Cost:
-    command = [*ISOTOP, "--output", folder / "canyon.png", *arguments]
+    return cost_of("--output", folder / "canyon.png", *arguments)
+
+
+def cost_of(*arguments: object) -> Cost:
+    command = [*ISOTOP, *arguments]
     began = time.perf_counter()
-    child = subprocess.Popen([*map(str, command)], stderr=subprocess.DEVNULL)
+    child = subprocess.Popen(
+        [*map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, used = os.wait4(child.pid, 0)
     assert status == 0, command
     mib = used.ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))
@@ -142,6 +156,48 @@ def fleet(folder: Path) -> Iterator[Row]:
             server.kill()
     work = f"A day of {MACHINES} machines of {GROUPS} groups, from Prometheus"
     yield Row(work, str(cost), "", "Under 30 s", cost.seconds < 30)
+
+
+def write_daily_logs(folder: Path, step: int, days: int) -> list[Path]:
+    """One day again and again, since a sample's time is the first field of its record."""
+    header, *samples = atop_raw(1, step)
+    files = [folder / f"atop_{day:02}" for day in range(days)]
+    for day, file in enumerate(files):
+        walls = (int.from_bytes(sample[:8], "little") + 86_400 * day for sample in samples)
+        moved = (
+            wall.to_bytes(8, "little") + it[8:] for wall, it in zip(walls, samples, strict=True)
+        )
+        file.write_bytes(b"".join([header, *moved]))
+    return files
+
+
+def month(days: int = 28) -> Iterator[Row]:
+    """Questions about a folder of atop's daily logs."""
+
+    def last_hour(files: list[Path]) -> Cost:
+        return min(cost_of("--open", *files, "--report", "--since", "1h") for _ in range(3))
+
+    with tempfile.TemporaryDirectory() as scratch:
+        for step in (1, 10):
+            files = write_daily_logs(Path(scratch), step, days)
+            every, last = last_hour(files), last_hour(files[-1:])
+            work = f"`--since 1h` on {days} daily atop logs, {step} minutes a sample"
+            met = every.seconds <= 1.5 * last.seconds
+            yield Row(work, str(every), f"The last alone: {last}", "1.5 times", met)
+
+        every, used = (
+            cost_of("--open", *some, "--digest") for some in (files, files[-DIGEST_DAYS:])
+        )
+        peer = f"The last {DIGEST_DAYS} alone: {used}"
+        met = every.cpu_seconds <= 1.15 * used.cpu_seconds
+        yield Row("The digest of those", str(every), peer, "1.15 times the CPU time", met)
+
+        every, cores = cost_of("--open", *files, "--report"), os.sched_getaffinity(0)
+        os.sched_setaffinity(0, [min(cores)])
+        alone = cost_of("--open", *files, "--report")
+        os.sched_setaffinity(0, cores)
+        work, met = f"A report of all, on {len(cores)} cores", every.seconds <= 0.8 * alone.seconds
+        yield Row(work, str(every), f"On one: {alone}", "0.8 times", met)
 
 
 def rows() -> Iterator[Row]:

@@ -22,6 +22,7 @@ TOPICS = (
     "catching_up",
     "digest",
     "opening",
+    "opening.month",
     "panels",
 )
 LONG_TOPICS = ("recorder", "soak")
@@ -34,7 +35,8 @@ def main(topics: list[str]) -> int:
     print("| Topic | Work | Measured | Peer or baseline | Target | Met |\n" + "|---" * 6 + "|")
     missed = 0
     for topic in topics or TOPICS:
-        for *cells, met in importlib.import_module(topic).rows():
+        module, _, part = topic.partition(".")
+        for *cells, met in getattr(importlib.import_module(module), part or "rows")():
             print("|", " | ".join([topic, *cells, "yes" if met else "**no**"]), "|", flush=True)
             missed += not met
     return 1 if missed else 0
