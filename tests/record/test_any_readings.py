@@ -13,6 +13,8 @@ from isotop._insight.digest.summary import digest
 from isotop._insight.history import HistoryReader
 from isotop._insight.report import of_canyon, of_span
 from isotop._insight.selection import Selection
+from isotop._names.naming import PLAIN
+from isotop._panels.leads import leads
 from isotop._record.location import Files
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder
@@ -122,6 +124,7 @@ def test_what_is_doubted_live_is_said_in_its_span_and_no_other():
     history, now = HistoryReader(recorder.chronicle), start + 180
     note = "2 readings could not be true of this machine, and were left out or cut down"
     assert of_canyon(history).notes == (note,)
+    assert note in leads(history, PLAIN, now, None, False)[0]
     for span, is_said in ((Span(start + 60, start + 120), True), (Span(start + 120, now), False)):
         report = of_span(history, span, now)
         assert report.totals.plots[0].memory_bytes == 1 << (30 if is_said else 20)

@@ -8,7 +8,7 @@ from isotop._base import times
 from isotop._base.text import duration, printable
 from isotop._base.times import Span
 from isotop._base.units import QUANTUM_NS
-from isotop._insight.history import HistoryReader
+from isotop._insight.history import HistoryReader, losses_in
 from isotop._record import events, measures
 from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.chronicle.tables import LastSample
@@ -94,6 +94,12 @@ def _totals(
     droplets = sum(total.cpu_ns // QUANTUM_NS for total in plots)
     unreadable = head.machine.unreadable if head else 0
     return Totals(seconds, droplets, 0, unreadable, unexplained_ns, as_of, (*gaps,), (*plots,))
+
+
+def caveats(txn: ReadTransaction, span: Span) -> list[str]:
+    """What damage has cost in the span, and how much was doubted."""
+    headers = txn.cover(span.overlaps, span.lacks_part_of)
+    return [*loss_notes(losses_in(txn, span)), *doubt_notes(headers)]
 
 
 def doubt_notes(headers: Sequence[PeriodHeader]) -> list[str]:

@@ -3,8 +3,8 @@
 from isotop._base import times
 from isotop._insight.digest.finding import ENDED, GROWTH, NEW, PlotFinding
 from isotop._insight.digest.gather import findings
-from isotop._insight.history import HistoryReader, losses_in
-from isotop._insight.report import loss_notes
+from isotop._insight.history import HistoryReader
+from isotop._insight.report import caveats
 from isotop._names.naming import Naming
 from isotop._record.events import OOM
 from isotop._scene import Lead, Place
@@ -22,8 +22,8 @@ def leads(
         since = max(away_since, now - _LONGEST_DIGEST_SECONDS)
         title = f"While you were away, since {times.brief(since)}"
     found = findings(history, times.Span(since, now), naming)
-    losses = history.read(lambda txn: loss_notes(losses_in(txn, times.Span(since, now))))
-    return "; ".join([title, *losses]), [_lead(finding) for finding in found]
+    notes = history.read(lambda txn: caveats(txn, times.Span(since, now)))
+    return "; ".join([title, *notes]), [_lead(finding) for finding in found]
 
 
 def _lead(finding: PlotFinding) -> Lead:

@@ -8,8 +8,8 @@ from isotop._base.times import Span
 from isotop._insight.digest.finding import PlotFinding
 from isotop._insight.digest.gather import findings_in
 from isotop._insight.digest.usage_table import AFTER, BEFORE, DAY_SECONDS
-from isotop._insight.history import HistoryReader, losses_in
-from isotop._insight.report import doubt_notes, loss_notes, why_empty
+from isotop._insight.history import HistoryReader
+from isotop._insight.report import caveats, why_empty
 from isotop._insight.selection import Selection
 from isotop._record.chronicle.read_transaction import ReadTransaction
 
@@ -40,9 +40,7 @@ def digest(history: HistoryReader, span: Span, now: float, selection: Selection)
 
     def answer(txn: ReadTransaction) -> tuple[list[PlotFinding], float, float, list[str]]:
         found = findings_in(txn, span, selection.naming)
-        notes = loss_notes(losses_in(txn, span))
-        notes += doubt_notes(txn.cover(span.overlaps, span.lacks_part_of))
-        return found, _recorded(txn, span), _recorded(txn, Span()), notes
+        return found, _recorded(txn, span), _recorded(txn, Span()), caveats(txn, span)
 
     (found, seconds, in_all, notes), matches = history.read(answer), selection.matcher()
     found = [each for each in found if (matches(each.plot) if each.plot else not selection.match)]
