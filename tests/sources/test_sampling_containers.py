@@ -10,6 +10,7 @@ from procfs import FakeProcfs, Watcher
 from isotop._names.labels import label
 from isotop.model import Kind
 from isotop.sources import live
+from isotop.sources._identity.containers import workload
 
 ROOT_MOUNT = "1 0 0:50 / / rw - overlay overlay rw,lowerdir=" + "/layer:" * 1000 + "\n"
 
@@ -136,6 +137,61 @@ def test_a_docker_container_whose_record_cannot_be_read_keeps_the_shared_plot(tm
     file.unlink() if record is None else file.write_text(record)
     plot = Watcher(live(host.proc.root)).sample()[pid].plot
     assert plot == ("/system.slice/docker-*.scope", "node")
+
+
+SHARED = ("/system.slice/docker-*.scope", "node")
+
+
+def docker_unprivileged(host, _):
+    return f"/system.slice/docker-{host.id}.scope", "/ /data"
+
+
+def test_nameless_containers_that_run_one_program_at_once_stay_apart(tmp_path):
+    host = Host(tmp_path)
+    first, second = (host.start(docker_unprivileged, "") for _ in range(2))
+    cgroup, short_id = f"0::/system.slice/docker-{host.id}.scope", host.id[:12]
+    host.proc.put(200, "redis", cgroup=cgroup, parent=second, started=99.5)
+    watcher = Watcher(live(host.proc.root))
+    found = watcher.sample()
+    assert found[first].plot == SHARED
+    assert label(found[second].plot) == f"{short_id}: node"
+    assert found[200].plot == (SHARED[0], "redis")
+    # The second keeps its own, for a new process too, while the first is replaced.
+    host.proc.remove(first)
+    host.proc.put(201, "node", cgroup=cgroup, cmdline=b"node\0", parent=second, started=99.5)
+    assert watcher.sample()[201].plot == found[second].plot
+    third = host.start(docker_unprivileged, "")
+    assert watcher.sample()[third].plot == SHARED
+
+
+@pytest.mark.parametrize(("at_once", "rounds", "most"), [(1, 30, 1), (2, 30, 9), (80, 2, 65)])
+def test_nameless_containers_cannot_flood_the_land(tmp_path, at_once, rounds, most):
+    host, plots = Host(tmp_path), set()
+    watcher = Watcher(live(host.proc.root))
+    for _ in range(rounds):
+        pids = [host.start(docker_unprivileged, "") for _ in range(at_once)]
+        found = watcher.sample()
+        plots |= {found[pid].plot for pid in pids}
+        for pid in pids:
+            host.proc.remove(pid)
+    assert len(plots) == most
+
+
+@pytest.mark.parametrize(
+    ("pod", "kept"),
+    [
+        ("node-sysctl-x7k2p", "node-sysctl"),
+        ("node-bpfctl-x7k2p", "node-bpfctl"),
+        ("node-pgsql-x7k2p", "node-pgsql"),
+        ("backup-rsync", "backup-rsync"),
+        ("node-sysctl-5d8f7c9b6d-x7k2p", "node-sysctl"),
+        ("api-d7b8c9-x7k2p", "api"),
+        ("report-28000123-x7k2p", "report"),
+        ("db-0", "db-0"),
+    ],
+)
+def test_a_pod_loses_only_what_kubernetes_added(pod, kept):
+    assert workload("shop", pod, "app") == f"shop:{kept}:app"
 
 
 def test_a_container_seen_before_its_mounts_is_named_once_it_has_them(tmp_path):

@@ -55,6 +55,12 @@ COMMANDS = """
     node --expose-gc /usr/bin/vite SECRET | vite
     node ../api/dist/index.js | api
     node --new-option SECRET app.js | node
+    node --no-deprecation /usr/bin/yarn SECRET | yarn
+    node --no-new-feature tools/build SECRET | build
+    node --trace-warnings tools/build SECRET | build
+    node --new-option node_modules/.bin/jest SECRET | jest
+    node --new-option https://example.org/bin/SECRET app.js | node
+    ruby --new-option /usr/local/bin/bundle SECRET | bundle
     node -pe SECRET.js | node
     node --eval=SECRET SECRET.js | node
     bun --watch run dev SECRET | dev
@@ -147,6 +153,68 @@ def test_workers_belong_to_the_script_that_started_them(proc, watcher):
     run(proc, 10, "python3 -c pass", parent=7)
     found = watcher.sample()
     assert [label(found[pid].plot) for pid in (8, 9, 10)] == ["train.py", "train.py", "python3"]
+
+
+@pytest.mark.parametrize(
+    ("name", "command", "expected"),
+    [
+        ("train.py", "/usr/bin/python3 ./train.py", "train.py"),
+        ("python3.12", "python3.12 train.py", "train.py"),
+        ("sh", "sh entrypoint.sh", "python3"),  # it has adopted an orphan
+    ],
+)
+def test_workers_are_known_under_a_parent_of_another_name(proc, watcher, name, command, expected):
+    run(proc, 7, command, name)
+    run(proc, 8, "python3 -c 'from_multiprocessing.spawn_import_spawn'", parent=7)
+    assert label(watcher.sample()[8].plot) == expected
+
+
+POOL = """
+import multiprocessing, os, sys
+if __name__ == "__main__":
+    with multiprocessing.get_context(sys.argv[1]).Pool(1) as pool:
+        print(pool.apply(os.getpid), flush=True)
+        sys.stdin.read()
+"""
+
+
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_by_macos_s_rules_real_workers_share_their_script_s_plot(spawn, tmp_path, method):
+    (tmp_path / "train.py").write_text(POOL)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    child = spawn([sys.executable, "train.py", method], cwd=tmp_path, **pipes)
+    worker = int(child.stdout.readline())
+    found = Watcher(PsutilSource(mac_rules=True)).sample()
+    child.communicate()
+    assert found[worker].plot == found[child.pid].plot
+    assert label(found[worker].plot) == "train.py"
+
+
+@pytest.mark.parametrize("starter", ["(sh)", "(ogrotate)", "runc:[2:INIT]"])
+def test_a_process_that_is_being_started_counts_as_what_it_starts(proc, watcher, starter):
+    facts = {"cgroup": "0::/system.slice/tidy.service", "started": 100.5}
+    watcher.sample()
+    proc.at(101)
+    run(proc, 7, starter, cpu=0.05, **facts)
+    watcher.sample()
+    assert [*map(label, watcher.usage.live_plots)] == ["init"]
+    proc.at(102)
+    run(proc, 7, "sh tidy.sh", cpu=0.25, **facts)
+    plot = watcher.sample()[7].plot
+    assert plot == ("/system.slice/tidy.service/script:tidy.sh", "sh")
+    assert +watcher.rain == {"sh": 0.25}
+    assert watcher.usage.cpu.keys() == {plot}
+
+
+@pytest.mark.parametrize(("name", "at_once"), [("(sd-pam)", True), ("(stuck)", False)])
+def test_one_that_starts_nothing_keeps_its_name_and_its_time(proc, watcher, name, at_once):
+    watcher.sample()
+    proc.at(101)
+    run(proc, 7, name, cpu=0.05, started=100.5)
+    assert (watcher.sample()[7].plot.name == name) == at_once
+    proc.at(104)
+    assert watcher.sample()[7].plot == (SHELL[3:].replace("-3", "-*"), name)
+    assert +watcher.rain == {name: 0.05}
 
 
 def test_without_script_names_no_interpreter_s_arguments_are_read(proc, monkeypatch):

@@ -116,7 +116,8 @@ class PsutilSource:
         # psutil completes long names from the command line, which a zombie no longer has.
         short_name = os.fsencode(name)[:NAME_BYTES]
         renamed = placement is None or short_name != placement.program.short_name[:NAME_BYTES]
-        if placement is None or renamed or (uptime < started + SETTLING_SECONDS and resident):
+        is_young = uptime < started + SETTLING_SECONDS and resident
+        if placement is None or renamed or is_young or placement.is_starting:
             placement = self._identify(handle, directory, Program(short_name, name), uptime)
             self._known[handle] = _Known(started, placement)
         self._placements[handle.pid] = placement
@@ -137,6 +138,7 @@ class PsutilSource:
     def _identify(
         self, handle: psutil.Process, directory: str, program: Program, uptime: float
     ) -> Placement:
+        (started, earlier), parent = self._known[handle], self._placements.get(handle.ppid())
         if self._mac_rules:
             executable = _or_empty(handle.exe, "")
             uid, name = handle.uids().real, program.name
@@ -147,6 +149,7 @@ class PsutilSource:
                 Home(plot.cgroup, kind),
                 lambda: _or_empty(handle.cmdline, []),
                 lambda: _or_empty(handle.cwd, ""),
+                parent,
             )
         if (
             not handle.memory_info().vms
@@ -154,9 +157,8 @@ class PsutilSource:
             and psutil.Process(KTHREADD).name() == "kthreadd"
         ):
             return in_kernel(os.fsencode(program.name))
-        earlier, parent = self._known[handle].placement, self._placements.get(handle.ppid())
         return self._identifier.on_linux(
-            handle.pid, directory, program.short_name, earlier, parent, uptime
+            handle.pid, directory, program.short_name, earlier, parent, uptime, 0, uptime - started
         )
 
     def _ns(self, seconds: float) -> int:

@@ -342,11 +342,12 @@ class ProcfsSource:
         else:
             placement = watched.placement
         plot, kind = placement.plot, placement.home.kind
+        held_back = watched.process.cpu_ns if watched else 0
         process = Process(
             pid,
             plot,
             kind,
-            (int(fields[11]) + int(fields[12])) * TICK_NS,
+            held_back if placement.is_starting else (int(fields[11]) + int(fields[12])) * TICK_NS,
             max(0, resident - watched.footprint.discount) if watched else resident,
             started,
             parent,
@@ -413,6 +414,7 @@ class ProcfsSource:
             parent.placement if parent else None,
             self._uptime,
             flags,
+            self._uptime - int(fields[19]) / TICKS_PER_SECOND,
         )
 
     def _join_plot(self, name: str, plot: Plot, watched: _Watched) -> None:

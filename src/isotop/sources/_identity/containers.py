@@ -3,11 +3,12 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+from isotop.model import Plot
 from isotop.sources import _linux
 from isotop.sources._identity.ids import UUID, without_random
 
@@ -24,8 +25,11 @@ _DOCKER_ROOTS = ("var/lib/docker", "var/snap/docker/common/var-lib-docker")
 
 _POD = re.compile(rf"pod({UUID}|[0-9a-f]{{32}})")
 _POD_MOUNT = re.compile(r"/pods/[0-9a-f-]+/containers/([^/ ]+)/\w+ ")
-#: What a Deployment, DaemonSet, Job or CronJob adds to a pod's name. Its alphabet has no vowels.
-GENERATED = re.compile(r"(?:-[b-df-hj-np-tv-z24-9]{6,10}|-\d{8,})?-[b-df-hj-np-tv-z24-9]{5}$")
+#: Kubernetes makes up names from these. A Deployment's hash has only the first ten, which tells a
+#: short one from a word such as `bpfctl`.
+_HASH, _RANDOM = "[4-9bcdf]", "[2456789bcdfghjklmnpqrstvwxz]"
+#: What a Deployment, CronJob, DaemonSet or Job adds to a pod's name.
+GENERATED = re.compile(rf"(?:-{_HASH}{{6,8}}|-{_RANDOM}{{9,10}}|-\d{{8,}})?-{_RANDOM}{{5}}$")
 _HEX_ID = re.compile(rf"{UUID}|[0-9a-f]{{12,}}")
 
 
@@ -85,6 +89,41 @@ class Containers:
             with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 return json.loads(_linux.read_whole(record, _LONGEST_FILE))["Name"].lstrip("/")
         return ""
+
+
+class Nameless:
+    """Finds the containers that would share a plot with another, as their names cannot be read.
+
+    The first to run a program has its plot for as long as it lives.
+    """
+
+    def __init__(self, is_alive: Callable[[int], bool]) -> None:
+        self._is_alive = is_alive
+        #: By container, its oldest known process.
+        self._pids: dict[str, int] = {}
+        self._holders: dict[Plot, str] = {}
+        self._set_apart: dict[tuple[Plot, str], None] = {}
+
+    def claim(self, plot: Plot, container: str, pid: int) -> int | None:
+        """None if the container may have `plot`, else the PID whose life is the container's."""
+        if not self._lives(container):
+            self._pids[container] = pid
+        if len(self._pids) > _REMEMBERED:
+            self._forget_ended(container)
+        holder = self._holders.get(plot, container)
+        if (plot, container) in self._set_apart or (holder != container and self._lives(holder)):
+            self._set_apart[plot, container] = None
+            return self._pids[container]
+        self._holders[plot] = container
+        return None
+
+    def _lives(self, container: str) -> bool:
+        return container in self._pids and self._is_alive(self._pids[container])
+
+    def _forget_ended(self, newest: str) -> None:
+        self._pids = {it: pid for it, pid in self._pids.items() if it == newest or self._lives(it)}
+        self._holders = {plot: it for plot, it in self._holders.items() if it in self._pids}
+        self._set_apart = {pair: None for pair in self._set_apart if pair[1] in self._pids}
 
 
 def workload(namespace: str, pod: str, container: str) -> str:

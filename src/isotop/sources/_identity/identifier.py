@@ -1,5 +1,6 @@
 """Puts together a user process's plot from its cgroup, container, job and script."""
 
+import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,7 +12,7 @@ from isotop._names.tags import NAME_BYTES, Tagged
 from isotop.model import Kind, Plot
 from isotop.sources import _linux
 from isotop.sources._identity import scripts
-from isotop.sources._identity.containers import MADE_UP_NAME, MONITOR, Containers
+from isotop.sources._identity.containers import MADE_UP_NAME, MONITOR, Containers, Nameless
 from isotop.sources._identity.ids import FloodGuard
 from isotop.sources._identity.jobs import CRON, Job, job_of
 from isotop.sources._identity.keys import (
@@ -27,6 +28,11 @@ SETTLING_SECONDS = 3.0
 _LONGEST_COMMAND = 131_072
 #: Cgroups of users and guests, whose numbers are lasting names, not throwaway ids.
 _LASTING = re.compile(r".*/(?:user-\d+\.slice|user@\d+\.service)|/(?:qemu\.slice|lxc)/[^/]+")
+#: What systemd and runc call a process that is about to run another program. Names such as
+#: (sd-pam) and (udev-worker) are for good.
+_STARTER = re.compile(rb"\((?!sd-|udev-).+\)|runc:\[\d:[A-Z]+\]")
+#: As many digits as `docker ps` shows.
+_SHORT_ID = 12
 
 
 class Program(NamedTuple):
@@ -45,6 +51,8 @@ class Home(NamedTuple):
     container: str = ""
     #: What /proc/PID/cgroup held, if that alone decided the rest.
     cgroup_file: bytes | None = None
+    #: The id of a container whose name cannot be read.
+    nameless: str = ""
 
 
 class Placement(NamedTuple):
@@ -54,6 +62,8 @@ class Placement(NamedTuple):
     program: Program
     home: Home
     job: Job = Job()
+    #: It has yet to run its program. It stays in its parent's plot, and its CPU time is held back.
+    is_starting: bool = False
 
 
 class Identifier:
@@ -62,7 +72,7 @@ class Identifier:
     def __init__(self, procfs: Path, script_names: bool, is_alive: Callable[[int], bool]) -> None:
         self._script_names = script_names
         self._containers = Containers(procfs.absolute().parent)
-        self._floods = FloodGuard(is_alive)
+        self._floods, self._nameless = FloodGuard(is_alive), Nameless(is_alive)
 
     def on_linux(
         self,
@@ -73,7 +83,11 @@ class Identifier:
         parent: Placement | None,
         uptime: float,
         flags: int = 0,
+        age: float = math.inf,
     ) -> Placement:
+        if parent and age < SETTLING_SECONDS and _STARTER.fullmatch(short_name):
+            program = Program(short_name, parent.program.name)
+            return parent._replace(program=program, is_starting=True)
         relative = earlier or parent
         program = self._program(directory, short_name, earlier, parent, flags)
         home = self._home(pid, directory, relative and relative.home, flags, uptime)
@@ -92,9 +106,12 @@ class Identifier:
         home: Home,
         arguments: Callable[[], list[str]],
         directory: Callable[[], str],
+        parent: Placement | None,
     ) -> Placement:
         if self._script_names and scripts.language_of(program.name):
-            program = program._replace(script=scripts.script_of(arguments(), directory))
+            words = arguments()
+            script = _script_served(words, parent) or scripts.script_of(words, directory)
+            program = program._replace(script=script)
         return self._placement(pid, program, home, "")
 
     def _placement(self, pid: int, program: Program, home: Home, inherited: str) -> Placement:
@@ -107,7 +124,12 @@ class Identifier:
         job = job_of(script or name, inherited)
         # A script needs no job in its name, nor does anything in cron's own cgroup need "cron".
         served = "" if script or (job.serves == CRON and CRON in home.path) else job.serves
-        return Placement(_plot(home.path, home.container, served, script, name), program, home, job)
+        plot = _plot(home.path, home.container, served, script, name)
+        if home.nameless and (oldest := self._nameless.claim(plot, home.nameless, pid)):
+            short_id = self._floods.admit(f"{home.path}/id", home.nameless[:_SHORT_ID], oldest, "*")
+            if "*" not in short_id:
+                plot = _plot(home.path, short_id, served, script, name)
+        return Placement(plot, program, home, job)
 
     def _program(
         self,
@@ -136,8 +158,8 @@ class Identifier:
             self._containers.note_monitor(arguments)
         if not (self._script_names and arguments):
             return Program(short_name, name)
-        if of_parent and scripts.is_python_worker(arguments):
-            return of_parent
+        if script := _script_served(arguments, parent):
+            return Program(short_name, name, script)
         return Program(short_name, name, *script_behind(name, arguments, lambda: _cwd(directory)))
 
     def _home(
@@ -159,7 +181,8 @@ class Identifier:
             return Home(path, group.kind, "", cgroup_file)
         name = self._containers.name(group.container, _linux.text(cgroup_file), directory, uptime)
         if not name:
-            return Home(path, group.kind)
+            # What has no name in a pod is its sandbox, which only waits.
+            return Home(path, group.kind, nameless="" if "kubepods" in path else group.container)
         shape = "*" if MADE_UP_NAME.fullmatch(name) else None
         name = self._floods.admit(f"{path}/container", name, pid, shape)
         return Home(path, group.kind, "" if name == "*" else name, cgroup_file)
@@ -185,6 +208,16 @@ def _by_name_alone(short_name: bytes, script_names: bool) -> tuple[Program, bool
     may_run_a_script = script_names and scripts.may_run_a_script(name)
     is_cut = len(short_name) == NAME_BYTES
     return Program(short_name, name), not (is_cut or name == MONITOR or may_run_a_script)
+
+
+def _script_served(arguments: list[str], parent: Placement | None) -> str:
+    """If this is one of multiprocessing's workers, the Python script that started it."""
+    if not (parent and scripts.is_python_worker(arguments)):
+        return ""
+    _, name, script, named_after_script = parent.program
+    if named_after_script or scripts.language_of(name) == "python":
+        return script
+    return name if name.endswith(".py") else ""
 
 
 def _cwd(directory: str) -> str:

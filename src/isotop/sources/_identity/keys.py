@@ -23,6 +23,8 @@ _QUADLET = ".service/libpod-payload-"
 _SYSTEMD_UNIT = re.compile(r"\.(slice|scope|service|mount|socket|swap)(/|$)")
 _BUILD_STEP = re.compile(r"(?:(?<=/buildkit/)|(?<=:docker:))[0-9a-z*]+$")
 _ELOGIND_SESSION = re.compile(r"^/c?\d+$")
+_WSL_PID = re.compile(r"(?<=/wsl-user/distro-)\d+")
+_WINDOWS_PATH = re.compile(rb"(?i)(?:[a-z]:|\.*)\\.*?\.exe(?= |$)")
 
 #: What changes with each launch or boot in one part of a cgroup path, and what replaces it.
 _CHANGING = [
@@ -38,8 +40,12 @@ _CHANGING = [
         (r"(?<=dbus\\x2d):[\d.]+", "*"),  # the same, in a slice
         (r"\(\d+\)", "(*)"),  # a tab's PID
         (r"^(job|step|task)_\d+$", r"\1_*"),  # Slurm
-        (r"@\d+-(?:.*:\d+|\d+(?:_\d+)?-\d+)(?=\.service$)", "@*"),  # a service per connection
+        # A service for each connection: a count, perhaps a cookie, then addresses or PID and user.
+        (r"@\d+-(?:.*:\d+|(?:\d+-)?(?:\d+(?:_\d+)?-\d+|unknown))(?=\.service$)", "@*"),
         (r"^(machine-qemu\\x2d)\d+", r"\1*"),  # libvirt's domain number
+        (r"^(machine-(?:lxc|ch)\\x2d)\d+(?=\\x2d)", r"\1*"),  # which for these is a PID
+        (r"^(\w+-)\d+(?=-.*\.libvirt-\w+$)", r"\1*"),  # the same, without systemd
+        (r"^(pid[-_])\d+$", r"\1*"),
         (r"^(?!machine-)(.*?[^\d@])(?<!\\x)\d{4,}(?=\.scope$)", r"\1*"),  # a PID in any other scope
     )
 ]
@@ -73,7 +79,7 @@ def _stable_path(path: str) -> str:
     for pattern, replacement in _CHANGING:
         parts = [pattern.sub(replacement, part) for part in parts]
     path = "/" + "/".join(map(without_random, parts))
-    return _ELOGIND_SESSION.sub("/*", _BUILD_STEP.sub("*", path))
+    return _ELOGIND_SESSION.sub("/*", _BUILD_STEP.sub("*", _WSL_PID.sub("*", path)))
 
 
 def _kind_named_by(path: str) -> Kind | None:
@@ -114,6 +120,9 @@ def kernel_identity(name: str) -> Identity:
 def full_name(short: bytes, command_line: bytes) -> bytes:
     """Complete a name that Linux cut, taking nothing from the arguments."""
     program = command_line.partition(b"\0")[0]
+    if under_wine := _WINDOWS_PATH.match(program):
+        name = re.split(rb"[\\/]", under_wine[0])[-1]
+        return name if name.startswith(short) else short
     # Programs that set their own title put arguments into the first word, after a space.
     for candidate in (program.partition(b" ")[0], program):
         name = candidate.rpartition(b"/")[2]

@@ -15,7 +15,9 @@ from isotop.sources._identity.ids import UUID, without_random
 _LONGEST = 64
 _LONGEST_PATH = 4096
 _EXTENSION = r"\.(?:py[cwz]?|[cm]?[jt]sx?|jar|war|java|rb|pl|php|phar|(?:ba|z|k|c|fi)?sh)"
-_PLAINLY_A_SCRIPT = re.compile(rf"[^\s;=(]*{_EXTENSION}")
+_PLAINLY_A_SCRIPT = re.compile(rf"[^\s;=(]*{_EXTENSION}|[^\s;=(:]*/(?:s?bin|\.bin)/[\w.-]+")
+#: A long option that turns something off takes no value.
+_NEGATION = "--no-"
 #: Rules out inline code and sentences, in case an option was misread.
 _FILE_NAME = re.compile(rf"[^\s;=(]*|[^\n;=]*{_EXTENSION}")
 #: File, folder and class names too common to tell one project from another.
@@ -61,7 +63,11 @@ _SYNTAXES = {
         "--env-file-if-exists --inspect-port --input-type --watch-path --icu-data-dir "
         "--openssl-config --disable-warning --unhandled-rejections --dns-result-order "
         "--max-http-header-size --test-reporter --test-name-pattern --test-skip-pattern",
-        plain="--inspect --inspect-brk --expose-gc --enable-source-maps --no-warnings --watch",
+        plain="--inspect --inspect-brk --expose-gc --enable-source-maps --watch --harmony "
+        "--trace-warnings --trace-deprecation --trace-uncaught --pending-deprecation "
+        "--throw-deprecation --preserve-symlinks --preserve-symlinks-main --use-openssl-ca "
+        "--use-system-ca --openssl-legacy-provider --abort-on-uncaught-exception "
+        "--experimental-vm-modules --experimental-modules --experimental-strip-types",
     ),
     "bun": _Syntax(
         "e p --eval --print",
@@ -97,7 +103,7 @@ _SYNTAXES = {
     "fish": _Syntax(
         "c --command",
         "C d o p f --init-command --debug --debug-output --profile --features",
-        plain="--login --no-config",
+        plain="--login",
     ),
 }
 _OPTION_SETS = {
@@ -193,7 +199,8 @@ def _target(language: str, words: Iterator[str]) -> str:
                 return value or next(words, "")
             if option in valued and not equals:
                 next(words, "")
-            in_doubt |= not (equals or option in valued or option in plain)
+            is_plain = option in plain or option.startswith(_NEGATION)
+            in_doubt |= not (equals or option in valued or is_plain)
         elif word.startswith(("-", "+") if is_shell else "-"):
             for end, letter in enumerate(word[1:], start=2):
                 if letter in inline:
