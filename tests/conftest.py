@@ -47,7 +47,7 @@ def _refuse_skip(report):
 def _away_from_the_user(tmp_path_factory):
     """Covers fixtures of every scope: none may reach the user's desktop or data."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("DISPLAY", "WAYLAND_DISPLAY", "SUDO_UID", "SUDO_USER"):
+        for name in ("DISPLAY", "WAYLAND_DISPLAY", "SWAYSOCK", "SUDO_UID", "SUDO_USER"):
             patch.delenv(name, raising=False)
         # Compiled kernels are shared with the user, also by tests that set HOME.
         patch.setenv("XDG_CACHE_HOME", str(user_directory("cache").parent))

@@ -2,9 +2,12 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,6 +20,8 @@ from isotop._display import launch
 from isotop._display.window import desktop
 
 SIZE = ("--width", 1000, "--height", 560, "--fps", 10)
+BUSY = ("--views", "canyon", "--canyon-rate", 100, "--sample-ms", 100, "--save-interval", 1)
+BUSY += (BARE, "--width", 320)
 
 
 class Desk:
@@ -197,11 +202,8 @@ def test_the_screen_shows_the_saved_picture_after_a_resize(desk, tmp_path, rende
     app.quit()
 
 
-@pytest.mark.parametrize("unmapped", [True, False], ids=["unmapped", "only marked, as by GNOME"])
-def test_a_minimised_window_draws_nothing_and_keeps_recording(desk, data_dir, unmapped):
-    often = ("--canyon-rate", 100, "--sample-ms", 100, "--save-interval", 1)
-    app = desk("--views", "canyon", *often, BARE, "--width", 320)
-    window = app.window
+def frames_once_still(app, data_dir):
+    """Checks that nothing is drawn while the canyon goes on being saved."""
 
     def await_saves(count):
         for _ in range(count):
@@ -211,15 +213,62 @@ def test_a_minimised_window_draws_nothing_and_keeps_recording(desk, data_dir, un
     def saves():
         return max((file.stat().st_mtime_ns for file in data_dir.glob("canyon-*.bin")), default=0)
 
+    await_saves(2)
+    frames = app.shown.frames
+    await_saves(2)
+    assert app.shown.frames == frames
+    return frames
+
+
+@pytest.fixture
+def sway(spawn, monkeypatch):
+    """The DISPLAY of a private sway with no screen. It refuses to run as root."""
+    if not all(map(shutil.which, ("sway", "Xwayland", "xhost"))):
+        pytest.skip("needs sway, Xwayland and xhost")
+    user = {} if os.getuid() else {"user": 65534, "group": 65534, "extra_groups": ()}
+    with tempfile.TemporaryDirectory() as home:
+        os.chown(home, user.get("user", -1), -1)
+        told, config = Path(home, "told"), Path(home, "config")
+        let_us_in = f"xhost '+si:localuser:#{os.getuid()}'"
+        config.write_text(f"xwayland force\nexec {let_us_in} && echo $DISPLAY $SWAYSOCK > {told}\n")
+        env = {"HOME": home, "XDG_RUNTIME_DIR": home, "XDG_CACHE_HOME": home}
+        env |= {"WLR_BACKENDS": "headless", "WLR_RENDERER": "pixman"}
+        compositor = spawn(["sway", "-c", config], env, cwd=home, **user)
+        display, socket = wait_for(lambda: told.exists() and told.read_text().split())
+        monkeypatch.setenv("SWAYSOCK", socket)
+        yield display
+        compositor.terminate()
+        compositor.wait(PATIENCE)
+
+
+def test_on_a_hidden_workspace_of_sway_nothing_is_drawn(sway, needs_gl, spawn, tmp_path, data_dir):
+    def tell_sway(command):
+        subprocess.run(["swaymsg", "--quiet", command], check=True)
+
+    app = Desk(spawn, sway, tmp_path, *BUSY)
+    wait_for(lambda: b'"isotop"' in subprocess.check_output(["swaymsg", "-t", "get_tree"]))
+    tell_sway("workspace 2")
+    frames = frames_once_still(app, data_dir)
+    # Seen again, on another screen, and still without the keyboard.
+    tell_sway("create_output")
+    tell_sway("[title=isotop] move workspace to output HEADLESS-2")
+    tell_sway("workspace 1; focus output HEADLESS-1")
+    app.until(lambda shown: shown.frames > frames + 20)
+    tell_sway("[title=isotop] kill")
+    assert app.process.wait(PATIENCE) == 0
+
+
+@pytest.mark.parametrize("unmapped", [True, False], ids=["unmapped", "only marked, as by GNOME"])
+def test_a_minimised_window_draws_nothing_and_keeps_recording(desk, data_dir, unmapped):
+    app = desk(*BUSY)
+    window = app.window
+
     def mark(state):
         words = ["-f", "_NET_WM_STATE", "32a", "-set", "_NET_WM_STATE", f"_NET_WM_STATE_{state}"]
         subprocess.run(["xprop", "-display", app.display, "-id", window, *words], check=True)
 
     app.x("windowminimize", "--sync", window) if unmapped else mark("HIDDEN")
-    await_saves(2)
-    frames = app.shown.frames
-    await_saves(2)
-    assert app.shown.frames == frames
+    frames = frames_once_still(app, data_dir)
     app.x("windowactivate", window) if unmapped else mark("ABOVE")
     app.until(lambda shown: shown.frames > frames)
     app.key("alt+F4")

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from isotop._display.window import sway
+
 X11 = sys.platform != "darwin"
 _ATOM = 4
 #: C code holds these until the process ends.
@@ -44,12 +46,12 @@ def windowed_size(window: Any) -> dict[str, int]:
     return {"width": round(width / window.scale), "height": round(height / window.scale)}
 
 
-def is_minimised(window: Any) -> bool:
-    """A compositor may keep a minimised window mapped, for its previews, and only mark it."""
+def is_out_of_sight(window: Any, focused: bool) -> bool:
+    """A compositor may keep such a window mapped, and only mark it, or not even that."""
     if not X11:
         return False
     try:
-        return _has_hidden_state(window)
+        return _has_hidden_state(window) or (not focused and sway.hides(window._window))
     except (AttributeError, ImportError):  # pyglet's internals have changed; unmapping still counts
         return False
 

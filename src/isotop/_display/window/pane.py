@@ -10,14 +10,14 @@ from moderngl_window.context.pyglet.window import Window
 from pyglet.window import key, mouse
 
 from isotop._display.viewer.events import Button, Event, Key, Pointer, Wheel
-from isotop._display.window.desktop import X11, is_minimised, windowed_size
+from isotop._display.window.desktop import X11, is_out_of_sight, windowed_size
 from isotop._display.window.patches import Patches, patches_for
 
 _SCREEN_SHARE = 0.85
 _SMALLEST = (160, 90)
 #: On some Macs, pyglet's loop is driven by a timer.
 _TIMER_SECONDS = 1 / 60
-_MINIMISED_CHECK_SECONDS = 0.5
+_SIGHT_CHECK_SECONDS = 0.5
 
 _KEYS = {
     key.ESCAPE: "escape",
@@ -60,8 +60,8 @@ class Pane:
         self._native.set_minimum_size(*_SMALLEST)
         self._native.push_handlers(self)
         self._events: list[Event] = []
-        self._unmapped = self._minimised = False
-        self._next_minimised_check = 0.0
+        self._unmapped = self._out_of_sight = self._focused = False
+        self._next_sight_check = 0.0
         self._windowed: dict[str, int] = {}
         self.ctx: moderngl.Context = self._window.ctx
         self.revealed = self.closed = False
@@ -80,7 +80,7 @@ class Pane:
 
     @property
     def hidden(self) -> bool:
-        return self._unmapped or self._minimised
+        return self._unmapped or self._out_of_sight
 
     def reveal(self) -> None:
         self.revealed = True
@@ -136,9 +136,9 @@ class Pane:
         if X11:
             pyglet.display.get_display().select()  # keeps keys and clicks in their order
             self._native.dispatch_events()
-        if self.revealed and not self.closed and time.monotonic() >= self._next_minimised_check:
-            self._next_minimised_check = time.monotonic() + _MINIMISED_CHECK_SECONDS
-            self._minimised = is_minimised(self._native)
+        if self.revealed and not self.closed and time.monotonic() >= self._next_sight_check:
+            self._next_sight_check = time.monotonic() + _SIGHT_CHECK_SECONDS
+            self._out_of_sight = is_out_of_sight(self._native, self._focused)
         events, self._events = self._events, []
         return events
 
@@ -185,7 +185,11 @@ class Pane:
         if steps:
             self._events.append(Wheel(*self._point(x, y), steps))
 
+    def on_activate(self) -> None:
+        self._focused, self._next_sight_check = True, 0.0
+
     def on_deactivate(self) -> None:
+        self._focused = False
         # A key released elsewhere would count as still held, and its next press be dropped.
         getattr(self._native, "pressed_keys", set()).clear()
 
@@ -195,7 +199,7 @@ class Pane:
     on_resize = on_scale = on_expose
 
     def on_show(self) -> None:
-        self._unmapped, self.damaged, self._next_minimised_check = False, True, 0.0
+        self._unmapped, self.damaged, self._next_sight_check = False, True, 0.0
 
     def on_hide(self) -> None:
         self._unmapped = True
