@@ -1,12 +1,15 @@
-"""A real Prometheus on loopback, scraping a real exporter or filled by promtool."""
+"""A real Prometheus on loopback, scraping a real exporter or filled by promtool.
+
+The server is the first `prometheus` on PATH.
+"""
 
 import contextlib
 import copy
 import http.server
+import itertools
 import json
 import math
 import random
-import re
 import shutil
 import subprocess
 import threading
@@ -20,23 +23,34 @@ from logs import Read
 
 from isotop._base.errors import Failure
 from isotop._base.times import Span
-from isotop._logs import prometheus
-from isotop._logs.prometheus_api import PASSWORD, TOKEN, USER, Server
+from isotop._logs import prometheus, prometheus_api
+from isotop._logs.prometheus_api import PASSWORD, TENANT, TOKEN, USER, Server
+from isotop._logs.sample import CPU, MEMORY, Plots, Remarks
 
 #: Half an hour on each side of a midnight, where a page ends.
 GROUPS = 1_700_004_600
 PODS, DOCKER, CROWD = (GROUPS + days * 86_400 for days in (2, 4, 6))
+#: An hour in which each case has a machine of its own, and one in which a case has two.
+CASES, CLUSTER = (GROUPS + 1800 + days * 86_400 for days in (8, 16))
+MIB = 1 << 20
 HOLE = range(1200 + 1, 1800)
 GROUP_CPU = "namedprocess_namegroup_cpu_seconds_total"
 GROUP_MEMORY = "namedprocess_namegroup_memory_bytes"
 POD_CPU = "container_cpu_usage_seconds_total"
+POD_MEMORY = "container_memory_working_set_bytes"
+POD_WRITES, POD_READS = (f"container_fs_{way}_bytes_total" for way in ("writes", "reads"))
 
 
 @pytest.fixture(autouse=True)
 def _direct(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    for name in (TOKEN, USER, PASSWORD):
+    for name in (TOKEN, USER, PASSWORD, TENANT):
         monkeypatch.delenv(name, raising=False)
+
+
+def free_address():
+    with http.server.HTTPServer(("127.0.0.1", 0), None) as placeholder:
+        return f"127.0.0.1:{placeholder.server_port}"
 
 
 @contextlib.contextmanager
@@ -45,13 +59,14 @@ def serving(folder, settings, *flags):
         pytest.skip("needs Prometheus")
     (folder / "prometheus.yml").write_text(json.dumps(settings))
     command = ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data", *flags]
-    command += ["--web.listen-address=127.0.0.1:0", "--storage.tsdb.retention.time=99y"]
+    address = free_address()
+    command += [f"--web.listen-address={address}", "--storage.tsdb.retention.time=99y"]
     log = folder / "log"
     with log.open("w") as out, subprocess.Popen(command, cwd=folder, stderr=out) as server:
         try:
             wait_for(lambda: "Server is ready" in log.read_text() or server.poll() is not None)
-            found = wait_for(lambda: re.search(r'"Listening on" address=(\S+)', log.read_text()), 9)
-            yield f"http://{found[1]}"
+            assert server.poll() is None, log.read_text()
+            yield f"http://{address}"
         finally:
             server.kill()
 
@@ -59,13 +74,114 @@ def serving(folder, settings, *flags):
 def series(metric, start, value, seconds=range(0, 3601, 15), **labels):
     """Scraped 7 s after each round time."""
     name = (
-        metric + "{" + ",".join(f"{key}={json.dumps(text)}" for key, text in labels.items()) + "}"
+        metric
+        + "{"
+        + ",".join(f"{key}={json.dumps(text)}" for key, text in labels.items() if text)
+        + "}"
     )
     return [f"{name} {value(second)} {start + second - 8}" for second in seconds]
 
 
-def known_history():
+def every(seconds, late=0):
+    """From well before the hour to well after it."""
+    return range(-900 + late, 4500, seconds)
+
+
+def container(seconds, cores, mib, start=CASES, born=-9000, disks=None, **labels):
+    """It writes 1 MiB a second, of which `disks` has each device's share."""
+    size = mib if callable(mib) else lambda _: mib
+    lines = series(POD_CPU, start, lambda s: (s - born) * cores, seconds, **labels)
+    lines += series(POD_MEMORY, start, lambda s: size(s) * MIB, seconds, **labels)
+    for device, share in (disks or {}).items():
+        for metric, rate in ((POD_WRITES, share * MIB), (POD_READS, 0)):
+            own = {"device": f"/dev/{device}", **labels}
+            lines += series(metric, start, lambda s, rate=rate: (s - born) * rate, seconds, **own)
+    return lines
+
+
+def pod(name, instance, job="kubelet", **labels):
+    known = {"id": f"/kubepods/{name}", "image": "shop:1", "container": name.partition("-")[0]}
+    return {"namespace": "default", "pod": name, "instance": instance, "job": job} | known | labels
+
+
+def brief_containers():
+    """Every 2 minutes one runs for 45 s. As cAdvisor's do, their series end with no marker."""
+    lines = container(every(15), 0.1, 50, **pod("agent-0", "cron"))
+    for run in range(30):
+        seconds = range(run * 120 + 15, run * 120 + 61, 15)
+        facts = {"cores": 0.5, "mib": 200, "born": run * 120}
+        lines += container(seconds, **facts, **pod(f"report-{28_000_000 + run}-x2x4q", "cron"))
+        for name in ("abc", "def"):
+            lines += container(seconds, **facts, name=f"ci-{run:09}{name}", instance="ci")
+    for turn, name in enumerate(("api-5d8f7c9b6d-x2x4q", "api-5d8f7c9b6d-zq8wn")):
+
+        def in_turn(second, turn=turn):
+            return 900 if second == 615 + 15 * turn else 100
+
+        lines += container(every(15), 0.1, in_turn, **pod(name, "cron"))
+    return lines + container([1810], 1, 700, born=1809, **pod("blink-0", "cron"))
+
+
+BARE = {"id": "", "image": ""}
+#: How one container is scraped a second time: how often, how much later, and with what labels.
+COPIES = {
+    "another job": (15, 7, {"job": "cadvisor"}),
+    "a leftover service": (30, 11, {"service": "old-kubelet"}),
+    "a slower job": (300, 100, {"job": "slow"}),
+    "the resource endpoint": (15, 4, {"metrics_path": "/metrics/resource", **BARE}),
+    "a job that drops ids": (60, 20, {"job": "agent", "id": ""}),
+}
+DEVICES = {
+    "lvm": {"dm-0": 1, "sda": 1},
+    "luks": {"dm-0": 1, "mapper/vault": 1, "nvme0n1": 1},
+    "two": {"sda": 0.25, "sdb": 0.75},
+    "striped": {"md0": 1, "sda": 0.5, "sdb": 0.5},
+    "alone": {"dm-3": 1},
+}
+
+
+def repeated_series():
     lines = []
+    for case, (seconds, late, labels) in COPIES.items():
+        for times, own in ((every(15), {}), (every(seconds, late), labels)):
+            lines += container(times, 1, 300, disks={"sda": 1}, **pod("db-0", case, **own))
+            # The copy sees it first.
+            brief = [second for second in times if 1200 + 9 * (not own) <= second <= 1800]
+            lines += container(brief, 1, 80, born=1190, **pod("brief-0", case, **own))
+        lines += container(every(seconds, late), 0.5, 40, **pod("only-0", case, **labels))
+    for name, disks in DEVICES.items():
+        lines += container(every(15), 0.1, 10, disks=disks, **pod(f"{name}-0", "disks"))
+    for job, late in (("one", 0), ("two", 9)):
+        own = {"groupname": "web", "instance": "groups", "job": job}
+        lines += series(GROUP_CPU, CASES, lambda s: 9000 + s, every(15, late), **own)
+        own["memtype"] = "resident"
+        lines += series(GROUP_MEMORY, CASES, lambda _: 300 * MIB, every(15, late), **own)
+        lines += container(every(15, late), 1, 300, name="web", instance="docker", job=job)
+    for node, cluster in (("n1", "east"), ("n2", "west")):
+        own = pod("db-0", node, id=f"/kubepods/{cluster}", site=cluster)
+        lines += container(every(15), 1, 300, CLUSTER, **own)
+    return lines
+
+
+def uneven_readings():
+    lines = container(every(15), 0.5, 50, **pod("fast-0", "paces"))
+    lines += container(every(300), 1, 300, **pod("slow-0", "paces", "slow"))
+    slowed = [second for second in every(15) if second < 1800 or not second % 300]
+    lines += container(slowed, 1, 300, **pod("slowed-0", "slowed"))
+    chance = random.Random(3)
+    for name, instance, cores in (("a", "stamps", 1), ("b", "stamps", 1), ("c", "stamps", 0)):
+        stamps = [second + 8 + chance.randint(-15, 15) for second in every(60)]
+        lines += container(stamps, cores, 300, **pod(f"{name}-0", instance))
+    lines += container(every(15), 1, 300, **pod("true-0", "leap"))
+    leap = pod("leap-0", "leap")
+    lines += series(POD_CPU, CASES, lambda s: 9000 + s / 2 + 1e6 * (s > 1800), every(15), **leap)
+    for instance in ("stamps", "leap"):
+        lines += series("machine_cpu_cores", CASES, lambda _: 2, every(60), instance=instance)
+    return lines
+
+
+def known_history():
+    lines = brief_containers() + repeated_series() + uneven_readings()
     watched = [second for second in range(0, 3601, 15) if second not in HOLE]
     for instance, load in (("a:9256", 0.5), ("b:9256", 0.25)):
         for mode in ("user", "system"):
@@ -85,11 +201,11 @@ def known_history():
         group = {"groupname": "web", "memtype": memtype, **own}
         lines += series(GROUP_MEMORY, GROUPS, lambda s, size=size: size << 20, watched, **group)
     for pod in ("api-5d8f7c9b6d-x2x4q", "api-5d8f7c9b6d-zq8wn"):
-        for container in ("api", "POD", ""):
+        for part in ("api", "POD", ""):
             labels = {
                 "namespace": "shop",
                 "pod": pod,
-                "container": container,
+                "container": part,
                 "name": "ab12",
                 **own,
             }
@@ -129,12 +245,13 @@ def test_machines_add_up_across_pages_resets_and_a_hole(filled):
     assert read.opened.origin.lacks == ("disk traffic", "cgroups")
 
 
-def test_a_large_fleet_is_added_up_by_rate(filled, monkeypatch):
+def test_a_large_fleet_is_added_up_more_cheaply(filled, monkeypatch):
     monkeypatch.setattr(prometheus, "_MOST_EXACT_POINTS", 0)
     read = Read(filled, span=hour(GROUPS))
     assert read.cpu["web"] == pytest.approx(3000 * 0.75, rel=0.01)
     assert read.cpu["restarts"] == pytest.approx(3000, rel=0.01)
     assert len(read.gaps) == 1
+    assert "is estimated" in read.remarks[0]
 
 
 def test_instance_chooses_one_machine(filled):
@@ -156,6 +273,105 @@ def test_no_more_plots_are_asked_for_than_are_kept_and_the_total_stays(filled):
     assert len(read.cpu) <= 512
     assert read.cpu["g599"] == pytest.approx(120 * 0.599)
     assert sum(read.cpu.values()) == pytest.approx(120 * sum(range(600)) / 1000)
+
+
+def mib(read):
+    return {name: total.memory_bytes / MIB for name, total in read.totals.items()}
+
+
+def minutes(url, instance, span=None):
+    """What the reader gives for each step."""
+    reader = prometheus.Reader(url, instance, span or hour(CASES), Plots(), Remarks())
+    return list(reader.samples())
+
+
+def mib_by_minute(read):
+    spans = ((CASES + 60 * minute, CASES + 60 * minute + 60) for minute in range(60))
+    return [sum(t.memory_bytes for t in read.history.excerpt(*span).plots) / MIB for span in spans]
+
+
+@pytest.mark.parametrize("days_ago", [0, 6])
+def test_only_memory_that_was_held_at_once_is_added_up(filled, days_ago):
+    span = Span(CASES, CASES + 3600 + days_ago * 86_400)
+    read = Read(filled, span=span, instance="cron")
+    assert mib(read) == {
+        "report": 200,
+        "api": 1000,
+        "agent-0/agent": 50,
+        "blink-0/blink": 700,
+    }
+    assert read.cpu["report"] == 30 * 30
+    # Two at a time, under names that differ by an id.
+    assert mib(Read(filled, span=span, instance="ci")) == {"ci-*": 400}
+
+
+def test_replicas_are_added_up_to_the_last_moment(filled, monkeypatch):
+    """The last readings have none after them."""
+    now = CASES + every(15)[-1] - 8 + 1
+    monkeypatch.setattr(prometheus, "_LOOKS", (60,))
+    monkeypatch.setattr(prometheus.time, "time", lambda: now)
+    last = minutes(filled, "cron", Span(now - 600, now))[-1]
+    assert (last.end, last.table[:, MEMORY].sum()) == (now, 250 * MIB)
+
+
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize("case", COPIES)
+def test_a_container_that_is_scraped_twice_counts_once(filled, case, exact, monkeypatch):
+    monkeypatch.setattr(prometheus, "_MOST_EXACT_POINTS", math.inf if exact else 0)
+    totals = {t.plot.name: t for t in Read(filled, span=hour(CASES), instance=case).totals.values()}
+    assert totals["db"].cpu_ns == pytest.approx(3600e9)
+    assert totals["db"].written_bytes == pytest.approx(3600 * MIB)
+    assert totals["only"].cpu_ns == pytest.approx(1800e9)
+    assert totals["brief"].cpu_ns == pytest.approx(610e9, rel=1e-9 if exact else 0.1)
+    assert [totals[name].memory_bytes / MIB for name in ("db", "brief", "only")] == [300, 80, 40]
+
+
+@pytest.mark.parametrize("instance", ["groups", "docker"])
+def test_an_exporter_that_is_scraped_twice_counts_once(filled, instance):
+    read = Read(filled, span=hour(CASES), instance=instance)
+    assert (read.cpu, mib(read)) == ({"web": 3600}, {"web": 300})
+
+
+def test_pods_of_one_name_in_two_clusters_both_count(filled):
+    (total,) = Read(filled, span=hour(CLUSTER)).totals.values()
+    assert (total.cpu_ns, total.memory_bytes) == (7200e9, 600 * MIB)
+
+
+def test_traffic_through_stacked_devices_counts_once_and_disks_add_up(filled):
+    totals = Read(filled, span=hour(CASES), instance="disks").totals.values()
+    assert {t.plot.name: t.written_bytes / MIB for t in totals} == dict.fromkeys(DEVICES, 3600)
+
+
+@pytest.mark.parametrize(("instance", "cores", "held"), [("paces", 1.5, 350), ("slowed", 1, 300)])
+def test_slow_readings_are_spread_over_the_time_between_them(filled, instance, cores, held):
+    read = Read(filled, span=hour(CASES), instance=instance)
+    assert sum(read.cpu.values()) == pytest.approx(3600 * cores)
+    assert mib_by_minute(read) == [held] * 60
+    assert not read.gaps
+    samples = minutes(filled, instance)
+    assert len(samples) == (60 if instance == "paces" else 12)
+    for sample in samples:
+        assert sample.table[:, CPU].sum() / (sample.end - sample.start) == pytest.approx(
+            cores * 1e9
+        )
+        assert not sample.machine.cores
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_cadvisors_own_stamps_lose_nothing_on_a_machine_that_is_full(filled, exact, monkeypatch):
+    monkeypatch.setattr(prometheus, "_MOST_EXACT_POINTS", math.inf if exact else 0)
+    read = Read(filled, span=hour(CASES), instance="stamps")
+    # The hour's ends fall between readings.
+    assert sorted(read.cpu.values()) == pytest.approx([0, 3600, 3600], abs=60)
+    assert mib_by_minute(read) == [900] * 60
+    assert not read.gaps
+    assert minutes(filled, "stamps")[-1].machine.cores == 2
+
+
+def test_more_cpu_time_than_the_machine_had_is_doubted(filled):
+    read = Read(filled, span=hour(CASES), instance="leap")
+    assert sorted(read.cpu.values()) == pytest.approx([1800 - 30, 3600])
+    assert sum(each.machine.get("doubted", 0) for each in read.history.outline().headers) == 1
 
 
 def test_the_servers_own_errors_are_told(filled, monkeypatch):
@@ -196,17 +412,24 @@ def test_fuzzed_answers_are_read_or_refused(filled, monkeypatch):
 
 
 @contextlib.contextmanager
-def answering(status, body):
-    """A stand-in, which notes each request's Authorization and may repeat it."""
-    heard = []
+def standing_in(answer):
+    """`answer` is given the handler of each request."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            heard.append(self.headers["Authorization"])
+            with contextlib.suppress(ConnectionError):
+                answer(self)
+
+        def reply(self, status, body, **headers):
             self.send_response(status)
-            self.send_header(*("Location", "/login") if status == 302 else ("Via", "test"))
+            for name, value in headers.items():
+                self.send_header(name.replace("_", "-"), value)
             self.end_headers()
-            self.wfile.write(body.replace("HEARD", heard[-1] or "").encode())
+            self.wfile.write(body.encode())
+
+        def pass_on(self, url):
+            with urllib.request.urlopen(url + self.path) as real:
+                self.reply(200, real.read().decode())
 
         def log_message(self, *_):
             pass
@@ -214,15 +437,101 @@ def answering(status, body):
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}", heard
+            yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+@contextlib.contextmanager
+def answering(status, body, **headers):
+    """It notes each request's Authorization, and may repeat it."""
+    heard = []
+
+    def answer(request):
+        heard.append(request.headers["Authorization"])
+        more = {"Location": "/login"} if status == 302 else headers
+        request.reply(status, body.replace("HEARD", heard[-1] or ""), **more)
+
+    with standing_in(answer) as url:
+        yield url, heard
+
+
+def test_a_server_with_tenants_is_told_which(filled, monkeypatch):
+    def answer(request):
+        if request.headers["X-Scope-OrgID"] == "shop":
+            return request.pass_on(filled)
+        return request.reply(401, "no org id\n")
+
+    with standing_in(answer) as url:
+        with pytest.raises(Failure, match=rf"401 Unauthorized \(no org id\); set {TENANT}$"):
+            Read(url, span=hour(DOCKER))
+        monkeypatch.setenv(TENANT, "shop")
+        assert Read(url, span=hour(DOCKER)).cpu == pytest.approx({"db": 900})
+        monkeypatch.setenv(TENANT, "shop\r\nVia: me")
+        with pytest.raises(Failure, match=f"{TENANT} holds characters"):
+            Read(url)
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    asked = []
+    monkeypatch.setattr(prometheus_api.time, "sleep", asked.append)
+    return asked
+
+
+def test_a_busy_server_is_asked_again_when_it_says(filled, pauses):
+    refusals = {
+        3: (429, {"Retry_After": "7"}),
+        4: (429, {"Retry_After": "soon"}),
+        5: (503, {"Retry_After": "Wed, 21 Oct 2015 07:28:00 GMT"}),
+        8: (502, {}),
+    }
+    requests = itertools.count()
+
+    def answer(request):
+        if refusal := refusals.get(next(requests)):
+            return request.reply(refusal[0], "too many outstanding requests", **refusal[1])
+        return request.pass_on(filled)
+
+    with standing_in(answer) as url:
+        assert Read(url, span=hour(DOCKER)).cpu == pytest.approx({"db": 900})
+    assert pauses == [7, 2, 0, 1]
+
+
+@pytest.mark.parametrize(("after", "tries"), [("", 5), ("3600", 1)])
+def test_a_server_that_stays_busy_is_quoted(pauses, after, tries):
+    with (
+        answering(429, "slow down\nplease", Retry_After=after) as (url, heard),
+        pytest.raises(Failure, match=r"429 Too Many Requests \(slow down\); try again later"),
+    ):
+        Read(url)
+    assert len(heard) == len(pauses) + 1 == tries
+
+
+@pytest.mark.parametrize("start", [b"HTTP/1.0 200 OK\r\nVia: ", b"HTTP/1.0 200 OK\r\n\r\n"])
+def test_an_answer_that_trickles_is_given_up(start, monkeypatch):
+    monkeypatch.setattr(prometheus_api, "_PATIENCE_SECONDS", 0.3)
+    given_up = threading.Event()
+
+    def answer(request):
+        request.wfile.write(start)
+        for _ in range(1000):
+            if given_up.wait(0.02):
+                return
+            request.wfile.write(b" ")
+
+    with standing_in(answer) as url:
+        with pytest.raises(Failure, match=r"has not finished an answer in 0\.3 s"):
+            Read(url)
+        given_up.set()
 
 
 @pytest.mark.parametrize(
     ("status", "body", "cause"),
     [
         (401, "", "401 Unauthorized; check the credentials"),
+        (403, "HEARD may not read", r"\(Bearer \*\*\* may not read\); check the credentials"),
+        (500, "<html>", "500 Internal Server Error; try again later"),
         (302, "", "to /login"),
         (503, '{"status":"error","errorType":"timeout","error":"HEARD"}', "timeout: Bearer \\*"),
         (200, "<html>", "not as Prometheus does"),
@@ -256,8 +565,7 @@ def test_a_real_exporter_tells_of_a_real_burner(spawn, tmp_path):
         pytest.skip("needs process-exporter")
     burner = Burner(spawn, tmp_path)
     burner.burn_to(0.5)
-    with http.server.HTTPServer(("127.0.0.1", 0), None) as placeholder:
-        target = f"127.0.0.1:{placeholder.server_port}"
+    target = free_address()
     flags = ["-procnames", burner.name, "-web.listen-address", target]
     spawn(["prometheus-process-exporter", *flags], stderr=subprocess.DEVNULL)
     job = {"job_name": "processes", "static_configs": [{"targets": [target]}]}

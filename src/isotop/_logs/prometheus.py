@@ -1,21 +1,21 @@
 """A span from Prometheus, a day at a time. The server adds up machines and follows resets."""
 
-import json
 import math
 import re
 import statistics
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from isotop._base import progress, times
 from isotop._base.errors import Failure, UsageError
 from isotop._base.times import Span
-from isotop._logs.plot_resolver import KERNEL_THREAD
 from isotop._logs.prometheus_api import Server
+from isotop._logs.prometheus_queries import EXPORTERS, Feed, Query, Selection, one_of, quoted
 from isotop._logs.sample import (
     COLUMNS,
     CPU,
@@ -28,93 +28,29 @@ from isotop._logs.sample import (
     Remarks,
     Sample,
 )
-from isotop._names.tags import Tagged
 from isotop._numeric.arrays import Array
 from isotop._record.chronicle.thinning import KEPT_PERIODS
 from isotop._record.periods import MINUTE
-from isotop._record.usage import OTHERS
+from isotop._record.usage import OTHERS, Machine
 from isotop._record.write_buffer import PLOTS_A_PERIOD
-from isotop.model import Kind, Plot
-from isotop.sources._identity import containers
-from isotop.sources._identity.keys import Identity, kernel_identity
+from isotop.model import Kind
 
 LONGEST_DAYS = 400
 _DAY = 86_400
 _STEPS = (60, 120, 300, 600, 1200, 1800, 3600)
+#: Seconds between the instants at which a plot's memory is added up.
+_LOOKS = (15, 30, *_STEPS)
 #: Series times steps in a day's query: the most that is asked for, and the most that is worth
-#: the exact sum, which costs the server ten times as much as rate().
+#: the exact sum, which costs the server several times as much.
 _MOST_POINTS, _MOST_EXACT_POINTS = 1_000_000, 300_000
-#: A new series whose first value is more than this many cores' worth of a step is not new.
-_NEWBORN_CORES = 16
+#: Series times looks at memory, for each of up to 400 earlier days.
+_MOST_OLD_POINTS = 100_000
 _MOST_GROUPS = PLOTS_A_PERIOD - len(Kind)
+#: This many waits in a row show how often a series is read. Fewer may be outages.
+_TELLING_WAITS = 3
 
-
-def _of_group(labels: Mapping[str, str]) -> Identity:
-    name = labels.get("groupname", "")
-    if KERNEL_THREAD.fullmatch(name):
-        return kernel_identity(name)
-    return Identity(Plot(f"/{Kind.SYSTEM}", name), Kind.SYSTEM)
-
-
-def _of_pod(labels: Mapping[str, str]) -> Identity:
-    namespace, pod, name = (labels.get(key, "") for key in ("namespace", "workload", "container"))
-    workload = containers.lasting(containers.workload(namespace, pod, name))
-    return Identity(Plot(Tagged("/kubepods", workload).cgroup, name), Kind.CONTAINER)
-
-
-def _of_container(labels: Mapping[str, str]) -> Identity:
-    name = containers.lasting(labels.get("name", "")) or labels.get("name", "")
-    return Identity(Plot(f"/{Kind.CONTAINER}", name), Kind.CONTAINER)
-
-
-class _Exporter(NamedTuple):
-    name: str
-    lacks: str
-    kind: Kind
-    #: What makes a plot, and what leaves out the series that would count twice.
-    labels: str
-    matchers: tuple[str, ...]
-    identity: Callable[[Mapping[str, str]], Identity]
-    #: The metric of each column.
-    metrics: Mapping[int, str]
-
-
-_OF_GROUPS = {
-    CPU: "namedprocess_namegroup_cpu_seconds_total",
-    MEMORY: "namedprocess_namegroup_memory_bytes",
-    READ: "namedprocess_namegroup_read_bytes_total",
-    WRITTEN: "namedprocess_namegroup_write_bytes_total",
-}
-_OF_CONTAINERS = {
-    CPU: "container_cpu_usage_seconds_total",
-    MEMORY: "container_memory_working_set_bytes",
-    READ: "container_fs_reads_bytes_total",
-    WRITTEN: "container_fs_writes_bytes_total",
-}
-_OUTSIDE = "what runs outside containers"
-_IN_PODS = ('container!=""', 'container!="POD"')
-#: The first that the server has is used. Two would count the same work twice.
-_EXPORTERS = (
-    _Exporter("process-exporter", "cgroups", Kind.SYSTEM, "groupname", (), _of_group, _OF_GROUPS),
-    _Exporter(
-        "cAdvisor",
-        _OUTSIDE,
-        Kind.CONTAINER,
-        "namespace, workload, container",
-        _IN_PODS,
-        _of_pod,
-        _OF_CONTAINERS,
-    ),
-    _Exporter(
-        "cAdvisor",
-        _OUTSIDE,
-        Kind.CONTAINER,
-        "name",
-        ('name!=""', 'pod=""'),
-        _of_container,
-        _OF_CONTAINERS,
-    ),
-)
+#: Plots' numbers, each with a value or NaN for each step.
+_Columns = Iterator[tuple[int, Array]]
 
 
 class Reader:
@@ -129,8 +65,8 @@ class Reader:
             )
         self._server, self._span, self._plots, self._remarks = Server(url), span, plots, remarks
         self._instance = instance
-        self._matchers: tuple[str, ...] = ()
-        self._exporter = _EXPORTERS[0]
+        self._selection = Selection(EXPORTERS[0])
+        self._instances: list[str] = []
         #: What is read, once `samples` has begun.
         self.tool = self.machine = ""
 
@@ -156,23 +92,24 @@ class Reader:
 
     def _choose(self) -> None:
         others: list[str] = []
-        for self._exporter in _EXPORTERS:
-            self._matchers = self._exporter.matchers
-            asked = {"match[]": self._series(CPU), "start": self._span[0], "end": self._span[1]}
+        for exporter in EXPORTERS:
+            self._selection = Selection(exporter)
+            since, until = self._span
+            asked = {"match[]": self._selection.series(CPU), "start": since, "end": until}
             instances = self._server.ask("label/instance/values", asked) or []
             if self._instance is not None:
                 others += instances
                 instances = [
                     each for each in instances if self._instance in (each, each.rpartition(":")[0])
                 ]
-                pattern = "|".join(map(re.escape, instances))
-                self._matchers += (f"instance=~{_quoted(pattern)}",)
+                self._selection = Selection(exporter, (one_of("instance", instances),))
             if instances:
+                self._instances = instances
                 self.machine = (
                     f"{len(instances):,} machines" if instances[1:] else str(instances[0])
                 )
-                self.tool = f"Prometheus and {self._exporter.name}"
-                self._remarks.lacks[self._exporter.lacks] = None
+                self.tool = f"Prometheus and {exporter.name}"
+                self._remarks.lacks[exporter.lacks] = None
                 return
         if others:
             some = ", ".join(others[:5]) + (f" and {len(others) - 5:,} more" if others[5:] else "")
@@ -180,86 +117,146 @@ class Reader:
         raise self.nothing()
 
     def _page(self, page: Span) -> Iterator[Sample]:
-        whole = f"[{math.ceil(page.until - page.since)}s]"
-        counts = self._at(self._added(f"count_over_time({self._series(CPU)}{whole})"), page.until)
-        if not counts:
+        selection = self._selection
+        counted = selection.by_plot(f"count_over_time({selection.series(CPU)}{_whole(page)})")
+        groups = self._at(counted, page.until)
+        if not groups:
             return
-        scrape = self._scrape_seconds(whole, page.until)
-        covered = scrape * sum(float(group["value"][1]) for group in counts)
+        intervals = self._intervals(page)
+        # Seconds for which series were there, all added up.
+        covered = min(intervals.values()) * sum(float(group["value"][1]) for group in groups)
         # The chronicle keeps only the last few days by the minute.
         is_old = self._span.until - page.until > KEPT_PERIODS[MINUTE] * 60
-        finest = max(scrape * 0.99, covered / _MOST_POINTS, _STEPS[-1] * is_old)
-        step = next((step for step in _STEPS if step >= finest), _STEPS[-1])
-        ends = range(int(page.since // step + 1) * step, math.ceil(page.until) + step, step)
+        feeds = self._feeds(intervals, max(covered / _MOST_POINTS, _STEPS[-1] * is_old))
+        ends, too_many = _ends(page, feeds[0].step), len(groups) > _MOST_GROUPS
+        exact = covered / ends.step <= _MOST_EXACT_POINTS
+        if not exact:
+            self._remarks.say(
+                "with so many series, what each used before its first reading is estimated"
+            )
 
-        numbers: dict[int, int] = {}
-        found: list[tuple[int, int, Array]] = []
-        for column in (CPU, MEMORY, READ, WRITTEN):
-            if column == MEMORY:
-                each = self._memory(step)
-            elif covered / step <= _MOST_EXACT_POINTS:
-                each = _exact_increase(self._series(column), step, column == CPU)
-            else:
-                window = round((step + scrape) * 1000) - 1
-                each = f"rate({self._series(column)}[{window}ms]) * {step}"
-            for number, values in self._columns(each, ends, len(counts) > _MOST_GROUPS):
-                found.append((numbers.setdefault(number, len(numbers)), column, values))
+        found = [
+            (number, column, values)
+            for column in (CPU, READ, WRITTEN)
+            for number, values in self._counted(column, feeds, page, exact, too_many)
+        ]
+        most = _MOST_OLD_POINTS if is_old else _MOST_POINTS
+        finest = max(covered / most, max(feed.reach for feed in feeds) / 8)
+        every = next((every for every in _LOOKS if finest <= every <= ends.step), ends.step)
+        held = self._memory(feeds, groups, ends, every, too_many)
+        found += [(number, MEMORY, values) for number, values in held]
+        yield from _samples(found, ends, self._cores(page), 2 * feeds[-1].step // ends.step)
 
-        tables = np.zeros((len(ends), len(numbers), len(COLUMNS)))
-        tables[:, :, PLOT] = list(numbers)
-        known = np.zeros(tables.shape, bool)
-        for row, column, values in found:
-            tables[:, row, column] += np.nan_to_num(values) * (1e9 if column == CPU else 1)
-            known[:, row, column] |= ~np.isnan(values)
-        tables[:, :, READ][~known[:, :, READ]] = UNKNOWN
-        scraped: Array = known[:, :, CPU].sum(axis=1) > 0
-        for index in np.flatnonzero(scraped).tolist():
-            # A scrape that came a moment late has left one step empty, and counts for both.
-            late = index > 1 and scraped[index - 2] and not scraped[index - 1] and scrape > step / 2
-            start, end = ends[index] - step * (1 + bool(late)), min(ends[index], time.time())
-            yield Sample("", start, end, tables[index][known[index].any(axis=1)])
+    def _intervals(self, page: Span) -> dict[tuple[tuple[str, ...], str], float]:
+        """By form and job: the seconds between the readings of its slowest target."""
+        waits: dict[tuple[tuple[str, ...], str], list[list[float]]] = defaultdict(list)
+        for form in self._selection.exporter.forms:
+            counts = f"count_over_time({self._selection.series(CPU, *form)}{_whole(page)})"
+            # Of a job's targets that have about as many readings, one stands for all.
+            longest = {
+                (each["metric"].get("job", ""), int(each["value"][1]).bit_length()): each["metric"]
+                for each in self._at(f"topk by (job, instance) (1, {counts})", page.until)
+            }
+            for (job, _), labels in longest.items():
+                names = filter(re.compile(r"[A-Za-z_]\w*", re.A).fullmatch, labels)
+                matchers = (f"{name}={quoted(labels[name])}" for name in names)
+                series = self._selection.series(CPU, *form, *matchers) + _whole(page)
+                stamps = [stamp for stamp, _ in self._at(series, page.until)[0]["values"]]
+                waits[form, job].append([later - earlier for earlier, later in pairwise(stamps)])
+        return {key: _slowest(each) for key, each in waits.items()}
 
-    def _columns(self, each: str, ends: range, too_many: bool) -> Iterator[tuple[int, Array]]:
-        """Each plot's value at each step, or NaN."""
-        added = self._added(each)
+    def _feeds(
+        self, intervals: dict[tuple[tuple[str, ...], str], float], finest: float
+    ) -> list[Feed]:
+        """The most exact first. Every step is a multiple of the first's."""
+
+        def step_for(interval: float, unit: int) -> int:
+            least = max(interval * 0.95, finest)
+            return next((step for step in _STEPS if step >= least and not step % unit), _STEPS[-1])
+
+        unit, forms = step_for(min(intervals.values()), 1), self._selection.exporter.forms
+        alike: dict[tuple[int, int], dict[str, float]] = defaultdict(dict)
+        for (form, job), interval in intervals.items():
+            alike[step_for(interval, unit), forms.index(form)][job] = interval
+        return [
+            Feed(step, forms[form], tuple(jobs), max(jobs.values()))
+            for (step, form), jobs in sorted(alike.items())
+        ]
+
+    def _counted(
+        self, column: int, feeds: Sequence[Feed], page: Span, exact: bool, too_many: bool
+    ) -> _Columns:
+        """What a slow feed counts in one of its steps is spread over the page's shorter ones."""
+        ends = _ends(page, feeds[0].step)
+        present = math.ceil(time.time() / ends.step) * ends.step
+        for rank, feed in enumerate(feeds):
+            own = _ends(page, feed.step)
+            places = (np.array(ends) - 1 - (own[0] - own.step)) // own.step
+            seconds = (present - np.array(own) + own.step).clip(ends.step, own.step)
+            query = self._selection.increase(column, feed, feeds[:rank], exact)
+            for number, values in self._columns(query, own, too_many):
+                if feed.interval > feed.step / 2:
+                    _share_late_readings(values)
+                yield number, (values * (ends.step / seconds))[places]
+
+    def _memory(
+        self, feeds: Sequence[Feed], groups: Any, ends: range, every: int, too_many: bool
+    ) -> _Columns:
+        """Each plot's peak in each step. Only what was held at the same instant is added up."""
+        peaks: dict[int, Array] = defaultdict(lambda: np.full(len(ends), np.nan))
+        query = self._selection.peak(feeds, ends.step, every)
+        for number, values in self._columns(query, ends, too_many):
+            peaks[number] = np.fmax(peaks[number], values)
+        for number, values in self._held_under_many_names(feeds, groups, ends, every):
+            if number in peaks:
+                peaks[number] = np.fmax(peaks[number], values)
+        # A series that has no later reading yet is not known to have ended.
+        settled = time.time() - max(feed.reach for feed in feeds)
+        for index in range(1, len(ends)):
+            for values in peaks.values() if ends[index - 1] + every > settled else ():
+                values[index] = np.fmax(values[index], values[index - 1])
+        yield from peaks.items()
+
+    def _held_under_many_names(
+        self, feeds: Sequence[Feed], groups: Any, ends: range, every: int
+    ) -> _Columns:
+        """Names that differ by an id are one plot, which the server cannot know."""
+        if self._selection.exporter.kind != Kind.CONTAINER:
+            return
+        named = defaultdict(list)
+        for group in groups:
+            named[self._selection.exporter.identity(_labels(group))].append(_labels(group))
+        if not (shared := [each for each in named.values() if each[1:]]):
+            return
+        every = math.gcd(every, ends.step)
+        instants = range(ends[0] - ends.step + every, ends[-1] + 1, every)
+        query = self._selection.named_like(shared).held(feeds, every)
+        sums: dict[int, Array] = defaultdict(lambda: np.zeros(len(instants)))
+        for number, values in self._columns(query, instants, too_many=False):
+            sums[number] += np.nan_to_num(values)
+        for number, values in sums.items():
+            peak = values.reshape(len(ends), -1).max(axis=1)
+            yield number, np.where(peak > 0, peak, np.nan)
+
+    def _columns(self, query: Query, ends: range, too_many: bool) -> _Columns:
+        text, exporter = query.text, self._selection.exporter
+        asked = range(ends.start + query.lag, ends.stop + query.lag, ends.step)
         named = np.zeros(len(ends))
-        for series in self._over(f"topk({_MOST_GROUPS}, {added})" if too_many else added, ends):
-            values = _values(series, ends)
+        for series in self._over(f"topk({_MOST_GROUPS}, {text})" if too_many else text, asked):
+            values = _values(series, asked)
             named += np.nan_to_num(values)
-            labels = {key: str(value) for key, value in series["metric"].items()}
-            yield self._plots.number(*self._exporter.identity(labels)), values
-        for series in self._over(f"sum({each})", ends) if too_many else ():
-            kind = self._exporter.kind
-            yield self._plots.number(OTHERS[kind], kind), (_values(series, ends) - named).clip(0)
+            yield self._plots.number(*exporter.identity(_labels(series))), values
+        for series in self._over(f"sum({text})", asked) if too_many else ():
+            rest = (_values(series, asked) - named).clip(0)
+            yield self._plots.number(OTHERS[exporter.kind], exporter.kind), rest
 
-    def _added(self, each: str) -> str:
-        by = f"sum by ({self._exporter.labels})"
-        if "workload" not in self._exporter.labels:
-            return f"{by} ({each})"
-        replicas = _quoted(f"(.*?)(?:{containers.GENERATED.pattern})?")
-        pods = f"sum by (namespace, pod, container) ({each})"
-        return f'{by} (label_replace({pods}, "workload", "$1", "pod", {replicas}))'
-
-    def _memory(self, step: int) -> str:
-        def peak(*matchers: str) -> str:
-            return f"max_over_time({self._series(MEMORY, *matchers)}[{step * 1000 - 1}ms])"
-
-        if self._exporter.kind == Kind.CONTAINER:
-            return peak()
-        shared, resident = peak('memtype="proportionalResident"'), peak('memtype="resident"')
-        return f"{shared} > 0 or ignoring (memtype) {resident}"
-
-    def _scrape_seconds(self, whole: str, at: float) -> float:
-        """From the times of the longest series."""
-        (longest,) = self._at(f"topk(1, count_over_time({self._series(CPU)}{whole}))", at)
-        names = filter(re.compile(r"[A-Za-z_]\w*", re.A).fullmatch, longest["metric"])
-        matchers = (f"{name}={_quoted(longest['metric'][name])}" for name in names)
-        stamps = [t for t, _ in self._at(self._series(CPU, *matchers) + whole, at)[0]["values"]]
-        apart = [later - earlier for earlier, later in pairwise(stamps)]
-        return float(statistics.median_low(apart or _STEPS[:1]))
-
-    def _series(self, column: int, *matchers: str) -> str:
-        return f"{self._exporter.metrics[column]}{{{','.join((*self._matchers, *matchers))}}}"
+    def _cores(self, page: Span) -> int:
+        """Only cAdvisor tells them. A fleet's machines come and go, so it has no one number."""
+        if self._instances[1:] or self._selection.exporter.kind != Kind.CONTAINER:
+            return 0
+        series = f"machine_cpu_cores{{{one_of('instance', self._instances)}}}{_whole(page)}"
+        told = self._at(f"max_over_time({series})", page.until)
+        return max(int(told[0]["value"][1]), 0) if len(told) == 1 else 0
 
     def _at(self, query: str, wall: float) -> Any:
         return self._server.ask("query", {"query": query, "time": wall})["result"]
@@ -269,20 +266,74 @@ class Reader:
         return self._server.ask("query_range", asked)["result"]
 
 
-def _exact_increase(series: str, step: int, is_cpu: bool) -> str:
-    """Differences that add up to the counter's own, where increase() would extrapolate."""
-    within = f"{series}[{step * 1000 - 1}ms]"
-    last, least = f"last_over_time({within})", f"min_over_time({within})"
-    before = f"last_over_time({series}[{2 * step * 1000 - 1}ms] offset {step}s)"
-    plausible = f" and {least} <= {_NEWBORN_CORES * step}" * is_cpu
-    cases = (
-        f"increase({within}) and resets({within}) > 0",
-        f"{last} - {before} >= 0",
-        f"{last} and {before}",  # it was reset just before the step
-        f"{last} and on (instance) {before}{plausible}",  # new, on a machine that was watched
-        f"{last} - {least}",  # what it counted before the watch began is not known to be recent
-    )
-    return " or ".join(f"({case})" for case in cases)
+def _samples(
+    found: Sequence[tuple[int, int, Array]], ends: range, cores: int, late_steps: int
+) -> Iterator[Sample]:
+    """`found` has a plot's number, a column and its values. A reading may be `late_steps` late."""
+    rows = {number: row for row, number in enumerate(dict.fromkeys(each[0] for each in found))}
+    tables = np.zeros((len(ends), len(rows), len(COLUMNS)))
+    tables[:, :, PLOT] = list(rows)
+    known = np.zeros(tables.shape, bool)
+    for number, column, values in found:
+        tables[:, rows[number], column] += np.nan_to_num(values) * (1e9 if column == CPU else 1)
+        known[:, rows[number], column] |= ~np.isnan(values)
+    tables[:, :, READ][~known[:, :, READ]] = UNKNOWN
+    scraped: Array = known[:, :, CPU].sum(axis=1) > 0
+    if cores:
+        _move_overflow_back(tables[:, :, CPU], scraped * (cores * ends.step * 1e9), late_steps)
+    for index in np.flatnonzero(scraped).tolist():
+        start, end = ends[index] - ends.step, min(ends[index], time.time())
+        table = tables[index][known[index].any(axis=1) | (tables[index, :, CPU] > 0)]
+        # At the edges, a reading also counts work from outside the sample.
+        is_whole = index >= late_steps and end == ends[index]
+        is_whole = is_whole and all(scraped[index - late_steps : index])
+        yield Sample("", start, end, table, Machine(cores=cores if is_whole else 0))
+
+
+def _share_late_readings(values: Array) -> None:
+    """A reading that came a moment late has left one step empty, and counts for both."""
+    known = ~np.isnan(values)
+    empty = np.flatnonzero(known[:-2] & ~known[1:-1] & known[2:]) + 1
+    values[empty] = values[empty + 1] = values[empty + 1] / 2
+
+
+def _move_overflow_back(cpu: Array, room: Array, late_steps: int) -> None:
+    """CPU time that a step has no room for was used in those before it, if they have room."""
+    most = 1 + late_steps
+    for index in np.flatnonzero(cpu.sum(axis=1) > room).tolist():
+        before, used = slice(max(index - late_steps, 0), index), cpu[index].sum()
+        spare = (room[before] - cpu[before].sum(axis=1)).clip(0)
+        moved, is_possible = min(used - room[index], spare.sum()), used <= room[index] * most
+        if moved and is_possible:
+            cpu[before] += np.outer(spare / spare.sum(), cpu[index] * (moved / used))
+            cpu[index] *= 1 - moved / used
+
+
+def _slowest(waits: Sequence[Sequence[float]]) -> float:
+    """The seconds between readings, from the waits between those of several series."""
+    telling = [each for each in waits if len(each) >= _TELLING_WAITS] or filter(None, waits)
+    return min(max(map(_interval, telling), default=_STEPS[0]), _STEPS[-1])
+
+
+def _interval(waits: Sequence[float]) -> float:
+    """The usual wait, unless the series was read at a much slower pace for a while."""
+    middle = statistics.median_low(waits)
+    runs = (waits[at : at + _TELLING_WAITS] for at in range(len(waits) - _TELLING_WAITS + 1))
+    slowest = max(map(min, runs), default=middle)
+    usual = statistics.fmean(wait for wait in waits if wait < 1.9 * middle)
+    return slowest if slowest >= 1.9 * middle else usual
+
+
+def _whole(page: Span) -> str:
+    return f"[{math.ceil(page.until - page.since)}s]"
+
+
+def _ends(page: Span, step: int) -> range:
+    return range(int(page.since // step + 1) * step, math.ceil(page.until) + step, step)
+
+
+def _labels(series: Any) -> dict[str, str]:
+    return {key: str(value) for key, value in series["metric"].items()}
 
 
 def _values(series: Any, ends: range) -> Array:
@@ -291,7 +342,3 @@ def _values(series: Any, ends: range) -> Array:
     places = (np.array(stamps, np.int64) - ends[0]) // ends.step
     values[places] = list(map(float, texts))
     return np.where((values >= 0) & (values < 1e18), values, np.nan)
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,259 @@
+"""What is asked of Prometheus, in PromQL: each exporter's amounts, added up by plot."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from isotop._logs.plot_resolver import KERNEL_THREAD
+from isotop._logs.sample import CPU, MEMORY, READ, WRITTEN
+from isotop._names.tags import Tagged
+from isotop.model import Kind, Plot
+from isotop.sources._identity import containers
+from isotop.sources._identity.keys import Identity, kernel_identity
+
+#: A new series whose first value is more than this many cores' worth of a step is not new.
+_NEWBORN_CORES = 16
+#: Proxies refuse a URL of more than about 8,000 characters.
+_LONGEST_PATTERN = 500
+#: Labels that say who scraped a series, and not what it measures.
+_SCRAPER = "job, service, endpoint, metrics_path, prometheus_replica, replica"
+#: Devices that pass their traffic on to other devices.
+_STACKED_DEVICE = "(?:/dev/)?((?:dm-|mapper/|md|loop|bcache|drbd).*)"
+
+
+def _of_group(labels: Mapping[str, str]) -> Identity:
+    name = labels.get("groupname", "")
+    if KERNEL_THREAD.fullmatch(name):
+        return kernel_identity(name)
+    return Identity(Plot(f"/{Kind.SYSTEM}", name), Kind.SYSTEM)
+
+
+def _of_pod(labels: Mapping[str, str]) -> Identity:
+    parts = [labels.get(key, "") for key in ("namespace", "workload", "container")]
+    workload = containers.lasting(":".join(filter(None, parts)))
+    return Identity(Plot(Tagged("/kubepods", workload).cgroup, parts[-1]), Kind.CONTAINER)
+
+
+def _of_container(labels: Mapping[str, str]) -> Identity:
+    name = containers.lasting(labels.get("name", "")) or labels.get("name", "")
+    return Identity(Plot(f"/{Kind.CONTAINER}", name), Kind.CONTAINER)
+
+
+class Exporter(NamedTuple):
+    name: str
+    lacks: str
+    kind: Kind
+    #: What makes a plot, and what leaves out the series that would count twice.
+    labels: str
+    matchers: tuple[str, ...]
+    identity: Callable[[Mapping[str, str]], Identity]
+    #: The metric of each column.
+    metrics: Mapping[int, str]
+    #: Groups the copies of one series that several scrapers have made.
+    copies: str = f"without ({_SCRAPER}, memtype)"
+    #: Matchers for each form in which it tells of the same work, the most detailed first.
+    forms: tuple[tuple[str, ...], ...] = ((),)
+    #: Pairs the series that tell of the same work, in whichever form.
+    same_work: str = f"ignoring ({_SCRAPER})"
+
+
+_OF_GROUPS = {
+    CPU: "namedprocess_namegroup_cpu_seconds_total",
+    MEMORY: "namedprocess_namegroup_memory_bytes",
+    READ: "namedprocess_namegroup_read_bytes_total",
+    WRITTEN: "namedprocess_namegroup_write_bytes_total",
+}
+_OF_CONTAINERS = {
+    CPU: "container_cpu_usage_seconds_total",
+    MEMORY: "container_memory_working_set_bytes",
+    READ: "container_fs_reads_bytes_total",
+    WRITTEN: "container_fs_writes_bytes_total",
+}
+_OUTSIDE = "what runs outside containers"
+#: The first that the server has is used. Two would count the same work twice.
+EXPORTERS = (
+    Exporter("process-exporter", "cgroups", Kind.SYSTEM, "groupname", (), _of_group, _OF_GROUPS),
+    Exporter(
+        "cAdvisor",
+        _OUTSIDE,
+        Kind.CONTAINER,
+        "namespace, workload, container",
+        ('container!=""', 'container!="POD"'),
+        _of_pod,
+        _OF_CONTAINERS,
+        "by (cluster, namespace, pod, container, id, name, cpu, device)",
+        # Some scrapers drop `id`, and the kubelet's /metrics/resource has no `image` either.
+        (('id!=""',), ('id=""', 'image!=""'), ('id=""', 'image=""')),
+        "on (cluster, namespace, pod, container)",
+    ),
+    Exporter(
+        "cAdvisor",
+        _OUTSIDE,
+        Kind.CONTAINER,
+        "name",
+        ('name!=""', 'pod=""'),
+        _of_container,
+        _OF_CONTAINERS,
+    ),
+)
+
+
+class Feed(NamedTuple):
+    """Jobs whose counters are read together, as they have one form and suit one step."""
+
+    step: int
+    form: tuple[str, ...]
+    jobs: tuple[str, ...]
+    #: Seconds between the readings of the slowest.
+    interval: float
+
+    @property
+    def matchers(self) -> tuple[str, ...]:
+        return (*self.form, one_of("job", self.jobs))
+
+    @property
+    def reach(self) -> int:
+        """The longest wait for a series' next reading. cAdvisor's come up to 30 s early or late."""
+        return round(2 * max(self.interval, 30))
+
+
+class Query(NamedTuple):
+    text: str
+    #: It looks ahead, so it tells of a time when asked this many seconds after it. Older servers
+    #: have no negative offset. A whole number of steps, since caching proxies round to those.
+    lag: int = 0
+
+
+class Selection(NamedTuple):
+    """One exporter's series, on the machines that were asked for."""
+
+    exporter: Exporter
+    matchers: tuple[str, ...] = ()
+
+    def series(self, column: int, *matchers: str) -> str:
+        every = ",".join((*self.exporter.matchers, *self.matchers, *matchers))
+        return f"{self.exporter.metrics[column]}{{{every}}}"
+
+    def by_plot(self, each: str, operator: str = "sum") -> str:
+        by = f"{operator} by ({self.exporter.labels})"
+        if "workload" not in self.exporter.labels:
+            return f"{by} ({each})"
+        replicas = quoted(f"(.*?)(?:{containers.GENERATED.pattern})?")
+        pods = f"{operator} by (namespace, pod, container) ({each})"
+        return f'{by} (label_replace({pods}, "workload", "$1", "pod", {replicas}))'
+
+    def named_like(self, plots: Iterable[Sequence[Mapping[str, str]]]) -> "Selection":
+        """Narrowed to the containers whose names begin as all of one plot's groups do."""
+        told, label = ("workload", "pod") if "workload" in self.exporter.labels else ("name",) * 2
+        starts = {_common_start([group.get(told, "") for group in groups]) for groups in plots}
+        pattern = "|".join(f"{re.escape(start)}.*" for start in sorted(starts))
+        if len(pattern) > _LONGEST_PATTERN:
+            return self
+        return self._replace(matchers=(*self.matchers, f"{label}=~{quoted(pattern)}"))
+
+    def increase(self, column: int, feed: Feed, better: Sequence[Feed], exact: bool) -> Query:
+        """In each step, less the work that `better` feeds tell of."""
+        series, step = self.series(column, *feed.matchers), feed.step
+        lag = _whole_steps(feed.reach, step) if better else 0
+        if exact:
+            each = _exact_increase(series, self.exporter.copies, step, lag, column == CPU)
+        else:
+            each = _quick_increase(series, self.exporter.copies, step, lag)
+        for other in better:
+            around = step + 2 * feed.reach
+            told = _window(self.series(column, *other.matchers), around, lag - feed.reach)
+            each = f"({each}) unless {self.exporter.same_work} last_over_time({told})"
+        if column != CPU and self.exporter.kind == Kind.CONTAINER:
+            # The disks together are one layer, and each device stacked on them is another.
+            layers = f'label_replace({each}, "layer", "$1", "device", "{_STACKED_DEVICE}")'
+            each = f"max without (layer) (sum without (device) ({layers}))"
+        return Query(self.by_plot(each), lag)
+
+    def held(self, feeds: Sequence[Feed], step: int) -> Query:
+        """Memory at an instant, of the series that have readings both before and after it."""
+        reach = max(feed.reach for feed in feeds)
+        lag = _whole_steps(reach, step)
+
+        def alive(series: str) -> str:
+            before, after = _window(series, reach, lag), _window(series, reach, lag - reach)
+            return f"last_over_time({before}) and last_over_time({after})"
+
+        forms = (form for form in self.exporter.forms if any(feed.form == form for feed in feeds))
+        each = (f"max {self.exporter.copies} ({self._sizes(alive, *form)})" for form in forms)
+        return Query(self.by_plot(f" or {self.exporter.same_work} ".join(each)), lag)
+
+    def peak(self, feeds: Sequence[Feed], step: int, every: int) -> Query:
+        """The most that was held at once in each step, looking `every` so many seconds.
+
+        One series' own peak counts too, as it may fall between two looks.
+        """
+        held, lag = self.held(feeds, step)
+        together = f"max_over_time(({held})[{step * 1000 - 1}ms:{every}s])"
+        peaks = self._sizes(lambda series: f"max_over_time({_window(series, step, lag)})")
+        both = f'label_replace({together}, "of", "all", "", "") or {self.by_plot(peaks, "max")}'
+        return Query(f"max without (of) ({both})", lag)
+
+    def _sizes(self, reading: Callable[[str], str], *matchers: str) -> str:
+        if self.exporter.kind == Kind.CONTAINER:
+            return reading(self.series(MEMORY, *matchers))
+        shared, resident = (
+            reading(self.series(MEMORY, *matchers, f'memtype="{memtype}"'))
+            for memtype in ("proportionalResident", "resident")
+        )
+        return f"({shared}) > 0 or ignoring (memtype) ({resident})"
+
+
+def _exact_increase(series: str, copies: str, step: int, lag: int, is_cpu: bool) -> str:
+    """Differences that add up to the counter's own, where increase() would extrapolate.
+
+    Of several copies of a counter, the highest is the one that was read last.
+    """
+    within, earlier = _window(series, step, lag), _window(series, 2 * step, lag + step)
+    last, least = (f"max {copies} ({of}_over_time({within}))" for of in ("last", "min"))
+    # A copy that has stopped may still hold a value from before a reset, so the nearer comes first.
+    before = " or ".join(
+        f"max {copies} (last_over_time({window}))"
+        for window in (_window(series, step, lag + step), earlier)
+    )
+    watched = f"last_over_time({within}) and on (instance) last_over_time({earlier})"
+    plausible = f" and {least} <= {_NEWBORN_CORES * step}" * is_cpu
+    cases = (
+        f"max {copies} (increase({within}) and resets({within}) > 0)",
+        f"{last} - ({before}) >= 0",
+        f"{last} and max {copies} (last_over_time({earlier}))",  # reset just before the step
+        f"max {copies} ({watched}){plausible}",  # new, on a machine that was watched
+        f"{last} - min {copies} (min_over_time({within}))",  # what came before may be old
+    )
+    return " or ".join(f"({case})" for case in cases)
+
+
+def _quick_increase(series: str, copies: str, step: int, lag: int) -> str:
+    """As exact while a series runs on. Where it begins or is reset, increase() extrapolates."""
+    within, earlier = _window(series, step, lag), _window(series, 2 * step, lag + step)
+    last, before = (f"max {copies} (last_over_time({window}))" for window in (within, earlier))
+    return f"({last} - {before} >= 0) or max {copies} (increase({within}))"
+
+
+def _window(series: str, seconds: int, ago: int) -> str:
+    """Prometheus 2 includes a window's start, so it is made a millisecond short."""
+    return f"{series}[{seconds * 1000 - 1}ms]" + f" offset {ago}s" * (ago > 0)
+
+
+def _whole_steps(seconds: int, step: int) -> int:
+    return -(-seconds // step) * step
+
+
+def _common_start(names: Sequence[str]) -> str:
+    start, last = min(names), max(names)
+    while not last.startswith(start):
+        start = start[:-1]
+    return start
+
+
+def one_of(label: str, values: Iterable[str]) -> str:
+    return f"{label}=~{quoted('|'.join(map(re.escape, values)))}"
+
+
+def quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
