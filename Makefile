@@ -52,7 +52,11 @@ man: .venv/has-man
 		--project-name isotop --description "a machine's history as a desert canyon" --output src/isotop.1
 
 clean:
-	rm -rf .venv build dist canyon.png
+	rm -rf .venv node_modules build dist canyon.png
+
+node_modules: package.json
+	npm install --silent --no-package-lock --no-audit --no-fund --ignore-scripts
+	@touch $@
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "isotop needs Python 3.11 to $(if $(INTEL_MAC),3.13,3.15): make PYTHON=/path/to/python"; exit 1; }

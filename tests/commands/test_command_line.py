@@ -64,7 +64,8 @@ def test_a_bad_number_gets_one_line_with_the_range(capsys, flag):
         ("--demo --record", "drop one"),
         ("--views river --record", "--views"),
         ("--view river --at 2h", "--view canyon"),
-        ("--output a.jpg", ".png"),
+        ("--output a.tiff", ".png"),
+        ("--heightmap a.jpg", "end it in .png"),
         ("--output a.png --heightmap ./a.png", "different names"),
     ],
 )

@@ -9,12 +9,15 @@ import weakref
 
 import numpy as np
 import pytest
-from helpers import PATIENCE
+from helpers import CALM_DEMO, PATIENCE
 from PIL import Image, ImageSequence
 
+from isotop import pictures
 from isotop._base import files
 from isotop._base.errors import Failure
 from isotop._display.export import animation, output
+from isotop.cli import main
+from isotop.views.canyon import Canyon
 
 needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
 #: Runs in a mount namespace of its own, in a directory that it covers with a small file system.
@@ -128,3 +131,27 @@ def test_an_mp4_is_tagged_and_keeps_its_colours(tmp_path):
     decode = "-frames 1 -vf scale=in_color_matrix=bt709 -f rawvideo -pix_fmt rgb24 -"
     pixel = subprocess.check_output(["ffmpeg", "-v", "error", "-i", path, *decode.split()])[:3]
     assert list(pixel) == pytest.approx([200, 90, 40], abs=3)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("a.JPG", "JPEG"), ("a.webp", "WEBP")])
+def test_a_picture_is_written_as_its_suffix_says(tmp_path, name, kind):
+    flags = [*CALM_DEMO, "--processes", "8", "--width", "320", "--renderer", "cpu", "--output"]
+    for each in (name, "a.png"):
+        assert main([*flags, str(tmp_path / each)]) == 0
+    with Image.open(tmp_path / name) as lossy, Image.open(tmp_path / "a.png") as exact:
+        assert lossy.format == kind
+        assert abs(np.asarray(lossy, float) - exact).mean() < 4
+
+
+def test_a_program_saves_what_it_draws_and_is_told_what_it_cannot(tmp_path):
+    view, path = Canyon(), tmp_path / "a.png"
+    pictures.save(view, str(path), 160, 90, yaw=10, renderer="cpu")
+    with Image.open(path) as saved:
+        assert saved.tobytes() == pictures.draw(view, 160, 90, yaw=10, renderer="cpu").tobytes()
+    with pytest.raises(ValueError, match=r"path.*a\.tiff; end it in \.png"):
+        pictures.save(view, tmp_path / "a.tiff")
+    with pytest.raises(TypeError, match="zoom is only for a picture"):
+        pictures.save(view, tmp_path / "a.stl", zoom=2)
+    with pytest.raises(OSError, match="no such file"):
+        pictures.save(view, tmp_path / "missing/a.glb")
+    assert list(tmp_path.iterdir()) == [path]

@@ -51,6 +51,22 @@ def test_a_timelapse_changes_steadily_from_its_first_land_to_its_last(tmp_path, 
     assert list(tmp_path.iterdir()) == [path]
 
 
+def test_a_turntable_circles_once_and_loops_without_a_jump_or_a_pause(tmp_path):
+    path, first = tmp_path / "round.webp", tmp_path / "first.png"
+    flags = [*DEMO, "--time", "0", "--fps", "2", "--turntable", "--timelapse", str(path)]
+    assert main([*flags, "--camera", "20", "--output", str(first)]) == 0
+    with Image.open(path) as film:
+        frames = [np.array(frame.convert("RGB"), float) for frame in ImageSequence.Iterator(film)]
+        assert {
+            frame.load() and frame.info["duration"] for frame in ImageSequence.Iterator(film)
+        } == {500}
+    *steps, seam = (abs(a - b).mean() for a, b in itertools.pairwise([*frames, frames[0]]))
+    assert len(frames) == 16
+    assert 0.8 * min(steps) < seam < 1.2 * max(steps)
+    with Image.open(first) as start:
+        assert np.argmin([abs(frame - start).mean() for frame in frames]) == 0
+
+
 @pytest.mark.skipif(not shutil.which("ffprobe"), reason="needs ffmpeg")
 def test_an_mp4_plays_even_at_an_odd_size(tmp_path):
     assert main([*TWO_HOURS, "--timelapse", str(tmp_path / "day.mp4")]) == 0
@@ -65,6 +81,8 @@ def test_an_mp4_plays_even_at_an_odd_size(tmp_path):
     [
         (["--demo", "--timelapse", "a.avi"], 2, "end it in .gif, .webp or .mp4"),
         (["--demo", "--timelapse", "a.mp4"], 1, "needs ffmpeg"),
+        (["--turntable"], 2, "add --timelapse"),
+        (["--turntable", "--since", "1h", "--timelapse", "a.gif"], 2, "--since does nothing"),
         (["--timelapse", "a.gif"], 1, "no history is kept yet"),
         (["--at", "2h", "--heightmap", "a.png"], 1, "no history is kept yet"),
         (["--at", "3000-01-01", "--heightmap", "a.png"], 2, "in the future"),

@@ -27,7 +27,12 @@ if TYPE_CHECKING:
 
 class Flags:
     HEADING = "output, with no display"
-    output: Path | None = flag("write a picture", "FILE.png", a_path, output="of_view")
+    output: Path | None = flag(
+        "write a picture (.png, .jpg, .webp), a model (.glb) or a solid to print (.stl)",
+        "FILE",
+        a_path,
+        output="of_view",
+    )
     heightmap: Path | None = flag(
         "write the model's heights as 16-bit grey", "FILE.png", a_path, output="of_view"
     )
@@ -37,6 +42,9 @@ class Flags:
         a_path,
         output="of_view",
         canyon="first",
+    )
+    turntable: bool = flag(
+        "the land stands still and the camera circles it, in a seamless loop", needs="timelapse"
     )
     check: bool = flag("measure the view's science; exit 1 if a check fails", output="of_view")
     benchmark: int | None = flag(
@@ -69,9 +77,12 @@ def run(options: Options) -> None:
 
 
 def _check_outputs(options: Options) -> None:
-    for name, path in (("--output", options.output), ("--heightmap", options.heightmap)):
-        if path and path.suffix.lower() != ".png":
-            raise UsageError(f"{name} writes a PNG; give a name that ends in .png, not {path}")
+    if options.output:
+        output.check_suffix("--output", options.output, output.SUFFIXES)
+    if options.heightmap:
+        output.check_suffix("--heightmap", options.heightmap, (".png",))
+    if options.turntable and options.since and not options.given("of_history", "fit", "open"):
+        raise UsageError("a turntable shows one land, so --since does nothing; use --at")
     paths = [path for path in (options.output, options.heightmap, options.timelapse) if path]
     if len({os.path.realpath(path) for path in paths}) < len(paths):
         raise UsageError("two outputs would overwrite each other; give them different names")
@@ -81,7 +92,7 @@ def _check_outputs(options: Options) -> None:
 
 @contextlib.contextmanager
 def _renderer(options: Options) -> Iterator[Renderer | None]:
-    if not (options.output or options.timelapse):
+    if not (output.is_one_of(options.output, output.PICTURES) or options.timelapse):
         yield None
         return
     from isotop._commands.precompile import drawing_compiled_alongside, still_prepared_alongside
@@ -115,10 +126,15 @@ def _produce(options: Options, session: Session, renderer: Renderer | None) -> N
     if options.asks:
         report.tell(options, session.history)
     if options.timelapse and renderer:
-        travel.timelapse(options, session, renderer)
+        film = travel.turntable if options.turntable else travel.timelapse
+        film(options, session, renderer)
     if options.at and (options.output or options.heightmap):
         travel.go(options, session)
-    if options.output and renderer:
+    if options.output and output.is_one_of(options.output, output.MODELS):
+        from isotop._display.export.models import save_model
+
+        save_model(session.view, options.output, not options.no_legend)
+    elif options.output and renderer:
         from isotop._display.export.still import save_picture
         from isotop.render._camera import chosen_camera
 

@@ -131,4 +131,4 @@ def _check_outputs(options: Options) -> None:
 
 
 def _is_log_in(folders: set[Path], file: Path) -> bool:
-    return file.parent in folders and file.suffix not in (".png", ".gif", ".webp", ".mp4")
+    return file.parent in folders and file.suffix not in (*output.SUFFIXES, ".gif", ".mp4")

@@ -1,4 +1,4 @@
-"""--at and --timelapse."""
+"""--at, --timelapse and --turntable."""
 
 import bisect
 
@@ -49,6 +49,20 @@ def timelapse(options: Options, session: Session, renderer: Renderer) -> None:
     camera = chosen_camera(options.camera)
     export(lands, renderer, options.timelapse, size, fps, not options.no_legend, camera)
     view.act("now")
+
+
+def turntable(options: Options, session: Session, renderer: Renderer) -> None:
+    from isotop._display.export.timelapse import DEFAULT_FPS
+    from isotop._display.export.turntable import export
+    from isotop.render._camera import chosen_camera
+
+    assert options.timelapse
+    if options.at or options.until:
+        go(options.replace(at=options.until or options.at), session)
+    size, fps = (options.width, options.height), options.fps or DEFAULT_FPS
+    camera = chosen_camera(options.camera)
+    export(session.scene, renderer, options.timelapse, size, fps, not options.no_legend, camera)
+    session.view.act("now")
 
 
 def _within(span: times.Span, kept: list[float]) -> list[float]:

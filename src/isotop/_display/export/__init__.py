@@ -1,1 +1,1 @@
-"""Pictures and animations as files."""
+"""Pictures, animations, models and pages as files."""

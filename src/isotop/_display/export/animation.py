@@ -14,13 +14,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import GifImagePlugin, Image, features
 
-from isotop._base.errors import Failure, UsageError
-from isotop._display.export.output import writing
+from isotop._base.errors import Failure
+from isotop._display.export.output import check_suffix, writing
 from isotop._numeric.arrays import Array
 from isotop._scene import KIND_COLOURS
 
-#: How long the last frame stays before the animation loops.
-_HOLD_SECONDS = 2.0
 _WEBP_QUALITY = 80
 #: Players stretch a frame of 10 ms or less to 100 ms, and a GIF counts in tens.
 _MOST_FPS = {".gif": 50.0, ".webp": 90.0}
@@ -41,11 +39,14 @@ class Animation(NamedTuple):
     fps: float
     #: The last frame, drawn ahead. It has every colour that the others need.
     last_frame: Image.Image
+    #: How long the last frame stays before the animation loops; 0 for as long as any other.
+    hold_seconds: float = 2.0
 
     def milliseconds(self, step: int) -> list[int]:
         """Each frame's duration, as a multiple of `step`, without accumulating rounding errors."""
-        starts = [round(n * 1000 / self.fps / step) * step for n in range(self.length)]
-        return [b - a for a, b in itertools.pairwise(starts)] + [round(_HOLD_SECONDS * 1000)]
+        starts = [round(n * 1000 / self.fps / step) * step for n in range(self.length + 1)]
+        *durations, last = (b - a for a, b in itertools.pairwise(starts))
+        return [*durations, round(self.hold_seconds * 1000) or last]
 
 
 def playable_fps(path: Path, fps: float) -> float:
@@ -54,8 +55,7 @@ def playable_fps(path: Path, fps: float) -> float:
 
 def check_format(path: Path) -> None:
     suffix = path.suffix.lower()
-    if suffix not in _WRITERS:
-        raise UsageError(f"--timelapse cannot write {path.name}; end it in .gif, .webp or .mp4")
+    check_suffix("--timelapse", path, tuple(_WRITERS))
     if suffix == ".mp4" and not shutil.which("ffmpeg"):
         raise Failure("an .mp4 needs ffmpeg on PATH; install it, or write a .webp or .gif")
     if suffix == ".webp" and not features.check("webp"):
@@ -131,7 +131,7 @@ def _mp4(path: Path, animation: Animation) -> None:
             assert ffmpeg.stdin
             with contextlib.suppress(BrokenPipeError), ffmpeg.stdin as pipe:
                 pipe.writelines(frame.tobytes() for frame in animation.frames)
-                held = round(_HOLD_SECONDS * animation.fps)
+                held = round(animation.hold_seconds * animation.fps)
                 pipe.writelines([animation.last_frame.tobytes()] * held)
             ffmpeg.wait()
         finally:  # if interrupted, it must be gone before its file is removed

@@ -7,7 +7,22 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from isotop._base import files
-from isotop._base.errors import Failure, cause_of
+from isotop._base.errors import Failure, UsageError, cause_of
+
+#: What --output writes, by suffix.
+PICTURES, MODELS = (".png", ".jpg", ".jpeg", ".webp"), (".glb", ".stl")
+SUFFIXES = (*PICTURES, *MODELS)
+
+
+def is_one_of(path: Path | None, suffixes: tuple[str, ...]) -> bool:
+    return path is not None and path.suffix.lower() in suffixes
+
+
+def check_suffix(name: str, path: Path, suffixes: tuple[str, ...]) -> None:
+    if not is_one_of(path, suffixes):
+        *others, last = suffixes
+        endings = f"{', '.join(others)} or {last}" if others else last
+        raise UsageError(f"{name} cannot write {path.name}; end it in {endings}")
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ import time
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
@@ -23,7 +24,15 @@ from isotop.render._shading import detail_for, unlit
 
 _SMALLEST_SCREENSHOT = 1600
 #: Grainy rock and dithered sky repeat too little to be worth searching for repeats.
-_COMPRESSION = zlib.Z_HUFFMAN_ONLY
+_PNG: dict[str, Any] = {"format": "PNG", "compress_type": zlib.Z_HUFFMAN_ONLY}
+#: Colour is kept for every pixel, or thin beds and lettering would bleed.
+_JPEG = {"format": "JPEG", "quality": 92, "subsampling": 0}
+_ENCODINGS: dict[str, dict[str, Any]] = {
+    ".png": _PNG,
+    ".jpg": _JPEG,
+    ".jpeg": _JPEG,
+    ".webp": {"format": "WEBP", "quality": 92},
+}
 
 
 def still(
@@ -67,9 +76,12 @@ def save_picture(
     camera: Camera | None = None,
 ) -> None:
     scene = scene_of(still_detail(camera or Camera(), width, height))
-    picture = still(scene, renderer, width, height, camera, legend)
+    write_picture(still(scene, renderer, width, height, camera, legend), path)
+
+
+def write_picture(picture: Image.Image, path: Path) -> None:
     with writing(path) as partial:
-        picture.save(partial, "PNG", compress_type=_COMPRESSION)
+        picture.save(partial, **_ENCODINGS[path.suffix.lower()])
 
 
 def screenshot_size(width: int, height: int) -> tuple[int, int]:
@@ -85,7 +97,7 @@ def save_screenshot(picture: Image.Image) -> Path:
     try:
         path = next(path for path in map(Path, names) if not path.exists()).absolute()
         with files.replacing(path) as partial:
-            picture.save(partial, "PNG", compress_type=_COMPRESSION)
+            picture.save(partial, **_PNG)
     except OSError as error:
         cure = "start isotop in a directory that you can write to"
         raise Failure(f"cannot save the picture: {cause_of(error)}; {cure}") from error

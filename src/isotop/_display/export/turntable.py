@@ -1,0 +1,50 @@
+"""An animation in which the camera circles one land, and ends where it began."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from PIL import Image
+
+from isotop._base.progress import track
+from isotop._display.export import animation
+from isotop._display.export.still import still, still_detail
+from isotop._scene import Scene
+from isotop.render._camera import Camera
+from isotop.render._frame import Renderer
+from isotop.render._hud.fonts import lettering_for
+from isotop.render._hud.layout import Hud, Overlay, framing
+
+_SECONDS = 8.0
+
+
+def export(
+    scene_of: Callable[[int], Scene],
+    renderer: Renderer,
+    path: Path,
+    size: tuple[int, int],
+    fps: float,
+    legend: bool,
+    camera: Camera | None = None,
+) -> None:
+    scene = scene_of(still_detail(camera or Camera(), *size))
+    # Rain would hang in the air, and labels would jump from place to place.
+    scene = replace(scene, trails=None, storms=(), labels=(), scale=())
+    start, fps = camera or _framing(scene, size, legend), animation.playable_fps(path, fps)
+    count = round(_SECONDS * fps)
+
+    def draw(frame: int) -> Image.Image:
+        turned = replace(start, yaw=start.yaw + 360 * frame / count)
+        return still(scene, renderer, *size, turned, legend)
+
+    frames = map(draw, track("drawing the turntable", range(count)))
+    animation.write(path, animation.Animation(frames, count, fps, draw(count - 1), hold_seconds=0))
+
+
+def _framing(scene: Scene, size: tuple[int, int], legend: bool) -> Camera:
+    """The home camera, drawn back until the block fits from every side."""
+    metrics, relief = lettering_for(*size).metrics(*size), scene.relief
+    clearing = Hud().clearing(scene, metrics, Overlay(legend))
+    sides = (replace(relief, aspect=relief.aspect._replace(yaw=yaw)) for yaw in range(0, 360, 15))
+    widest = min((framing(side, clearing, metrics) for side in sides), key=lambda it: it.zoom)
+    return replace(widest, yaw=relief.aspect.yaw)
