@@ -22,7 +22,7 @@ from isotop._display.viewer.explorer import WELCOME_SECONDS
 from isotop._record.chronicle.store import Chronicle
 from isotop._record.location import this_machine
 from isotop._record.recorder import Recorder
-from isotop._scene import Entry, Listing, Place, Scene, Timeline, TimelineLayer
+from isotop._scene import Card, Entry, Listing, Place, Scene, Timeline, TimelineLayer
 from isotop.render._camera import Camera
 from isotop.render._hud.fonts import lettering_for
 from isotop.render._hud.layout import Hud, Overlay
@@ -88,8 +88,21 @@ def test_a_row_of_the_list_flies_to_its_land_and_lights_it(look):
     assert stage.frame.camera.zoom > 2
     assert stage.viewer._explorer.spotlight()
     assert stage.frame.surface is not plain
+    assert {"Top by memory, now", "cgroup", "processes"} <= set(stage.words)
     stage.press("m", then=0.1)
     assert not stage.says("Top by")
+
+
+@pytest.mark.parametrize("columns", [40, 60, 80, 100, 140, 200])
+@pytest.mark.parametrize("spot", [(0, 255, 0), (128, 128, 9), (255, 0, 0)])
+def test_the_list_never_keeps_the_inspector_from_showing(columns, spot):
+    entry = Entry(Place("a long name " * 3, 1, 1), ("100%", "1.0 GiB", "-", "1,234 s"), (0, 1))
+    listing = Listing("Top", "", ("CPU", "MEMORY", "DISK/S", "30 MIN"), (entry,) * 12, 0)
+    overlay = Overlay(card=Card("it", (("cgroup", "a/b/" * 9),)), inspected=spot, menu=Top(listing))
+    metrics = Metrics(columns, 24, (2 * columns, 96))
+    shown = words(Hud().layout(Scene(LAND), LAND.heights, Camera(), metrics, overlay))
+    assert "cgroup" in shown
+    assert ("100%" in shown) == (columns >= 80)
 
 
 def test_a_spike_is_named_under_the_pointer_and_a_click_goes_there(look):

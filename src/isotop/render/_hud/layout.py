@@ -28,6 +28,8 @@ _LIST = 84
 _SENTENCES = 76
 #: A display with fewer lines than this is cramped.
 _CRAMPED = 30
+#: Lines of the list beside the inspector, on a display that is not roomy.
+_BRIEF_LIST = 8
 
 
 class Along(NamedTuple):
@@ -141,13 +143,23 @@ class Hud:
         self, overlay: Overlay, page: Area, floor: int, seen: Projection, metrics: Metrics
     ) -> list[Block]:
         """What the user asked for. Each gives way to those before it."""
-        wanted = []
-        if overlay.menu:
-            wanted.append(self._menu(overlay.menu, page, metrics))
+        wanted, menu, for_menu = [], overlay.menu, page
+        room = page._replace(height=floor - page.y) if floor > 16 * metrics.line else page
+        half = max(page.width // 2 - 2 * metrics.em, _NARROWEST_CARD * metrics.em)
+        width = min(_CARD * metrics.em, half, page.width)
+        if overlay.card and isinstance(menu, Top):  # the list leads to the inspector, so makes room
+            for_menu = page._replace(width=page.width - width - metrics.em)
+            if not _roomy(metrics):
+                for_menu = for_menu._replace(height=min(page.height, _BRIEF_LIST * metrics.line))
+            if for_menu.width < _NARROWEST_CARD * metrics.em:
+                menu = None
+        if menu:
+            wanted.append(self._menu(menu, for_menu, metrics))
+            if isinstance(menu, Top):
+                room = room._replace(x=room.x + wanted[0].width, width=room.width - wanted[0].width)
         if overlay.card:
-            room = page._replace(height=floor - page.y) if floor > 16 * metrics.line else page
             spot = _spot(overlay.inspected, seen, metrics)
-            wanted.append(self._inspector(overlay.card, spot, room, metrics))
+            wanted.append(self._inspector(overlay.card, spot, room, width, metrics))
         self._card_on_left &= bool(overlay.inspected)
         blocks: list[Block] = []
         for block in wanted:
@@ -163,10 +175,11 @@ class Hud:
                 blocks.append(block)
         return blocks
 
-    def _inspector(self, card: Card, spot: list[Area], room: Area, metrics: Metrics) -> Block:
+    def _inspector(
+        self, card: Card, spot: list[Area], room: Area, width: int, metrics: Metrics
+    ) -> Block:
         """At the top right, until it has to move aside from the spot that it is about."""
-        half = max(room.width // 2 - 2 * metrics.em, _NARROWEST_CARD * metrics.em)
-        size = (min(_CARD * metrics.em, half, room.width), room.height, metrics)
+        size = (width, room.height, metrics)
         if not self._card or self._card[0] is not card or self._card[1] != size:
             self._card = card, size, _panels.card(card, *size)
         left = self._card[2]._replace(x=room.x, y=room.y)
