@@ -158,8 +158,9 @@ def test_each_control_does_its_job(desk, tmp_path):
     assert Image.open(next(tmp_path.glob("isotop-*.png"))).size == (1600, 896)
     app.key("Tab")
     app.says("checks pass")
-    app.key("shift+Tab")
-    app.says("droplets")
+    for shown in ("droplets", "checks pass", "droplets"):
+        app.x("keydown", "shift", "keydown", 23, "keyup", "shift", "keyup", 23)  # 23 is Tab's code
+        app.says(shown)
     app.key("v")
     app.says("Views")
     app.key("Down", "Return")

@@ -157,6 +157,12 @@ class Pane:
             backwards = name == "tab" and modifiers & key.MOD_SHIFT
             self._events.append(Key("backtab" if backwards else name))
 
+    def on_key_release(self, symbol: int, _modifiers: int) -> None:
+        # Shift+Tab is released as Tab if Shift goes first, and would count as still held.
+        if name := _KEYS.get(symbol):
+            held: set[int] = getattr(self._native, "pressed_keys", set())
+            held.difference_update(each for each in _KEYS if _KEYS[each] == name)
+
     def on_text(self, text: str) -> None:
         self._events += [Key(char) for char in text if char.isprintable()]
 
