@@ -10,6 +10,7 @@ from datetime import date, datetime, timedelta
 import chronicles
 import pytest
 import scripted
+import wcwidth
 from chronicles import BERLIN, INDIA, SECOND, START, Scribe, sample, unix, usage
 
 from isotop import history, pictures
@@ -294,3 +295,24 @@ def test_python_names_a_bad_source(tmp_path):
     for source in (tmp_path, tmp_path / "missing", __file__, 3):
         with pytest.raises((TypeError, ValueError), match=r"^source "):
             history.open(source)
+
+
+@pytest.mark.parametrize(
+    ("sort", "title"), [("cpu", "CPU-S"), ("memory", "PEAK"), ("disk", "READ")]
+)
+@pytest.mark.parametrize("width", [60, 80, 100])
+def test_on_a_terminal_lesser_columns_give_way(capsys, monkeypatch, sort, title, width):
+    monkeypatch.setitem(CAST, Plot(FIREFOX, "\u754c" * 30), (Kind.SESSION, 9, 999, (99, 99)))
+    record()
+    flags = ["--report", "--every", "10m", "--sort", sort]
+    monkeypatch.setenv("COLUMNS", str(width))
+    assert main(flags) == 0
+    piped = capsys.readouterr().out.split("\n\n")[1].splitlines()
+    assert "CGROUP" in piped[0]
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    assert main(flags) == 0
+    table = capsys.readouterr().out.split("\n\n")[1].splitlines()
+    assert max(map(wcwidth.wcswidth, table)) <= width
+    assert {"FROM", "NAME", "CPU-S", title} <= set(table[0].split())
+    assert len(table) == len(piped)
+    assert "90.00" in table[1]

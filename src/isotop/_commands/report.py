@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import sys
 from typing import TYPE_CHECKING
 
 from isotop._base import progress, times
@@ -95,6 +97,8 @@ def tell(options: Options, history: HistoryReader) -> None:
 
 
 def _report(options: Options, history: HistoryReader, selection: Selection) -> None:
+    import shutil
+
     from isotop._commands import report_forms
     from isotop._insight.report import of_canyon, of_span
     from isotop._insight.series import series
@@ -116,6 +120,8 @@ def _report(options: Options, history: HistoryReader, selection: Selection) -> N
         for note in report.notes:
             progress.say(note)
         form = report_forms.as_json if options.json else report_forms.as_csv
+        print(form(report, selection, periods))
     else:
-        form = report_forms.as_table
-    print(form(report, selection, periods))
+        on_terminal = sys.stdout and sys.stdout.isatty()
+        width = shutil.get_terminal_size().columns if on_terminal else math.inf
+        print(report_forms.as_table(report, selection, periods, width))

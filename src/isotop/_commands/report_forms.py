@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from isotop._base import times
-from isotop._base.text import columns, duration, printable, size
+from isotop._base.text import columns, duration, glyphs, printable, size
 from isotop._insight.records import row_of
 from isotop._insight.report import Report, gap_line
 from isotop._insight.selection import LabelledTotal, Selection
@@ -24,6 +24,20 @@ _CSV_HEADER = (
 )
 _ALL = Selection()
 _FLUSH_LEFT = ("FROM", "NAME", "KIND", "CGROUP")
+_SORTED_BY = {"cpu": ("CPU-S",), "memory": ("MEMORY", "PEAK MEMORY"), "disk": ("READ", "WRITTEN")}
+#: The order in which columns give way on a narrow terminal, and the width that each is left.
+_GIVING_WAY = (
+    (("CGROUP",), 20),
+    (("KIND",), 0),
+    (("CGROUP",), 0),
+    (("ESTIMATED",), 0),
+    (("NAME",), 24),
+    (("SHARE",), 0),
+    (("NAME",), 18),
+    (_SORTED_BY["disk"], 0),
+    (_SORTED_BY["memory"], 0),
+    (("NAME",), 8),
+)
 
 
 def as_json(
@@ -100,15 +114,18 @@ def _without_formulas(text: str) -> str:
 
 
 def as_table(
-    report: Report, selection: Selection = _ALL, periods: list[Period] | None = None
+    report: Report,
+    selection: Selection = _ALL,
+    periods: list[Period] | None = None,
+    width: float = math.inf,
 ) -> str:
     totals = report.totals
     lines = [_headline(report), *(f"Note: {note}." for note in report.notes)]
     if totals.plots:
         if periods is None:
-            table = _plot_lines(report, selection)
+            table = _plot_lines(report, selection, width)
         else:
-            table = _series_lines(periods, selection)
+            table = _series_lines(periods, selection, width)
         if not table and selection.match:
             table = [f"No plot matches '{printable(selection.match)}'."]
         lines += ["", *table]
@@ -136,13 +153,13 @@ def _headline(report: Report) -> str:
     return f"{age} of model time{as_of}: {cpu} = {totals.droplets:,} droplets"
 
 
-def _plot_lines(report: Report, selection: Selection) -> list[str]:
+def _plot_lines(report: Report, selection: Selection, width: float) -> list[str]:
     rows = selection.rows(report.totals.plots)
     if not selection.match:
         rows = _with_any_usage(rows)
     most = selection.top or _TABLE_PLOTS
     memory = "PEAK MEMORY" if report.covered else "MEMORY"
-    lines = _aligned([_cells(row, report.cpu_ns, memory) for row in rows[:most]], selection)
+    lines = _aligned([_cells(row, report.cpu_ns, memory) for row in rows[:most]], selection, width)
     if rest := rows[most:]:
         cpu = sum(total.cpu_ns for _, total in rest) / 1e9
         advice = "" if selection.top else "; --csv and --json list them all"
@@ -150,13 +167,13 @@ def _plot_lines(report: Report, selection: Selection) -> list[str]:
     return lines
 
 
-def _series_lines(periods: list[Period], selection: Selection) -> list[str]:
+def _series_lines(periods: list[Period], selection: Selection, width: float) -> list[str]:
     rows = [
         {"FROM": times.dated(period.start), **_cells(row, period.cpu_ns, "PEAK MEMORY")}
         for period in periods
         for row in _with_any_usage(period.rows)
     ]
-    return _aligned(rows, selection)
+    return _aligned(rows, selection, width)
 
 
 def _with_any_usage(rows: list[LabelledTotal]) -> list[LabelledTotal]:
@@ -164,19 +181,47 @@ def _with_any_usage(rows: list[LabelledTotal]) -> list[LabelledTotal]:
     return [row for row in rows if row.total.cpu_ns or row.total.memory_bytes or row.total.traffic]
 
 
-def _aligned(rows: Sequence[dict[str, str]], selection: Selection) -> list[str]:
+def _aligned(rows: Sequence[dict[str, str]], selection: Selection, width: float) -> list[str]:
     if not rows:
         return []
     needless = {"plot": [], "app": ["CGROUP"], "kind": ["KIND", "CGROUP"]}[selection.by]
     if selection.sort != "disk" and all(row["READ"] == "?" for row in rows):
         needless += ["READ", "WRITTEN"]
+    titles = [title for title in rows[0] if title not in needless]
+    wanted = {title: max(len(title), *(columns(row[title]) for row in rows)) for title in titles}
     table = []
-    for title in (title for title in rows[0] if title not in needless):
-        cells = [title, *(row[title] for row in rows)]
-        width = max(map(columns, cells))
-        padded = ((cell, " " * (width - columns(cell))) for cell in cells)
+    for title, room in _fitted(wanted, selection.sort, width).items():
+        cells = [title, *(_cut(row[title], room, at_start=title == "CGROUP") for row in rows)]
+        padded = ((cell, " " * (room - columns(cell))) for cell in cells)
         table.append([cell + pad if title in _FLUSH_LEFT else pad + cell for cell, pad in padded])
     return ["  ".join(cells).rstrip() for cells in zip(*table, strict=True)]
+
+
+def _fitted(wanted: dict[str, int], sort: str, width: float) -> dict[str, int]:
+    """The columns that stay, and their widths. What the rows are sorted by always stays."""
+    widths = dict(wanted)
+
+    def spare() -> float:
+        return width - sum(widths.values()) - 2 * (len(widths) - 1)
+
+    for titles, narrowest in _GIVING_WAY:
+        if spare() < 0 and titles != _SORTED_BY[sort]:
+            for title in widths.keys() & titles:
+                widths[title] = min(widths[title], narrowest)
+            widths = {title: room for title, room in widths.items() if room}
+    for title in ("NAME", "CGROUP"):
+        if title in widths:
+            widths[title] = int(min(wanted[title], widths[title] + max(spare(), 0)))
+    return widths
+
+
+def _cut(text: str, room: int, at_start: bool) -> str:
+    if columns(text) <= room:
+        return text
+    kept = list(glyphs(text))
+    while columns("".join(kept)) > room - 3:
+        kept.pop(0 if at_start else -1)
+    return "..." + "".join(kept) if at_start else "".join(kept) + "..."
 
 
 def _cells(row: LabelledTotal, whole_ns: int, memory: str) -> dict[str, str]:
