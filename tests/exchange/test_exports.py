@@ -300,3 +300,19 @@ def test_a_chronicle_of_impossible_values_is_refused_and_cannot_hang(attack, scr
 
 def elsewhere(tmp_path):
     return sqlite3.connect(tmp_path / "copy/chronicle-test.sqlite", isolation_level=None)
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [
+        (["--export", "a.html"], "use --output"),
+        (["--export", "a.MP4"], "use --timelapse"),
+        (["--export", "a.csv"], "use --report --csv"),
+        (["--open", "a.log", "--canyon-rate", "1000"], "do not combine"),
+    ],
+)
+def test_what_would_not_do_as_it_seems_to_is_refused(capsys, monkeypatch, tmp_path, flags, advice):
+    monkeypatch.chdir(tmp_path)
+    assert cli.main(flags) == 2
+    assert advice in capsys.readouterr().err
+    assert not list(tmp_path.glob("a.*"))

@@ -23,10 +23,27 @@ if TYPE_CHECKING:
 
 _STDOUT = Path("-")
 _MOST_REMARKS = 8
+#: What writes the files whose endings an export must not have.
+_WRITERS = {
+    "--output": ".html .png .jpg .jpeg .glb .stl",
+    "--timelapse": ".gif .webp .mp4",
+    "--report --csv": ".csv",
+    "--report --json": ".json",
+}
 
 
 def _source(text: str) -> str:
     return str(a_path(text)) if text[:1] in ("", "~") else text
+
+
+def _check_export(options: Options) -> None:
+    suffix = options.export.suffix.lower() if options.export else ""
+    for writer, suffixes in _WRITERS.items():
+        if suffix in suffixes.split():
+            raise UsageError(
+                f"--export writes a history for --open, not a {suffix} file; "
+                f"use {writer}, or end the name in .isotop"
+            )
 
 
 class Flags:
@@ -36,7 +53,7 @@ class Flags:
         "SOURCE",
         _source,
         excludes="demo record status install_service uninstall_service procfs "
-        "canyon_reset canyon_backfill",
+        "canyon_reset canyon_backfill canyon_rate",
         extra={"nargs": "+", "action": "extend"},
     )
     instance: str | None = flag(
@@ -52,6 +69,7 @@ class Flags:
         output="of_history",
         excludes="report digest check benchmark",
         canyon="listed",
+        check=_check_export,
     )
 
 

@@ -30,7 +30,7 @@ def open_session(
     if options.demo:
         return _open_demo(options, names)
     if options.opened:
-        return _open_history(options.replace(canyon_rate=None), names, options.opened)
+        return _open_history(options, names, options.opened)
     if options.system:
         return _open_system(options.replace(canyon_rate=None), names)
     source = sources.live(
