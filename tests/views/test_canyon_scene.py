@@ -143,11 +143,11 @@ def test_the_relief_is_kept_until_the_land_has_changed_enough(rate, seconds, pic
 def test_the_legend_gives_the_totals_and_the_mapping(carved):
     scene = carved.scene(1)
     assert " | ".join(scene.legend).startswith(
-        "x1 8 h 00 m | 1,296,000 droplets = 12,960 CPU-s | uplift = memory at plot"
+        "age 8 h 00 m | 1,296,000 droplets = 12,960 CPU-s | uplift = memory at plot"
         " | rain = CPU, 1 droplet / 10 ms | sediment = kind of rain | lakes = pits"
-        " | strata decorative | climate x"
+        " | strata decorative"
     )
-    assert len(scene.legend) == 8
+    assert len(scene.legend) == 7  # a climate of x1 is not worth a word
     assert dict(scene.key)["container"] == KIND_COLOURS[Kind.CONTAINER]
 
 

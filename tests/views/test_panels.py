@@ -153,7 +153,8 @@ def test_search_and_the_inspector_give_a_plot_as_it_was_then(canyon):
     assert canyon.find("burst") == []
     assert rows(LEAK)["memory then"] == "2.0 GiB"
     canyon.travel(at(BURSTING[2]))
-    assert (rows(BURST)["CPU then"], rows(BURST)["8 h before"]) == ("0.80 cores", "144 CPU-s")
+    assert rows(BURST)["CPU then"] == "0.80 cores"
+    assert rows(BURST)["CPU time"] == "144 CPU-s in the 8 h up to then"
     assert rows(LEAK).get("name") != "leaky"  # it has left no mark
     canyon.travel(at(BURSTING[-1] + 5))
     assert rows(BURST)["memory then"] == "not running"

@@ -6,6 +6,7 @@ import re
 _MEANINGS = {
     r"ages the canyon": "a faster rate is saved; rename that copy to undo it",
     r"^x[\d.]+ \d": "model seconds a second, and the land's age in model time",
+    r"^age \d": "for how long this land has been recorded",
     r"droplets = ": "all the rain so far, and the CPU time that it stands for",
     r"^uplift = ": "a program's memory lifts a mesa at its own place, over hours",
     r"^rain = ": "CPU time falls round that place, and cuts gorges",

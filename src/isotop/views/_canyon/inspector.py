@@ -135,7 +135,7 @@ def _plot_rows(
             *who,
             ("memory then", size(entry.memory_bytes) if entry.members else "not running"),
             ("CPU then", f"{cores_then.get(entry.plot, 0):.2f} cores"),
-            ("8 h before", in_all),
+            ("CPU time", f"{in_all} in the 8 h up to then"),
         )
     return (
         *who,

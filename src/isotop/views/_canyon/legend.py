@@ -22,16 +22,14 @@ _YOUNG_SECONDS = 2 * 3600
 def headline(rate: float, model_seconds: float, book: PlotBook) -> tuple[str, ...]:
     droplets = book.droplets
     return (
-        f"x{rate:g} {duration(model_seconds)}",
+        f"{'age' if rate == 1 else f'x{rate:g}'} {duration(model_seconds)}",
         f"{droplets:,} droplets = {droplets * QUANTUM_NS // 10**9:,} CPU-s",
     )
 
 
 def factors(climate: float, memory_scale: float) -> tuple[str, ...]:
-    climate_phrase = f"climate x{climate:.2g}"
-    if abs(memory_scale - 1) < 0.05:
-        return (climate_phrase,)
-    return climate_phrase, f"memory x{memory_scale:.2g}"
+    named = {"climate": climate, "memory": memory_scale}
+    return tuple(f"{name} x{by:.2g}" for name, by in named.items() if abs(by - 1) > 0.05)
 
 
 def caveats(
