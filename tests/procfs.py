@@ -89,7 +89,9 @@ class TreeWatcher(Watcher):
                 self.family.add(process.pid)
         self.family &= {process.pid for process in snapshot.processes}
         return replace(
-            snapshot, processes=tuple(p for p in snapshot.processes if p.pid in self.family)
+            snapshot,
+            processes=tuple(p for p in snapshot.processes if p.pid in self.family),
+            cgroups={},
         )
 
     def sample_until(self, done, interval):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
-__all__ = ["Kind", "Plot", "Process", "Snapshot"]
+__all__ = ["Cgroup", "Kind", "Plot", "Process", "Snapshot"]
 
 _MASK = (1 << 64) - 1
 
@@ -55,6 +55,32 @@ class Process(NamedTuple):
     #: CPU time of the children it has waited for.
     children_ns: int = 0
     running: bool = False
+    #: Its key in `Snapshot.cgroups`, if it has one.
+    cgroup: str = ""
+
+
+class Cgroup(NamedTuple):
+    """A unit, or a slice that holds units. Its counters are 0 when it is first listed by a source.
+
+    A slice's leave out its children's, but take in what each used between its last reading and its
+    removal, and what those without such a counter use.
+    """
+
+    #: Where what cannot be traced to one of its programs is listed.
+    plot: Plot
+    kind: Kind
+    is_slice: bool = False
+    cpu_ns: int = 0
+    #: Bytes read from and written to storage, if it counts them.
+    disk: tuple[int, int] | None = None
+    #: Processes that the kernel has killed there for want of memory, if it counts them.
+    oom_kills: int | None = None
+    #: How often systemd-oomd has killed all of it.
+    oomd_kills: int = 0
+    memory_limit: int | None = None
+    exists: bool = True
+    #: The uptime at which it was last found removed. It may have been made again since.
+    removed_at: float | None = None
 
 
 class _Nominal(int):
@@ -88,3 +114,9 @@ class Snapshot:
     disk: Mapping[int, tuple[int, int]] = field(default_factory=dict, hash=False)
     #: Processes that the kernel has killed for want of memory since boot, where it tells.
     oom_kills: int | None = None
+    #: By PID, written bytes that it or its waited-for children deleted before they reached storage.
+    cancelled: Mapping[int, int] = field(default_factory=dict, hash=False)
+    #: By path. It is empty in a snapshot for which they were not read.
+    cgroups: Mapping[str, Cgroup] = field(default_factory=dict, hash=False)
+    #: Time since boot in which some process was waiting for memory, where the kernel tells.
+    memory_stalled_ns: int | None = None

@@ -46,7 +46,7 @@ def scribe(tmp_path):
         sample = usage(60, secret=10**9, acme1=2 * 10**9, acme2=minute * 10**7, **{HOSTILE: 10**10})
         if minute == 100:
             scribe.note_gap(Gap(START + 5940, START + 6540, "sleep"))
-            sample = sample._replace(kill=Kill(1, plot("secret")))
+            sample = sample._replace(kills=(Kill(1, plot("secret")),))
         scribe.note(START + 60 * minute + 600 * (minute >= 100), sample)
         if minute % 50 == 1:
             scribe.save()

@@ -46,7 +46,7 @@ def lived(minutes, land=None, step=1, kills=(), asleep=(), **programs):
                 for key, each in now.items()
                 if each[2] is not None
             },
-            kill=dict(kills).get(minute),
+            kills=tuple(filter(None, [dict(kills).get(minute)])),
         )
         scribe.note(START + 60 * (minute + step), usage)
         scribe.recorder.tick(0)

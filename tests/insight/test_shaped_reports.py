@@ -93,7 +93,7 @@ def test_every_form_has_the_same_rows_in_the_same_order(report, rows, span, flag
     args, labels = (*flags.split(), *span), labels.split(", ")
     assert [label for (label,) in rows("label", *args)] == labels
     assert [row["label"] for row in csv.DictReader(io.StringIO(report("--csv", *args)))] == labels
-    table = [line.split("  ")[0] for line in report(*args).splitlines()[3:]]
+    table = [line.split("  ")[0] for line in report(*args).split("\n\n")[1].splitlines()[1:]]
     assert [label for label in table if not label.startswith("and ")] == labels
 
 

@@ -101,19 +101,26 @@ def test_any_history_of_forks_and_exits_counts_each_byte_once(seed):
                 used[way] += amount
 
 
-def kills(*listings):
+def kills(*listings, free=50 * MIB):
     meter = Meter()
     snapshots = (
-        Snapshot(second, second, tuple(listing), oom_kills=count)
+        Snapshot(
+            second,
+            second,
+            tuple(listing),
+            memory_total=1024 * MIB,
+            memory_used=1024 * MIB - free,
+            oom_kills=count,
+        )
         for second, (count, *listing) in enumerate(listings)
     )
-    return [usage.kill for usage in map(meter.measure, snapshots) if usage.kill]
+    return [kill[:2] for usage in map(meter.measure, snapshots) for kill in usage.kills]
 
 
 LEAK, SMALL = process(2, "leak", memory=900 * MIB), process(3, "small", memory=20 * MIB)
 
 
-def test_the_victim_of_a_kill_is_the_largest_process_to_go_just_then():
+def test_on_a_full_machine_the_victim_is_the_largest_process_to_go_just_then():
     assert kills((5, SHELL, LEAK, SMALL), (6, SHELL)) == [(1, LEAK.plot)]
     zombie = LEAK._replace(memory_bytes=0)
     assert kills((5, LEAK), (6, LEAK), (6, zombie), (6,)) == [(1, LEAK.plot)]
@@ -121,4 +128,5 @@ def test_the_victim_of_a_kill_is_the_largest_process_to_go_just_then():
 
 def test_a_kill_out_of_sight_has_no_victim_and_an_ordinary_end_is_no_kill():
     assert kills((5, SHELL, LEAK), *[(7, LEAK)] * 5) == [(2, None)]
+    assert kills((5, SMALL), *[(6,)] * 5, free=900 * MIB) == [(1, None)]
     assert kills((5, LEAK), (5,), (None,), (9,)) == []

@@ -25,6 +25,7 @@ class DiskWatcher(TreeWatcher):
     def sample(self):
         super().sample()
         self.written.update({plot.name: it.written_bytes for plot, it in self.usage.disk.items()})
+        self.written.subtract({plot.name: amount for plot, amount in self.usage.cancelled.items()})
 
 
 @pytest.mark.parametrize("source", [live, PsutilSource])
@@ -47,6 +48,22 @@ def test_a_real_writer_under_two_shells_is_counted_once(spawn, source):
     assert watcher.written.total() < MIB / 4
 
 
+@pytest.mark.parametrize("source", [live, PsutilSource])
+def test_a_real_file_deleted_before_writeback_is_taken_back(spawn, source):
+    with tempfile.TemporaryDirectory(dir=ROOT) as folder:
+        script = "read _; head -c 8M /dev/zero > out; echo; read _; rm out; echo; read _"
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        shell = spawn(["sh", "-c", script], cwd=folder, **pipes)
+        watcher, totals = DiskWatcher(shell.pid, source()), []
+        watcher.sample()
+        for _ in range(2):
+            shell.stdin.write(b"\n")
+            shell.stdout.readline()
+            watcher.sample()
+            totals.append(watcher.written.total())
+    assert totals == pytest.approx([8 * MIB, 0], abs=MIB / 4)
+
+
 def test_an_io_file_that_reads_zero_is_known(tmp_path):
     proc = FakeProcfs(tmp_path / "proc")
     watcher = Watcher(live(proc.root))
@@ -63,6 +80,7 @@ def test_what_cannot_be_read_is_unknown_and_a_kill_finds_its_victim(tmp_path):
     proc = FakeProcfs(tmp_path / "proc")
     proc.put(10, "mine", memory=500 * MIB)
     proc.put(11, "theirs")
+    (proc.root / "meminfo").write_text("MemTotal: 600000 kB\nMemAvailable: 9000 kB\n")
     (proc.root / "10/io").write_text("rchar: 9\nread_bytes: 5\nwrite_bytes: 7\n")
     (proc.root / "vmstat").write_text("pgfault 3\n" * 600 + "oom_kill 4\n")
     watcher = Watcher(live(proc.root))
@@ -73,4 +91,4 @@ def test_what_cannot_be_read_is_unknown_and_a_kill_finds_its_victim(tmp_path):
     proc.remove(10)
     (proc.root / "vmstat").write_text("pgfault 3\n" * 600 + "oom_kill 5\n")
     watcher.sample()
-    assert (watcher.usage.kill.victims, watcher.usage.kill.plot.name) == (1, "mine")
+    assert [(kill.victims, kill.plot.name) for kill in watcher.usage.kills] == [(1, "mine")]

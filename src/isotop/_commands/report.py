@@ -100,7 +100,7 @@ def _report(options: Options, history: HistoryReader, selection: Selection) -> N
     import shutil
 
     from isotop._commands import report_forms
-    from isotop._insight.report import of_canyon, of_span
+    from isotop._insight.report import of_canyon, of_span, unknown_disk_notes
     from isotop._insight.series import series
 
     # Another tool's history has no present, so it is told as a span, with peaks of memory.
@@ -109,6 +109,8 @@ def _report(options: Options, history: HistoryReader, selection: Selection) -> N
         report = of_span(history, moments.span(options), moments.now(options))
     else:
         report = of_canyon(history)
+    if selection.sort == "disk":
+        report = report._replace(notes=(*report.notes, *unknown_disk_notes(report.totals.plots)))
     periods = None
     if options.every:
         if not (options.json or options.csv or options.top):

@@ -107,8 +107,9 @@ class _Writer:
         if event.gap:
             yield "gap", *when, event.kind
         elif event.kind == events.OOM:
-            count, victim = events.kill_of(event)
-            yield "kill", *when, count, victim and self._number(victim, Kind.SYSTEM)
+            kill = events.kill_of(event)
+            victim = kill.plot and self._number(kill.plot, Kind.SYSTEM)
+            yield "kill", *when, kill.victims, victim, events.kill_facts(kill)
         elif event.kind in events.ESTIMATES:
             seconds, *parts, unexplained_ns = events.estimate_of(event)
             tables = (self._table((plot, *row) for plot, row in part.items()) for part in parts)

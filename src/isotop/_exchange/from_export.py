@@ -19,7 +19,7 @@ from isotop._record.gaps import REASONS
 from isotop._record.measures import CPU, ESTIMATED, KIND, LARGEST, stored_columns
 from isotop._record.periods import PeriodHeader
 from isotop._record.recorder import Recorder
-from isotop._record.usage import Estimate, Kill, Moment, PlotCpu, PlotMemory
+from isotop._record.usage import Estimate, Moment, PlotCpu, PlotMemory
 from isotop.model import Kind, Plot
 
 _LONGEST_LINE = 4 << 20
@@ -127,9 +127,9 @@ class _Reader:
                 return reason, ""
             case "damage", [what] if what in events.LOSSES:
                 return events.DAMAGE, what
-            case "kill", [count, victim]:
+            case "kill", [count, victim, *more]:
                 plot = None if victim is None else self._plots[validate.count(victim)]
-                return events.of_kill(0.0, Kill(validate.count(count, 1 << 32), plot))[2:4]
+                return events.of_kill(0.0, validate.kill(count, plot, dict(*more)))[2:4]
             case "estimate", [of_kind, seconds, cpu, held, *more] if of_kind in events.ESTIMATES:
                 self._spend("estimates", 1)
                 rained = {p: PlotCpu(Kind(k), *rest) for p, (k, *rest) in self._rows(cpu)}

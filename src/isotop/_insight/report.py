@@ -15,6 +15,7 @@ from isotop._record.chronicle.tables import LastSample
 from isotop._record.events import BALANCE, DAMAGE, ESTIMATE, Event
 from isotop._record.periods import MINUTE, SECOND, PeriodHeader
 from isotop._record.usage import LOST_NAME, Gap, PlotTotal, Totals
+from isotop.model import Kind
 
 _KEPT_BY = dict(enumerate(("second", "minute", "hour", "day", "month"), SECOND))
 _LOSSES = {
@@ -24,6 +25,7 @@ _LOSSES = {
     events.LOST_EVENTS: "a gap, reset or kill",
 }
 _NOTICEABLE_NS = 5e7
+_CGROUP_NAMES = (".slice", ".service", ".scope")
 
 
 class Report(NamedTuple):
@@ -123,6 +125,19 @@ def loss_notes(losses: Sequence[Event], plots: Sequence[PlotTotal] = ()) -> list
             f"the {sum(lost) / 1e9:,.1f} CPU-s whose plots are lost are listed as {LOST_NAME}"
         )
     return notes
+
+
+def unknown_disk_notes(plots: Sequence[PlotTotal]) -> list[str]:
+    """For a ranking by disk traffic, in which such plots come last whatever they did."""
+    unknown = [total for total in plots if total.traffic is None and total.kind != Kind.KERNEL]
+    if not unknown:
+        return []
+    which = "1 plot" if len(unknown) == 1 else f"{len(unknown):,} plots"
+    cpu = sum(total.cpu_ns for total in unknown) / 1e9
+    note = f"the disk traffic of {which}, with {cpu:,.1f} CPU-s, is unknown"
+    if any(total.traffic and total.plot.name.endswith(_CGROUP_NAMES) for total in plots):
+        note += "; a row named after a cgroup has what could not be traced to one program in it"
+    return [note]
 
 
 def of_span(history: HistoryReader, span: Span, now: float) -> Report:

@@ -43,13 +43,18 @@ class Event(NamedTuple):
 
 def of_kill(wall: float, kill: Kill) -> Event:
     victim = kill.plot._asdict() if kill.plot else {}
-    return Event(wall, wall, OOM, json.dumps({"count": kill.victims, **victim}))
+    return Event(wall, wall, OOM, json.dumps({"count": kill.victims, **victim, **kill_facts(kill)}))
+
+
+def kill_facts(kill: Kill) -> dict[str, object]:
+    """What is known beyond the count and the plot. It holds no name."""
+    return {name: value for name, value in list(kill._asdict().items())[2:] if value}
 
 
 def kill_of(event: Event) -> Kill:
     detail = json.loads(event.detail)
     victim = Plot(detail["cgroup"], detail["name"]) if "name" in detail else None
-    return Kill(detail["count"], victim)
+    return validate.kill(detail["count"], victim, detail)
 
 
 def of_estimate(wall: float, estimate: Estimate, kind: str) -> Event:

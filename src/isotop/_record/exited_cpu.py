@@ -12,13 +12,15 @@ _FORGOTTEN_WEIGHT = 0.01
 
 #: How often each plot was caught running, and one process to stand for it.
 Sightings = dict[Plot, tuple[Process, float]]
+#: A plot and a cgroup. Two tabs of a terminal have one plot, but not the same children.
+_Reaper = tuple[Plot, str]
 
 
 class ExitedCpu:
     def __init__(self) -> None:
         self._ledger = ExitLedger()
         #: Short-lived descendants, by the plot that reaps them, which outlasts any one parent.
-        self._caught: dict[Plot, Sightings] = {}
+        self._caught: dict[_Reaper, Sightings] = {}
         #: What each PID used in the last interval, and how long that was.
         self._used_ns: dict[int, int] = {}
         self._seconds = 0.0
@@ -58,7 +60,7 @@ class ExitedCpu:
         used_ns = self._used_ns.get(process.pid, 0)
         if process.running and not used_ns:
             line = _line_to_survivor(process, interval.before, interval.gone)
-            for reaper in {ancestor.plot for ancestor in line}:
+            for reaper in {(ancestor.plot, ancestor.cgroup) for ancestor in line}:
                 _note(self._caught.setdefault(reaper, {}), process, 1.0)
         # At most, it ran at its last rate until this sample.
         unseen = round(used_ns * interval.seconds / self._seconds) if self._seconds else used_ns
@@ -76,8 +78,9 @@ class ExitedCpu:
         for process in newborns:
             if process.cpu_ns < ns:  # else it has used more than those that it stands for
                 _note(likely, process, 1.0)
-        for plot in sorted({reaper.plot, *(each.process.plot for each in exits)}):
-            for process, weight in self._caught.get(plot, {}).values():
+        line = reaper, *(each.process for each in exits)
+        for key in sorted({(each.plot, each.cgroup) for each in line}):
+            for process, weight in self._caught.get(key, {}).values():
                 _note(likely, process, weight)
         for process, tail in tails:
             _note(likely, process, tail / ns)

@@ -15,6 +15,9 @@ _SAMPLES_KEPT = 3
 #: Parents are not all read at one instant, so reused PIDs could form a loop.
 _DEEPEST_TREE = 256
 
+#: Amounts, each with a process of the plot that it goes to.
+Shares = list[tuple[Process, int]]
+
 
 @dataclass
 class Interval:
@@ -27,6 +30,8 @@ class Interval:
     gone: dict[int, Process] = field(default_factory=dict)
     #: Those that have changed their plot.
     moved: list[int] = field(default_factory=list)
+    #: Those that are in both snapshots, with different memory.
+    resized: list[int] = field(default_factory=list)
     #: CPU time used by processes that are in both snapshots.
     used_ns: dict[int, int] = field(default_factory=dict)
     #: Growth in the CPU time of the children that each process has reaped.
@@ -40,6 +45,8 @@ class Exit:
     counted: list[int]
     #: A guess at what it used after the last sample that showed it.
     unseen: int
+    #: How long it lived, if its counters could never be read.
+    unread_seconds: float = 0.0
     #: The PIDs that may have reaped it, nearest first.
     reapers: list[int] = field(default_factory=list)
     samples_left: int = _SAMPLES_KEPT
@@ -105,7 +112,7 @@ def ancestors(process: Process, tree: dict[int, Process]) -> Iterator[Process]:
         process = parent
 
 
-def split(amount: int, weights: list[tuple[Process, float]]) -> list[tuple[Process, int]]:
+def split(amount: int, weights: list[tuple[Process, float]]) -> Shares:
     """Shares in proportion to the weights that add up to `amount` exactly."""
     total = sum(weight for _, weight in weights)
     shares = [(process, int(amount * weight / total)) for process, weight in weights[:-1]]

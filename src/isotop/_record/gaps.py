@@ -1,9 +1,9 @@
 """The gaps between samples, and how one run's samples join another's."""
 
-from isotop._record.usage import Gap, Moment, PlotCpu, PlotDisk, Usage
+from isotop._record.usage import Gap, Kill, Moment, PlotCpu, PlotDisk, Usage
 
-REASONS = "not recording", "sleep", "reset", "clock change"
-NOT_RECORDING, SLEEP, RESET, CLOCK_CHANGE = REASONS
+REASONS = "not recording", "sleep", "reset", "clock change", "stall"
+NOT_RECORDING, SLEEP, RESET, CLOCK_CHANGE, STALL = REASONS
 SHORTEST_GAP = 1.0
 #: The two clocks are not read at one instant, and time servers nudge one of them.
 SMALLEST_CLOCK_CHANGE = 5.0
@@ -57,12 +57,28 @@ def after(last: Moment | None, usage: Usage) -> Usage:
         },
         unexplained_ns=round(usage.unexplained_ns * share),
         gaps=tuple(gaps_between(last, end, watched)),
-        kill=usage.kill if share >= 0.5 else None,
+        kills=usage.kills if share >= 0.5 else (),
+        cancelled=usage.cancelled if share >= 0.5 else {},
         disk={
             plot: PlotDisk(kind, round(read * share), round(written * share))
             for plot, (kind, read, written) in usage.disk.items()
         },
     )
+
+
+def with_missed_kills(last: Moment, told: int | None, usage: Usage) -> Usage:
+    """Adds those since `last`, the end of another run, by when the kernel's count was `told`."""
+    end = usage.end
+    since = last.wall
+    if last.boot != end.boot:
+        told, since = 0, max(since, end.wall - end.uptime)
+    if told is None or usage.machine.kills is None or not end.boot:
+        return usage
+    missed = usage.machine.kills - told - sum(it.victims for it in usage.kills if not it.by_oomd)
+    if missed <= 0:
+        return usage
+    kill = Kill(missed, None, away_seconds=max(end.wall - since, SHORTEST_GAP))
+    return usage._replace(kills=(*usage.kills, kill))
 
 
 def joined_to(last: Moment | None, usage: Usage) -> Usage:

@@ -2,9 +2,11 @@
 
 import math
 
+from isotop._record.cancelled_writes import CancelledWrites
+from isotop._record.cgroup_ledger import CgroupLedger
 from isotop._record.exited_cpu import ExitedCpu
-from isotop._record.exits import Interval
-from isotop._record.gaps import NOT_RECORDING, gaps_between
+from isotop._record.exits import Interval, Shares
+from isotop._record.gaps import NOT_RECORDING, STALL, gaps_between
 from isotop._record.kills import KillWatch
 from isotop._record.plausibility import (
     LARGEST_READING,
@@ -14,26 +16,25 @@ from isotop._record.plausibility import (
     moment_of,
     room_for,
 )
-from isotop._record.traffic import TrafficMeter
-from isotop._record.usage import Gap, Machine, Moment, PlotCpu, PlotMemory, Usage
+from isotop._record.traffic import TrafficMeter, Transfer
+from isotop._record.usage import Gap, Machine, Moment, PlotCpu, PlotDisk, PlotMemory, Usage
 from isotop.model import Plot, Process, Snapshot
 
 #: The machine's busy time is counted in ticks, and not read at the same instant as the processes.
 #: This much, per core, may be borrowed from the next sample or kept for it.
 _SLACK_NS = 50_000_000
-#: A sample this late means that the program was stopped.
-_STALL_SECONDS = 30.0
-
-Shares = list[tuple[Process, int]]
+#: A sample this late means that the program was stopped, or that the machine stalled.
+_LATE_SECONDS = 30.0
 
 
 class Meter:
     """`sample_seconds` is how far apart samples are meant to be, if they keep to a rhythm."""
 
     def __init__(self, sample_seconds: float = math.inf) -> None:
-        self._longest_seconds = sample_seconds + _STALL_SECONDS
+        self._longest_seconds = sample_seconds + _LATE_SECONDS
         self._last: Moment | None = None
         self._busy_ns: int | None = None
+        self._stalled_ns: int | None = None
         self._restart()
 
     def _restart(self) -> None:
@@ -43,6 +44,9 @@ class Meter:
         # A child's whole life reaches its parent's counter at once.
         self._own, self._children = Counter(may_leap=False), Counter(may_leap=True)
         self._traffic, self._kills = TrafficMeter(), KillWatch()
+        self._cgroups, self._cancelled = CgroupLedger(), CancelledWrites()
+        #: CPU time that only cgroups showed, and that did not fit into its sample.
+        self._deferred: Shares = []
         #: Busy time carried over from earlier samples, or if negative, borrowed from the next.
         self._spare_ns = 0
 
@@ -63,14 +67,20 @@ class Meter:
         measured, implausible = self._compare(interval, None if baseline else start.uptime, room_ns)
         measured = _within(measured, room_ns)
         used_ns = sum(ns for _, ns in measured)
-        recovered, unexplained, busy_ns = self._exited.recover(interval), 0, None
+        self._cgroups.begin(snapshot, end.uptime, interval, cores_of(snapshot))
+        recovered = self._cgroups.charge_cpu(measured, self._exited.recover(interval), interval)
+        transfers, cancelled = self._process_traffic(interval, snapshot, end.uptime)
+        excess, more_transfers = self._cgroups.reconcile(interval, snapshot.disk)
+        if excess or self._deferred:
+            excess = self._fitted(excess, room_ns - used_ns - sum(ns for _, ns in recovered))
+        unexplained, busy_ns = 0, None
         if not baseline and snapshot.busy_ns is not None and busy_before is not None:
             busy_ns = snapshot.busy_ns - busy_before
         if busy_ns is not None and 0 <= busy_ns <= min(room_ns, LARGEST_READING):
             slack_ns = _SLACK_NS * max(snapshot.cores, 1)
-            recovered, unexplained = self._bound(recovered, busy_ns - used_ns, slack_ns)
+            recovered, unexplained = self._bound(recovered, excess, busy_ns - used_ns, slack_ns)
         else:
-            busy_ns = None
+            recovered, busy_ns = recovered + excess, None
         recovered = _within(recovered, room_ns - used_ns)
         if busy_ns is None:
             busy_ns = used_ns + sum(ns for _, ns in recovered)
@@ -79,8 +89,17 @@ class Meter:
         _add_cpu(cpu, measured, snapshot.estimated)
         _add_cpu(cpu, recovered, estimated=True)
         gaps = gaps_between(start, end, watched=True)
+        stalled_before, self._stalled_ns = self._stalled_ns, snapshot.memory_stalled_ns
         if seconds > self._longest_seconds and not snapshot.estimated:
-            gaps.append(Gap(max(end.wall - seconds, 0.0), end.wall, NOT_RECORDING))
+            stalled_ns = (
+                (self._stalled_ns or 0) - stalled_before if stalled_before is not None else 0
+            )
+            reason = STALL if stalled_ns >= seconds * 1e9 / 2 else NOT_RECORDING
+            gaps.append(Gap(max(end.wall - seconds, 0.0), end.wall, reason))
+        is_away = any(gap.reason == NOT_RECORDING for gap in gaps)
+        kills = self._kills.measure(interval, snapshot, end.uptime, is_away)
+        busy_cores = busy_ns / seconds / 1e9 if seconds else 0.0
+        disk = self._traffic.by_plot(transfers + more_transfers)
         return Usage(
             start,
             end,
@@ -88,12 +107,37 @@ class Meter:
             cpu,
             self._live_plots.copy(),
             unexplained,
-            _machine(snapshot, implausible, busy_ns / seconds / 1e9 if seconds else 0.0),
+            _machine(snapshot, implausible, busy_cores, self._kills.told),
             tuple(gaps),
-            self._traffic.measure(interval, snapshot.disk),
-            self._kills.measure(interval, snapshot.oom_kills),
+            disk,
+            kills,
             snapshot.processes,
+            _take_back(disk, cancelled),
         )
+
+    def _process_traffic(
+        self, interval: Interval, snapshot: Snapshot, uptime: float
+    ) -> tuple[list[Transfer], Shares]:
+        """What processes' counters show, and whose writes they show to be cancelled."""
+        if not (transfers := self._traffic.measure(interval, snapshot, uptime)):
+            return [], []
+        transfers = self._cgroups.without_others(transfers)
+        cancelled = self._cancelled.take_back(transfers, uptime)
+        for each in transfers:
+            self._cgroups.charge_disk(each.process, each.read, each.written)
+        for process, amount in cancelled:
+            self._cgroups.charge_disk(process, 0, -amount)
+        return transfers, cancelled
+
+    def _fitted(self, excess: Shares, room_ns: float) -> Shares:
+        """Cgroups are not read at every sample, so what they show may need several."""
+        due, self._deferred = self._deferred + excess, []
+        fitted = _within(due, max(room_ns, 0))
+        left: dict[Process, int] = {}
+        for (process, ns), (_, given) in zip(due, fitted, strict=True):
+            left[process] = left.get(process, 0) + ns - given
+        self._deferred = [share for share in left.items() if share[1]]
+        return fitted
 
     def _compare(
         self, interval: Interval, since: float | None, room_ns: float
@@ -145,6 +189,8 @@ class Meter:
         return measured, implausible
 
     def _update_memory(self, old: Process, process: Process, interval: Interval) -> None:
+        if old.memory_bytes != process.memory_bytes:
+            interval.resized.append(process.pid)
         if old.plot != process.plot:
             interval.moved.append(process.pid)
             self._add_to_plot(old, -old.memory_bytes, -1)
@@ -159,17 +205,24 @@ class Meter:
         else:
             del self._live_plots[process.plot]
 
-    def _bound(self, recovered: Shares, unseen_ns: int, slack_ns: int) -> tuple[Shares, int]:
-        """Limit recovered time to `unseen_ns`, the busy time that no live process accounts for.
+    def _bound(
+        self, recovered: Shares, excess: Shares, unseen_ns: int, slack_ns: int
+    ) -> tuple[Shares, int]:
+        """Limit recovered time, then cgroups' excess, to busy time that no process accounts for.
 
-        Returns it, and the busy time that is still unexplained.
+        Returns both, and the busy time that is still unexplained.
         """
         spare = self._spare_ns + unseen_ns
-        allowed = max(0, spare + slack_ns)
-        spare -= min(sum(ns for _, ns in recovered), allowed)
+        shares = []
+        if recovered or excess:
+            allowed = max(spare + slack_ns, self._cgroups.confirmed_ns(excess))
+            shares += _within(recovered, allowed)
+            shares += _within(excess, allowed - sum(ns for _, ns in shares))
+            spare -= sum(ns for _, ns in shares)
         kept = slack_ns + (max(0, unseen_ns) if self._exited.awaits_reaping else 0)
+        kept += self._cgroups.may_yet_claim(spare) + sum(ns for _, ns in self._deferred)
         self._spare_ns = max(-slack_ns, min(spare, kept))
-        return _within(recovered, allowed), max(0, spare - kept)
+        return shares, max(0, spare - kept)
 
 
 def _within(shares: Shares, most_ns: float) -> Shares:
@@ -180,7 +233,20 @@ def _within(shares: Shares, most_ns: float) -> Shares:
     return [(process, ns * int(most_ns) // claimed) for process, ns in shares]
 
 
-def _machine(snapshot: Snapshot, implausible: int, busy_cores: float) -> Machine:
+def _take_back(disk: dict[Plot, PlotDisk], cancelled: Shares) -> dict[Plot, int]:
+    """Take cancelled writes out of this sample's. Returns those that are earlier samples'."""
+    earlier: dict[Plot, int] = {}
+    for process, amount in cancelled:
+        if traffic := disk.get(process.plot):
+            taken = min(amount, traffic.written_bytes)
+            disk[process.plot] = traffic._replace(written_bytes=traffic.written_bytes - taken)
+            amount -= taken
+        if amount:
+            earlier[process.plot] = earlier.get(process.plot, 0) + amount
+    return earlier
+
+
+def _machine(snapshot: Snapshot, implausible: int, busy_cores: float, kills: int | None) -> Machine:
     total, used, unreadable = (
         int(reading) if 0 <= reading < LARGEST_READING else 0
         for reading in (snapshot.memory_total, snapshot.memory_used, snapshot.unreadable)
@@ -194,6 +260,7 @@ def _machine(snapshot: Snapshot, implausible: int, busy_cores: float) -> Machine
         busy,
         cores_of(snapshot),
         implausible,
+        kills=kills,
     )
 
 

@@ -7,8 +7,9 @@ from enum import StrEnum
 from isotop._base.errors import Failure, Newer, Unreadable, cause_of
 from isotop._record import events, plausibility, tail, tail_reading, tail_tip
 from isotop._record.chronicle.store import Chronicle
+from isotop._record.chronicle.tables import LastSample
 from isotop._record.events import DAMAGE, LOST_PERIODS, Event
-from isotop._record.gaps import CLOCK_CHANGE, RESET, after, joined_to
+from isotop._record.gaps import CLOCK_CHANGE, RESET, after, joined_to, with_missed_kills
 from isotop._record.location import UNKNOWN_MACHINE, Files
 from isotop._record.lock import Lock
 from isotop._record.periods import MINUTE
@@ -55,6 +56,8 @@ class Recorder:
         self.trouble: str | None = None
         #: The last sample in the record that this one adds to.
         self.last: Moment | None = None
+        #: The record's last sample, until this run has added to it.
+        self._left_by_others: LastSample | None = None
         self._purpose = purpose or ""
         self._lock = Lock(files.lock) if files else None
         #: Samples that another writer may have recorded too. None unless there has been one.
@@ -83,7 +86,11 @@ class Recorder:
         if self._recent is not None:
             self._recent.add(usage)
             return usage
-        usage = joined_to(self.last, after(self.last, usage))
+        usage = after(self.last, usage)
+        if self._left_by_others:
+            last, machine, *_ = self._left_by_others
+            usage, self._left_by_others = with_missed_kills(last, machine.kills, usage), None
+        usage = joined_to(self.last, usage)
         self.chronicle.buffer.note(usage, self._events)
         self.last, self._events = usage.end, []
         self._clock_was_set |= any(gap.reason == CLOCK_CHANGE for gap in usage.gaps)
@@ -228,7 +235,8 @@ class Recorder:
         left = [period for period in left if (period.run, period.number) not in held]
         chronicle.owned, buffer.periods = True, left + own
         try:
-            self.last = chronicle.read(lambda txn: txn.head and txn.head.last)
+            head = self._left_by_others = chronicle.read(lambda txn: txn.head)
+            self.last = head and head.last
         except Unreadable:
             self.last = buffer.periods[-1].last if buffer.periods else None
             if self._recent and not left:  # nothing tells which of these samples are recorded

@@ -5,21 +5,36 @@ tell the two apart.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from isotop._record.exits import Exit, ExitLedger, Interval, split
 from isotop._record.plausibility import FASTEST_DISK, LARGEST_READING
 from isotop._record.usage import PlotDisk
-from isotop.model import Kind, Plot, Process
+from isotop.model import Kind, Plot, Process, Snapshot
 
 _NONE = {kind: PlotDisk(kind, 0, 0) for kind in Kind}
+_NOTHING = (0, 0, 0)
+
+
+class Transfer(NamedTuple):
+    #: It stands for the plot that the bytes go to.
+    process: Process
+    #: Whose counters showed them: the same process, unless that has ended.
+    reaper: Process
+    read: int
+    written: int
+    cancelled: int = 0
+    #: The longest life among the children just reaped whose own counters could never be read.
+    unread_seconds: float = 0.0
 
 
 class TrafficMeter:
     def __init__(self) -> None:
         self._readings: dict[int, tuple[int, int]] = {}
+        self._cancelled: dict[int, int] = {}
         #: The highest believable reading of each process. A zombie's counters cannot be read.
-        self._seen: dict[int, tuple[int, int]] = {}
+        self._seen: dict[int, tuple[int, ...]] = {}
         #: Each process's bytes in the last interval.
         self._recent: dict[int, int] = {}
         self._ledger = ExitLedger()
@@ -29,33 +44,46 @@ class TrafficMeter:
         #: A zero for each of those plots, which tells them from plots whose traffic is unknown.
         self._zeros: dict[Plot, PlotDisk] = {}
 
-    def measure(
-        self, interval: Interval, readings: Mapping[int, tuple[int, int]]
-    ) -> dict[Plot, PlotDisk]:
-        """Every plot that has a readable process or had traffic."""
+    def measure(self, interval: Interval, snapshot: Snapshot, uptime: float) -> list[Transfer]:
+        readings, cancelled = snapshot.disk, snapshot.cancelled
         changed = {pid for pid, _ in readings.items() ^ self._readings.items()}
+        changed.update(pid for pid, _ in cancelled.items() ^ self._cancelled.items())
         changed.update(interval.born)
         for pid in sorted({*changed, *interval.gone, *interval.moved}):
             self._set_plot(pid, interval.after.get(pid) if pid in readings else None)
         exits = [
-            Exit(process, list(self._seen.pop(pid, (0, 0))), self._recent.get(pid, 0))
-            for pid, process in (interval.gone.items() if readings or self._seen else ())
+            self._exit(process, uptime)
+            for process in (interval.gone.values() if readings or self._seen else ())
         ]
-        growths = self._growths(readings.keys() & changed, interval, readings)
+        growths = self._growths(readings.keys() & changed, interval, snapshot)
         if changed:
-            self._readings = dict(readings)
+            self._readings, self._cancelled = dict(readings), dict(cancelled)
         self._recent = {pid: sum(each) for pid, each in growths.items()}
 
-        reaped, traffic = self._ledger.subtract(interval, exits, growths), self._zeros.copy()
-        for pid, (read, written) in growths.items():
-            weights = _owners(interval.after[pid], reaped.get(pid, []), interval)
-            shares = zip(split(read, weights), split(written, weights), strict=True)
-            for (process, more_read), (_, more_written) in shares:
-                kind, had_read, had_written = traffic.get(process.plot, _NONE[process.kind])
-                traffic[process.plot] = PlotDisk(
-                    kind, had_read + more_read, had_written + more_written
-                )
+        reaped, transfers = self._ledger.subtract(interval, exits, growths), []
+        for pid, growth in growths.items():
+            reaper, its_exits = interval.after[pid], reaped.get(pid, [])
+            weights = _owners(reaper, its_exits, interval)
+            unread_seconds = max((each.unread_seconds for each in its_exits), default=0.0)
+            shares = zip(*(split(amount, weights) for amount in growth), strict=True)
+            for (process, read), (_, written), (_, undone) in shares:
+                transfers.append(Transfer(process, reaper, read, written, undone, unread_seconds))
+        return transfers
+
+    def by_plot(self, transfers: Iterable[Transfer]) -> dict[Plot, PlotDisk]:
+        """Every plot that has a readable process or had traffic."""
+        traffic = self._zeros.copy()
+        for process, _, read, written, *_ in transfers:
+            kind, had_read, had_written = traffic.get(process.plot, _NONE[process.kind])
+            traffic[process.plot] = PlotDisk(kind, had_read + read, had_written + written)
         return traffic
+
+    def _exit(self, process: Process, uptime: float) -> Exit:
+        seen = self._seen.pop(process.pid, None)
+        unread_seconds = 0.0 if seen else uptime - process.started
+        return Exit(
+            process, list(seen or _NOTHING), self._recent.get(process.pid, 0), unread_seconds
+        )
 
     def _set_plot(self, pid: int, readable: Process | None) -> None:
         """`readable` is the process with that PID, if it exists and its counters can be read."""
@@ -73,17 +101,17 @@ class TrafficMeter:
             self._zeros[readable.plot] = _NONE[readable.kind]
 
     def _growths(
-        self, pids: set[int], interval: Interval, readings: Mapping[int, tuple[int, int]]
+        self, pids: set[int], interval: Interval, snapshot: Snapshot
     ) -> dict[int, list[int]]:
         growths, most = {}, FASTEST_DISK * (interval.seconds + 1)
         for pid in sorted(filter(interval.after.__contains__, pids)):
-            now = readings[pid]
+            now = *snapshot.disk[pid], snapshot.cancelled.get(pid, 0)
             if not all(0 <= each < LARGEST_READING for each in now):
                 continue
-            before = (0, 0) if pid in interval.born else self._seen.get(pid, now)
+            before = _NOTHING if pid in interval.born else self._seen.get(pid, now)
             growth = [max(new - old, 0) for new, old in zip(now, before, strict=True)]
             if max(growth) <= most:
-                self._seen[pid] = max(now[0], before[0]), max(now[1], before[1])
+                self._seen[pid] = tuple(map(max, now, before))
                 if any(growth):
                     growths[pid] = growth
         return growths

@@ -62,12 +62,26 @@ class PlotDisk(NamedTuple):
     written_bytes: int
 
 
+class Growth(NamedTuple):
+    """Of a process's memory, in the last `seconds` of its life."""
+
+    from_bytes: int
+    to_bytes: int
+    seconds: float
+
+
 class Kill(NamedTuple):
     """For want of memory."""
 
     victims: int
-    #: The largest, if it was seen to go.
+    #: The victim's, where there is evidence of that; else its cgroup's; else None.
     plot: Plot | None
+    #: Whether `plot` stands for the cgroup.
+    is_place: bool = False
+    by_oomd: bool = False
+    growth: Growth | None = None
+    #: If it came while nothing was recording, how long that lasted.
+    away_seconds: float = 0.0
 
 
 class Machine(NamedTuple):
@@ -84,6 +98,8 @@ class Machine(NamedTuple):
     cores: int = 0
     #: Readings that could not be true, and were left out or cut down.
     doubted: int = 0
+    #: The kernel's kills since boot that samples have told of, or that came before the first.
+    kills: int | None = None
 
 
 class Usage(NamedTuple):
@@ -103,9 +119,11 @@ class Usage(NamedTuple):
     gaps: tuple[Gap, ...] = ()
     #: Only plots whose traffic is known, even if it is none.
     disk: Mapping[Plot, PlotDisk] = MappingProxyType({})
-    kill: Kill | None = None
+    kills: tuple[Kill, ...] = ()
     #: As of the end. They are not stored.
     processes: tuple[Process, ...] = ()
+    #: Bytes that earlier samples gave as written, and that were deleted before reaching storage.
+    cancelled: Mapping[Plot, int] = MappingProxyType({})
 
 
 class Estimate(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any
 
 from isotop._record.measures import LARGEST, MACHINE_MEASURES
 from isotop._record.periods import MONTH, SECOND
-from isotop._record.usage import LATEST_WALL, Machine, Moment, PlotMemory
+from isotop._record.usage import LATEST_WALL, Growth, Kill, Machine, Moment, PlotMemory
 from isotop.model import Kind, Plot
 
 _LARGEST_COUNT = 1 << 80
@@ -61,8 +61,24 @@ def machine(values: Any) -> Machine:
     """By name, or in order as formats 1 and 2 had them."""
     given = values if isinstance(values, dict) else dict(zip(Machine._fields, values, strict=False))
     checks: dict[str, Any] = {"hidden": bool, "busy": lambda share: amount(share, 1)}
-    known = (name for name in Machine._fields if name in given)
+    known = (name for name in Machine._fields if given.get(name) is not None)
     return Machine(**{name: checks.get(name, count)(given[name]) for name in known})
+
+
+def kill(victims: object, where: Plot | None, facts: Any) -> Kill:
+    """`facts` are those of `events.kill_facts`."""
+    growth = None
+    if "growth" in facts:
+        low, high, lasted = facts["growth"]
+        growth = Growth(count(low, LARGEST), count(high, LARGEST), seconds(amount(lasted, 1e10)))
+    return Kill(
+        count(victims, 1 << 32),
+        where,
+        bool(facts.get("is_place")),
+        bool(facts.get("by_oomd")),
+        growth,
+        seconds(amount(facts.get("away_seconds", 0), 1e10)),
+    )
 
 
 def machine_amounts(given: Any) -> dict[str, int]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from isotop._record import measures
+from isotop._record.cgroup_ledger import WRITEBACK_SECONDS
 from isotop._record.events import Event, of_kill
 from isotop._record.measures import Rows
 from isotop._record.periods import MINUTE, MONTH, SECOND, PeriodHeader, slot_start
@@ -100,9 +101,10 @@ class WriteBuffer:
             slot = (start + end) / 2 // length * length
             start, end = max(start, slot), min(end, slot + length)
         events = [*(Event(*gap) for gap in usage.gaps), *events]
-        if usage.kill:
-            events.append(of_kill(usage.end.wall, usage.kill))
+        events += [of_kill(usage.end.wall, kill) for kill in usage.kills]
         with self._changing:
+            for plot, amount in usage.cancelled.items():
+                self._take_back(plot, amount, usage.end.wall)
             period = self._open
             if period is None or events or slot is None or slot != self._slot:
                 self.close_period()
@@ -120,6 +122,20 @@ class WriteBuffer:
             if with_idle := period.seconds >= self._idle_plots_due:
                 self._idle_plots_due = period.seconds + _IDLE_PLOTS_SECONDS
             measures.add_sample(period.rows, usage, with_idle)
+
+    def _take_back(self, plot: Plot, written: int, wall: float) -> None:
+        """From the plot's latest writes, as far as they are not yet filed."""
+        for index in reversed(range(len(self.periods))):
+            period = self.periods[index]
+            if not written or period.end < wall - WRITEBACK_SECONDS or period.run != self._run:
+                return
+            if plot in period.rows and (taken := min(written, period.rows[plot][measures.WRITTEN])):
+                if period is not self._open:
+                    # Readers hold the closed ones, and the tail starts anew on copies.
+                    self.periods[index:] = [each.copy() for each in self.periods[index:]]
+                    self._open = self._open and self.periods[-1]
+                self.periods[index].rows[plot][measures.WRITTEN] -= taken
+                written -= taken
 
     def clear(self) -> None:
         with self._changing:

@@ -58,6 +58,6 @@ class _EstimatedHistory(Sequence[Snapshot]):
 
 
 def _earlier(process: Process, lived: float) -> Process:
-    pid, plot, kind, cpu_ns, memory, started, parent, children_ns, _ = process
+    pid, plot, kind, cpu_ns, memory, started, parent, children_ns, *_ = process
     cpu_ns, children_ns = int(cpu_ns * lived), int(children_ns * lived)
     return Process(pid, plot, kind, cpu_ns, memory, started, parent, children_ns)

@@ -119,6 +119,22 @@ def disk_bytes(io: bytes) -> tuple[int, int] | None:
     return (int(found[1]), int(found[2])) if found else None
 
 
+def cancelled_bytes(io: bytes) -> int:
+    return number_after(b"cancelled_write_bytes:", io) or 0
+
+
+def huge_bytes(directory: str) -> int:
+    """A process's pages from the pool of huge pages, which its resident size leaves out."""
+    status = read_or_empty(f"{directory}/status", 16_384)
+    return max(number_after(b"HugetlbPages:", status) or 0, 0) << 10
+
+
+def memory_stalled_ns(root: str, files: OpenFiles) -> int | None:
+    some = files.read_or_empty(f"{root}/pressure/memory").partition(b"total=")[2]
+    usec = number_after(b"", some)
+    return usec and usec * 1000
+
+
 def last_pid(root: str, files: OpenFiles) -> int | None:
     """The latest PID given to a process or thread. Containers may fake the one in loadavg."""
     return number_after(b"", files.read_or_empty(f"{root}/sys/kernel/ns_last_pid"))
@@ -143,8 +159,8 @@ def activity(root: str, files: OpenFiles) -> Activity:
     return Activity(busy, cores, number_after(b"processes ", stat))
 
 
-def memory(root: str, files: OpenFiles) -> tuple[int, int]:
-    """The machine's bytes in all, and in use."""
+def memory(root: str, files: OpenFiles) -> tuple[int, int, int]:
+    """The machine's bytes in all, in use, and set aside as huge pages."""
     table = files.read_or_empty(f"{root}/meminfo")
 
     def kib(row: bytes) -> int:
@@ -155,4 +171,5 @@ def memory(root: str, files: OpenFiles) -> tuple[int, int]:
         return kib(b"MemFree") + kib(b"Buffers") + cached + kib(b"SReclaimable")
 
     total = kib(b"MemTotal")
-    return total << 10, memory_used(total, kib(b"MemAvailable"), reclaimable) << 10
+    used = memory_used(total, kib(b"MemAvailable"), reclaimable)
+    return total << 10, used << 10, kib(b"Hugetlb") << 10

@@ -75,7 +75,7 @@ class PsutilSource:
             except _UNREADABLE as error:
                 unreadable += not isinstance(error, psutil.NoSuchProcess)
 
-        processes, disk = [], {}
+        processes, disk, cancelled = [], {}, {}
         self._alive, self._placements = set(pids), {}
         # Oldest first, since a process takes its job from its parent.
         for handle in sorted(handles, key=lambda handle: self._known[handle].started):
@@ -84,6 +84,9 @@ class PsutilSource:
                     processes.append(self._read(handle, uptime))
                     if processes[-1].kind != Kind.KERNEL and (counters := _disk_bytes(handle)):
                         disk[handle.pid] = counters
+                        if counters[1]:  # psutil leaves this counter out
+                            io = _linux.read_or_empty(f"/proc/{handle.pid}/io")
+                            cancelled[handle.pid] = _linux.cancelled_bytes(io)
             except (*_UNREADABLE, ImpossibleReading) as error:
                 unreadable += not isinstance(error, psutil.NoSuchProcess)
         return Snapshot(
@@ -100,6 +103,7 @@ class PsutilSource:
             hidden=1 not in pids,
             disk=disk,
             oom_kills=_linux.oom_kills("/proc"),
+            cancelled=cancelled,
         )
 
     def close(self) -> None:

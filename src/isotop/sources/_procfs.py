@@ -6,21 +6,26 @@ adds up, so there are three depths of sample:
 - Every sample asks the clocks of the recently active processes, and reads those that have run.
 - A sweep, every few seconds or when busy time is unexplained, does that for every process.
 - A review, once a minute, lists /proc and reads every process, whether it has run or not.
+
+Cgroups are read in a sweep, and whenever a process or a unit has ended.
 """
 
 import math
 import os
 import threading
 import time
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from isotop._base.errors import Failure, cause_of
 from isotop._base.text import printable
-from isotop.model import Kind, Plot, Process, Snapshot
+from isotop._names.tags import split
+from isotop.model import Cgroup, Kind, Plot, Process, Snapshot
 from isotop.sources import _linux
+from isotop.sources._cgroups.units import unit_of
 from isotop.sources._clock import uptime_and_slept
 from isotop.sources._identity.identifier import SETTLING_SECONDS, Identifier, Placement, in_kernel
 from isotop.sources._linux import (
@@ -33,7 +38,10 @@ from isotop.sources._linux import (
     TICKS_PER_SECOND,
 )
 from isotop.sources._readings import BusyClock, ImpossibleReading, check_possible
-from isotop.sources._sharing import Footprint, SharedMemory
+from isotop.sources._sharing import Footprint, SharedMemory, apportion_huge
+
+if TYPE_CHECKING:
+    from isotop.sources._cgroups.tree import CgroupTree
 
 _STAT_BYTES = 1024
 _KERNEL = Kind.KERNEL
@@ -95,7 +103,13 @@ class ProcfsSource:
         self._members: dict[Plot, dict[str, _Watched]] = {}
         self._changed_plots: set[Plot] = set()
         self._disk: dict[int, tuple[int, int]] = {}
+        self._cancelled: dict[int, int] = {}
         self._oom_kills: int | None = None
+        # The paths in another PID namespace's procfs need not be those of the cgroups seen here.
+        self._cgroups = _cgroups_beside(root) if self._same_pids or not self._real else None
+        #: Whether a process has been reaped, or has lost all its memory, in this sample.
+        self._any_exit = False
+        self._huge_pool = 0
         self._uptime = 0.0
         self._reviewed = self._swept = -math.inf
         self._active: dict[str, _Watched] = {}
@@ -108,29 +122,40 @@ class ProcfsSource:
 
     def sample(self, elapsed: float = 0.0) -> Snapshot:
         self._uptime, slept = self._clock()
-        wall = time.time()
+        wall, stalled_ns = time.time(), _linux.memory_stalled_ns(self._root, self._files)
         review = abs(self._uptime - self._reviewed) >= _REVIEW_SECONDS
         if review:
             self._reviewed = self._uptime
             self._files.close()  # to make room for those that are busy now
 
+        memory_total, memory_used, self._huge_pool = _linux.memory(self._root, self._files)
+        self._any_exit = False
+        if self._cgroups:
+            self._cgroups.follow(self._uptime)
         machine = _linux.activity(self._root, self._files)
         busy_ns = self._busy.advance(machine.busy_ns, self._uptime, machine.cores)
         sweep = review or busy_ns is None or abs(self._uptime - self._swept) >= _SWEEP_SECONDS
-        sweep |= not self._same_pids
+        sweep |= not self._same_pids or bool(self._cgroups and self._cgroups.has_news)
         ended = self._sweep(review) if sweep else self._refresh_active()
         if review or ended or not (self._real and machine.forks and machine.forks == self._forks):
             self._forks = machine.forks
             self._admit_newcomers(self._list() if review else self._guess(ended))
-        if not sweep and (busy_ns or 0) - self._explained_ns >= _UNEXPLAINED_NS:
+        unexplained = (busy_ns or 0) - self._explained_ns >= _UNEXPLAINED_NS
+        kills_before = self._oom_kills
+        if sweep or unexplained or ended or self._any_exit:
+            self._oom_kills = _linux.oom_kills(self._root)
+        if not sweep and (unexplained or self._oom_kills != kills_before):
             sweep = True
             if late := self._sweep(review=False, fresh=self._active):
                 self._admit_newcomers({str(process.pid) for process in late})
                 ended += late
+            if late or self._any_exit:  # a kill is counted before its victim goes
+                self._oom_kills = _linux.oom_kills(self._root)
         if sweep:
             self._explained_ns = busy_ns or 0
-        if review or ended or not self._real:
-            self._oom_kills = _linux.oom_kills(self._root)
+        self._any_exit |= bool(ended)
+        any_kill = self._oom_kills != kills_before
+        cgroups = self._read_cgroups(any_kill, review) if sweep or self._any_exit else {}
         self._apportion_memory(review)
         return Snapshot(
             self._uptime,
@@ -140,11 +165,15 @@ class ProcfsSource:
             self._boot,
             busy_ns,
             machine.cores,
-            *_linux.memory(self._root, self._files),
+            memory_total,
+            memory_used,
             self._unreadable,
             self._hidden,
             disk=self._disk.copy(),
             oom_kills=self._oom_kills,
+            cancelled=self._cancelled.copy(),
+            cgroups=cgroups,
+            memory_stalled_ns=stalled_ns,
         )
 
     def close(self) -> None:
@@ -153,7 +182,21 @@ class ProcfsSource:
         self._active.clear()
         self._members.clear()
         self._disk.clear()
-        self._forks = self._last_pid = None
+        self._cancelled.clear()
+        if self._cgroups:
+            self._cgroups.close()
+        self._forks = self._last_pid = self._cgroups = None
+
+    def _read_cgroups(self, any_kill: bool, review: bool) -> Mapping[str, Cgroup]:
+        if not self._cgroups:
+            return {}
+        self._cgroups.follow(self._uptime)
+        cgroups = self._cgroups.read(self._any_exit, any_kill, review)
+        for path in self._cgroups.busy:
+            for watched in filter(None, map(self._watched.get, self._cgroups.members(path))):
+                if watched.process.cgroup != path:  # it was moved after it had settled
+                    watched.process = watched.process._replace(cgroup=path)
+        return cgroups
 
     def _clock(self) -> tuple[float, float]:
         if not self._real:
@@ -249,6 +292,7 @@ class ProcfsSource:
             self._files.forget(f"{self._root}/{name}/stat", f"{self._root}/{name}/io")
             self._leave_plot(name, died[-1].plot)
             self._disk.pop(int(name), None)
+            self._cancelled.pop(int(name), None)
             # This will be seen again, in its parent's time for children.
             self._explained_ns -= died[-1].cpu_ns + died[-1].children_ns
         return died
@@ -262,6 +306,8 @@ class ProcfsSource:
                 self._disk.pop(pid, None)
             elif counters != self._disk.get(pid):
                 self._disk[pid], watched.active_at = counters, self._uptime
+            if (cancelled := _linux.cancelled_bytes(io)) > self._cancelled.get(pid, 0):
+                self._cancelled[pid] = cancelled
 
     def _list(self) -> set[str]:
         self._last_pid = _linux.last_pid(self._root, self._files) if self._same_pids else None
@@ -339,8 +385,11 @@ class ProcfsSource:
         )
         if watched is None or replaced or watched.settles_at:
             placement = self._identify(pid, directory, short_name, fields, watched)
+            unit = self._unit(directory, placement, parent) or (
+                watched.process.cgroup if watched else ""
+            )
         else:
-            placement = watched.placement
+            placement, unit = watched.placement, watched.process.cgroup
         plot, kind = placement.plot, placement.home.kind
         held_back = watched.process.cpu_ns if watched else 0
         process = Process(
@@ -348,11 +397,12 @@ class ProcfsSource:
             plot,
             kind,
             held_back if placement.is_starting else (int(fields[11]) + int(fields[12])) * TICK_NS,
-            max(0, resident - watched.footprint.discount) if watched else resident,
+            watched.footprint.counted_at(resident) if watched else resident,
             started,
             parent,
             (int(fields[13]) + int(fields[14])) * TICK_NS,
             fields[0] == b"R",
+            unit,
         )
         check_possible(process, resident, self._uptime)
 
@@ -369,6 +419,7 @@ class ProcfsSource:
                 self._leave_plot(name, old.plot)
                 self._join_plot(name, plot, watched)
                 watched.footprint = Footprint(pid)
+            self._any_exit |= bool(reaped_ns or (old.memory_bytes and not resident))
         self._explained_ns += used_ns + reaped_ns
         if replaced or reaped_ns or used_ns >= _ACTIVE_NS:
             watched.active_at = self._uptime
@@ -379,6 +430,10 @@ class ProcfsSource:
         watched.process, watched.placement = process, placement
         watched.image, watched.stat = image, stat
         footprint = watched.footprint
+        if footprint.huge or (self._huge_pool and footprint.faults != int(fields[7])):
+            before, footprint.huge = footprint.huge, _linux.huge_bytes(directory)
+            if footprint.huge != before:
+                self._changed_plots.add(plot)
         footprint.directory, footprint.faults = directory, int(fields[7])
         footprint.forked_from = parent if flags & PF_FORKNOEXEC else None
         if footprint.young != bool(watched.settles_at):
@@ -417,6 +472,18 @@ class ProcfsSource:
             self._uptime - int(fields[19]) / TICKS_PER_SECOND,
         )
 
+    def _unit(self, directory: str, placement: Placement, parent: int) -> str:
+        home = placement.home
+        if not self._cgroups or home.kind == _KERNEL:
+            return ""
+        if placement.is_starting:  # it stays with its parent, as its plot does
+            return self._watched[str(parent)].process.cgroup
+        path = unit_of(home.cgroup_file or _linux.read_or_empty(f"{directory}/cgroup", 16_384))
+        self._cgroups.note_home(
+            path, home._replace(container=split(placement.plot.cgroup).container)
+        )
+        return path
+
     def _join_plot(self, name: str, plot: Plot, watched: _Watched) -> None:
         self._members.setdefault(plot, {})[name] = watched
         self._changed_plots.add(plot)
@@ -438,11 +505,24 @@ class ProcfsSource:
         )
         # The time allowed for reading PSS goes to the largest plots first.
         for members in sorted(filter(None, plots), key=_resident, reverse=True):
-            self._sharing.apportion([member.footprint for member in members], self._uptime)
+            footprints = [member.footprint for member in members]
+            self._sharing.apportion(footprints, self._uptime)
+            if self._huge_pool or any(footprint.own_huge for footprint in footprints):
+                apportion_huge(footprints, self._huge_pool)
             for member in members:
-                memory = max(0, member.footprint.resident - member.footprint.discount)
+                memory = member.footprint.counted_at(member.footprint.resident)
                 if memory != member.process.memory_bytes:
                     member.process = member.process._replace(memory_bytes=memory)
+
+
+def _cgroups_beside(procfs: Path) -> "CgroupTree | None":
+    sysfs = procfs.absolute().parent / "sys"
+    with suppress(OSError):
+        (sysfs / "fs/cgroup/cgroup.controllers").stat()  # only cgroup v2 has it
+        from isotop.sources._cgroups.tree import CgroupTree
+
+        return CgroupTree(sysfs)
+    return None
 
 
 def _clock_of(pid: int) -> int:

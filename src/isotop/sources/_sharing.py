@@ -49,6 +49,12 @@ class Footprint:
     denied: bool = False
     #: Whether it began its program only moments ago.
     young: bool = False
+    #: Its huge pages, and the part of them that is not counted for other processes instead.
+    huge: int = 0
+    own_huge: int = 0
+
+    def counted_at(self, resident: int) -> int:
+        return max(0, resident - self.discount) + self.own_huge if resident else 0
 
     @property
     def moved(self) -> bool:
@@ -118,6 +124,17 @@ class SharedMemory:
             pages = int(read_or_empty(f"{member.directory}/statm").split()[2])
             member.shared = max(pages * PAGE_BYTES, min(member.shared, member.resident))
         member.basis = member.resident
+
+
+def apportion_huge(members: list[Footprint], pool: int) -> None:
+    """Forked workers share their parent's huge pages, and no plot has more than the machine."""
+    pids = {member.pid for member in members}
+    families = set()
+    for member in sorted(members, key=lambda member: -member.huge):
+        family = member.forked_from if member.forked_from in pids else member.pid
+        member.own_huge = 0 if family in families else min(member.huge, pool)
+        families.add(family)
+        pool -= member.own_huge
 
 
 def _inherited(members: list[Footprint]) -> dict[int, int]:

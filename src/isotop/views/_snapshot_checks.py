@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from isotop._base import checked
-from isotop.model import Kind, Plot, Process, Snapshot, _Nominal
+from isotop.model import Cgroup, Kind, Plot, Process, Snapshot, _Nominal
 
 #: Stands for NaN or infinity. Like any reading below zero, it is refused as implausible.
 _IMPOSSIBLE = -1
 _MOST_CORES = 1 << 20
-_USUAL_TYPES = (int, Plot, Kind, int, int, float, int, int, bool)
+_USUAL_TYPES = (int, Plot, Kind, int, int, float, int, int, bool, str)
 
 
 def checked_replay(snapshots: object, seconds: object) -> tuple[list[Snapshot], int, float]:
@@ -33,13 +33,21 @@ def plain_snapshot(given: object) -> Snapshot:
         fields[name] = checked.real(name, getattr(given, name))
     for name in ("memory_total", "memory_used", "unreadable"):
         fields[name] = _counter(name, getattr(given, name))
-    for name in ("busy_ns", "oom_kills"):
+    for name in ("busy_ns", "oom_kills", "memory_stalled_ns"):
         if (value := getattr(given, name)) is not None:
             fields[name] = _counter(name, value)
     if not isinstance(given.cores, _Nominal):
         fields["cores"] = min(_counter("cores", given.cores), _MOST_CORES)
     for name in ("hidden", "estimated"):
         fields[name] = checked.flag(name, getattr(given, name))
+    fields["cancelled"] = {
+        _counter("cancelled's PID", pid): _counter("cancelled", amount)
+        for pid, amount in _items("cancelled", "a mapping from PID to bytes", given.cancelled)
+    }
+    fields["cgroups"] = {
+        checked.text("cgroups' path", path): _cgroup(cgroup)
+        for path, cgroup in _items("cgroups", "a mapping from path to Cgroup", given.cgroups)
+    }
     return replace(given, processes=_processes(given.processes), disk=_disk(given.disk), **fields)
 
 
@@ -70,6 +78,24 @@ def _process(given: object) -> Process:
         checked.whole("parent", given.parent, -(1 << 53), 1 << 53),
         _counter("children_ns", given.children_ns),
         checked.flag("running", given.running),
+        checked.text("cgroup", given.cgroup),
+    )
+
+
+def _cgroup(given: object) -> Cgroup:
+    if not isinstance(given, Cgroup):
+        raise checked.wrong_type("each of cgroups", "a Cgroup", given)
+    return Cgroup(
+        _plot(given.plot),
+        _kind(given.kind),
+        checked.flag("is_slice", given.is_slice),
+        _counter("cpu_ns", given.cpu_ns),
+        None if given.disk is None else _pair("(read, written) or None", given.disk),
+        None if given.oom_kills is None else _counter("oom_kills", given.oom_kills),
+        _counter("oomd_kills", given.oomd_kills),
+        None if given.memory_limit is None else _counter("memory_limit", given.memory_limit),
+        checked.flag("exists", given.exists),
+        None if given.removed_at is None else checked.real("removed_at", given.removed_at),
     )
 
 
@@ -95,14 +121,22 @@ def _kind(given: object) -> Kind:
 
 def _disk(given: object) -> dict[int, tuple[int, int]]:
     wanted = "a mapping from PID to (read, written)"
-    if not isinstance(given, Mapping):
-        raise checked.wrong_type("disk", wanted, given)
-    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in given.values()):
-        raise checked.wrong_type("disk", wanted, given)
     return {
-        _counter("disk's PID", pid): (_counter("disk", read), _counter("disk", written))
-        for pid, (read, written) in given.items()
+        _counter("disk's PID", pid): _pair(wanted, pair)
+        for pid, pair in _items("disk", wanted, given)
     }
+
+
+def _pair(wanted: str, given: object) -> tuple[int, int]:
+    if not (isinstance(given, tuple | list) and len(given) == 2):
+        raise checked.wrong_type("disk", wanted, given)
+    return _counter("disk", given[0]), _counter("disk", given[1])
+
+
+def _items(name: str, wanted: str, given: object) -> Iterable[tuple[object, object]]:
+    if not isinstance(given, Mapping):
+        raise checked.wrong_type(name, wanted, given)
+    return given.items()
 
 
 def _counter(name: str, given: object) -> int:

@@ -27,10 +27,11 @@ def findings(history: HistoryReader, span: Span, naming: Naming) -> list[PlotFin
 
 
 def findings_in(txn: ReadTransaction, span: Span, naming: Naming) -> list[PlotFinding]:
-    episodes = list(kills(txn.events, span))
+    episodes: list[Episode] = []
     for table in usage_tables(txn, span):
         for rule in (surges, growths, lives):
             episodes += filter(span.overlaps, rule(table, span))
+    episodes += list(kills(txn.events, span, episodes))
     latest = txn.head.last.wall if txn.head else 0.0
     last_day = date.fromtimestamp(max(span.until - 1, 0) if math.isfinite(span.until) else latest)
     by_plot: dict[Plot | None, list[Episode]] = {}

@@ -13,7 +13,7 @@ from isotop._insight.selection import LabelledTotal
 from isotop._numeric.arrays import Array
 from isotop._panels import axis
 from isotop._panels.axis import cores, span_title
-from isotop._record.gaps import CLOCK_CHANGE, NOT_RECORDING, RESET, SLEEP
+from isotop._record.gaps import CLOCK_CHANGE, NOT_RECORDING, RESET, SLEEP, STALL
 from isotop._record.usage import Gap
 from isotop._scene import Card, Chart, Colour, Series
 from isotop.model import Kind
@@ -29,6 +29,7 @@ _MEMORY_COLOUR = (226, 206, 176)
 _WHY = {
     NOT_RECORDING: "isotop was not running",
     SLEEP: "the machine was asleep",
+    STALL: "the machine was too short of memory to sample",
     RESET: "the canyon was reset",
     CLOCK_CHANGE: "the clock was changed",
 }
