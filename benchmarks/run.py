@@ -24,6 +24,7 @@ TOPICS = (
     "opening",
     "opening.month",
     "panels",
+    "command",
 )
 LONG_TOPICS = ("recorder", "soak")
 

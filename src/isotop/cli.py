@@ -18,6 +18,7 @@ from isotop._commands import (
     playlist,
     record,
     report,
+    run,
     service,
     status,
 )
@@ -44,17 +45,29 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _main(words: list[str] | None, owns_process: bool) -> int:
-    verbose = False
+    verbose, command_status = False, 0
     try:
         options = arguments.parse(words)
         verbose = options.verbose
+        if options.command or options.pid:
+            is_shared = options.command and not owns_process
+            opened, command_status = (
+                run.measure_apart(words or sys.argv[1:]) if is_shared else run.measure(options)
+            )
+            if not (opened and (options.headless or options.wants_display)):
+                return command_status
+            options = options.replace(
+                opened=opened, duration=None if options.pid else options.duration
+            )
         if owns_process:
+            # numpy would start a thread for every core, for linear algebra that is never used.
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
             # Importing numba makes some 200,000 lasting objects, not worth scanning repeatedly.
             # A run that ends in a picture need hardly scan them at all.
             gc.set_threshold(600_000 if options.output else 100_000, 20, 20)
-        run = next((run for name, run in _COMMANDS.items() if getattr(options, name)), _watch)
+        chosen = next((each for name, each in _COMMANDS.items() if getattr(options, name)), _watch)
         with exit_on_signals():
-            exit_status = run(options) or 0
+            exit_status = chosen(options) or 0
         if sys.stdout:
             sys.stdout.flush()
     except SystemExit as finished:  # --help, --version, SIGTERM and SIGHUP
@@ -66,8 +79,8 @@ def _main(words: list[str] | None, owns_process: bool) -> int:
     except BrokenPipeError:  # as in `isotop --report | head`
         return 128 + signal.SIGPIPE
     except Exception as error:
-        return _tell(error, verbose)
-    return exit_status
+        exit_status = _tell(error, verbose)
+    return command_status or exit_status
 
 
 def _words(argv: Sequence[object] | None) -> list[str] | None:
@@ -79,8 +92,6 @@ def _words(argv: Sequence[object] | None) -> list[str] | None:
 
 def _run() -> NoReturn:
     """main(), for a process that does nothing else and so can start and end quickly."""
-    # numpy would start a thread for every core, for linear algebra that is never used.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")
     exit_status = _main(None, owns_process=True)

@@ -1,6 +1,7 @@
 """A machine's history, for programs. Nothing here writes to it."""
 
 import contextlib
+import errno
 import math
 import numbers
 import os
@@ -13,6 +14,7 @@ from isotop._base import checked, times
 from isotop._base.errors import Failure, Unreadable
 from isotop._commands import arguments
 from isotop._commands.report import CHOICES as REPORT_CHOICES
+from isotop._commands.run import measure_apart
 from isotop._exchange.opened import Opened
 from isotop._exchange.opening import is_url, open_sources
 from isotop._insight.digest.summary import digest
@@ -29,7 +31,7 @@ from isotop._record.usage import LATEST_WALL
 if TYPE_CHECKING:
     from isotop.views.canyon import Canyon
 
-__all__ = ["Finding", "History", "Row", "open"]
+__all__ = ["Finding", "History", "Row", "open", "run"]
 
 #: Text as for --since, a date or datetime, a Unix time, or how long ago.
 When: TypeAlias = str | date | float | timedelta | None
@@ -71,6 +73,21 @@ def open(
     return History(opened.recorder, settings.naming, opened)
 
 
+def run(command: Iterable[Source], *, sampler: str = "auto") -> "History":
+    """Run a command to its end, as `isotop -- COMMAND` does, and give the history of that run."""
+    if isinstance(command, str | bytes) or not isinstance(command, Iterable):
+        raise checked.wrong_type("command", 'a list of words, such as ["make", "-j8"]', command)
+    words = [os.fsdecode(word) for word in command]
+    flags = ["--sampler", checked.choice("sampler", sampler, ("auto", "psutil")), "--", *words]
+    with _refusals():
+        naming = arguments.parse(flags).naming
+    opened, status = measure_apart(flags, quiet=True)
+    if opened is None:
+        number = {126: errno.EACCES, 127: errno.ENOENT}.get(status, errno.EIO)
+        raise OSError(number, os.strerror(number), words[0])
+    return History(opened.recorder, naming, opened)
+
+
 def _sources(source: Any) -> list[str]:
     several = isinstance(source, Iterable) and not isinstance(source, str | bytes)
     given = [*source] if several else [source]
@@ -90,12 +107,14 @@ def _failed_reads() -> Iterator[None]:
 
 
 class History:
-    """Made by `open`. Each call reads afresh, so it keeps up with a running recorder."""
+    """Made by `open` or `run`. Each call reads afresh, so it keeps up with a running recorder."""
 
     def __init__(self, record: Recorder, naming: Naming, opened: Opened | None = None) -> None:
         #: What should be known about the last answer, such as why it is empty.
         self.notes: tuple[str, ...] = opened.remarks if opened else ()
         self._remarks = self.notes
+        #: Of a run: its `status`, `wall_seconds`, `cpu_seconds` and `peak_memory_bytes`.
+        self.command = opened.origin.command if opened else None
         self._record, self._naming, self._opened = record, naming, opened
         self._history = HistoryReader(record.chronicle)
 

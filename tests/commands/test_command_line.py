@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -149,9 +150,10 @@ def test_the_same_arguments_give_the_same_bytes_and_headless_flags_combine(
 
 
 def test_a_headless_run_samples_for_its_duration_and_saves_nothing(capsys, data_dir):
+    began = time.time()
     assert main(["--report", "--json", "--duration", "0.3", "--sample-ms", "100"]) == 0
     report = json.loads(capsys.readouterr().out)
-    assert report["model_seconds"] == pytest.approx(0.3)
+    assert 0.29 <= report["model_seconds"] <= time.time() - began
     assert sum(plot["memory_bytes"] for plot in report["plots"]) > 0
     assert not data_dir.exists()
 

@@ -11,12 +11,13 @@ from isotop._base import progress
 from isotop._base.errors import UsageError
 from isotop._base.flags import Flag, spelled
 from isotop._base.text import printable
-from isotop._commands import settings
+from isotop._commands import run, settings
 from isotop._commands.options import FLAGS, Options, flags_of
 from isotop._commands.playlist import SAVED_VIEW
 
 _EXAMPLES = """examples:
   isotop                              watch this machine's canyon (? lists the controls)
+  isotop -- make -j8                  what a command costs; add --output build.png for its canyon
   isotop --demo --output canyon.png   a picture of a made-up machine
   isotop --install-service            keep recording with the window closed
   isotop --report --since yesterday   what used the CPU
@@ -32,7 +33,10 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(argv: Sequence[str] | None = None) -> Options:
     """Checked arguments, with every default filled in. Raises UsageError."""
-    parser, argv = build_parser(), _with_signed_values(sys.argv[1:] if argv is None else argv)
+    words, command = list(sys.argv[1:] if argv is None else argv), None
+    if "--" in words:
+        words, command = words[: words.index("--")], words[words.index("--") + 1 :]
+    parser, argv = build_parser(), _with_signed_values(words)
     args, unknown = parser.parse_known_args(argv)
     typed = Options(**vars(args))
     if unknown:
@@ -48,6 +52,10 @@ def parse(argv: Sequence[str] | None = None) -> Options:
             setattr(options, name, flag.default(options))
     for name in typed.given(*FLAGS):
         _check(name, options)
+    options.command = command
+    options.wants_display = any(word.partition("=")[0] == "--display" for word in words)
+    if command is not None:
+        run.check(options)
     return options
 
 
@@ -55,7 +63,7 @@ def build_parser(completions: Mapping[str, object] = {}) -> argparse.ArgumentPar
     """`completions` are shtab's, by the metavar of the flags that they complete."""
     parser = _Parser(
         prog="isotop",
-        usage="%(prog)s [options]",
+        usage="%(prog)s [options] [-- COMMAND...]",
         description="This machine's history as a canyon: memory lifts mesas, CPU time cuts gorges.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -124,6 +132,8 @@ def _unknown_argument(text: str, args: Options) -> str:
 
     if not text.startswith("-") and (args.since or args.until or args.at or args.every):
         return f'unknown argument {text!r}; put quotes round a time with spaces, as in "90 min"'
+    if not text.startswith("-"):
+        return f"unknown argument {text!r}; to measure a command, put -- before it"
     flags = [spelled(name) for name in FLAGS]
     close = difflib.get_close_matches(text.partition("=")[0], flags, n=1, cutoff=0.7)
     return f"unknown argument {text!r}" + (f"; did you mean {close[0]}?" if close else "")

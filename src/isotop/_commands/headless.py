@@ -59,12 +59,8 @@ def run(options: Options) -> None:
     from isotop._commands.startup import open_session
 
     options = opening.prepare(options)
-    _check_outputs(options)
+    check_outputs(options)
     moments.check(options)
-    if options.timelapse:
-        from isotop._display.export.animation import check_format
-
-        check_format(options.timelapse)
     names = [options.view] if options.shows else []
     with (
         _renderer(options) as renderer,
@@ -76,7 +72,7 @@ def run(options: Options) -> None:
         _produce(options, session, renderer)
 
 
-def _check_outputs(options: Options) -> None:
+def check_outputs(options: Options) -> None:
     if options.output:
         output.check_suffix("--output", options.output, output.SUFFIXES)
     if options.heightmap:
@@ -88,6 +84,8 @@ def _check_outputs(options: Options) -> None:
         raise UsageError("two outputs would overwrite each other; give them different names")
     for path in paths:
         output.check(path)
+    if options.timelapse:
+        output.check_animation(options.timelapse)
 
 
 @contextlib.contextmanager

@@ -76,7 +76,7 @@ class Flags:
 def prepare(options: Options) -> Options:
     """The options with --open's sources read, once it is known that the outputs can be written."""
     if options.open or options.export:
-        _check_outputs(options)
+        check_outputs(options)
     return _with_sources(options, options.open) if options.open else options
 
 
@@ -134,18 +134,22 @@ def write_export(options: Options, history: HistoryReader) -> None:
         file.write_bytes(packed)
 
 
-def _check_outputs(options: Options) -> None:
-    from isotop._exchange.from_directory import files_beside
-
+def check_outputs(options: Options) -> None:
     if options.export == _STDOUT and (sys.stdout is None or sys.stdout.isatty()):
         raise UsageError("an export is not text; pipe it on, or give --export a file")
     outputs = (options.export, options.output, options.heightmap, options.timelapse)
     kept = {Path(os.path.realpath(source)) for source in options.open or ()}
     for path in (path for path in outputs if path and path != _STDOUT):
         real = Path(os.path.realpath(path))
-        if real.exists() and (real in kept or files_beside(real) or _is_log_in(kept, real)):
+        if real.exists() and (real in kept or _is_record(real) or _is_log_in(kept, real)):
             raise UsageError(f"{path} holds a history, and would be overwritten; give another name")
         output.check(path)
+
+
+def _is_record(file: Path) -> bool:
+    from isotop._record.location import files_beside
+
+    return bool(files_beside(file))
 
 
 def _is_log_in(folders: set[Path], file: Path) -> bool:

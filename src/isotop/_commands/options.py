@@ -12,6 +12,7 @@ from isotop._commands import (
     playlist,
     record,
     report,
+    run,
     sampling,
     service,
     status,
@@ -34,6 +35,7 @@ class Options(
     completion.Flags,
     playlist.Flags,
     DisplayOptions,
+    run.Flags,
     headless.Flags,
     report.Flags,
     moments.Flags,
@@ -51,8 +53,12 @@ class Options(
     #: These come only from the settings file.
     script_names: bool
     naming: Naming
-    #: What --open names, once it has been read.
+    #: What --open names once it has been read, or a run once it has ended.
     opened: "Opened | None" = None
+    #: The words after `--`, if it was given.
+    command: list[str] | None = None
+    #: Whether --display was typed. A run opens none otherwise.
+    wants_display: bool = False
 
     def __init__(self, **values: object) -> None:
         vars(self).update(values)
@@ -84,7 +90,7 @@ class Options(
     @property
     def only_reads(self) -> bool:
         """Whether a headless run adds nothing to what is recorded."""
-        samples = self.duration is not None and not self.open
+        samples = self.duration is not None and not (self.open or self.opened)
         return self.headless and not samples and not self.benchmark
 
     @property

@@ -86,7 +86,7 @@ def tell(options: Options, history: HistoryReader) -> None:
     )
     if options.export:
         opening.write_export(options, history)
-    elif options.opened:
+    elif options.opened and not (options.command or options.pid):
         progress.say("; ".join(options.opened.origin.phrases()))
     if options.report:
         _report(options, history, selection)
@@ -105,13 +105,14 @@ def _report(options: Options, history: HistoryReader, selection: Selection) -> N
 
     # Another tool's history has no present, so it is told as a span, with peaks of memory.
     is_log = options.opened and not options.opened.origin.tool.startswith("isotop")
-    if options.has_span or options.every or is_log:
+    command = options.opened.origin.command if options.opened else None
+    if options.has_span or options.every or is_log or command:
         report = of_span(history, moments.span(options), moments.now(options))
     else:
         report = of_canyon(history)
     if selection.sort == "disk":
         report = report._replace(notes=(*report.notes, *unknown_disk_notes(report.totals.plots)))
-    periods = None
+    report, periods = report._replace(command=command._asdict() if command else None), None
     if options.every:
         if not (options.json or options.csv or options.top):
             selection = selection._replace(top=report_forms.TABLE_PLOTS_A_PERIOD)

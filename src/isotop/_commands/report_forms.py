@@ -62,6 +62,7 @@ def as_json(
             "unreadable": totals.unreadable,
             "as_of": totals.as_of or None,
             **span,
+            **({"command": report.command} if report.command else {}),
             "notes": report.notes,
             "gaps": [gap._asdict() for gap in totals.gaps],
             "plots": plots,

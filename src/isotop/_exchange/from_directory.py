@@ -1,7 +1,6 @@
 """Reads an isotop data directory where it lies, with its land and those kept for travel."""
 
 import os
-import re
 from pathlib import Path
 
 from isotop._base.errors import Failure, Unreadable, UsageError
@@ -10,19 +9,8 @@ from isotop._exchange.opened import Opened, Origin
 from isotop._record import events
 from isotop._record.chronicle.checked_rows import Damaged, decoding
 from isotop._record.chronicle.read_transaction import ReadTransaction
-from isotop._record.location import Files, this_machine
+from isotop._record.location import Files, files_beside, this_machine
 from isotop._record.recorder import Recorder
-
-_FILE = re.compile(r"canyon-([^.]+)\.bin|chronicle-([^.]+)\.(?:sqlite|tail)")
-_SET_ASIDE = re.compile(r"chronicle-[^.]+\.sqlite\.damaged-[\d-]+")
-
-
-def files_beside(file: Path) -> Files | None:
-    """One machine's, if this is named as one of them."""
-    if _SET_ASIDE.fullmatch(file.name):  # its land has gone on without it
-        return Files(file.with_name(f"{file.name}.bin"), file)
-    found = _FILE.fullmatch(file.name)
-    return Files(file.with_name(f"canyon-{found[1] or found[2]}.bin")) if found else None
 
 
 def files_in(directory: Path) -> Files | None:

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 from isotop._base.errors import Failure, Newer
 from isotop._exchange import limits
 from isotop._exchange.export import MOST_PLOTS, VERSION
-from isotop._exchange.opened import Opened, Origin
+from isotop._exchange.opened import Command, Opened, Origin
 from isotop._record import events, old_formats, validate
 from isotop._record.chronicle import tables
 from isotop._record.chronicle.checked_rows import Damaged, decoding
@@ -119,7 +119,14 @@ class _Reader:
         self._columns = stored_columns(facts["measures"] if version != 1 else old_formats.MEASURES)
         words = facts["tool"], facts["machine"], *facts["lacks"][:8]
         tool, machine, *lacks = (validate.text(text)[:_LONGEST_PHRASE] for text in words)
-        return Origin(tool, machine, tuple(lacks), validate.count(facts["seed"], 2**32 - 1))
+        command = None
+        if facts.get("command"):
+            status, wall, cpu, peak = facts["command"]
+            status = status if status is None else validate.count(status, 255)
+            seconds = validate.seconds(wall), validate.seconds(cpu)
+            command = Command(status, *seconds, validate.count(peak))
+        seed = validate.count(facts["seed"], 2**32 - 1)
+        return Origin(tool, machine, tuple(lacks), seed, command)
 
     def _event(self, kind: object, rest: list[Any]) -> tuple[str, str]:
         match kind, rest:

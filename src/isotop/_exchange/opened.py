@@ -7,6 +7,17 @@ from isotop._base.text import printable
 from isotop._record.recorder import Recorder
 
 
+class Command(NamedTuple):
+    """What a run cost, under the names that its report's JSON has."""
+
+    #: None for a process that isotop did not start.
+    status: int | None
+    wall_seconds: float
+    cpu_seconds: float
+    #: Of all its processes at once.
+    peak_memory_bytes: int
+
+
 class Origin(NamedTuple):
     #: What recorded it, and where.
     tool: str
@@ -15,10 +26,13 @@ class Origin(NamedTuple):
     lacks: tuple[str, ...] = ()
     #: For the land.
     seed: int = 0
+    #: Only for a run, whose `machine` is the label of its program.
+    command: Command | None = None
 
     def phrases(self) -> tuple[str, ...]:
         """For the legend."""
         whose = f"{self.machine}, recorded by {self.tool}" if self.machine else f"from {self.tool}"
+        whose = f"a run of {self.machine}" if self.command else whose
         lacks = [f"lacks {_listed(self.lacks)}"] if self.lacks else []
         return tuple(printable(phrase) for phrase in (whose, *lacks))
 

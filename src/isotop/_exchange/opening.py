@@ -15,7 +15,7 @@ from isotop._base.text import size
 from isotop._exchange import export, from_directory, from_export
 from isotop._exchange.opened import Opened
 from isotop._exchange.stream import MOST_BYTES, TOO_MUCH, Input, reading, unpacked
-from isotop._record.location import Files
+from isotop._record.location import Files, files_beside
 
 STDIN = "-"
 _URL = re.compile(r"https?://", re.I)
@@ -88,7 +88,7 @@ def _record_at(path: Path) -> Files | None:
                 "no such file; a Prometheus URL begins with http:// or https://"
             ) from None
         raise
-    return from_directory.files_beside(path)
+    return files_beside(path)
 
 
 def _files_of(source: str) -> list[str]:

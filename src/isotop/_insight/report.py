@@ -1,7 +1,7 @@
 """The ledger by plot, for the whole canyon or a span of its history."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from isotop._base import times
@@ -33,6 +33,8 @@ class Report(NamedTuple):
     #: What the totals really cover, if they are an excerpt of history.
     covered: Span | None = None
     notes: tuple[str, ...] = ()
+    #: What a run cost as a whole.
+    command: Mapping[str, object] | None = None
 
     @property
     def cpu_ns(self) -> int:

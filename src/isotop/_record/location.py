@@ -15,6 +15,8 @@ from isotop._base.errors import Failure
 
 UNKNOWN_MACHINE = "canyon-unknown.bin"
 
+_FILE = re.compile(r"canyon-([^.]+)\.bin|chronicle-([^.]+)\.(?:sqlite|tail)")
+_SET_ASIDE = re.compile(r"chronicle-[^.]+\.sqlite\.damaged-[\d-]+")
 _ID_FILES = (Path("/etc/machine-id"), Path("/var/lib/dbus/machine-id"))
 _IOREG = ("/usr/sbin/ioreg", "-rd1", "-c", "IOPlatformExpertDevice")
 
@@ -43,6 +45,14 @@ class Files(NamedTuple):
     @property
     def tail(self) -> Path:
         return self.chronicle.with_name(self.chronicle.name.removesuffix(".sqlite") + ".tail")
+
+
+def files_beside(file: Path) -> Files | None:
+    """One machine's, if this is named as one of them."""
+    if _SET_ASIDE.fullmatch(file.name):  # its land has gone on without it
+        return Files(file.with_name(f"{file.name}.bin"), file)
+    found = _FILE.fullmatch(file.name)
+    return Files(file.with_name(f"canyon-{found[1] or found[2]}.bin")) if found else None
 
 
 def this_machine(system: bool = False) -> Files:

@@ -17,6 +17,7 @@ from isotop._record.plausibility import (
     room_for,
 )
 from isotop._record.traffic import TrafficMeter, Transfer
+from isotop._record.tree_exits import TreeExits
 from isotop._record.usage import Gap, Machine, Moment, PlotCpu, PlotDisk, PlotMemory, Usage
 from isotop.model import Plot, Process, Snapshot
 
@@ -28,9 +29,13 @@ _LATE_SECONDS = 30.0
 
 
 class Meter:
-    """`sample_seconds` is how far apart samples are meant to be, if they keep to a rhythm."""
+    """`sample_seconds` is how far apart samples are meant to be, if they keep to a rhythm.
 
-    def __init__(self, sample_seconds: float = math.inf) -> None:
+    `exits` is for snapshots of one process tree, and not of a whole machine.
+    """
+
+    def __init__(self, sample_seconds: float = math.inf, exits: TreeExits | None = None) -> None:
+        self._tree_exits = exits
         self._longest_seconds = sample_seconds + _LATE_SECONDS
         self._last: Moment | None = None
         self._busy_ns: int | None = None
@@ -40,7 +45,7 @@ class Meter:
     def _restart(self) -> None:
         self._known: dict[int, Process] = {}
         self._live_plots: dict[Plot, PlotMemory] = {}
-        self._exited = ExitedCpu()
+        self._exited = self._tree_exits or ExitedCpu()
         # A child's whole life reaches its parent's counter at once.
         self._own, self._children = Counter(may_leap=False), Counter(may_leap=True)
         self._traffic, self._kills = TrafficMeter(), KillWatch()

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -38,8 +38,13 @@ class _Known(NamedTuple):
 
 
 class PsutilSource:
-    def __init__(self, mac_rules: bool = psutil.MACOS, script_names: bool = True) -> None:
-        self._mac_rules = mac_rules
+    def __init__(
+        self,
+        mac_rules: bool = psutil.MACOS,
+        script_names: bool = True,
+        listing: Callable[[], Collection[int]] | None = None,
+    ) -> None:
+        self._mac_rules, self._listing = mac_rules, listing
         self._boot = _mac.boot_id() if psutil.MACOS else _linux.boot_id("/proc")
         self._busy = BusyClock()
         own = psutil.Process().cpu_times()
@@ -55,7 +60,7 @@ class PsutilSource:
         wall = time.time()
         times, memory = psutil.cpu_times(), psutil.virtual_memory()
         booted = psutil.boot_time() if psutil.LINUX else wall - uptime
-        pids = psutil.pids()
+        pids = self._listing() if self._listing else psutil.pids()
         cores = psutil.cpu_count() or 1
         busy_ns = [round(getattr(times, field, 0.0) * 1e9) for field in _BUSY_FIELDS]
         caches = getattr(memory, "buffers", 0) + getattr(memory, "cached", 0)

@@ -14,7 +14,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,8 +83,15 @@ class _Watched:
 
 
 class ProcfsSource:
-    def __init__(self, root: Path = Path("/proc"), script_names: bool = True) -> None:
-        self._root = str(root)
+    """With a `listing`, it reads only the PIDs that this gives, and all of those every time."""
+
+    def __init__(
+        self,
+        root: Path = Path("/proc"),
+        script_names: bool = True,
+        listing: Callable[[], Iterable[int]] | None = None,
+    ) -> None:
+        self._root, self._listing = str(root), listing
         _check(root)
         # A copied procfs, told by its files having sizes, has its own uptime.
         # A host's procfs, mounted in a container, has other PIDs than ours.
@@ -106,7 +113,9 @@ class ProcfsSource:
         self._cancelled: dict[int, int] = {}
         self._oom_kills: int | None = None
         # The paths in another PID namespace's procfs need not be those of the cgroups seen here.
-        self._cgroups = _cgroups_beside(root) if self._same_pids or not self._real else None
+        self._cgroups = (
+            _cgroups_beside(root) if (self._same_pids or not self._real) and not listing else None
+        )
         #: Whether a process has been reaped, or has lost all its memory, in this sample.
         self._any_exit = False
         self._huge_pool = 0
@@ -136,6 +145,7 @@ class ProcfsSource:
         busy_ns = self._busy.advance(machine.busy_ns, self._uptime, machine.cores)
         sweep = review or busy_ns is None or abs(self._uptime - self._swept) >= _SWEEP_SECONDS
         sweep |= not self._same_pids or bool(self._cgroups and self._cgroups.has_news)
+        sweep |= bool(self._listing)
         ended = self._sweep(review) if sweep else self._refresh_active()
         if review or ended or not (self._real and machine.forks and machine.forks == self._forks):
             self._forks = machine.forks
@@ -310,6 +320,9 @@ class ProcfsSource:
                 self._cancelled[pid] = cancelled
 
     def _list(self) -> set[str]:
+        if self._listing:
+            self._unreadable = 0
+            return set(map(str, self._listing()))
         self._last_pid = _linux.last_pid(self._root, self._files) if self._same_pids else None
         try:
             listed = set(os.listdir(self._root))  # noqa: PTH208

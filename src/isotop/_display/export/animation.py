@@ -4,7 +4,6 @@ import contextlib
 import errno
 import itertools
 import os
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -12,10 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import GifImagePlugin, Image, features
+from PIL import GifImagePlugin, Image
 
 from isotop._base.errors import Failure
-from isotop._display.export.output import check_suffix, writing
+from isotop._display.export.output import writing
 from isotop._numeric.arrays import Array
 from isotop._scene import KIND_COLOURS
 
@@ -51,15 +50,6 @@ class Animation(NamedTuple):
 
 def playable_fps(path: Path, fps: float) -> float:
     return min(fps, _MOST_FPS.get(path.suffix.lower(), fps))
-
-
-def check_format(path: Path) -> None:
-    suffix = path.suffix.lower()
-    check_suffix("--timelapse", path, tuple(_WRITERS))
-    if suffix == ".mp4" and not shutil.which("ffmpeg"):
-        raise Failure("an .mp4 needs ffmpeg on PATH; install it, or write a .webp or .gif")
-    if suffix == ".webp" and not features.check("webp"):
-        raise Failure("this Pillow was built without WebP; write a .gif")
 
 
 def write(path: Path, animation: Animation) -> None:

@@ -41,6 +41,20 @@ def check(path: Path) -> None:
             raise _Discard
 
 
+def check_animation(path: Path) -> None:
+    import shutil
+
+    suffix = path.suffix.lower()
+    check_suffix("--timelapse", path, (".gif", ".webp", ".mp4"))
+    if suffix == ".mp4" and not shutil.which("ffmpeg"):
+        raise Failure("an .mp4 needs ffmpeg on PATH; install it, or write a .webp or .gif")
+    if suffix == ".webp":
+        from PIL import features
+
+        if not features.check("webp"):
+            raise Failure("this Pillow was built without WebP; write a .gif")
+
+
 class _Discard(Exception):
     pass
 

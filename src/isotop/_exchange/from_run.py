@@ -1,0 +1,89 @@
+"""Records one process tree into a chronicle in memory, second by second, until it ends."""
+
+import sys
+import threading
+import time
+import zlib
+from collections.abc import Callable
+
+from isotop._exchange.opened import Command, Opened, Origin
+from isotop._record.meter import Meter
+from isotop._record.periods import SECOND
+from isotop._record.recorder import Recorder
+from isotop._record.tree_exits import TreeExits
+from isotop._record.usage import PlotCpu, Usage
+from isotop.model import Plot, Snapshot
+from isotop.sources._tree import TreeSource
+
+#: Between samples: the least, which holds for a minute, and the most.
+_INTERVAL_SECONDS = (0.1, 5.0)
+_SHARE_OF_AGE = 1 / 600
+#: Samples of a large tree come further apart, to keep within this much of a core.
+_SHARE_OF_A_CORE = 0.015
+
+
+class Run:
+    """`began` is the Unix time at which the command did, or None for one that was running."""
+
+    def __init__(self, source: TreeSource, began: float | None) -> None:
+        self.recorder = Recorder(None, level=SECOND)
+        #: The seconds from the start at which each plot was first and last seen.
+        self.seen: dict[Plot, tuple[float, float]] = {}
+        self.seconds, self.cpu_ns, self.peak_bytes = 0.0, 0, 0
+        #: Hears of each sample as it is recorded.
+        self.listener: Callable[[Usage], None] | None = None
+        self._source, self._meter = source, Meter(exits=TreeExits(sys.platform == "linux"))
+        self._first = first = source.sample()
+        self._busy_ns = source.machine_busy_ns
+        if began is not None:
+            self._first = source.before(first, began)
+            self._note(self._first)
+        self._note(first)
+
+    def follow(self, ended: threading.Event, pid: int | None = None) -> None:
+        """Until the event is set or that process has gone, and then once more."""
+        cost = 0.0
+        while not ended.is_set() and (pid is None or pid in self.alive):
+            shortest, longest = _INTERVAL_SECONDS
+            interval = min(max(self.seconds * _SHARE_OF_AGE, shortest), longest)
+            if ended.wait(max(interval, cost / _SHARE_OF_A_CORE)):
+                break
+            before = time.thread_time()
+            self._note(self._source.sample())
+            cost += (time.thread_time() - before - cost) / 8
+        self._note(self._source.sample())
+
+    @property
+    def others_ns(self) -> int:
+        """What the rest of the machine has used meanwhile, or 0 if that is not known."""
+        first, last = self._busy_ns, self._source.machine_busy_ns
+        return 0 if first is None or last is None else max(last - first - self.cpu_ns, 0)
+
+    def opened(self, label: str, command: Command, remarks: tuple[str, ...] = ()) -> Opened:
+        self.recorder.commit()
+        assert self.recorder.last
+        origin = Origin("isotop", label, (), zlib.crc32(ascii(label).encode()), command)
+        return Opened(self.recorder, origin, self.recorder.last.wall, remarks)
+
+    def _note(self, snapshot: Snapshot) -> None:
+        usage = self._meter.measure(snapshot)
+        stand_in = self._source.stand_in
+        processes = tuple(each for each in usage.processes if each.pid != stand_in.pid)
+        live = dict(usage.live_plots)
+        if len(processes) < len(usage.processes):
+            held = live.pop(stand_in.plot)
+            if held.members > 1:
+                live[stand_in.plot] = held._replace(members=held.members - 1)
+        #: A process that has ended but is not yet reaped has no memory.
+        self.alive = {each.pid for each in processes if each.memory_bytes or each.running}
+        # Memory is recorded at once only for plots that have a CPU time, be it none.
+        idle = {plot: PlotCpu(held.kind, 0) for plot, held in live.items()}
+        usage = usage._replace(cpu=idle | dict(usage.cpu), live_plots=live, processes=processes)
+        usage = self.recorder.note(usage)
+        before, self.seconds = self.seconds, snapshot.uptime - self._first.uptime
+        self.cpu_ns += sum(used.cpu_ns for used in usage.cpu.values())
+        self.peak_bytes = max(self.peak_bytes, snapshot.memory_used)
+        for plot in live:
+            self.seen[plot] = self.seen.get(plot, (before,))[0], self.seconds
+        if self.listener:
+            self.listener(usage)
