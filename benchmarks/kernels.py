@@ -7,6 +7,7 @@ from skimage.morphology import reconstruction
 
 from isotop._geology.canyon import drainage
 from isotop._geology.canyon import droplets as _droplets
+from isotop._geology.canyon.provenance import no_deposits
 from isotop._numeric.arrays import Array
 from isotop.sources import DemoSource
 from isotop.views.canyon import Canyon
@@ -26,10 +27,13 @@ def droplets(land: Array) -> Row:
     starts, kinds = random.uniform(16, 240, (DROPLETS, 2)), random.integers(0, 4, DROPLETS)
     paths = np.empty((DROPLETS, _droplets.MOST_STEPS, 2), np.float32)
     lengths, ones = np.empty(DROPLETS, np.int64), np.ones(land.size)
+    owners, deposits = kinds.astype(np.uint32), no_deposits()
 
     def ours() -> int:
         grids = land.flatten(), np.zeros(land.size), np.zeros(land.size * 4, np.float32), ones
-        _droplets.run_droplets(*grids, len(land), starts, ones, kinds, 4.0, paths, lengths)
+        _droplets.run_droplets(
+            *grids, len(land), starts, ones, owners, deposits, 4.0, paths, lengths
+        )
         return int(lengths.sum())
 
     def plain() -> int:

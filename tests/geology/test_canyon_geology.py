@@ -11,6 +11,7 @@ from skimage.morphology import reconstruction
 from isotop._base.units import QUANTUM_NS
 from isotop._geology.canyon import drainage, droplets, lakes, tectonics
 from isotop._geology.canyon.ledger import MOST_TRACERS, Account, Ledger, tracer_weight
+from isotop._geology.canyon.provenance import no_deposits
 from isotop._geology.canyon.terrain import Terrain
 from isotop._numeric.arrays import noise
 
@@ -84,7 +85,8 @@ def run_kernel(height, starts, gravity, strength=1.0):
         SIZE,
         starts,
         np.full(count, strength),
-        np.zeros(count, np.int64),
+        np.zeros(count, np.uint32),
+        no_deposits(),
         gravity,
         np.empty((count, droplets.MOST_STEPS, 2), np.float32),
         np.empty(count, np.int64),

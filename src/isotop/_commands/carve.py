@@ -5,14 +5,17 @@ The recorder works without it: whoever needs the land catches it up.
 
 import contextlib
 import gc
+import json
 import os
 import signal
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from isotop._base import progress
 from isotop._base.errors import cause_of
+from isotop._names.naming import Naming, Rate
 from isotop._record.location import Files, this_machine
 from isotop._record.recorder import Recorder, Role
 
@@ -24,13 +27,22 @@ CHECK_SECONDS = 3600.0
 STALE_SECONDS = 12 * 3600.0
 #: Kept lands are most of what it writes, and a long record soon thins them further than this.
 _LANDS_APART_SECONDS = 2400.0
+#: The child's Geology. Arguments would show every user the names in its rules.
+_VARIABLE = "ISOTOP_CARVE"
+
+
+class Geology(NamedTuple):
+    """The user's choices that shape the land."""
+
+    relax: str | None
+    rates: tuple[Rate, ...]
 
 
 class Carver:
     """The recorder's end."""
 
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, recorder: Recorder, geology: Geology) -> None:
+        self._recorder, self._geology = recorder, geology
         self._child: int | None = None
         self._next_check = FIRST_CHECK_SECONDS
 
@@ -44,7 +56,7 @@ class Carver:
         recorder = self._recorder
         if recorder.files and recorder.role == Role.WRITER and _is_stale(recorder.files.land):
             recorder.commit()
-            self._child = _start()
+            self._child = _start(self._geology)
 
     def close(self) -> None:
         """It can be killed at any moment."""
@@ -54,20 +66,21 @@ class Carver:
             self._child = None
 
 
-def in_a_child() -> None:
+def in_a_child(geology: Geology) -> None:
     """Catch the land up with what is filed, and wait for that."""
-    if child := _start():
+    if child := _start(geology):
         os.waitpid(child, 0)
 
 
-def carve(files: Files, parent: int) -> None:
+def carve(files: Files, parent: int, geology: Geology) -> None:
     from isotop._storage.land_store import LandStore
     from isotop.views.canyon import Canyon
 
     recorder = Recorder(files)
     # The open minute will have grown by the time that the land goes on from it.
     recorder.chronicle.reads_tail = False
-    land_store = LandStore(Canyon(), recorder)
+    canyon = Canyon(naming=Naming(rates=geology.rates), relax=geology.relax or "exponential")
+    land_store = LandStore(canyon, recorder)
     with progress.diverted(lambda _: None):
         land_store.load(_LANDS_APART_SECONDS)
     if os.getppid() == parent:  # else the lock may have passed to another
@@ -82,10 +95,11 @@ def _is_stale(land: Path) -> bool:
     return True
 
 
-def _start() -> int | None:
+def _start(geology: Geology) -> int | None:
     try:
         command = [sys.executable, "-P", "-m", __name__, str(os.getpid())]
-        return os.posix_spawn(sys.executable, command, {"OPENBLAS_NUM_THREADS": "1", **os.environ})
+        environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, _VARIABLE: json.dumps(geology)}
+        return os.posix_spawn(sys.executable, command, environment)
     except OSError as error:
         _tell_failure(error)
         return None
@@ -102,7 +116,7 @@ if __name__ == "__main__":
         Path("/proc/self/oom_score_adj").write_text("1000")
     gc.disable()
     try:
-        carve(this_machine(), int(sys.argv[1]))
+        carve(this_machine(), int(sys.argv[1]), Geology(*json.loads(os.environ[_VARIABLE])))
     except Exception as failure:
         _tell_failure(failure)
     gc.freeze()

@@ -53,6 +53,12 @@ class CanyonFlags:
     canyon_strata: str | None = flag(
         "what the bands in the rock mean", choices=("decorative", "history"), in_settings=True
     )
+    canyon_relax: str | None = flag(
+        "how lifted land subsides (default exponential)",
+        choices=("exponential", "creep"),
+        in_settings=True,
+        passed_to_service=True,
+    )
     canyon_backfill: bool = flag(
         "on a new canyon, estimate this boot from running processes",
         canyon="listed",

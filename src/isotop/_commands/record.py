@@ -76,9 +76,11 @@ def _record(
 
     interval, log = options.sample_ms / 1000, _Log(recorder, recorder.notes)
     meter = Meter(interval)
-    with contextlib.closing(recorder), contextlib.closing(carve.Carver(recorder)) as carver:
+    geology = carve.Geology(options.canyon_relax, options.naming.rates)
+    carver = carve.Carver(recorder, geology)
+    with contextlib.closing(recorder), contextlib.closing(carver):
         if options.canyon_reset:
-            beginning.reset(recorder, carve.in_a_child)
+            beginning.reset(recorder, lambda: carve.in_a_child(geology))
         beginning.begin(options, recorder, meter, source.sample())
         recorder.tick(0.0)
         log.update()

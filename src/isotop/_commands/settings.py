@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 from isotop._base import directories
 from isotop._base.errors import UsageError, cause_of
 from isotop._commands.options import FLAGS
-from isotop._names.naming import HIDDEN, PLAIN, Naming, Rule
+from isotop._names.naming import HIDDEN, PLAIN, Naming, Rate, Rule
 
 _MOST_BYTES = 64 << 10
 _MOST_RULES = 500
 _LONGEST_TEXT = 200
+_SLOWEST_RATE, _FASTEST_RATE = 0.1, 100
 
 #: The flags that a key can stand for. They are listed as choices, then switches, then numbers.
 _FLAGS = {name.replace("_", "-"): each for name, each in FLAGS.items() if each.in_settings}
@@ -22,7 +23,7 @@ _KEYS = (
     "script-names",
     "plots",
 )
-_RULE_KEYS = ("match", "label", "hide")
+_RULE_KEYS = ("match", "label", "hide", "rate")
 
 #: Checks a flag's value as the command line does, and gives it converted. Raises UsageError.
 Convert = Callable[[str, str], object]
@@ -90,7 +91,7 @@ def _settings(table: dict[str, Any], convert: Convert) -> Settings:
         raise UsageError("plots: begin each rule with a line that says [[plots]]")
     if len(entries) > _MOST_RULES:
         raise UsageError(f"plots: give at most {_MOST_RULES} rules; a glob can match many plots")
-    rules = []
+    rules: list[Rule | Rate] = []
     for number, entry in enumerate(entries, start=1):
         try:
             rules += _rule(entry)
@@ -99,7 +100,9 @@ def _settings(table: dict[str, Any], convert: Convert) -> Settings:
     defaults = {
         key.replace("-", "_"): _preference(key, value, convert) for key, value in values.items()
     }
-    return Settings(defaults, script_names, Naming(rules))
+    labels = [rule for rule in rules if isinstance(rule, Rule)]
+    rates = [rule for rule in rules if isinstance(rule, Rate)]
+    return Settings(defaults, script_names, Naming(labels, rates))
 
 
 def _by_key(
@@ -130,18 +133,26 @@ def _preference(key: str, value: object, convert: Convert) -> object:
     return convert(key, text[:_LONGEST_TEXT])
 
 
-def _rule(entry: dict[str, Any]) -> list[Rule]:
-    """One rule, or none if it is switched off."""
+def _rule(entry: dict[str, Any]) -> list[Rule | Rate]:
+    """A label or hiding, unless that is switched off, and a rate if it has one."""
     values = _by_key(entry, _RULE_KEYS, misplaced=_KEYS, belongs="above the first [[plots]] line")
     if "match" not in values:
         raise UsageError('say which plots it is for, as in match = "firefox"')
     if len(values) == 1:
-        raise UsageError('say what to do, with label = "..." or hide = true')
+        raise UsageError('say what to do, with label = "...", hide = true or rate = 4')
     match = _text("match", values["match"])
     label = _text("label", values["label"]) if "label" in values else None
     if _switch("hide", values.get("hide", False)):
         label = HIDDEN
-    return [Rule(match, label)] if label else []
+    rules: list[Rule | Rate] = [Rule(match, label)] if label else []
+    return [*rules, Rate(match, _rate(values["rate"]))] if "rate" in values else rules
+
+
+def _rate(value: Any) -> float:
+    if type(value) not in (int, float) or not _SLOWEST_RATE <= value <= _FASTEST_RATE:
+        wanted = f"a number from {_SLOWEST_RATE} to {_FASTEST_RATE}, without quotes"
+        raise UsageError(f"rate cannot be {_brief(value)}; give {wanted}")
+    return float(value)
 
 
 def _switch(key: str, value: object) -> bool:

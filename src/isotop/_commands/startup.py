@@ -64,7 +64,8 @@ def _reset_if_asked(options: Options, recorder: Recorder) -> Recorder:
     if not options.canyon_reset:
         return recorder
     if recorder.role != Role.READER:
-        beginning.reset(recorder, carve.in_a_child)
+        geology = carve.Geology(options.canyon_relax, options.naming.rates)
+        beginning.reset(recorder, lambda: carve.in_a_child(geology))
         return recorder
     if not beginning.is_new(recorder):
         progress.say("this run starts fresh but saves nothing, so the saved canyon stays as it is")

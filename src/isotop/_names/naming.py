@@ -26,6 +26,13 @@ class Rule(NamedTuple):
     label: str
 
 
+class Rate(NamedTuple):
+    """The geological time of the plots that a glob matches."""
+
+    match: str
+    rate: float
+
+
 class _Globs:
     """Rules, tried all at once, since a report may name thousands of plots."""
 
@@ -53,8 +60,9 @@ class _Globs:
 
 
 class Naming:
-    def __init__(self, rules: Iterable[Rule] = ()) -> None:
-        self.rules = tuple(rules)
+    def __init__(self, rules: Iterable[Rule] = (), rates: Iterable[Rate] = ()) -> None:
+        self.rules, self.rates = tuple(rules), tuple(rates)
+        self._rating = _Globs(Rule(match, repr(rate)) for match, rate in self.rates)
         self._hiding = _Globs(rule for rule in self.rules if rule.label == HIDDEN)
         self._labelling = _Globs(rule for rule in self.rules if rule.label != HIDDEN)
         self._named = lru_cache(_REMEMBERED_PLOTS)(self._name)
@@ -67,6 +75,12 @@ class Naming:
         """The pair that may be shown or exported: under a rule, only the rule's label is left."""
         return self._named(plot)[1]
 
+    def rate(self, plot: Plot) -> float:
+        """Of the first rule that gives the plot one."""
+        if not self.rates:
+            return 1.0
+        return float(self._rating.first(_known_as(plot, labels.label(plot))) or 1)
+
     def _name(self, plot: Plot) -> tuple[str, Plot]:
         label = printable(labels.label(plot))
         if self.rules and (given := self._given(plot, label)):
@@ -75,9 +89,7 @@ class Naming:
 
     def _given(self, plot: Plot, label: str) -> str | None:
         """Hiding wins over any label, and the first label over later ones."""
-        _, *its_tags = tags.split(plot.cgroup)
-        known_as = (label, *plot, labels.label(Plot("", plot.name)), labels.owner(plot), *its_tags)
-        names = {printable(name).casefold() for name in known_as if name}
+        names = _known_as(plot, label)
         given = self._labelling.first(names)
         if not self._hiding.rules:
             return given
@@ -85,6 +97,12 @@ class Naming:
         if given:
             names.add(given.casefold())
         return HIDDEN if self._hiding.first(names) or self._hiding.spelled_in(words) else given
+
+
+def _known_as(plot: Plot, label: str) -> set[str]:
+    _, *its_tags = tags.split(plot.cgroup)
+    names = (label, *plot, labels.label(Plot("", plot.name)), labels.owner(plot), *its_tags)
+    return {printable(name).casefold() for name in names if name}
 
 
 #: Without any rule.

@@ -87,3 +87,12 @@ def joined_to(last: Moment | None, usage: Usage) -> Usage:
         return usage
     unseen = gaps_between(last, usage.start, watched=False)
     return usage._replace(start=last, gaps=(*unseen, *usage.gaps))
+
+
+def longest_stretch(usage: Usage) -> tuple[float, float]:
+    """The Unix times of the longest part of a sample or stride that has no gap in it."""
+    end = usage.end.wall
+    starts = [usage.start.wall, *(gap.end for gap in usage.gaps)]
+    ends = [*(gap.start for gap in usage.gaps), end]
+    first, last = max(zip(starts[::-1], ends[::-1], strict=True), key=lambda it: it[1] - it[0])
+    return min(first, last), last

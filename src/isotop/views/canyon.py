@@ -62,6 +62,7 @@ class Canyon:
         *,
         seed: int = 0,
         naming: Naming = PLAIN,
+        relax: str = "exponential",
     ) -> None:
         self.seed = seed = checked.whole("seed", seed, 0, 2**32 - 1)
         demo = checked.flag("demo", demo)
@@ -71,6 +72,7 @@ class Canyon:
         dated = checked.choice("strata", strata, ("decorative", "history")) == "history"
         self.history = CanyonHistory(dated, naming)
         self.naming = naming
+        self._creeps = checked.choice("relax", relax, ("exponential", "creep")) == "creep"
         # The demo's CPU time already runs in model time.
         self._gain = 1.0 if demo else self.rate
         self._tick_ms = round(self.rate * TICK_SECONDS * 1000)
@@ -101,6 +103,7 @@ class Canyon:
 
     def begin(self, estimate: Estimate, memory_total: int, carve: bool) -> None:
         terrain, book = Terrain(self.seed), PlotBook()
+        self._configure(terrain, book)
         if carve:
             head_start.carve(terrain, book, estimate, memory_total)
         else:
@@ -118,7 +121,9 @@ class Canyon:
             self._enter(usage, 1.0)
             if shower := self._book.ledger.flush(tracers, self._tally.turn):
                 self._rain(shower, 1.0, usage.seconds)
-            self._terrain.advance(round(usage.seconds * 1000), self._mesas.target)
+            self._terrain.advance(
+                round(usage.seconds * 1000), self._mesas.target, self._mesas.own_rates
+            )
             return
         # The land may have caught up with a recorder whose last sample is newer than this one's.
         usage = gaps.after(self._tally.last, usage)
@@ -130,7 +135,7 @@ class Canyon:
         self._ticks += 1
         if shower := self._book.ledger.release(self._tally.turn):
             self._rain(shower, self._gain)
-        self._terrain.advance(self._tick_ms, self._mesas.target)
+        self._terrain.advance(self._tick_ms, self._mesas.target, self._mesas.own_rates)
 
     def rest(self) -> None:
         self._tick_ms = 0
@@ -251,12 +256,19 @@ class Canyon:
             self.begin(usual_day(snapshot), snapshot.memory_total, carve=False)
         return gaps.joined_to(self._tally.last, self._meter.measure(snapshot))
 
+    def _configure(self, terrain: Terrain, book: PlotBook) -> None:
+        terrain.creeps = self._creeps
+        book.set_rates(self.naming.rate)
+
     def _adopt(self, terrain: Terrain, tally: Tally, book: PlotBook) -> None:
+        self._configure(terrain, book)
         self._terrain, self._tally, self._book = terrain, tally, book
         self._mesas = Mesas(terrain, book, tally.memory_total)
         self._present, self.history.now = None, tally.last.wall if tally.last else None
 
     def _enter(self, usage: Usage, gain: float) -> None:
+        if usage.start != usage.end:  # else it is a baseline, or an estimate that has no time
+            self._terrain.layers.date(*gaps.longest_stretch(usage), self._terrain.loose.ravel())
         self._tally.enter(usage)
         self._book.enter(usage, self._terrain.books.model_ms)
         unsited = head_start.is_unsited(self._terrain)
@@ -318,5 +330,6 @@ class Canyon:
             *legend.headline(self.rate, seconds, self._book),
             *mapping,
             *legend.factors(self._terrain.climate, self._mesas.scale),
+            *legend.choices(self._creeps, self._book, self.naming),
             *legend.caveats(running_rate, seconds, estimated, self._tally, self._book),
         )

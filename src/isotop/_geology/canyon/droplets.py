@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from isotop._geology.canyon.grid import HIGHEST, KINDS, LOWEST
+from isotop._geology.canyon.provenance import Deposits, credit
 from isotop._numeric import simd
 from isotop._numeric.arrays import Array
 from isotop._numeric.jit import clamp, helper, kernel
@@ -142,7 +143,8 @@ def run_droplets(
     size: int,
     starts: Array,
     strengths: Array,
-    kinds: Array,
+    owners: Array,
+    deposits: Deposits,
     gravity: float,
     paths: Array,
     lengths: Array,
@@ -152,13 +154,15 @@ def run_droplets(
     A tracer behaves as one droplet whose changes to the land are scaled by its strength.
     Changed in place, a value to a cell: `height`, `loose` (the depth of sediment) and `mix` (KINDS
     values: each kind's share of that). `bedrock` is erodibility relative to loose sediment.
-    A row to a tracer: `starts` (x and y in cells), `strengths` and `kinds`. Written: `paths` (x and
-    y at each step) and `lengths` (its steps). Returns the volumes (removed, deposited, exported).
+    A row to a tracer: `starts` (x and y in cells), `strengths` and `owners`. Written: `paths` (x
+    and y at each step), `lengths` (its steps) and `deposits` (who laid what). Returns the volumes
+    (removed, deposited, exported).
     """
     removed = deposited = exported = 0.0
+    depositors, amounts = deposits
     for drop in range(len(starts)):
         x, y = starts[drop, 0], starts[drop, 1]
-        strength, kind = strengths[drop], kinds[drop]
+        strength, owner, kind = strengths[drop], owners[drop], owners[drop] % KINDS
         heading_x = heading_y = load = 0.0
         speed, water = 1.0, strength
         steps = 0
@@ -192,6 +196,8 @@ def run_droplets(
                 laid += settle(height, loose, mix, cell + size + 1, depth * u * v, kind)
                 load = clamp(load - laid, 0.0, math.inf)
                 deposited += laid
+                if laid > 0.0:
+                    credit(depositors, amounts, x, y, owner, laid)
             else:
                 cover = clamp(loose[np.uintp(cell)] * (1.0 / FULL_COVER), 0.0, 1.0)
                 erodibility = cover + (1.0 - cover) * bedrock[np.uintp(cell)]
@@ -209,4 +215,7 @@ def run_droplets(
             laid = _unload(height, loose, mix, size, _corner(size, x + 0.5, y + 0.5, 3), load, kind)
             deposited += laid
             exported += load - laid
+            for part in range(4):
+                east, south = (part & 1) * 2.0 - 1.0, (part >> 1) * 2.0 - 1.0
+                credit(depositors, amounts, x + east, y + south, owner, laid / 4)
     return removed, deposited, exported

@@ -7,6 +7,8 @@ import numpy as np
 from isotop._geology.canyon.drainage import Drainage
 from isotop._geology.canyon.droplets import scramble, settle, unit
 from isotop._geology.canyon.grid import KINDS
+from isotop._geology.canyon.layers import Layers
+from isotop._geology.canyon.provenance import Deposits, credit, trace
 from isotop._numeric.arrays import Array, Arrays
 from isotop._numeric.jit import clamp, kernel
 
@@ -18,21 +20,36 @@ _FAN_SLOPE = 0.0010
 _COARSE_SHARE = 0.2
 
 
-def spread(land: Arrays, drainage: Drainage, dropped: Array, seed: int) -> float:
-    """Lay down `dropped` (cells x kinds) around where it was dropped. Returns how much stayed."""
+def spread(
+    land: Arrays, drainage: Drainage, dropped: Array, flow: Array, layers: Layers, seed: int
+) -> float:
+    """Lay down `dropped` around where it was dropped. Returns how much stayed.
+
+    It and `flow`, the water that brought it, are by cell and kind.
+    """
     sources = np.flatnonzero(dropped > 1e-9)
     if not sources.size:
         return 0.0
     running = np.cumsum(dropped.ravel()[sources], dtype=np.float64)
     parcel = running[-1] / FLOODS
     starts = sources[np.searchsorted(running, (np.arange(FLOODS) + 0.5) * parcel)]
-    return _run_floods(land, drainage, starts, parcel * _COARSE_SHARE, seed)
+    owners = trace(starts, flow, drainage.receivers, layers.sources)
+    parcel *= _COARSE_SHARE
+    return _run_floods(land, drainage, starts, owners, layers.deposits, parcel, seed)
 
 
 @kernel
-def _run_floods(land: Arrays, drainage: Drainage, starts: Array, parcel: float, seed: int) -> float:
+def _run_floods(
+    land: Arrays,
+    drainage: Drainage,
+    starts: Array,
+    owners: Array,
+    deposits: Deposits,
+    parcel: float,
+    seed: int,
+) -> float:
     """Each flood lays down one `parcel`. Its entry in `starts` is its cell x KINDS + its kind."""
-    (height, loose, mix), (filled, receivers, _) = land, drainage
+    (height, loose, mix), (filled, receivers, _), (depositors, amounts) = land, drainage, deposits
     size, deposited = int(math.sqrt(len(height))), 0.0
     for flood in range(len(starts)):
         mouth, kind = starts[flood] // KINDS, starts[flood] % KINDS
@@ -56,12 +73,13 @@ def _run_floods(land: Arrays, drainage: Drainage, starts: Array, parcel: float, 
             travelled += pace
             surface -= _FAN_SLOPE
             ceiling = filled[cell] + 0.003 if drowned else surface
-            u, v = x - int(x), y - int(y)
+            u, v, before = x - int(x), y - int(y), deposited
             for corner in range(4):
                 at = cell + (corner & 1) + (corner >> 1) * size
                 share = (u if corner & 1 else 1.0 - u) * (v if corner >> 1 else 1.0 - v)
                 depth = parcel * share * (0.3 + travelled / run) * pace / run
                 depth = clamp(ceiling - height[at], 0.0, depth)
                 deposited += settle(height, loose, mix, at, depth, kind)
+            credit(depositors, amounts, x, y, owners[flood], deposited - before)
             x, y = x + step_x, y + step_y
     return deposited

@@ -22,6 +22,8 @@ class Account:
     cpu_ns: int = 0
     #: Droplets released so far, which is also the next droplet's serial.
     released: int = 0
+    #: The plot's own geological time, from the settings.
+    rate: float = 1.0
 
     @property
     def backlog(self) -> int:
@@ -36,6 +38,7 @@ class Shower(NamedTuple):
     weights: Array
     kinds: Array
     centres: Array
+    rates: Array
 
 
 def tracer_weight(backlog: int) -> int:
@@ -87,6 +90,7 @@ class Ledger:
             weights=np.minimum(weight, backlogs[owner] - ahead),
             kinds=np.array([account.kind for account in accounts], np.int64)[owner],
             centres=np.array([account.cell for account in accounts], np.float64)[owner],
+            rates=np.array([account.rate for account in accounts])[owner],
         )
         for account, count in zip(accounts, counts.tolist(), strict=True):
             account.released += min(count * weight, account.backlog)

@@ -1,7 +1,7 @@
 """The canyon's land: every field that is saved, and the order in which processes act on it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from statistics import fmean
@@ -10,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from isotop._base.units import QUANTUM_NS, SIZE
-from isotop._geology.canyon import channels, droplets, fans, lakes, tectonics, walls
+from isotop._geology.canyon import channels, droplets, fans, lakes, provenance, tectonics, walls
 from isotop._geology.canyon import drainage as _drainage
 from isotop._geology.canyon.base import BaseLand, Plan, base_land
+from isotop._geology.canyon.creep import creep
 from isotop._geology.canyon.grid import HIGHEST, KINDS, LOWEST
+from isotop._geology.canyon.layers import Layers
 from isotop._geology.canyon.ledger import Shower
 from isotop._geology.canyon.survey import Survey
 from isotop._numeric.arrays import Array, noise
@@ -42,6 +44,9 @@ DRIFT_CELLS_PER_HOUR = 3.0
 #: Younger land has less to lose, and drifts faster in proportion, up to MOST_HASTE times.
 GROWN_SECONDS = 12 * 3600.0
 MOST_HASTE = 4.0
+
+#: For each rate that some plot has of its own, the flat indexes of the cells that go by it.
+OwnRates = Mapping[float, Array]
 
 
 @dataclass
@@ -105,6 +110,9 @@ class Terrain:
         self.discharge = np.zeros((SIZE, SIZE), np.float32)
         self.receivers = np.arange(SIZE * SIZE, dtype=np.int32).reshape(SIZE, SIZE)
         self.books = Books()
+        self.layers = Layers()
+        #: Whether land subsides by creep. It is a choice of the run's, and is not saved.
+        self.creeps = False
 
     @property
     def climate(self) -> float:
@@ -134,10 +142,12 @@ class Terrain:
         shares = _THROUGH_A_STRIDE if seconds else (1.0,)
         climate = fmean(_climate(rain + fallen * share, age + seconds * share) for share in shares)
         self.books.recent_rain += fallen
-        quanta = shower.weights * (gain * climate)
-        columns, rows = (starts + 0.5).astype(np.intp).T
-        water = (quanta * (QUANTUM_NS / 1e9)).astype(np.float32)
-        np.add.at(self.springs.ravel(), (rows * SIZE + columns) * KINDS + shower.kinds, water)
+        quanta = shower.weights * (gain * climate) * shower.rates
+        owners, water = (
+            provenance.owners_of(shower.seeds, shower.kinds),
+            quanta * (QUANTUM_NS / 1e9),
+        )
+        provenance.soak(self.springs.ravel(), self.layers.sources, starts, water, owners)
 
         paths = np.empty((count, droplets.MOST_STEPS, 2), np.float32)
         runoff = Runoff(paths, np.empty(count, np.int64), shower.kinds)
@@ -149,7 +159,8 @@ class Terrain:
             SIZE,
             starts,
             np.minimum(quanta * EROSION_PER_QUANTUM, STRONGEST_TRACER),
-            shower.kinds,
+            owners,
+            self.layers.deposits,
             droplets.GRAVITY,
             runoff.paths,
             runoff.lengths,
@@ -157,18 +168,24 @@ class Terrain:
         self._book(removed, deposited, exported)
         return runoff
 
-    def advance(self, milliseconds: int, target_lift: Callable[[], Array]) -> bool:
+    def advance(
+        self,
+        milliseconds: int,
+        target_lift: Callable[[], Array],
+        own_rates: Callable[[], OwnRates] = dict,
+    ) -> bool:
         """Let model time pass, and say whether a whole step of it ended."""
         before = self.books.model_ms
         now = self.books.model_ms = before + milliseconds
         steps = now // (STEP_SECONDS * 1000) - before // (STEP_SECONDS * 1000)
         if not steps:
             return False
-        self.relax(target_lift(), steps * STEP_SECONDS)
+        self.relax(target_lift(), steps * STEP_SECONDS, own_rates())
         river_steps = now // (RIVER_STEP_SECONDS * 1000) - before // (RIVER_STEP_SECONDS * 1000)
         if river_steps:
             self._drift(river_steps * RIVER_STEP_SECONDS)
             self.run_rivers(river_steps * RIVER_STEP_SECONDS)
+            self.layers.add(self.loose.ravel())
         return True
 
     def _drift(self, seconds: float) -> None:
@@ -193,12 +210,21 @@ class Terrain:
         np.clip(moved, np.maximum(lowest, LOWEST), HIGHEST, out=self.height)
         self.ground, self.base = ground, ground.height
 
-    def relax(self, target_lift: Array, seconds: float) -> None:
-        grids = (self.height, self.lift, self.loose, self.base, target_lift)
-        height, lift, loose, base, target = (grid.ravel() for grid in grids)
-        tectonics.relax(height, lift, loose, base, target, float(seconds))
+    def relax(self, target_lift: Array, seconds: float, own_rates: OwnRates | None = None) -> None:
+        subside = creep if self.creeps else tectonics.relax
+        height, lift, loose = self.height.ravel(), self.lift.ravel(), self.loose.ravel()
+        base, target, apart = self.base.ravel(), target_lift.ravel(), []
+        for rate, cells in (own_rates or {}).items():
+            own = height.copy(), lift.copy(), loose.copy()
+            subside(own[0], own[1], own[2], base, target, seconds * rate)
+            apart.append((cells, [grid[cells] for grid in own]))
+            self.layers.thin(cells, (rate - 1) * seconds / tectonics.TAU_SECONDS)
+        subside(height, lift, loose, base, target, float(seconds))
+        for cells, values in apart:
+            height[cells], lift[cells], loose[cells] = values
         self.__dict__.pop("_bedrock", None)
         kept = math.exp(-seconds / tectonics.TAU_SECONDS)
+        self.layers.age(seconds, kept)
         kept = max(kept, 0.5)  # a long stride must not forget its own rain
         self.books.recent_seconds = (self.books.recent_seconds + seconds) * kept
         self.books.recent_rain *= kept
@@ -253,7 +279,8 @@ class Terrain:
         floor = self.ground.open_floor.ravel()
         dropped, exported = channels.carry(height, ponded, flow, floor, debris)
         seed = self.books.model_ms // 1000
-        laid = fans.spread((height, self.loose.ravel(), self.mix.ravel()), ponded, dropped, seed)
+        land = height, self.loose.ravel(), self.mix.ravel()
+        laid = fans.spread(land, ponded, dropped, flow, self.layers, seed)
         self._book(removed, laid, exported + float(dropped.sum(dtype=np.float64)) - laid)
 
     def _caprock(self) -> Array:

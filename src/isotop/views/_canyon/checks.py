@@ -12,13 +12,15 @@ from isotop._geology.canyon.grid import KINDS
 from isotop._geology.canyon.ledger import Account, Ledger
 from isotop._geology.canyon.terrain import RIVER_STEP_SECONDS, Terrain
 from isotop._numeric.arrays import uniform
+from isotop.views._canyon import layer_checks
 
 _HOUR_MS = 3_600_000
 _STEADY_HOURS = 24
 
 
 def run_checks() -> list[Check]:
-    return [rain_conservation(), sediment_closure(), relaxation(), concavity()]
+    land = [rain_conservation(), sediment_closure(), relaxation(), concavity()]
+    return [*land, *layer_checks.run_checks()]
 
 
 def rain_conservation() -> Check:

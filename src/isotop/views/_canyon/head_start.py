@@ -57,6 +57,7 @@ def carve(terrain: Terrain, book: PlotBook, estimate: Estimate, memory_total: in
     """Shape bare land as the estimate would have. `book` learns whose it is, and no amounts."""
     lay_out(terrain, estimate)
     imagined, stride = PlotBook(), _share_of(estimate, _STRIDES)
+    imagined.set_rates(book.rate_of)
     # Memory holds still, so one set of mesas serves every stride.
     mesas = Mesas(terrain, imagined, memory_total)
     for turn in range(_STRIDES):
@@ -64,7 +65,7 @@ def carve(terrain: Terrain, book: PlotBook, estimate: Estimate, memory_total: in
         survey(terrain, imagined, stride.cpu, stride.seconds, 1.0)
         if shower := imagined.ledger.flush(_TRACERS, turn):
             terrain.rain(shower, 1.0, stride.seconds)
-        terrain.advance(round(stride.seconds * 1000), mesas.target)
+        terrain.advance(round(stride.seconds * 1000), mesas.target, mesas.own_rates)
     book.inherit(imagined, terrain.books.model_ms)
     terrain.books.estimated_seconds, terrain.books.model_ms = estimate.seconds, 0
 

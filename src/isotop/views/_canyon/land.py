@@ -13,6 +13,7 @@ from isotop._geology.canyon.terrain import Terrain
 from isotop._numeric.arrays import Array
 from isotop._record.usage import State
 from isotop._record.validate import amount, count
+from isotop.views._canyon.saved_layers import read_layers, write_layers
 
 _ROUNDING = 1e-4
 _RANGES = {
@@ -36,7 +37,11 @@ _MOST_HEADLANDS = 100
 def write_land(terrain: Terrain) -> State:
     arrays = {name: getattr(terrain, name).copy() for name in Terrain.FIELDS}
     arrays |= {name: getattr(terrain.ground, name).copy() for name in _GROUND}
-    return State({"land": asdict(terrain.books), "site": _write_site(terrain)}, arrays)
+    facts, layers = (
+        {"land": asdict(terrain.books), "site": _write_site(terrain)},
+        write_layers(terrain.layers),
+    )
+    return State(facts | layers.facts, arrays | layers.arrays)
 
 
 def read_land(state: State, seed: int = 0) -> Terrain:
@@ -47,6 +52,7 @@ def read_land(state: State, seed: int = 0) -> Terrain:
     terrain = Terrain()
     for name in Terrain.FIELDS:
         _fill(getattr(terrain, name), state.arrays.get(name), name)
+    terrain.layers = read_layers(state, terrain.loose)
     books: Any = state.facts.get("land")
     if not isinstance(books, dict) or books.get("model_ms") != state.facts.get("model_ms"):
         raise ValueError("its land and its books are of different ages")

@@ -2,6 +2,7 @@
 
 from isotop._base.text import duration
 from isotop._base.units import QUANTUM_NS
+from isotop._names.naming import Naming
 from isotop._record.gaps import CLOCK_CHANGE, RESET
 from isotop._record.usage import Gap
 from isotop._scene import KIND_COLOURS
@@ -16,6 +17,7 @@ MAPPING = (
     "sediment = kind of rain",
     "lakes = pits",
 )
+_MOST_RATES = 3
 _YOUNG_SECONDS = 2 * 3600
 
 
@@ -30,6 +32,15 @@ def headline(rate: float, model_seconds: float, book: PlotBook) -> tuple[str, ..
 def factors(climate: float, memory_scale: float) -> tuple[str, ...]:
     named = {"climate": climate, "memory": memory_scale}
     return tuple(f"{name} x{by:.2g}" for name, by in named.items() if abs(by - 1) > 0.05)
+
+
+def choices(creeps: bool, book: PlotBook, naming: Naming) -> tuple[str, ...]:
+    """How the user has changed the geology."""
+    rated = (entry for entry in book.entries.values() if entry.account.rate != 1)
+    own = sorted({f"{naming.label(entry.plot)} x{entry.account.rate:g}" for entry in rated})
+    if len(own) > _MOST_RATES:
+        own[_MOST_RATES - 1 :] = [f"{len(own) - _MOST_RATES + 1} more"]
+    return ("subsides by creep",) * creeps + (f"own rate: {', '.join(own)}",) * bool(own)
 
 
 def caveats(

@@ -6,13 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from isotop._geology.canyon import tectonics
-from isotop._geology.canyon.terrain import Terrain
+from isotop._geology.canyon.terrain import OwnRates, Terrain
 from isotop._numeric.arrays import Array
-from isotop.views._canyon.plots import CanyonPlot, PlotBook
+from isotop.views._canyon.plots import MEMORY_MS, CanyonPlot, PlotBook
 
 GIB = 1 << 30
 #: Uplift from which a mesa or butte is plain to see.
 PLAIN_LIFT = 0.02
+#: After this long at its own rate, under 1% of a mesa is left.
+_SINKING_MS = 5 * MEMORY_MS
 
 
 class Mesas:
@@ -32,6 +34,10 @@ class Mesas:
 
     def target(self) -> Array:
         return self._uplift.lift
+
+    def own_rates(self) -> OwnRates:
+        """A plot's own rate holds under its mesa, and under one that it has given back."""
+        return self._own_rates
 
     def owner(self, x: int, y: int) -> CanyonPlot | None:
         """The live plot whose footprint dominates a cell."""
@@ -56,6 +62,20 @@ class Mesas:
         gib = np.array([entry.former_bytes / GIB for entry in shrunk])
         index = self._raise(shrunk, gib).owner[y, x]
         return shrunk[index] if index >= 0 else None
+
+    @cached_property
+    def _own_rates(self) -> OwnRates:
+        now_ms = self._terrain.books.model_ms
+        rated = [entry for entry in self._book.entries.values() if entry.account.rate != 1]
+        if not rated:
+            return {}
+        held = {entry: entry.memory_bytes for entry in self._entries}
+        for entry in rated:
+            if entry.former_bytes and (now_ms - entry.shrank_ms) * entry.account.rate < _SINKING_MS:
+                held[entry] = max(entry.memory_bytes, entry.former_bytes)
+        owner = self._raise(list(held), np.array(list(held.values())) / GIB).owner
+        rates = np.array([*(entry.account.rate for entry in held), 1.0])[owner].ravel()
+        return {rate: np.flatnonzero(rates == rate) for rate in np.unique(rates) if rate != 1}
 
     @cached_property
     def _entries(self) -> list[CanyonPlot]:

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from isotop._base.units import QUANTUM_NS
@@ -56,6 +56,7 @@ class CanyonPlot:
 class PlotBook:
     def __init__(self, entries: Iterable[CanyonPlot] = ()) -> None:
         self.ledger = Ledger()
+        self.rate_of: Callable[[Plot], float] = lambda plot: 1.0
         self.entries = {entry.plot: entry for entry in entries}
         #: The plots that have live processes.
         self.live = [entry for entry in self.entries.values() if entry.members]
@@ -65,6 +66,12 @@ class PlotBook:
     @property
     def droplets(self) -> int:
         return sum(entry.account.released for entry in self.entries.values())
+
+    def set_rates(self, rate_of: Callable[[Plot], float]) -> None:
+        """Give every plot its own geological time, and so those yet to come."""
+        self.rate_of = rate_of
+        for plot, entry in self.entries.items():
+            entry.account.rate = rate_of(plot)
 
     def enter(self, usage: Usage, now_ms: int) -> None:
         for plot, (kind, cpu_ns, estimated_ns) in usage.cpu.items():
@@ -115,7 +122,8 @@ class PlotBook:
     def _entry(self, plot: Plot, kind: Kind) -> CanyonPlot:
         entry = self.entries.get(plot)
         if entry is None:
-            entry = self.entries[plot] = CanyonPlot(plot, Account(plot.seed, plot.cell, kind))
+            account = Account(plot.seed, plot.cell, kind, rate=self.rate_of(plot))
+            entry = self.entries[plot] = CanyonPlot(plot, account)
         entry.account.kind = kind
         return entry
 
