@@ -61,9 +61,14 @@ def rows() -> list[Row]:
         carve.in_a_child()
         record_the_demo(files, carve.STALE_SECONDS)
         child = _shared_out(carve.in_a_child, carve.STALE_SECONDS)
-        with _crowd(), _recorder({}) as ours, _recorder(released(PEER), f"{home}/old") as old:
+        with (
+            _crowd(),
+            _recorder({}) as ours,
+            _recorder(released(PEER), f"{home}/old") as old,
+            _running([*ISOTOP, "--digest", "--follow"], stdout=subprocess.DEVNULL) as following,
+        ):
             time.sleep(SECONDS[0])
-            idle = _watch([ours, old], SECONDS[1])
+            idle = _watch([ours, old, following], SECONDS[1])
             with _running(["sh", "-c", BUSY], stdout=subprocess.DEVNULL):
                 at_work = _watch([ours, old], SECONDS[2])
             peaks = [_number(each, "status", "VmHWM:") / 1024 for each in (ours, old)]
@@ -76,8 +81,9 @@ def rows() -> list[Row]:
         Row("CPU, busy, in all", f"{at_work[0].cpu_seconds + seldom:.3%}", "", "", True),
         *(
             Row(f"Sampling, {state}", f"{new[0]:.3%}", f"{PEER}, {peer[0]:.3%}", "", True)
-            for state, (new, peer) in (("idle", idle), ("busy", at_work))
+            for state, (new, peer, *_) in (("idle", idle), ("busy", at_work))
         ),
+        Row("--digest --follow", f"{idle[2][0]:.3%}", "", "under 0.2%", idle[2][0] < 0.002),
         Row("Commits; the child", f"{commit[0]:.3%}; {child[0]:.3%}", "", "", True),
         Row("Written in a day, in all", f"{daily:.0f} MB", "", "under 50 MB", daily < 50),
     ]

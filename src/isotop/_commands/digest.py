@@ -15,6 +15,11 @@ _SENTENCES = 10
 
 
 def tell(options: Options, history: HistoryReader, selection: Selection) -> None:
+    if options.follow:
+        from isotop._commands.follow import follow
+
+        follow(options, history, selection)
+        return
     told = digest(history, moments.span(options), moments.now(options), selection)
     if not options.json:
         print(*_lines(told, selection), sep="\n")

@@ -35,6 +35,11 @@ class Flags:
         excludes="csv",
         canyon="listed",
     )
+    follow: bool = flag(
+        "with --digest: print each finding as it arises, until stopped",
+        needs="digest",
+        excludes="of_view report open demo pid until at top duration canyon_reset canyon_backfill",
+    )
     json: bool = flag(
         "print a report, a digest, the status, checks or a benchmark as JSON",
         needs="report digest check benchmark status",

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 #: These are about another history than the run's, or would make another.
 RIVALS = (
     "open demo record status install_service uninstall_service list_views completion procfs "
-    "canyon_reset canyon_backfill canyon_rate system"
+    "canyon_reset canyon_backfill canyon_rate system follow"
 )
 
 

@@ -31,15 +31,9 @@ class TailContent(NamedTuple):
 
 def read(file: Path) -> TailContent:
     """Raises Newer and OSError."""
-    tip = tail_tip.read(file, _LARGEST)  # first: what leaves it is in the file by then
-    try:
-        with files.open_regular(file) as stream:
-            saved = stream.read(min(os.fstat(stream.fileno()).st_size, _LARGEST))
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
-        return TailContent([])
-    whole = tail_tip.joined(saved, tip)
+    whole, has_lost_tip = _joined(file)
     text, damaged = _unpacked(whole[len(MAGIC) + 2 :])
-    damaged |= whole is saved and tail_tip.is_for_length(tip, len(saved))
+    damaged |= has_lost_tip
     reader = _Reader()
     try:
         for line in text.split(b"\n")[:-1]:
@@ -53,6 +47,26 @@ def read(file: Path) -> TailContent:
     if (reader.version or (int(claimed) if claimed.isdigit() else 0)) > VERSION:
         raise Newer("the record is from a newer isotop; upgrade to use it")
     return TailContent(reader.periods, damaged)
+
+
+def mentions(file: Path, kind: str) -> int | None:
+    """About how many events of a kind it holds, far more cheaply than by `read`."""
+    with contextlib.suppress(OSError, zlib.error):
+        text = zlib.decompressobj().decompress(_joined(file)[0][len(MAGIC) + 2 :], _LARGEST)
+        return text.count(json.dumps(kind).encode())
+    return None
+
+
+def _joined(file: Path) -> tuple[bytes, bool]:
+    """With its tip, and whether damage keeps that from following it."""
+    tip = tail_tip.read(file, _LARGEST)  # first: what leaves it is in the file by then
+    try:
+        with files.open_regular(file) as stream:
+            saved = stream.read(min(os.fstat(stream.fileno()).st_size, _LARGEST))
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return b"", False
+    whole = tail_tip.joined(saved, tip)
+    return whole, whole is saved and tail_tip.is_for_length(tip, len(saved))
 
 
 def _unpacked(packed: bytes) -> tuple[bytes, bool]:

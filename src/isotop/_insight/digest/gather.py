@@ -14,7 +14,7 @@ from isotop._insight.digest.usage_table import usage_tables
 from isotop._insight.history import HistoryReader
 from isotop._names.naming import Naming
 from isotop._record.chronicle.read_transaction import ReadTransaction
-from isotop._record.events import OOM
+from isotop._record.events import OOM, Event
 from isotop.model import Plot
 
 _UNKNOWN = "(unknown)"
@@ -26,12 +26,19 @@ def findings(history: HistoryReader, span: Span, naming: Naming) -> list[PlotFin
     return history.read(lambda txn: findings_in(txn, span, naming))
 
 
-def findings_in(txn: ReadTransaction, span: Span, naming: Naming) -> list[PlotFinding]:
+def findings_in(
+    txn: ReadTransaction,
+    span: Span,
+    naming: Naming,
+    kill_events: list[Event] | None = None,
+    only_kills: bool = False,
+) -> list[PlotFinding]:
+    """With `kill_events`, no other kill is told of."""
     episodes: list[Episode] = []
-    for table in usage_tables(txn, span):
+    for table in () if only_kills else usage_tables(txn, span):
         for rule in (surges, growths, lives):
             episodes += filter(span.overlaps, rule(table, span))
-    episodes += list(kills(txn.events, span, episodes))
+    episodes += list(kills(txn.events if kill_events is None else kill_events, span, episodes))
     latest = txn.head.last.wall if txn.head else 0.0
     last_day = date.fromtimestamp(max(span.until - 1, 0) if math.isfinite(span.until) else latest)
     by_plot: dict[Plot | None, list[Episode]] = {}
