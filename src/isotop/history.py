@@ -35,6 +35,8 @@ __all__ = ["Finding", "History", "Row", "open", "run"]
 
 #: Text as for --since, a date or datetime, a Unix time, or how long ago.
 When: TypeAlias = str | date | float | timedelta | None
+#: Text as for --match, or several, of which a plot must have one.
+Match: TypeAlias = str | Iterable[str] | None
 Source: TypeAlias = str | os.PathLike[str]
 
 
@@ -126,7 +128,7 @@ class History:
         *,
         sort: str = "cpu",
         top: int | None = None,
-        match: str | None = None,
+        match: Match = None,
         by: str = "plot",
     ) -> list[Row]:
         """A row for each plot, with its peak memory. Without a span, for all that is kept."""
@@ -146,7 +148,7 @@ class History:
         *,
         sort: str = "cpu",
         top: int | None = None,
-        match: str | None = None,
+        match: Match = None,
         by: str = "plot",
     ) -> list[Row]:
         """A row for each period and plot. `every` is text such as "1h", seconds or a timedelta."""
@@ -169,7 +171,7 @@ class History:
         until: When = None,
         *,
         top: int | None = None,
-        match: str | None = None,
+        match: Match = None,
     ) -> list[Finding]:
         """What was unusual, most important first. Without `since`, in the last 24 hours."""
         now, selection = self._now(), self._selection("cpu", top, match, "plot")
@@ -203,16 +205,22 @@ class History:
         head = self._opened and self._record.files and self._history.head()
         return head.last.wall if head else self._opened.end if self._opened else time.time()
 
-    def _selection(self, sort: str, top: int | None, match: str | None, by: str) -> Selection:
+    def _selection(self, sort: str, top: int | None, match: Match, by: str) -> Selection:
         for name, value in (("sort", sort), ("by", by)):
             checked.choice(name, value, REPORT_CHOICES[name])
         if top is not None and not (_is_number(top) and isinstance(top, numbers.Integral)):
             raise TypeError(f"top must be a whole number or None, not {top!r}")
         if top is not None and top < 1:
             raise ValueError(f"top must be at least 1, not {top}")
-        if not (match is None or isinstance(match, str)):
-            raise TypeError(f"match must be text or None, not {match!r}")
-        return Selection(sort, top, match, by, self._naming)
+        return Selection(sort, top, _texts(match), by, self._naming)
+
+
+def _texts(match: Any) -> tuple[str, ...]:
+    several = isinstance(match, Iterable) and not isinstance(match, str | bytes)
+    given = (*match,) if several else () if match is None else (match,)
+    if not all(isinstance(each, str) for each in given):
+        raise TypeError(f"match must be text, a list of texts or None, not {match!r}")
+    return given if all(given) else ()
 
 
 @contextlib.contextmanager

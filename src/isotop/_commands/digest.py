@@ -3,7 +3,7 @@
 import json
 
 from isotop._base import progress, times
-from isotop._base.text import duration, printable
+from isotop._base.text import duration
 from isotop._commands import moments
 from isotop._commands.options import Options
 from isotop._insight.digest.summary import Digest, digest
@@ -38,7 +38,7 @@ def _lines(told: Digest, selection: Selection) -> list[str]:
     if shown:
         lines += ["", *(finding.text for finding in shown)]
     elif told.seconds and selection.match:
-        lines += ["", f"Nothing unusual happened to what matches '{printable(selection.match)}'."]
+        lines += ["", f"Nothing unusual happened to what matches {selection.quoted()}."]
     elif told.seconds:
         lines += ["", "All was quiet: nothing unusual happened."]
     if rest := len(told.findings) - len(shown):

@@ -55,11 +55,12 @@ class Flags:
         whole(1, 1_000_000),
         needs="report digest",
     )
-    match: str | None = flag(
-        "only plots with this in their label, name or cgroup",
+    match: list[str] | None = flag(
+        "only plots with this in their label, name or cgroup; give it again for more",
         "TEXT",
         some_text,
         needs="report digest",
+        extra={"action": "append"},
     )
     by: str | None = flag(
         "add plots up by application or by kind", choices=CHOICES["by"], needs="report"
@@ -83,12 +84,15 @@ def run(options: Options) -> None:
     tell(options, HistoryReader(opened.recorder.chronicle if opened else Chronicle(files)))
 
 
-def tell(options: Options, history: HistoryReader) -> None:
+def selection_of(options: Options) -> Selection:
     from isotop._insight.selection import Selection
 
-    selection = Selection(
-        options.sort or "cpu", options.top, options.match, options.by or "plot", options.naming
-    )
+    sort, match, by = options.sort or "cpu", tuple(options.match or ()), options.by or "plot"
+    return Selection(sort, options.top, match, by, options.naming)
+
+
+def tell(options: Options, history: HistoryReader) -> None:
+    selection = selection_of(options)
     if options.export:
         opening.write_export(options, history)
     elif options.opened and not (options.command or options.pid):

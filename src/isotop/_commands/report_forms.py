@@ -128,7 +128,7 @@ def as_table(
         else:
             table = _series_lines(periods, selection, width)
         if not table and selection.match:
-            table = [f"No plot matches '{printable(selection.match)}'."]
+            table = [f"No plot matches {selection.quoted()}."]
         lines += ["", *table]
     caveats = []
     if totals.unexplained_ns >= 5e7:

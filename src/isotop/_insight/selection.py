@@ -45,21 +45,26 @@ def added(first: PlotTotal, other: PlotTotal) -> PlotTotal:
 class Selection(NamedTuple):
     sort: str = "cpu"
     top: int | None = None
-    match: str | None = None
+    #: A plot is chosen if it has any of these, or if there are none.
+    match: tuple[str, ...] = ()
     by: str = "plot"
     naming: Naming = PLAIN
 
     def matcher(self) -> Callable[[Plot], bool]:
         """It sees only what may be shown, so a hidden name cannot be found by asking for it."""
-        wanted = (self.match or "").casefold()
+        wanted = [text.casefold() for text in self.match]
 
         @cache
         def matches(plot: Plot) -> bool:
             shown = self.naming.shown(plot)
             names = (self.naming.label(plot), *shown, labels.owner(shown))
-            return any(wanted in name.casefold() for name in names)
+            return any(text in name.casefold() for name in names for text in wanted)
 
         return matches if wanted else lambda plot: True
+
+    def quoted(self) -> str:
+        """What is matched, for a sentence."""
+        return " or ".join(f"'{printable(text)}'" for text in self.match)
 
     def rows(self, totals: Iterable[PlotTotal]) -> list[LabelledTotal]:
         """All that match, in order. `top` is left to whoever also tells of the rest."""
