@@ -222,15 +222,24 @@ def test_a_series_that_would_be_too_long_is_refused(monkeypatch, capsys):
         ("--report --match=", "--match: give some text"),
         ("--report --every 5", "--every '5' is not a length of time"),
         ("--report --every yesterday", "--every 'yesterday' is not a length of time"),
-        ("--report --every 90s", "--every '90s' must be a whole number of minutes"),
+        ("--report --every 90s", "a period must be a whole number of minutes"),
+        ("--report --every 1.5s", "--every '1.5s' must be a whole number of seconds"),
         ("--report --every 1,440m", "--every '1,440m' is ambiguous"),
-        ("--report --every 0h", "--every '0h' must be a whole number of minutes"),
-        ("--report --every 9999y", "from 1min to 100y"),
+        ("--report --every 0h", "--every '0h' must be a whole number of seconds"),
+        ("--report --every 9999y", "from 1s to 100y"),
     ],
 )
 def test_a_bad_flag_is_named(capsys, args, cause):
     assert main(args.split()) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_several_matches_keep_what_has_any(report):
+    record(30)
+    printed = json.loads(report("--json", "--match", "BACKUP", "--match", "db"))["plots"]
+    assert [row["name"] for row in printed] == ["db", "backup"]
+    assert [row.name for row in history.open().totals(match=["backup", "db"])] == ["db", "backup"]
+    assert "No plot matches 'x1' or 'x2'." in report("--match", "x1", "--match", "x2")
 
 
 def test_python_gives_what_json_gives(report):

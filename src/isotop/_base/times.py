@@ -55,7 +55,7 @@ class Length(NamedTuple):
 
 
 def length(flag: str, text: str) -> Length:
-    """Parse the length of a period: whole minutes, from one to a hundred years."""
+    """Parse the length of a period: whole seconds, from one to a hundred years."""
     if len(text) > _LONGEST_TEXT:
         raise UsageError(f"{flag} is too long to be a length of time; write it like {_LENGTHS}")
     tidied = _tidied(text)
@@ -68,8 +68,8 @@ def length(flag: str, text: str) -> Length:
         raise UsageError(f"{given} {error}") from None
     if seconds is None:
         raise UsageError(f"{given} is not a length of time; write it like {_LENGTHS}")
-    if not 60 <= seconds <= 100 * _UNITS["y"] or round(seconds, 6) % 60:
-        raise UsageError(f"{given} must be a whole number of minutes, from 1min to 100y")
+    if not 1 <= seconds <= 100 * _UNITS["y"] or round(seconds, 6) % 1:
+        raise UsageError(f"{given} must be a whole number of seconds, from 1s to 100y")
     calendar = re.fullmatch(r"(\d+) ?(?:(mo|months?)|y|yrs?|years?)", tidied)
     return Length(round(seconds), int(calendar[1]) * (1 if calendar[2] else 12) if calendar else 0)
 
@@ -106,22 +106,29 @@ def iso(wall: float) -> str:
     return datetime.fromtimestamp(wall).astimezone().isoformat(timespec="seconds")
 
 
-def dated(wall: float) -> str:
-    """In a form that can be typed back."""
+def dated(wall: float, grain: int = 60) -> str:
+    """In a form that can be typed back. With a `grain` of 1, it has its seconds even if 00."""
     local = datetime.fromtimestamp(wall)
-    text = f"{local:%Y-%m-%d %H:%M:%S}".removesuffix(":00")
+    text = f"{local:%Y-%m-%d %H:%M:%S}".removesuffix(":00" * (grain > 1))
     repeated = local.replace(fold=0).timestamp() != local.replace(fold=1).timestamp()
     return text + iso(wall)[19:] if repeated else text
 
 
-def brief(wall: float) -> str:
+def clock(wall: float, grain: int = 60) -> str:
+    """The time of day, to the minute, or with a `grain` of 1 to the second."""
+    return datetime.fromtimestamp(wall).strftime("%H:%M" if grain > 1 else "%H:%M:%S")
+
+
+def brief(wall: float, grain: int = 60) -> str:
     local = datetime.fromtimestamp(wall)
-    return f"{local:%a} {local.day} {local:%b %H:%M}"
+    return f"{local:%a} {local.day} {local:%b} {clock(wall, grain)}"
 
 
-def brief_span(start: float, end: float) -> str:
-    first, last = datetime.fromtimestamp(start), datetime.fromtimestamp(end)
-    return f"{brief(start)} to {f'{last:%H:%M}' if first.date() == last.date() else brief(end)}"
+def brief_span(start: float, end: float, grain: int = 60) -> str:
+    """Rounded outwards. A sample may end a moment after its period's edge."""
+    end = max(math.ceil(end / grain - 1 / 60), start // grain + 1) * grain
+    same_day = date.fromtimestamp(start) == date.fromtimestamp(end)
+    return f"{brief(start, grain)} to {(clock if same_day else brief)(end, grain)}"
 
 
 def _moment(flag: str, text: str, now: float, after: float) -> float:

@@ -22,7 +22,7 @@ def tell(options: Options, history: HistoryReader, selection: Selection) -> None
         return
     told = digest(history, moments.span(options), moments.now(options), selection)
     if not options.json:
-        print(*_lines(told, selection), sep="\n")
+        print(*_lines(told, selection, history.grain()), sep="\n")
         return
     for note in told.notes:
         progress.say(note)
@@ -30,8 +30,8 @@ def tell(options: Options, history: HistoryReader, selection: Selection) -> None
     print(json.dumps([each._asdict() for each in found], indent=2))
 
 
-def _lines(told: Digest, selection: Selection) -> list[str]:
-    since, until = (times.dated(wall // 60 * 60) for wall in told.span)
+def _lines(told: Digest, selection: Selection, grain: int) -> list[str]:
+    since, until = (times.dated(wall // grain * grain, grain) for wall in told.span)
     lines = [f"{since} to {until}: {duration(told.seconds)} recorded"]
     lines += [f"Note: {note}." for note in told.notes]
     shown = told.findings[: selection.top or _SENTENCES]

@@ -66,7 +66,7 @@ class Flags:
         "add plots up by application or by kind", choices=CHOICES["by"], needs="report"
     )
     every: str | None = flag(
-        "a row for each plot and period, as in 10min, 1h or 1d", "T", _length, needs="report"
+        "a row for each plot and period, as in 5s, 10min, 1h or 1d", "T", _length, needs="report"
     )
 
 

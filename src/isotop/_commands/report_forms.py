@@ -169,8 +169,9 @@ def _plot_lines(report: Report, selection: Selection, width: float) -> list[str]
 
 
 def _series_lines(periods: list[Period], selection: Selection, width: float) -> list[str]:
+    grain = 1 if any(period.start % 60 for period in periods[1:]) else 60
     rows = [
-        {"FROM": times.dated(period.start), **_cells(row, period.cpu_ns, "PEAK MEMORY")}
+        {"FROM": times.dated(period.start, grain), **_cells(row, period.cpu_ns, "PEAK MEMORY")}
         for period in periods
         for row in _with_any_usage(period.rows)
     ]

@@ -23,6 +23,10 @@ class Outline(NamedTuple):
     gaps: list[Gap]
     keyframes: list[float]
 
+    @property
+    def grain(self) -> int:
+        return self.headers[-1].grain if self.headers else 60
+
 
 class Excerpt(NamedTuple):
     """The whole periods that overlap a span."""
@@ -66,6 +70,10 @@ class HistoryReader:
 
     def head(self) -> LastSample | None:
         return self.read(lambda txn: txn.head)
+
+    def grain(self) -> int:
+        """To how many seconds its times are told."""
+        return self.read(lambda txn: txn.grain)
 
     def extent(self) -> Span | None:
         wholes = self.read(lambda txn: txn.parts_of(None))

@@ -34,7 +34,7 @@ def past_usage(txn: ReadTransaction, wall: float, seconds_before: float) -> Past
         last = max(parts)
     rows = dict(txn.rows(last)) if last else {}
     live_plots = {plot: PlotMemory(Kind(row[KIND]), row[MEMORY], 1) for plot, row in rows.items()}
-    seconds = max(last.seconds, 1.0) if last else 1.0
+    seconds = last.rate_seconds if last else 1.0
     return PastUsage(
         Usage(_NO_TIME, _NO_TIME, sum(each.seconds for each in before), cpu, live_plots),
         {plot: row[CPU] / 1e9 / seconds for plot, row in rows.items()},

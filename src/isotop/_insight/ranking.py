@@ -60,8 +60,9 @@ def ranking(
     """Of the present if `recent` samples are given, and else of the period that holds `at`."""
     holding = txn.cover(lambda each: each.start <= at < each.end, bool)
     period = holding[-1] if holding and not recent else None
-    step = max(round((period.end - period.start) / 60), 1) * 60.0 if period else 60.0
-    first = -(-(period.end if period else at) // 60) * 60 - TREND_STEPS * step
+    grain = period.grain if period else 60
+    step = max(round((period.end - period.start) / grain), 1) * grain if period else 60
+    first = -(-(period.end if period else at) // grain) * grain - TREND_STEPS * step
     rows: dict[Plot, RankedPlot] = {}
 
     @cache
@@ -125,7 +126,7 @@ def _add_period(
 
 
 def _add_past(txn: ReadTransaction, period: PeriodHeader, figures: _Figures) -> None:
-    seconds = max(period.seconds, 1.0)
+    seconds = period.rate_seconds
     for plot, row in txn.rows(period):
         each = figures(plot, row[KIND])
         each.cores += row[CPU] / 1e9 / seconds

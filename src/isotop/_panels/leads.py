@@ -21,17 +21,17 @@ def leads(
     if away_since is not None and (only_since or away_since < since):
         since = max(away_since, now - _LONGEST_DIGEST_SECONDS)
         title = f"While you were away, since {times.brief(since)}"
-    found = findings(history, times.Span(since, now), naming)
+    found, grain = findings(history, times.Span(since, now), naming), history.grain()
     notes = history.read(lambda txn: caveats(txn, times.Span(since, now)))
-    return "; ".join([title, *notes]), [_lead(finding) for finding in found]
+    return "; ".join([title, *notes]), [_lead(finding, grain) for finding in found]
 
 
-def _lead(finding: PlotFinding) -> Lead:
+def _lead(finding: PlotFinding, grain: int) -> Lead:
     """Its time is the middle of the finding, but the end of a growth, exit, kill or start."""
     wall = (finding.start + finding.end) / 2
     if finding.kind in (GROWTH, ENDED, OOM):
-        wall = finding.end - 30
+        wall = finding.end - grain / 2
     elif finding.kind == NEW:
-        wall = finding.end + 30
+        wall = finding.end + grain / 2
     place = finding.plot and Place(finding.label, *finding.plot.cell)
     return Lead(finding.text, wall, place)

@@ -7,7 +7,7 @@ from isotop._base.text import size
 from isotop._insight.history import HistoryReader
 from isotop._insight.ranking import RankedPlot, Ranking, ranking
 from isotop._names.naming import Naming
-from isotop._panels.axis import cores, span_title
+from isotop._panels.axis import cores
 from isotop._record.usage import Usage
 from isotop._scene import KIND_COLOURS, Entry, Listing, Place
 
@@ -21,9 +21,11 @@ def listing(
     found = history.read(lambda txn: ranking(txn, naming, order, _LISTED, at, recent))
     when = "now" if recent else times.brief(at)
     if found.period:
-        when = span_title(found.period.start, found.period.end)
+        when = times.brief_span(found.period.start, found.period.end, found.period.grain)
     minutes = round(found.trend_seconds / 60)
     trend = f"{minutes} min" if minutes < 120 else f"{minutes / 60:.0f} h"
+    if found.trend_seconds < 300:
+        trend = f"{found.trend_seconds:.0f} s"
     headings = ["CPU", "MEMORY" if recent else "PEAK", "DISK/S", trend.upper()]
     return Listing(
         f"Top by {'CPU' if order == 'cpu' else order}, {when}",

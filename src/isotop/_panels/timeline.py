@@ -1,19 +1,20 @@
 """The timeline: the machine's CPU load, stacked by the plots that shaped it."""
 
 import bisect
+from functools import cached_property
 
 from isotop._base import times
 from isotop._insight.history import HistoryReader
 from isotop._insight.load import Bin, Loads
 from isotop._names.naming import Naming
 from isotop._panels import axis
-from isotop._panels.axis import cores, span_title
+from isotop._panels.axis import cores
 from isotop._scene import Timeline, TimelineLayer
 
 _BINS = 300
 _TICKS = 12
 #: Seconds that the timeline can show. It starts at a day.
-_SPANS = tuple(3600.0 * hours for hours in (1, 3, 8, 24, 72, 168, 720, 2160, 8760, 87_600))
+_SPANS = (60, 300, 1200, *(3600 * n for n in (1, 3, 8, 24, 72, 168, 720, 2160, 8760, 87_600)))
 #: Told apart by colour-blind eyes too.
 _LAYER_COLOURS = ((240, 200, 80), (90, 170, 235), (225, 110, 70), (70, 200, 160), (220, 160, 215))
 
@@ -24,7 +25,7 @@ class Timelines:
     def __init__(self, history: HistoryReader, naming: Naming) -> None:
         self._history = history
         self._loads = Loads(naming)
-        self._span = _SPANS[3]
+        self._span = 86_400
         #: Where the timeline ends, if not at the present.
         self._end: float | None = None
         self._drawn: tuple[object, Timeline] | None = None
@@ -34,14 +35,14 @@ class Timelines:
     def at(self, now: float, viewed: float | None, span: times.Span | None = None) -> Timeline:
         """Over a span, or else over the part of history that has been zoomed to."""
         start, end = span or self._window(now, viewed)
-        first, step, count = axis.bins(start, end, _BINS)
+        first, step, count = axis.bins(start, end, _BINS, self._grain)
         # New samples change only the last bin, so it is redrawn only 12 times in a bin's length.
         key = (first, step, count, min(now, end) // max(step / 12, 2))
         if self._drawn is None or self._drawn[0] != key:
             self._drawn = key, self._draw(first, step, count)
         at = now if viewed is None else viewed
         return self._drawn[1]._replace(
-            shown="now" if viewed is None else times.brief(at),
+            shown="now" if viewed is None else times.brief(at, self._grain),
             position=(at - first) / (step * count),
         )
 
@@ -50,10 +51,15 @@ class Timelines:
         start, end = self._window(now, viewed)
         whole = now - self._earliest(now)
         index = min(bisect.bisect_left(_SPANS, end - start - 1), len(_SPANS) - 1) - steps
-        self._span = _SPANS[max(min(index, bisect.bisect_left(_SPANS, whole), len(_SPANS) - 1), 0)]
+        longest = min(bisect.bisect_left(_SPANS, whole), len(_SPANS) - 1)
+        self._span = _SPANS[max(min(index, longest), _SPANS.index(60 * self._grain))]
         wall = viewed or now if about is None else start + about * (end - start)
         end = wall + (end - wall) / max(end - start, 1) * self._span
         self._end = end if end < now - self._span / 50 else None
+
+    @cached_property
+    def _grain(self) -> int:
+        return self._history.grain()
 
     def _window(self, now: float, viewed: float | None) -> times.Span:
         """It follows the time shown, and reaches no further than history does."""
@@ -73,7 +79,7 @@ class Timelines:
         load, events = self._history.read(
             lambda txn: (self._loads.along(txn, first, step, count), txn.events)
         )
-        last = first + step * count
+        last, grain = first + step * count, 1 if step < 60 else 60
         top = max((each.cores or 0 for each in load.bins), default=0) or 1.0
         layers = (
             TimelineLayer(label, colour, tuple(value / top for value in values))
@@ -81,22 +87,22 @@ class Timelines:
         )
         gaps = (event.start for event in events if event.gap and first <= event.start <= last)
         return Timeline(
-            times.brief(first),
-            times.brief(last),
+            times.brief(first, grain),
+            times.brief(last, grain),
             "",
             0.0,
             tuple((each.cores or 0) / top for each in load.bins),
             tuple((wall - first) / (last - first) for wall in gaps),
             tuple(layers),
             cores(top),
-            axis.ticks(first, last, _TICKS),
-            tuple(map(_reading, load.bins)),
+            axis.ticks(first, last, _TICKS, grain),
+            tuple(_reading(each, grain) for each in load.bins),
             tuple(each.peak for each in load.bins),
         )
 
 
-def _reading(stretch: Bin) -> str:
-    when = span_title(stretch.start, stretch.end)
+def _reading(stretch: Bin, grain: int) -> str:
+    when = times.brief_span(stretch.start, stretch.end, grain)
     if stretch.cores is None:
         return f"{when}: not recorded"
     causes = ", ".join(f"{label} {load:.2f}" for label, load in stretch.causes if load >= 0.005)

@@ -32,6 +32,16 @@ class PeriodHeader(NamedTuple):
     machine: Mapping[str, int] = MappingProxyType({})
 
     @property
+    def grain(self) -> int:
+        """To how many seconds its times are told."""
+        return 1 if self.level == SECOND else 60
+
+    @property
+    def rate_seconds(self) -> float:
+        """What to divide by for a rate. A period's first moments would give a wild one."""
+        return max(self.seconds, 0.1 if self.level == SECOND else 1.0)
+
+    @property
     def unexplained_ns(self) -> int:
         return self.machine.get("unexplained_ns", 0)
 

@@ -46,7 +46,7 @@ def findings_in(
         by_plot.setdefault(episode.plot, []).append(episode)
     episodes.sort(key=lambda each: (each.kind != OOM, -each.weight, each.start))
     return [
-        _in_words(episode, naming, last_day)
+        _in_words(episode, naming, last_day, txn.grain)
         for episode in episodes
         if not any(_tells_of(other, episode) for other in by_plot[episode.plot])
     ]
@@ -62,24 +62,27 @@ def _tells_of(other: Episode, episode: Episode) -> bool:
     return episode.kind == ENDED and near and (other.kind == OOM or other.fatal)
 
 
-def _in_words(episode: Episode, naming: Naming, last_day: date) -> PlotFinding:
+def _in_words(episode: Episode, naming: Naming, last_day: date, grain: int) -> PlotFinding:
     abandoning.check()
     kind, plot, start, end, amount, wording, _, fatal, _ = episode
     label = naming.label(plot) if plot else _UNKNOWN
-    text = wording.format(who=label, when=_when(start, end, last_day)) + ", then ended" * fatal
+    when = _when(start, end, last_day, grain)
+    text = wording.format(who=label, when=when) + ", then ended" * fatal
     return PlotFinding(kind, label, plot, start, end, amount, UNITS[kind], f"{text}.")
 
 
-def _when(start: float, end: float, last_day: date) -> str:
+def _when(start: float, end: float, last_day: date, grain: int) -> str:
     """The day is left out if it is the span's last."""
-    start, end = start // 60 * 60, math.ceil(end / 60) * 60
+    start, end = start // grain * grain, math.ceil(end / grain) * grain
     first, last = datetime.fromtimestamp(start), datetime.fromtimestamp(end)
     year = f" {first.year}" * (abs(last_day - first.date()).days > 300)
     day = "" if first.date() == last_day else f"on {first:%a} {first.day} {first:%b}{year} "
-    if end - start <= 60:
-        return f"{day}at {first:%H:%M}"
+    since, until = times.clock(start, grain), times.clock(end, grain)
+    if end - start <= grain:
+        return f"{day}at {since}"
     if first.date() != date.fromtimestamp(end - 1):
-        return f"between {times.brief(start)} and {times.brief(end)}{year and f' {last.year}'}"
-    if f"{first:%H:%M}" == f"{last:%H:%M}" == "00:00":
+        since, until = times.brief(start, grain), times.brief(end, grain)
+        return f"between {since} and {until}{year and f' {last.year}'}"
+    if since == until == "00:00":
         return day.strip() or "in the course of the day"
-    return f"{day}between {first:%H:%M} and {last:%H:%M}"
+    return f"{day}between {since} and {until}"

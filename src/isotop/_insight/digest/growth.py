@@ -27,8 +27,9 @@ def growths(table: UsageTable, span: Span) -> Iterator[Episode]:
         memory = rows.memory()
         if (peak := max(memory)) < _STEADY[0] or rows.plot in OTHERS.values():
             continue
-        if slots[rows.slot_indices[-1]].end - slots[rows.slot_indices[0]].start <= 60:
-            continue  # one minute's peak shows no climb
+        begins, ends = slots[rows.slot_indices[0]], slots[rows.slot_indices[-1]]
+        if ends.end - begins.start <= ends.grain:
+            continue  # one period's peak shows no climb
         memory = rows.spread(memory, len(slots))
         if not _is_enough(min(memory), peak, _STEADY):
             continue

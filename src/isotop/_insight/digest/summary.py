@@ -35,8 +35,10 @@ def _bounded(span: Span, now: float) -> Span:
 
 
 def digest(history: HistoryReader, span: Span, now: float, selection: Selection) -> Digest:
-    """With no start, the span is the 24 hours before its end."""
-    span = _bounded(span, now)
+    """With no start, the span is the 24 hours before its end, or as much as a short one holds."""
+    has_start, span = math.isfinite(span.since), _bounded(span, now)
+    if not has_start and history.grain() == 1 and (extent := history.extent()):
+        span = span._replace(since=min(max(extent.since, span.since), span.until))
 
     def answer(txn: ReadTransaction) -> tuple[list[PlotFinding], float, float, list[str]]:
         found = findings_in(txn, span, selection.naming)

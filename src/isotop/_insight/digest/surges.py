@@ -144,7 +144,8 @@ def _pieces(
     amounts, seconds = measure.of(series), [slot.seconds for slot in series.slots]
     excess = [amount - usual * each for amount, each in zip(amounts, seconds, strict=True)]
     # A slot belongs to a surge if its excess rate is over `penalty`, set from the fastest slot.
-    pace = max(more / max(each, 60) for more, each in zip(excess, seconds, strict=True))
+    grain = series.slots[-1].grain
+    pace = max(more / max(each, grain) for more, each in zip(excess, seconds, strict=True))
     penalty = max(pace / 8, usual * (_TIMES_USUAL - 1) / 2)
     gains = [more - penalty * each for more, each in zip(excess, seconds, strict=True)]
     for index, slot in enumerate(series.slots):

@@ -1,4 +1,4 @@
-"""Every plot's usage over a stretch of history: by the hour, and by the minute on request."""
+"""Every plot's usage over a stretch of history: by the hour, and more finely on request."""
 
 import itertools
 import math
@@ -37,12 +37,16 @@ _ABSENT = (0,) * len(_DETAILED)
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Slot:
-    """One minute, hour, day or month. It has several periods until the chronicle sums them up."""
+    """One second, minute, hour, day or month. Until it is summed up, it has several periods."""
 
     start: float
     end: float
     seconds: float
     periods: list[PeriodHeader]
+
+    @property
+    def grain(self) -> int:
+        return self.periods[0].grain
 
 
 class PlotSeries(NamedTuple):
@@ -190,7 +194,10 @@ def usage_tables(txn: ReadTransaction, span: Span) -> Iterator[UsageTable]:
 
 
 def _minutes(txn: ReadTransaction, periods: Iterable[PeriodHeader]) -> list[Slot]:
+    """Or seconds, where they are kept."""
     parts = (part for period in periods for part in txn.parts_of(period) or [period])
+    if txn.grain == 1:
+        parts = (part for period in parts for part in txn.parts_of(period) or [period])
     return _slots(txn, sorted(parts), MINUTE)
 
 
@@ -198,7 +205,9 @@ def _slots(txn: ReadTransaction, periods: Iterable[PeriodHeader], level: int) ->
     """Without periods that have lost their plots, in which every plot would seem to have ended."""
 
     def key(period: PeriodHeader) -> float:
-        return period.start // 60 if level == MINUTE else slot_start(period.start, level)
+        if level == MINUTE:
+            return period.start // period.grain * period.grain
+        return slot_start(period.start, level)
 
     whole = (period for period in periods if period[:2] not in txn.without_plots)
     groups = (list(group) for _, group in itertools.groupby(whole, key))

@@ -56,6 +56,14 @@ class ReadTransaction:
         return max((header.last for header in self.parts_of(None)), default=0)
 
     @cached_property
+    def grain(self) -> int:
+        """1 if the history is kept by the second at its end, and else 60."""
+        last = None
+        while parts := self.parts_of(last):
+            last = max(parts)
+        return last.grain if last else 60
+
+    @cached_property
     def events(self) -> list[Event]:
         found, last = tables.events(self._db), self._filed and self._filed.last
         for index, (period, serial) in enumerate(zip(self._pending, self._serials, strict=True)):

@@ -12,7 +12,7 @@ from isotop._insight.history import PlotPeriod
 from isotop._insight.selection import LabelledTotal
 from isotop._numeric.arrays import Array
 from isotop._panels import axis
-from isotop._panels.axis import cores, span_title
+from isotop._panels.axis import cores
 from isotop._record.gaps import CLOCK_CHANGE, NOT_RECORDING, RESET, SLEEP, STALL
 from isotop._record.usage import Gap
 from isotop._scene import Card, Chart, Colour, Series
@@ -22,7 +22,6 @@ from isotop.views._canyon.history.strata import Bed
 _BUSIEST = 5
 _CHART_BARS = 144
 _CHART_TICKS = 6
-_TELLING_SECONDS = 20.0
 _DISK_COLOUR = (170, 210, 150)
 _RAIN_COLOUR = (132, 190, 236)
 _MEMORY_COLOUR = (226, 206, 176)
@@ -53,7 +52,7 @@ def gap_card(gap: Gap) -> Card:
 def bed_title(bed: Bed) -> str:
     if bed.basement:
         return f"basement: all before {times.brief(bed.end)}"
-    return span_title(bed.start, bed.end)
+    return times.brief_span(bed.start, bed.end, bed.grain)
 
 
 def bed_card(bed: Bed, colour: Colour, plots: Sequence[LabelledTotal]) -> Card:
@@ -71,30 +70,30 @@ def bed_card(bed: Bed, colour: Colour, plots: Sequence[LabelledTotal]) -> Card:
     return Card(bed_title(bed), tuple(rows), colour)
 
 
-def plot_charts(course: Sequence[PlotPeriod], end: float) -> tuple[Chart, ...]:
+def plot_charts(course: Sequence[PlotPeriod], end: float, grain: int = 60) -> tuple[Chart, ...]:
     """Each bar is the peak of the periods in it, so it agrees with a report of that period."""
     if not course:
         return ()
-    first, step, count = axis.bins(course[0].start, max(end, course[-1].end), _CHART_BARS)
+    first, step, count = axis.bins(course[0].start, max(end, course[-1].end), _CHART_BARS, grain)
     peaks, disk_known = np.zeros((3, count)), False
     # The first seconds of a minute say little about it.
-    for period in [each for each in course if each.seconds >= _TELLING_SECONDS] or course:
-        seconds = max(period.seconds, 1.0)
+    for period in [each for each in course if each.seconds >= grain / 3] or course:
+        seconds = max(period.seconds, grain / 60)
         values = (period.cpu_ns / 1e9 / seconds, period.memory_bytes, period.disk_bytes / seconds)
         disk_known |= bool(period.disk_bytes)
         low = int((period.start - first) // step)
         within = peaks[:, low : max(math.ceil((period.end - first) / step), low + 1)]
         np.maximum(within, np.array(values)[:, None], out=within)
     edges = (first + step * np.arange(count + 1)).tolist()
-    stretches = [span_title(*pair) for pair in itertools.pairwise(edges)]
+    stretches = [times.brief_span(low, high, grain) for low, high in itertools.pairwise(edges)]
 
     def chart(title: str, y: Array, colour: Colour, told: Callable[[float], str]) -> Chart:
         return Chart(
             title,
             (Series(title, np.arange(count) + 0.5, y, colour, "bars"),),
-            (times.brief(edges[0]), times.brief(edges[-1])),
+            (times.brief(edges[0], grain), times.brief(edges[-1], grain)),
             ("0", told(y.max())),
-            ticks=axis.ticks(edges[0], edges[-1], _CHART_TICKS),
+            ticks=axis.ticks(edges[0], edges[-1], _CHART_TICKS, grain),
             readings=tuple(f"{when}: {told(it)}" for when, it in zip(stretches, y, strict=True)),
         )
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from isotop._base.times import clock
 from isotop._numeric.arrays import Array, uniform
 from isotop._record.gaps import RESET
 from isotop._record.periods import PeriodHeader
@@ -21,6 +22,7 @@ BEDDED_SECONDS = 7 * 86400
 _MOST_BEDS = 40
 _MOST_UNCONFORMITIES = 16
 _BED_MINUTES = (1, 2, 5, 10, 20, 30, 60, 120, 180, 360, 720, 1440)
+_BED_SECONDS = (1, 2, 5, 10, 20, 30, *(60 * minutes for minutes in _BED_MINUTES))
 _BASEMENT_THICKNESS = 4.0
 _UNCONFORMITY_THICKNESS = 0.7
 _THINNEST_BED = 0.15
@@ -45,10 +47,12 @@ class Bed(NamedTuple):
     cpu_by_kind: tuple[int, ...] = (0, 0, 0, 0)
     gap: Gap | None = None
     basement: bool = False
+    #: To how many seconds its times are told.
+    grain: int = 60
 
     @property
     def cores(self) -> float:
-        return sum(self.cpu_by_kind) / 1e9 / max(self.seconds, 1.0)
+        return sum(self.cpu_by_kind) / 1e9 / max(self.seconds, self.grain / 60)
 
 
 class Column:
@@ -81,8 +85,8 @@ class Column:
         marks.append((top, dated[-1].end))
         one_day = len({time.localtime(wall)[:3] for _, wall in marks}) == 1
         long = marks[-1][1] - marks[0][1] > 6 * 86400
-        pattern = "%H:%M" if one_day else "%d %b %H:%M" if long else "%a %H:%M"
-        named = [(z, time.strftime(pattern, time.localtime(wall))) for z, wall in marks]
+        day, grain = "" if one_day else "%d %b " if long else "%a ", dated[-1].grain
+        named = [(z, time.strftime(day, time.localtime(at)) + clock(at, grain)) for z, at in marks]
         # The newest bed may have begun within this minute.
         return tuple(next(same) for _, same in itertools.groupby(named, lambda mark: mark[1]))
 
@@ -102,8 +106,8 @@ def _layers(headers: Sequence[PeriodHeader], gaps: Sequence[Gap]) -> list[Bed]:
     middles = np.array([(header.start + header.end) / 2 for header in recent])
     formations = np.searchsorted([gap.start for gap in marked], middles)
     local = middles + time.localtime(recent[-1].end).tm_gmtoff
-    for minutes in _BED_MINUTES:
-        slots = local // (60 * minutes)
+    for seconds in _BED_SECONDS[_BED_SECONDS.index(recent[-1].grain) :]:
+        slots = local // seconds
         firsts = np.flatnonzero(np.r_[True, (np.diff(slots) != 0) | (np.diff(formations) != 0)])
         if len(firsts) <= _MOST_BEDS:
             break
@@ -119,7 +123,8 @@ def _layers(headers: Sequence[PeriodHeader], gaps: Sequence[Gap]) -> list[Bed]:
 def _bed(headers: Sequence[PeriodHeader]) -> Bed:
     cpu = tuple(map(sum, zip(*(header.cpu_by_kind for header in headers), strict=True)))
     end = max(header.end for header in headers)
-    return Bed(0, 0, headers[0].start, end, sum(header.seconds for header in headers), cpu)
+    seconds = sum(header.seconds for header in headers)
+    return Bed(0, 0, headers[0].start, end, seconds, cpu, grain=headers[0].grain)
 
 
 def _stacked(layers: list[Bed], top: float) -> list[Bed]:
@@ -151,7 +156,7 @@ def _painted(beds: Sequence[Bed]) -> Array:
             continue
         rock = _BASEMENT_ROCK if bed.basement else _rock(bed, loads)
         table[0 if bed is beds[0] else low :] = rock
-        table[low:high] *= _bedding(high - low, int(bed.start // 60))[:, None]
+        table[low:high] *= _bedding(high - low, int(bed.start // bed.grain))[:, None]
     return np.clip(table + 0.5, 0, 255).astype(np.uint8)
 
 

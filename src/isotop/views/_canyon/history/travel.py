@@ -59,6 +59,7 @@ class CanyonHistory:
         self._outline: Outline | None = None
         self._column: Column | None = None
         self._unreadable = ""
+        self._grain = 60
         self._top: tuple[float, float] = (math.nan, _USUAL_TOP)
         self._past_land: tuple[tuple[float, float], PastLand] | None = None
         # An open card is asked for again and again, and may take a pass over every period.
@@ -94,6 +95,7 @@ class CanyonHistory:
     def outline(self) -> Outline:
         if self._outline is None:
             self._outline = self._read(self._source.outline)
+            self._grain = self._outline.grain
         return self._outline
 
     def travel(self, wall: float) -> None:
@@ -110,7 +112,8 @@ class CanyonHistory:
         if wall >= now and not any(now < kept <= wall for kept in outline.keyframes):
             self.past = self.viewed_time = None
             return
-        index = bisect.bisect_right(outline.keyframes, wall + 1 + 4 * bool(ends))
+        slack = (1 + 4 * bool(ends)) * outline.grain / 60
+        index = bisect.bisect_right(outline.keyframes, wall + slack)
         if not index:
             raise Failure(
                 f"no land is kept from {times.dated(wall)}; the earliest is from "
@@ -137,7 +140,7 @@ class CanyonHistory:
     def legend(self) -> tuple[str, ...]:
         phrases = ["strata = history" if self._shown_column() else "strata decorative"]
         if self.past:
-            phrases.append(f"the land as it was on {times.brief(self.past.wall)}")
+            phrases.append(f"the land as it was on {times.brief(self.past.wall, self._grain)}")
         if trouble := self._unreadable or self._source.trouble:
             phrases.append(trouble)
         return tuple(phrases)
@@ -167,7 +170,8 @@ class CanyonHistory:
         key = (plot, end // _CHART_REFRESH_SECONDS)
 
         def read() -> tuple[Chart, ...]:
-            return cards.plot_charts(self._source.course(plot, end - _CHARTED_SECONDS, end), end)
+            course = self._source.course(plot, end - _CHARTED_SECONDS, end)
+            return cards.plot_charts(course, end, self._source.grain())
 
         if key not in self._charts:
             if (charts := self._if_readable(lambda: self._read(read))) is None:
