@@ -176,6 +176,10 @@ class Timeline(NamedTuple):
     #: For each stretch: what to say under the pointer, and the Unix time that a click goes to.
     readings: tuple[str, ...] = ()
     walls: tuple[float, ...] = ()
+    #: The Unix times of its ends.
+    span: tuple[float, float] = (0.0, 0.0)
+    #: The ends of a stretch that is being chosen.
+    chosen: tuple[float, float] | None = None
 
 
 class Lead(NamedTuple):

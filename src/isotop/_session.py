@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import operator
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,13 +18,15 @@ from isotop._scene import Scene
 from isotop._storage.land_store import LandStore
 from isotop.model import Snapshot
 from isotop.sources import Source
-from isotop.views._protocol import TICK_SECONDS, SavedView, View
+from isotop.views._protocol import TICK_SECONDS, RunRead, SavedView, View
 
 TICK_MS = round(TICK_SECONDS * 1000)
 #: A sample this late means that the process was stopped, or cannot keep up.
 _STALL_MS, _STALL_SAMPLES = 2000, 20
 #: "Now" in the list is the mean of this much, which is steady enough to read.
 _RECENT_SECONDS = 3.0
+#: Fitted lands are kept to go back to: the first, and this many of the last.
+_MOST_FITTED = 3
 
 
 class Session:
@@ -69,20 +72,45 @@ class Session:
         self._sample_ms = self._next_sample_ms = sample_ms
         self._next_tick_ms = TICK_MS
         self._now_ms = self._skipped_ms = 0
-        for view in self._saved.values():
-            view.consult(self.history)
+        #: Fitted lands, of which the last is shown in place of the saved view. That records on.
+        self._fitted: list[SavedView] = []
+        self.read_with(operator.call)
 
     @property
     def view(self) -> View:
-        return self._views[self.name]
+        return (
+            self._fitted[-1]
+            if self._fitted and self.name in self._saved
+            else self._views[self.name]
+        )
 
     @property
     def saved_view(self) -> SavedView | None:
-        return next(iter(self._saved.values()), None)
+        """Or the fitted land that is shown in its place."""
+        return self._fitted[-1] if self._fitted else next(iter(self._saved.values()), None)
 
     @property
     def saved_name(self) -> str | None:
         return next(iter(self._saved), None)
+
+    def read_with(self, run: RunRead) -> None:
+        """Choose how views read history."""
+        self._run_read = run
+        for view in (*self._saved.values(), *self._fitted):
+            view.consult(self.history, run)
+
+    def show_fitted(self, view: SavedView) -> None:
+        if self.saved_view:
+            self.saved_view.act("now")
+        view.consult(self.history, self._run_read)
+        self._fitted = [*self._fitted[:1], *self._fitted[1:][-_MOST_FITTED:], view]
+
+    def unfit(self) -> bool:
+        """Go back to what was shown before the last fitted land, if there is any such thing."""
+        if len(self._fitted) <= (self.land_store is None):
+            return False
+        self._fitted.pop()
+        return True
 
     def tell_all(self, action: str) -> None:
         for view in self._views.values():
@@ -182,6 +210,8 @@ class Session:
                 for name, view in self._views.items():
                     if name == self.name or name in self._saved:
                         view.step()
+                for view in self._fitted[-1:]:
+                    view.step()
         self._now_ms = max(self._now_ms, until_ms)
 
     def _measure(self, snapshot: Snapshot) -> Usage:

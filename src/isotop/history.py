@@ -23,6 +23,7 @@ from isotop._insight.records import Finding, Row, finding_of, row_of
 from isotop._insight.report import of_span
 from isotop._insight.selection import Selection
 from isotop._insight.series import series
+from isotop._insight.span_history import SpanHistory, is_short
 from isotop._names.naming import Naming
 from isotop._record.location import check_system_record, this_machine
 from isotop._record.recorder import Recorder
@@ -180,23 +181,47 @@ class History:
         return [finding_of(each, self._naming) for each in told.findings[:top]]
 
     @_failed_reads()
-    def canyon(self, at: When = None) -> "Canyon":
-        """The last land kept at or before a time, or the present one, for `pictures.draw`."""
-        wall = None if at is None else _moment("at", at, self._now())
+    def canyon(
+        self,
+        at: When = None,
+        *,
+        since: When = None,
+        until: When = None,
+        match: Match = None,
+        fit: bool | None = None,
+    ) -> "Canyon":
+        """The last land kept at or before a time, or the present one, for `pictures.draw`.
+
+        It is fitted if it has a span or a match, or is of a short history from elsewhere.
+        """
+        now, selection = self._now(), self._selection("cpu", None, match, "plot")
+        wall, span = None if at is None else _moment("at", at, now), _span(since, until, now)
+        narrowed = bool(selection.match) or span != times.Span()
+        if fit is None:
+            fit = narrowed or bool(self._opened and is_short(self._history))
+        elif not checked.flag("fit", fit) and narrowed:
+            raise ValueError("fit cannot be False with since, until or match")
         from isotop._storage.land_store import LandStore
         from isotop.views.canyon import Canyon
 
-        canyon = Canyon(seed=self._opened.origin.seed if self._opened else 0, naming=self._naming)
-        canyon.consult(self._history)
-        land_store = LandStore(canyon, self._record)
-        land_store.load()
-        if canyon.cursor is None:
-            raise ValueError(self._history.why_no_land())
-        self.notes = (*self._remarks, *self._record.notes(), *land_store.notes())
+        site = self._record.files or (self._opened and self._opened.origin)
+        canyon = Canyon(seed=site.seed if site else 0, naming=self._naming)
+        if fit:
+            with _refusals():
+                part = SpanHistory(self._history, span, selection, now)
+            canyon, notes = canyon.fitted(part), part.notes
+        else:
+            canyon.consult(self._history)
+            land_store = LandStore(canyon, self._record)
+            land_store.load()
+            if canyon.cursor is None:
+                raise ValueError(self._history.why_no_land())
+            notes = land_store.notes()
+        self.notes = (*self._remarks, *self._record.notes(), *notes)
         if wall is not None:
             with _refusals("at: "):
                 shown = canyon.travel(wall)
-            if abs(shown - wall) > 60:
+            if abs(shown - wall) > self._history.grain():
                 self.notes += (f"the nearest land that is kept is from {times.dated(shown)}",)
         return canyon
 

@@ -47,7 +47,16 @@ def cpu_seconds(nanoseconds: int, decimals: int = 2) -> str:
     return f"{seconds:,.{decimals if seconds < 100 else 0}f} CPU-s"
 
 
-def duration(seconds: float) -> str:
+def cpu_time(nanoseconds: int) -> str:
+    """As briefly as a label needs, from hundredths of a second to hours."""
+    if nanoseconds >= 36_000e9:
+        return f"{nanoseconds / 3600e9:,.{1 if nanoseconds < 360_000e9 else 0}f} CPU-h"
+    return cpu_seconds(nanoseconds, 1 if nanoseconds >= 1e9 else 2)
+
+
+def duration(seconds: float, tenths: bool = False) -> str:
+    if tenths and seconds < 59.95:
+        return f"{seconds:.1f} s"
     minutes, hours = int(seconds // 60), int(seconds // 3600)
     if hours >= 48:
         return f"{hours // 24:,} d {hours % 24} h"

@@ -14,7 +14,7 @@ from isotop._base import progress
 from isotop._base.errors import Failure, UsageError
 from isotop._base.flags import a_path, flag, whole
 from isotop._base.signals import stop_on_signals
-from isotop._commands import moments, opening, report
+from isotop._commands import fitting, moments, opening, report
 from isotop._display.export import output
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Flags:
 def run(options: Options) -> None:
     from isotop._commands.startup import open_session
 
-    options = opening.prepare(options)
+    options = fitting.decided(opening.prepare(options))
     check_outputs(options)
     moments.check(options)
     names = [options.view] if options.shows else []
@@ -123,6 +123,7 @@ def _produce(options: Options, session: Session, renderer: Renderer | None) -> N
 
     if options.asks:
         report.tell(options, session.history)
+    fitting.show(options, session)
     if options.timelapse and renderer:
         film = travel.turntable if options.turntable else travel.timelapse
         film(options, session, renderer)

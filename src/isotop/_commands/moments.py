@@ -14,24 +14,29 @@ if TYPE_CHECKING:
     from isotop._commands.options import Options
 
 
-_USES = "report digest timelapse export"
+_USES = "report digest timelapse export fit"
 
 
-def _asks_a_server(options: Options) -> bool:
+def may_fit(options: Options) -> bool:
+    """What is opened may be fitted by default, or be a server that is asked for the span."""
+    return bool(options.open)
+
+
+def asks_a_server(options: Options) -> bool:
     return any("://" in source for source in options.open or ())
 
 
 class Flags:
     HEADING = "history (T is 2h, 3d, 14:00, yesterday or ISO 8601)"
     since: str | None = flag(
-        "start of a report, digest, time-lapse, export or Prometheus query",
+        "start of a report, digest, time-lapse, export, fitted canyon or Prometheus query",
         "T",
         str,
         needs=_USES,
-        unless=_asks_a_server,
+        unless=may_fit,
         signed=True,
     )
-    until: str | None = flag("its end", "T", str, needs=_USES, unless=_asks_a_server, signed=True)
+    until: str | None = flag("its end", "T", str, needs=_USES, unless=may_fit, signed=True)
     at: str | None = flag("show the land as it was", "T", str, canyon="first", signed=True)
 
     @property
@@ -42,7 +47,7 @@ class Flags:
 def check(options: Options) -> None:
     if options.at is not None:
         times.moment("--at", options.at, now(options))
-        if options.until is not None and not (options.output or options.heightmap):
+        if options.until is not None and not (options.output or options.heightmap or options.fit):
             raise UsageError("without a picture, --at and --until both end the span; drop one")
     if options.has_span:
         span(options)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from isotop._base.flags import Flag, a_path, flag
 from isotop._commands import (
     completion,
+    fitting,
     headless,
     moments,
     opening,
@@ -39,6 +40,7 @@ class Options(
     headless.Flags,
     report.Flags,
     moments.Flags,
+    fitting.Flags,
     opening.Flags,
     record.Flags,
     status.Flags,

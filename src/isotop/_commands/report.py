@@ -59,7 +59,8 @@ class Flags:
         "only plots with this in their label, name or cgroup; give it again for more",
         "TEXT",
         some_text,
-        needs="report digest",
+        needs="report digest fit",
+        unless=moments.may_fit,
         extra={"action": "append"},
     )
     by: str | None = flag(

@@ -78,7 +78,7 @@ def _open_demo(options: Options, names: Sequence[str]) -> Session:
     given: dict[str, Any] = {"processes": options.processes, "cores": options.demo_cores}
     given |= {"rate": options.canyon_rate, "time": options.time}
     source = sources.DemoSource(**{key: value for key, value in given.items() if value is not None})
-    recorder = Recorder(None) if _needs_past_lands(options) or options.asks else None
+    recorder = Recorder(None) if _needs_past_lands(options) or options.asks or options.fit else None
     session = _session(options, names, source, TICK_MS, recorder)
     session.replay(source.history())
     session.show(session.name)
@@ -89,10 +89,11 @@ def _open_history(options: Options, names: Sequence[str], opened: Opened) -> Ses
     """It takes no samples, and its land stands as the history left it."""
     session = _session(options, names, None, 1000, opened.recorder)
     session.origin = opened.origin.phrases()
-    if session.saved_view and session.land_store:
+    if session.saved_view:
         session.saved_view.seed = opened.origin.seed
-        session.land_store.load()
         session.saved_view.rest()
+    if session.land_store:
+        session.land_store.load()
     if head := session.history.head():
         session.give_to_unsaved_views(head.as_usage())
     session.show(session.name)
@@ -141,7 +142,11 @@ def _session(
     playlist = {name: views.create(name, **options.for_view(name)) for name in names}
     saved, land_store = playlist.get(SAVED_VIEW), None
     if recorder and isinstance(saved, SavedView):
-        land_store = LandStore(saved, recorder, _needs_past_lands(options), _only_time(options))
+        # Where only a fitted land will be shown, the usual one is not worth carving.
+        if not (options.fit and (options.headless or options.opened)):
+            land_store = LandStore(saved, recorder, _needs_past_lands(options), _only_time(options))
+        elif recorder.files:
+            saved.seed = recorder.files.seed
     shown = options.view
     return Session(
         source, playlist, shown, sample_ms, recorder, land_store, options.time, stopping, meter

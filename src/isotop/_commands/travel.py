@@ -15,11 +15,11 @@ from isotop.render._frame import Renderer
 def go(options: Options, session: Session) -> None:
     view, now = session.saved_view, moments.now(options)
     assert view, "the arguments allow --at only with a saved view"
-    wall = times.moment("--at", options.at or "now", now)
-    if wall > max([now, *session.history.outline().keyframes]) + 60:
+    wall, outline = times.moment("--at", options.at or "now", now), view.consulted.outline()
+    if wall > max([now, *outline.keyframes]) + outline.grain:
         raise UsageError(f"--at {times.dated(wall)} is in the future; it is {times.dated(now)}")
     shown = view.travel(wall)
-    if abs(wall - shown) > 60:
+    if abs(wall - shown) > outline.grain:
         progress.say(f"showing the nearest land that is kept, from {times.dated(shown)}")
 
 
@@ -27,14 +27,17 @@ def timelapse(options: Options, session: Session, renderer: Renderer) -> None:
     from isotop._display.export.timelapse import DEFAULT_FPS, KeptLands, evenly_spaced, export
     from isotop.render._camera import chosen_camera
 
-    view, outline = session.saved_view, session.history.outline()
+    view = session.saved_view
     assert view, "the arguments allow --timelapse only with a saved view"
     assert options.timelapse
+    outline = view.consulted.outline()
     if view.cursor is None or not outline.keyframes:
         raise Failure(session.history.why_no_land())
     kept = sorted({*outline.keyframes, view.cursor.wall})
-    walls = evenly_spaced(_within(moments.span(options), kept), outline.gaps)
-    now, timelines = view.cursor.wall, Timelines(session.history, view.naming)
+    # A fitted land's last period may reach past --until.
+    span = moments.span(options.replace(until=None) if options.fit else options)
+    walls = evenly_spaced(_within(span, kept), outline.gaps)
+    now, timelines = view.cursor.wall, Timelines(view.consulted, view.naming)
 
     def scene_at(wall: float, detail: int) -> Scene:
         view.travel(wall)
@@ -57,8 +60,8 @@ def turntable(options: Options, session: Session, renderer: Renderer) -> None:
     from isotop.render._camera import chosen_camera
 
     assert options.timelapse
-    if options.at or options.until:
-        go(options.replace(at=options.until or options.at), session)
+    if at := options.at if options.fit else options.until or options.at:
+        go(options.replace(at=at), session)
     size, fps = (options.width, options.height), options.fps or DEFAULT_FPS
     camera = chosen_camera(options.camera)
     export(session.scene, renderer, options.timelapse, size, fps, not options.no_legend, camera)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from isotop._base import progress
 from isotop._base.signals import stop_on_signals
-from isotop._commands import moments, opening
+from isotop._commands import fitting, moments, opening
 from isotop._commands.options import Options
 from isotop._commands.precompile import drawing_compiled_alongside
 from isotop._display import launch
@@ -19,7 +19,7 @@ _FIRST_ABSENCE_SECONDS = 86_400.0
 
 
 def run(options: Options) -> None:
-    options = opening.prepare(options)
+    options = fitting.decided(opening.prepare(options))
     moments.check(options)
     launch.check(options)
     from isotop._commands import startup, travel
@@ -31,6 +31,7 @@ def run(options: Options) -> None:
             contextlib.closing(session),
             absence(session.recorder) as session.away_since,
         ):
+            fitting.show(options, session)
             if options.at:
                 travel.go(options, session)
             gc.freeze()  # a full collection would drop frames

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from isotop._base.times import Span
+from isotop._insight.hues import BY_KIND
+from isotop._insight.past_usage import PastUsage, past_usage
 from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.chronicle.store import Answer, Chronicle
 from isotop._record.chronicle.tables import LastSample
@@ -56,8 +58,14 @@ class PlotPeriod(NamedTuple):
 class HistoryReader:
     """Without a chronicle it is empty. Each method raises Unreadable if it cannot be read."""
 
+    #: The span that a canyon is fitted to, if this is only that part of a history.
+    span: Span | None = None
+    hues = BY_KIND
+
     def __init__(self, chronicle: Chronicle | None = None) -> None:
         self._chronicle = chronicle or Chronicle()
+        #: Whether a plot is among those that are shown.
+        self.matches: Callable[[Plot], bool] = lambda plot: True
 
     @property
     def trouble(self) -> str:
@@ -85,7 +93,7 @@ class HistoryReader:
     def excerpt(self, since: float, until: float) -> Excerpt:
         def answer(txn: ReadTransaction) -> Excerpt:
             span = Span(since, until)
-            headers = txn.cover(span.overlaps, lambda it: span.lacks_part_of(it) or it.folded)
+            headers = txn.covering(span)
             plots = plot_totals(txn.total(headers))
             return Excerpt(headers, plots, _gaps(txn), txn.head, losses_in(txn, span))
 
@@ -101,6 +109,9 @@ class HistoryReader:
             PlotPeriod(*it[:2], it.seconds, row[CPU], row[MEMORY], row[READ] + row[WRITTEN])
             for it, row in rows
         ]
+
+    def past_usage(self, wall: float, seconds_before: float) -> PastUsage:
+        return self.read(lambda txn: past_usage(txn, wall, seconds_before))
 
     def land(self, wall: float) -> bytes | None:
         """The keyframe taken at exactly this time, unless it has been thinned away."""

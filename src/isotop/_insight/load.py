@@ -2,10 +2,13 @@
 
 import heapq
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from isotop._base.times import Span
+from isotop._insight.history import HistoryReader
 from isotop._names.naming import Naming
 from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.measures import CPU
@@ -48,21 +51,22 @@ def shares(
 class Loads:
     """Caches each period's busiest plots, so that redrawing a timeline reads only new periods."""
 
-    def __init__(self, naming: Naming) -> None:
-        self._naming = naming
-        self._busiest: dict[tuple[float, ...], list[tuple[str, int]]] = {}
+    def __init__(self, history: HistoryReader, naming: Naming) -> None:
+        self._history, self._naming = history, naming
+        self._busiest: dict[tuple[float, ...], tuple[list[tuple[str, int]], int]] = {}
 
     def along(self, txn: ReadTransaction, first: float, step: float, count: int) -> Load:
+        shown, kept = Span(first, first + step * count), self._history.span or Span()
         periods = txn.cover(
-            lambda each: each.end > first and each.start < first + step * count,
-            lambda each: each.end - each.start > 2 * step,
+            lambda each: shown.overlaps(each) and kept.overlaps(each),
+            lambda each: each.end - each.start > 2 * step or kept.lacks_part_of(each),
         )
         seconds, cpu_ns = [0.0] * count, [0.0] * count
         by_label = [defaultdict[str, float](float) for _ in range(count)]
         members: list[list[PeriodHeader]] = [[] for _ in range(count)]
         whole = defaultdict[str, float](float)
         for header in periods:
-            busiest, total = self._busiest_in(txn, header), sum(header.cpu_by_kind)
+            busiest, total = self._busiest_in(txn, header)
             for index, share in shares(header, first, step, count):
                 seconds[index] += header.seconds * share
                 cpu_ns[index] += total * share
@@ -88,29 +92,34 @@ class Loads:
             peak = self._peak(txn, members[index], [label for label, _ in causes[:1]])
             middle = (max(peak.start, start) + min(peak.end, end)) / 2
             bins.append(Bin(start, end, cores, causes, middle))
-        leaders = _leaders(loads)
+        leaders = [*self._history.hues.by_label] or _leaders(loads)
         return Load(bins, [(name, [load.get(name, 0.0) for load in loads]) for name in leaders])
 
     def _peak(
         self, txn: ReadTransaction, periods: Sequence[PeriodHeader], labels: Sequence[str]
     ) -> PeriodHeader:
         def used(header: PeriodHeader) -> int:
-            return sum(ns for label, ns in self._busiest_in(txn, header) if label in labels)
+            return sum(ns for label, ns in self._busiest_in(txn, header)[0] if label in labels)
 
         return max(periods, key=used)
 
-    def _busiest_in(self, txn: ReadTransaction, header: PeriodHeader) -> list[tuple[str, int]]:
+    def _busiest_in(
+        self, txn: ReadTransaction, header: PeriodHeader
+    ) -> tuple[list[tuple[str, int]], int]:
+        """The CPU time of a few labels, and of all the plots that are shown."""
         key = (header.start, header.end, header.seconds, *header.cpu_by_kind)
-        if (busiest := self._busiest.get(key)) is None:
+        if key not in self._busiest:
             if len(self._busiest) > _MOST_REMEMBERED:
                 self._busiest.clear()
             plots, columns = txn.columns([header])
             used, labelled = columns[CPU], list(plots)
+            if self._history.span:
+                used = list(map(operator.mul, used, map(self._history.matches, labelled)))
             rows = sorted(range(len(used)), key=used.__getitem__, reverse=True)[:_NAMED]
             label = self._naming.label
             busiest = [(label(labelled[row]), used[row]) for row in rows if used[row]]
-            self._busiest[key] = busiest
-        return busiest
+            self._busiest[key] = busiest, sum(used)
+        return self._busiest[key]
 
 
 def _leaders(loads: Sequence[dict[str, float]]) -> list[str]:

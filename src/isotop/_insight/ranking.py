@@ -1,12 +1,15 @@
 """The top plots at a time, by CPU, memory or disk."""
 
 import heapq
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
+from isotop._base.times import Span
+from isotop._insight.history import HistoryReader
 from isotop._insight.load import shares
+from isotop._insight.span_history import SpanHistory
 from isotop._names.naming import HIDDEN, Naming
 from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.measures import CPU, DISK_KNOWN, KIND, MEMORY, READ, WRITTEN
@@ -42,6 +45,7 @@ class RankedPlot:
 
 #: From a plot and its kind to the row that it counts in.
 _Figures = Callable[[Plot, int], RankedPlot]
+_Rows = Iterable[tuple[Plot, Sequence[int]]]
 
 
 class Ranking(NamedTuple):
@@ -55,14 +59,17 @@ class Ranking(NamedTuple):
 
 
 def ranking(
-    txn: ReadTransaction, naming: Naming, order: str, count: int, at: float, recent: Sequence[Usage]
+    history: HistoryReader,
+    naming: Naming,
+    order: str,
+    count: int,
+    at: float,
+    recent: Sequence[Usage],
 ) -> Ranking:
-    """Of the present if `recent` samples are given, and else of the period that holds `at`."""
-    holding = txn.cover(lambda each: each.start <= at < each.end, bool)
-    period = holding[-1] if holding and not recent else None
-    grain = period.grain if period else 60
-    step = max(round((period.end - period.start) / grain), 1) * grain if period else 60
-    first = -(-(period.end if period else at) // grain) * grain - TREND_STEPS * step
+    """Of the present if `recent` samples are given, and else of the period that holds `at`.
+
+    At the end of a fitted span, it is of the whole span.
+    """
     rows: dict[Plot, RankedPlot] = {}
 
     @cache
@@ -72,13 +79,30 @@ def ranking(
             rows[shown] = RankedPlot(naming.label(plot), plot, Kind(kind))
         return rows[shown]
 
-    last = first + TREND_STEPS * step
-    for header in txn.cover(lambda each: each.end > first and each.start < last, bool):
-        _add_period(txn, header, list(shares(header, first, step, TREND_STEPS)), order, figures)
-    if recent:
-        _add_present(recent, figures)
-    elif period:
-        _add_past(txn, period, figures)
+    def of_period(txn: ReadTransaction) -> tuple[PeriodHeader | None, float]:
+        def shown(header: PeriodHeader) -> _Rows:
+            found = txn.rows(header)
+            return (row for row in found if history.matches(row[0])) if history.span else found
+
+        holding = txn.cover(lambda each: each.start <= at < each.end, bool)
+        period = holding[-1] if holding and not recent else None
+        grain = period.grain if period else 60
+        step = max(round((period.end - period.start) / grain), 1) * grain if period else 60
+        last = -(-(period.end if period else at) // grain) * grain
+        first = last - TREND_STEPS * step
+        for header in txn.cover(Span(first, last).overlaps, bool):
+            spread = list(shares(header, first, step, TREND_STEPS))
+            _add_period(shown(header), spread, order, figures)
+        if recent:
+            _add_present(recent, figures)
+        elif period:
+            _add_past(shown(period), period, figures)
+        return period, step
+
+    if isinstance(history, SpanHistory) and at > history.span.until - 0.01:
+        period, step = _add_span(history, order, figures)
+    else:
+        period, step = history.read(of_period)
 
     machine = RankedPlot("machine", Plot("", ""), Kind.SYSTEM)
     machine.cores = sum(each.cores for each in rows.values())
@@ -91,6 +115,19 @@ def ranking(
     return Ranking(top, machine, whole.memory_total if whole else 0, TREND_STEPS * step, period)
 
 
+def _add_span(
+    history: SpanHistory, order: str, figures: _Figures
+) -> tuple[PeriodHeader | None, float]:
+    """Returns the span as one period, and the seconds of a step of its trend."""
+    since, until = history.span
+    step = max(until - since, 1e-3) / TREND_STEPS
+    for header, rows in history.pieces:
+        _add_period(rows.items(), list(shares(header, since, step, TREND_STEPS)), order, figures)
+    whole = header._replace(start=since, end=until, seconds=history.seconds, machine={})
+    _add_past(history.rows.items(), whole, figures)
+    return whole, step
+
+
 def _weigher(order: str, seconds: float) -> Callable[[RankedPlot], float]:
     """The trend counts too, or a job that runs every minute would never be seen."""
     if order == "cpu":
@@ -101,15 +138,14 @@ def _weigher(order: str, seconds: float) -> Callable[[RankedPlot], float]:
 
 
 def _add_period(
-    txn: ReadTransaction,
-    header: PeriodHeader,
+    rows: _Rows,
     spread: Sequence[tuple[int, float]],
     order: str,
     figures: _Figures,
 ) -> None:
     within = sum(share for _, share in spread)
     peaks: dict[int, float] = {}
-    for plot, row in txn.rows(header):
+    for plot, row in rows:
         cpu_ns, traffic = row[CPU], row[READ] + row[WRITTEN]
         if not (cpu_ns or traffic or order == "memory"):
             continue
@@ -125,9 +161,9 @@ def _add_period(
                 each.trend[index] += (cpu_ns if order == "cpu" else traffic) * share
 
 
-def _add_past(txn: ReadTransaction, period: PeriodHeader, figures: _Figures) -> None:
+def _add_past(rows: _Rows, period: PeriodHeader, figures: _Figures) -> None:
     seconds = period.rate_seconds
-    for plot, row in txn.rows(period):
+    for plot, row in rows:
         each = figures(plot, row[KIND])
         each.cores += row[CPU] / 1e9 / seconds
         each.memory_bytes += row[MEMORY]

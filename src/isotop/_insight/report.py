@@ -142,13 +142,14 @@ def unknown_disk_notes(plots: Sequence[PlotTotal]) -> list[str]:
     return [note]
 
 
-def of_span(history: HistoryReader, span: Span, now: float) -> Report:
+def of_span(history: HistoryReader, span: Span, now: float, what: str = "report") -> Report:
+    """The notes call whatever is made of the span `what`."""
     headers, plots, every_gap, head, losses = history.excerpt(*span)
     gaps = _touching(every_gap, span)
     notes = [*filter(None, [history.trouble]), *loss_notes(losses, plots), *doubt_notes(headers)]
     if headers:
         covered = Span(headers[0].start, max(header.end for header in headers))
-        notes += _coarseness(span, covered, headers)
+        notes += _coarseness(span, covered, headers, what)
     else:
         until = span.until if math.isfinite(span.until) else max(now, span.since)
         covered = Span(span.since if math.isfinite(span.since) else until, until)
@@ -165,7 +166,7 @@ def of_span(history: HistoryReader, span: Span, now: float) -> Report:
     return Report(totals, covered, tuple(notes))
 
 
-def _coarseness(span: Span, covered: Span, headers: list[PeriodHeader]) -> list[str]:
+def _coarseness(span: Span, covered: Span, headers: list[PeriodHeader], what: str) -> list[str]:
     """Periods cannot be split, so an end that falls inside one is moved out to its edge."""
     notes = []
     for verb, asked, given in (
@@ -181,7 +182,7 @@ def _coarseness(span: Span, covered: Span, headers: list[PeriodHeader]) -> list[
                     kept = f"in a step of {duration(length)}"
                 notes.append(
                     f"the span is finer than what is kept: {times.dated(asked)} is kept {kept}, "
-                    f"so the report {verb} at {times.dated(given)}"
+                    f"so the {what} {verb} at {times.dated(given)}"
                 )
                 break
     return notes

@@ -21,8 +21,11 @@ def leads(
     if away_since is not None and (only_since or away_since < since):
         since = max(away_since, now - _LONGEST_DIGEST_SECONDS)
         title = f"While you were away, since {times.brief(since)}"
-    found, grain = findings(history, times.Span(since, now), naming), history.grain()
-    notes = history.read(lambda txn: caveats(txn, times.Span(since, now)))
+    span = history.span or times.Span(since, now)
+    title = "What happened in this span" if history.span else title
+    found, grain = findings(history, span, naming), history.grain()
+    found = [each for each in found if each.plot is None or history.matches(each.plot)]
+    notes = history.read(lambda txn: caveats(txn, span))
     return "; ".join([title, *notes]), [_lead(finding, grain) for finding in found]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from isotop._base import times
 from isotop._base.text import size
 from isotop._insight.history import HistoryReader
+from isotop._insight.hues import Hues
 from isotop._insight.ranking import RankedPlot, Ranking, ranking
 from isotop._names.naming import Naming
 from isotop._panels.axis import cores
@@ -18,7 +19,7 @@ def listing(
     history: HistoryReader, naming: Naming, order: str, at: float, recent: Sequence[Usage] = ()
 ) -> Listing:
     """Of the period that holds a time, or of the present if `recent` samples are given."""
-    found = history.read(lambda txn: ranking(txn, naming, order, _LISTED, at, recent))
+    found = ranking(history, naming, order, _LISTED, at, recent)
     when = "now" if recent else times.brief(at)
     if found.period:
         when = times.brief_span(found.period.start, found.period.end, found.period.grain)
@@ -31,7 +32,7 @@ def listing(
         f"Top by {'CPU' if order == 'cpu' else order}, {when}",
         _totals(found, bool(recent)),
         (*headings, *["PID"] * bool(recent)),
-        tuple(_entry(each, order, bool(recent)) for each in found.top),
+        tuple(_entry(each, order, bool(recent), history.hues) for each in found.top),
         ("cpu", "memory", "disk").index(order),
     )
 
@@ -47,7 +48,7 @@ def _totals(found: Ranking, present: bool) -> str:
     return ", ".join([*parts, f"disk {disk}"])
 
 
-def _entry(figures: RankedPlot, order: str, present: bool) -> Entry:
+def _entry(figures: RankedPlot, order: str, present: bool, hues: Hues) -> Entry:
     def bytes_or(count: float | None, none: str) -> str:
         return "-" if count is None else size(count) if count >= 512 else none
 
@@ -66,5 +67,5 @@ def _entry(figures: RankedPlot, order: str, present: bool) -> Entry:
         *[f"{pids[0]}" + f" +{len(pids) - 1}" * (len(pids) > 1) if pids else "-"] * present,
     )
     x, y = figures.plot.cell
-    place = Place(figures.label, x, y, KIND_COLOURS[figures.kind])
+    place = Place(figures.label, x, y, KIND_COLOURS[hues.of(figures.plot, figures.kind)])
     return Entry(place, cells, tuple(value / (peak or 1) for value in figures.trend))

@@ -9,7 +9,7 @@ from isotop._insight.load import Bin, Loads
 from isotop._names.naming import Naming
 from isotop._panels import axis
 from isotop._panels.axis import cores
-from isotop._scene import Timeline, TimelineLayer
+from isotop._scene import KIND_COLOURS, Timeline, TimelineLayer
 
 _BINS = 300
 _TICKS = 12
@@ -24,8 +24,8 @@ class Timelines:
 
     def __init__(self, history: HistoryReader, naming: Naming) -> None:
         self._history = history
-        self._loads = Loads(naming)
-        self._span = 86_400
+        self._loads = Loads(history, naming)
+        self._span = _SPANS[-1] if history.span else 86_400
         #: Where the timeline ends, if not at the present.
         self._end: float | None = None
         self._drawn: tuple[object, Timeline] | None = None
@@ -40,9 +40,12 @@ class Timelines:
         key = (first, step, count, min(now, end) // max(step / 12, 2))
         if self._drawn is None or self._drawn[0] != key:
             self._drawn = key, self._draw(first, step, count)
-        at = now if viewed is None else viewed
+        at, present = (
+            now if viewed is None else viewed,
+            "whole span" if self._history.span else "now",
+        )
         return self._drawn[1]._replace(
-            shown="now" if viewed is None else times.brief(at, self._grain),
+            shown=present if viewed is None else times.brief(at, self._grain),
             position=(at - first) / (step * count),
         )
 
@@ -81,9 +84,12 @@ class Timelines:
         )
         last, grain = first + step * count, 1 if step < 60 else 60
         top = max((each.cores or 0 for each in load.bins), default=0) or 1.0
+        colours = [KIND_COLOURS[hue] for hue in self._history.hues.by_label.values()]
         layers = (
             TimelineLayer(label, colour, tuple(value / top for value in values))
-            for (label, values), colour in zip(load.leaders, _LAYER_COLOURS, strict=False)
+            for (label, values), colour in zip(
+                load.leaders, colours or _LAYER_COLOURS, strict=False
+            )
         )
         gaps = (event.start for event in events if event.gap and first <= event.start <= last)
         return Timeline(
@@ -98,6 +104,7 @@ class Timelines:
             axis.ticks(first, last, _TICKS, grain),
             tuple(_reading(each, grain) for each in load.bins),
             tuple(each.peak for each in load.bins),
+            (first, last),
         )
 
 

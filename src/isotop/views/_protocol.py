@@ -5,6 +5,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from isotop._base.check import Check
 from isotop._insight.history import HistoryReader
+from isotop._insight.span_history import SpanHistory
 from isotop._names.naming import Naming
 from isotop._numeric.arrays import Array
 from isotop._record.usage import Estimate, Moment, State, Totals, Usage
@@ -59,6 +60,14 @@ class SavedView(View, Protocol):
     naming: Naming
 
     @property
+    def strata(self) -> str:
+        """What the bands in its rock mean, as --canyon-strata says it."""
+
+    @property
+    def consulted(self) -> HistoryReader:
+        """The history that its past is shown from."""
+
+    @property
     def cursor(self) -> Moment | None:
         """The last sample that it has taken in."""
 
@@ -84,6 +93,9 @@ class SavedView(View, Protocol):
 
     def consult(self, history: HistoryReader, run: RunRead = ...) -> None:
         """Show the past from this."""
+
+    def fitted(self, span: SpanHistory) -> "SavedView":
+        """Another such view, of that span alone. Any thread may call it, and abandon it."""
 
     def keyframe(self, squeeze: bool) -> bytes:
         """The land as it is now, for `travel` to find in the history. `squeeze` is slower."""

@@ -1,6 +1,7 @@
 """The canyon: memory lifts mesas, and CPU time falls as rain that carves them."""
 
 import operator
+from collections import deque
 from collections.abc import Iterable
 
 import numpy as np
@@ -13,6 +14,7 @@ from isotop._geology.canyon.grid import HIGHEST, LOWEST
 from isotop._geology.canyon.ledger import Shower
 from isotop._geology.canyon.terrain import STEP_SECONDS, Terrain
 from isotop._insight.history import HistoryReader
+from isotop._insight.span_history import SpanHistory
 from isotop._names.naming import PLAIN, Naming
 from isotop._numeric.arrays import Array
 from isotop._record import gaps
@@ -98,6 +100,14 @@ class Canyon:
         self.history.viewed_time = wall
 
     @property
+    def strata(self) -> str:
+        return "history" if self.history.dated else "decorative"
+
+    @property
+    def consulted(self) -> HistoryReader:
+        return self.history.source
+
+    @property
     def cursor(self) -> Moment | None:
         return self._tally.last
 
@@ -118,12 +128,7 @@ class Canyon:
         """
         usage = snapshot if isinstance(snapshot, Usage) else self._usage_of(snapshot)
         if tracers:
-            self._enter(usage, 1.0)
-            if shower := self._book.ledger.flush(tracers, self._tally.turn):
-                self._rain(shower, 1.0, usage.seconds)
-            self._terrain.advance(
-                round(usage.seconds * 1000), self._mesas.target, self._mesas.own_rates
-            )
+            self._stride(usage, tracers)
             return
         # The land may have caught up with a recorder whose last sample is newer than this one's.
         usage = gaps.after(self._tally.last, usage)
@@ -163,7 +168,7 @@ class Canyon:
             self._water.trails(picture.landscape, clock, raining=not past),
             labels=past.labels if past else self._with_storms(),
             legend=self._legend(),
-            key=legend.KEY,
+            key=legend.key(self._book),
             scale=history.scale(),
             timeline=timeline,
             lively=self.rate >= _LIVELY_RATE and not past,
@@ -178,7 +183,7 @@ class Canyon:
         if on_side:
             return band if history.dated else DECORATIVE_ROCK
         now = PastLand(self._terrain, self._book, self._mesas, None, self._territories)
-        at = history.past_with_plots(self._terrain) or now
+        at = history.past_with_plots(self._terrain, self._book.fit) or now
         inspector = Inspector(
             at.terrain, at.book, at.mesas, history.charts, self.naming, at.territories, at.cores
         )
@@ -190,7 +195,7 @@ class Canyon:
     def find(self, query: str) -> list[Place]:
         query = checked.text("query", query)
         self._picture()
-        past, then = self.history.past, self.history.past_with_plots(self._terrain)
+        past, then = self.history.past, self.history.past_with_plots(self._terrain, self._book.fit)
         if past and then:
             return labels.find(query, then.book, past.labels, 0, self.naming)
         now_ms = self._terrain.books.model_ms
@@ -203,6 +208,13 @@ class Canyon:
 
     def consult(self, history: HistoryReader, run: RunRead = operator.call) -> None:
         self.history.consult(history, run)
+
+    def fitted(self, span: SpanHistory) -> "Canyon":
+        from isotop.views._canyon.fitted import FittedCanyon
+
+        canyon = FittedCanyon(self, span)
+        deque(canyon.carving(), maxlen=0)
+        return canyon
 
     def keyframe(self, squeeze: bool) -> bytes:
         terrain, book, naming = self._terrain, self._book, DeferredNaming()
@@ -265,6 +277,14 @@ class Canyon:
         self._terrain, self._tally, self._book = terrain, tally, book
         self._mesas = Mesas(terrain, book, tally.memory_total)
         self._present, self.history.now = None, tally.last.wall if tally.last else None
+
+    def _stride(self, usage: Usage, tracers: int) -> None:
+        self._enter(usage, 1.0)
+        if shower := self._book.ledger.flush(tracers, self._tally.turn):
+            self._rain(shower, 1.0, usage.seconds)
+        self._terrain.advance(
+            round(usage.seconds * 1000), self._mesas.target, self._mesas.own_rates
+        )
 
     def _enter(self, usage: Usage, gain: float) -> None:
         if usage.start != usage.end:  # else it is a baseline, or an estimate that has no time

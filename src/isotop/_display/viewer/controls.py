@@ -54,6 +54,11 @@ CONTROLS = (
         {"h": "timeline", "{": "timeline out", "}": "timeline in"},
     ),
     Control(", .", "move along the timeline", {",": "back", ".": "on"}),
+    Control(
+        "z z, right-drag; Z",
+        "fit a stretch of the timeline; go back",
+        {"z": "fit", "Z": "unfit", "backspace": "unfit"},
+    ),
     Control("g", "tour the landmarks", {"g": "tour"}),
     Control("l, L", "labels; legend", {"l": "labels", "L": "legend"}),
     Control("y", "decorative or dated strata (canyon)", {"y": "strata"}),

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from isotop._base.errors import Unreadable
 from isotop._display.viewer.dialogs import Dialog, DigestDialog, Help, Picker, Search, TopList
 from isotop._display.viewer.feed import Feed
+from isotop._display.viewer.fitter import Fitter
 from isotop._display.viewer.question import Question
 from isotop._display.viewer.rig import Rig
 from isotop._display.viewer.session_thread import SessionThread
@@ -29,6 +30,7 @@ WELCOME_SECONDS = 60.0
 _WELCOME_LEADS, _MOST_LEADS = 4, 12
 _WELCOME_RETRY_SECONDS = 30.0
 _READING = "reading history (Esc stops)"
+_FITTING = "carving that stretch (Esc stops)"
 
 
 class _PendingDigest(NamedTuple):
@@ -67,10 +69,11 @@ class Explorer:
         self._match = 0
         #: The next stop's number and time.
         self._tour: tuple[int, float] | None = None
-        history, saved = session.history, session.saved_view
-        naming = saved.naming if saved else PLAIN
+        saved = session.saved_view
+        history, naming = (saved.consulted, saved.naming) if saved else (session.history, PLAIN)
         self.timeline_state = TimelineState(thread, feed, history, naming, self.notify, clock)
-        self._leads = partial(leads, history, naming)
+        self.fitter = Fitter(thread, self.timeline_state, self.notify, self._land_changed)
+        self._naming = naming
         self._digest: _PendingDigest | None = None
         self._historic = session.saved_name
         #: Where on the display the pointer is, for any chart that is or comes under it.
@@ -84,17 +87,19 @@ class Explorer:
 
     @property
     def waiting(self) -> bool:
-        return self._digest is not None or self.timeline_state.waiting
+        return self._digest is not None or self.timeline_state.waiting or self.fitter.waiting
 
     def close(self) -> None:
         """Close the panels, and abandon their questions."""
         self.timeline_state.close()
+        self.fitter.abandon()
         self._abandon_digest()
 
     def overlay(self) -> Overlay:
         notice, until = self._notice
         if self._clock() >= until:
             notice = _READING if self._digest and not self._digest.welcome else ""
+        notice = _FITTING if self.fitter.waiting else notice
         hint = "paused (P resumes)" if self._feed.paused else "? help"
         hover = (*self._pointer, self._hovered) if self._pointer and self._hovered else None
         menu = self._dialog.menu() if self._dialog else None
@@ -109,7 +114,7 @@ class Explorer:
             hover,
             menu,
             notice,
-            self.timeline_state.timeline,
+            self.fitter.timeline(),
             self._on_display,
         )
 
@@ -132,6 +137,7 @@ class Explorer:
         if not isinstance(self._dialog, TopList):
             self.timeline_state.order = None
         self.timeline_state.update(self._view == self._historic)
+        self.fitter.update()
         self._greet()
         self._collect_digest()
         self._hover()
@@ -167,6 +173,7 @@ class Explorer:
 
     def act(self, action: str) -> None:
         if action == "close":
+            self.fitter.abandon()
             self._abandon_digest()
             self.end_tour()
             self.timeline_state.opened &= bool(self._inspected)
@@ -226,6 +233,10 @@ class Explorer:
                 timeline_state.listing, self._dialog = None, TopList(timeline_state, self._visit)
         elif verb == "digest":
             self._ask_for_digest(welcome=False)
+        elif verb == "fit":
+            self.fitter.mark()
+        elif verb == "unfit":
+            self.fitter.back()
         elif verb == "timeline":
             timeline_state.opened = not timeline_state.opened
         elif verb in ("timeline in", "timeline out"):
@@ -237,6 +248,12 @@ class Explorer:
         else:
             raise ValueError(f"no such action: {action}")
         timeline_state.refresh()
+
+    def _land_changed(self) -> None:
+        self._tour, self._matches, self._hovered = None, [], None
+        self._inspect(None, None)
+        self._rig.reset()
+        self._feed.refresh()
 
     def _greet(self) -> None:
         """Once there is a picture, tell someone who has been away what they missed."""
@@ -254,7 +271,8 @@ class Explorer:
 
         def ask(now: float) -> None:
             self._abandon_digest()
-            question = Question(partial(self._leads, now, self._away_since, welcome))
+            about = self.timeline_state.history, self._naming, now, self._away_since, welcome
+            question = Question(partial(leads, *about))
             self._digest = _PendingDigest(question, welcome, dialog)
 
         self._thread.ask(_now, ask)
@@ -295,6 +313,7 @@ class Explorer:
             return
         self._view, self._tour, self._matches, self._hovered = name, None, [], None
         self.timeline_state.close()
+        self.fitter.abandon()
         if isinstance(self._dialog, TopList):
             self._dialog = None
         self._inspect(None, None)

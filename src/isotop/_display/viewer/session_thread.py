@@ -1,5 +1,6 @@
 """The thread that owns the session, so that sampling, erosion and saves never hold up a frame."""
 
+import operator
 import threading
 import time
 from collections.abc import Callable
@@ -29,8 +30,7 @@ class SessionThread:
         self.waiting = 0
 
     def start(self) -> None:
-        if view := self._session.saved_view:
-            view.consult(self._session.history, self._sample_during)
+        self._session.read_with(self._sample_during)
         self._began = time.monotonic()
         self._thread.start()
 
@@ -38,8 +38,7 @@ class SessionThread:
         self._stopped = True
         self._requests.put(None)
         self._thread.join()
-        if view := self._session.saved_view:
-            view.consult(self._session.history)
+        self._session.read_with(operator.call)
 
     def ask(self, work: Callable[[Session], Answer], then: Callable[[Answer], None]) -> None:
         """Do `work` there, in the order asked. `then` gets the result in a later deliver().

@@ -47,7 +47,7 @@ class TimelineState:
         #: Whether the timeline was asked for. In the past it is shown anyway.
         self.opened = False
         self._thread, self._feed, self._notify, self._clock = thread, feed, notify, clock
-        self._history, self._naming = history, naming
+        self.history, self._naming = history, naming
         self._timelines = Timelines(history, naming)
         self._question: Question[tuple[Timeline | None, Listing | None]] | None = None
         #: The arguments of each zoom that the next question is to apply.
@@ -65,6 +65,14 @@ class TimelineState:
 
     def refresh(self) -> None:
         self._asked_at = -math.inf
+
+    def consult(self, history: HistoryReader) -> None:
+        """Ask another history from now on, since another land is on show."""
+        self._abandon()
+        self.history, self._timelines = history, Timelines(history, self._naming)
+        self._wanted = self._land = None
+        self._zooms, self._in_past, self._pending = [], False, False
+        self.refresh()
 
     def close(self) -> None:
         self.timeline = self.listing = self.order = None
@@ -141,7 +149,7 @@ class TimelineState:
         at = viewed if viewed is not None else now if recent else now - 1e-3
         return (
             self._timelines.at(now, viewed) if shown else None,
-            listing(self._history, self._naming, order, at, recent) if order else None,
+            listing(self.history, self._naming, order, at, recent) if order else None,
         )
 
     def _collect(self) -> None:
@@ -166,7 +174,7 @@ def _times(wall: float | None, session: Session) -> _Times | None:
         return None
     if wall is not None:
         view.viewed_time = wall if wall < view.cursor.wall else None
-    recent = tuple(session.recent) if view.viewed_time is None else ()
+    recent = tuple(session.recent) if view.viewed_time is None and not view.consulted.span else ()
     return _Times(view.cursor.wall, view.viewed_time, recent)
 
 

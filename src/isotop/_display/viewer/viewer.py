@@ -19,7 +19,7 @@ from typing import NamedTuple, Self
 from isotop._base.errors import Failure
 from isotop._display.export.still import save_screenshot, screenshot_size, still, still_detail
 from isotop._display.viewer.controls import ACTIONS, VIEW_ACTIONS
-from isotop._display.viewer.events import Event, Key, Pointer, Wheel
+from isotop._display.viewer.events import Button, Event, Key, Pointer, Wheel
 from isotop._display.viewer.explorer import Explorer
 from isotop._display.viewer.feed import Feed
 from isotop._display.viewer.pace import Pacer, short_switch_interval
@@ -86,8 +86,8 @@ class Viewer:
         self._quit = False
         self._pressed: Pointer | None = None
         self._dragged = False
-        #: Whether the press was on the timeline.
-        self._scrubbing = False
+        #: The button that was pressed on the timeline, until it is released.
+        self._on_timeline: Button | None = None
         self._wheeled = 0.0
         self._pointer: Pointer | None = None
 
@@ -307,10 +307,13 @@ class Viewer:
         metrics, pressed, previous = self._metrics, self._pressed, self._pointer
         target = self._hud.target_at(event.x, event.y)
         if event.action == "press":
-            self._scrubbing = event.button == "left" and isinstance(target, Along)
-        if self._scrubbing:
-            self._scrubbing = event.action not in ("release", "leave")
-            if self._scrubbing and (along := self._hud.along(event.x)):
+            self._on_timeline = event.button if isinstance(target, Along) else None
+        if button := self._on_timeline:
+            ended, along = event.action in ("release", "leave"), self._hud.along(event.x)
+            self._on_timeline = None if ended else button
+            if along and button == "right":
+                self._explorer.fitter.drag(along.position, ended)
+            elif along and not ended:
                 self._explorer.timeline_state.scrub(along.position)
         elif event.action == "press":
             self._pressed, self._dragged = event, False

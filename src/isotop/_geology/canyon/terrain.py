@@ -86,6 +86,11 @@ class Terrain:
         "receivers",
     )
 
+    #: How widely a plot's rain is spread, in cells.
+    rain_sigma = RAIN_SIGMA
+    #: How steeply the walls of gorges stand, against the usual.
+    _steepness = 1.0
+
     def __init__(self, seed: int = 0) -> None:
         self.survey = Survey()
         #: The base land that the load asks for, and the one that has been reached so far.
@@ -134,19 +139,20 @@ class Terrain:
 
         One that stands for the next `seconds` has their mean climate, as live rain would.
         """
-        count = len(shower.seeds)
-        starts = np.empty((count, 2))
-        droplets.scatter(shower.seeds, shower.serials, shower.centres, RAIN_SIGMA, SIZE, starts)
         fallen = float(shower.weights.sum()) * gain * QUANTUM_NS / 1e9
         rain, age = self.books.recent_rain, self.books.recent_seconds
         shares = _THROUGH_A_STRIDE if seconds else (1.0,)
         climate = fmean(_climate(rain + fallen * share, age + seconds * share) for share in shares)
         self.books.recent_rain += fallen
-        quanta = shower.weights * (gain * climate) * shower.rates
-        owners, water = (
-            provenance.owners_of(shower.seeds, shower.kinds),
-            quanta * (QUANTUM_NS / 1e9),
-        )
+        return self._fall(shower, shower.weights * (gain * climate) * shower.rates)
+
+    def _fall(self, shower: Shower, quanta: Array) -> Runoff:
+        """Each tracer works as hard as that many droplets."""
+        count, sigma = len(shower.seeds), self.rain_sigma
+        starts = np.empty((count, 2))
+        droplets.scatter(shower.seeds, shower.serials, shower.centres, sigma, SIZE, starts)
+        owners = provenance.owners_of(shower.seeds, shower.kinds)
+        water = quanta * (QUANTUM_NS / 1e9)
         provenance.soak(self.springs.ravel(), self.layers.sources, starts, water, owners)
 
         paths = np.empty((count, droplets.MOST_STEPS, 2), np.float32)
@@ -233,11 +239,17 @@ class Terrain:
         """Cut channels, bring down their walls, lay fans and refill the lakes."""
         if not (self.springs.any() or self.water.any() or self.discharge.any()):
             return
-        in_channel = self.discharge > channels.CHANNEL_THRESHOLD**2
-        drainage = _drainage.route(self.height - CHANNEL_DEPTH * in_channel, self.ground.outlets)
+        drainage = self._route()
         flow = self._gather(drainage, seconds)
         debris = self._cut(drainage, seconds)
-        self._deposit(drainage, flow, debris)
+        self._deposit(drainage, flow, debris, self.books.model_ms // 1000)
+        self._fill_lakes(drainage, seconds)
+
+    def _route(self) -> _drainage.Drainage:
+        in_channel = self.discharge > channels.CHANNEL_THRESHOLD**2
+        return _drainage.route(self.height - CHANNEL_DEPTH * in_channel, self.ground.outlets)
+
+    def _fill_lakes(self, drainage: _drainage.Drainage, seconds: float) -> None:
         filled = _drainage.refilled(self.height, drainage)
         lakes.refill(self.water, self.height, filled, self.discharge.ravel(), seconds / 3600)
 
@@ -267,18 +279,19 @@ class Terrain:
         )
         # The lowest beds are the weakest, so a river that reaches them opens a valley floor.
         strength = np.clip((self.height - 0.10) * 10, 0.3, 1.0)
-        critical = _critical_slope() * strength + CAPROCK_SLOPE * caprock * caprock
+        critical = (
+            _critical_slope() * strength * self._steepness + CAPROCK_SLOPE * caprock * caprock
+        )
         walls.fail_walls(self.height, self.base + self.lift, critical)
         debris = before - self.height
         np.maximum(self.loose - debris, 0.0, out=self.loose)
         return debris.ravel()
 
-    def _deposit(self, drainage: _drainage.Drainage, flow: Array, debris: Array) -> None:
+    def _deposit(self, drainage: _drainage.Drainage, flow: Array, debris: Array, seed: int) -> None:
         height, removed = self.height.ravel(), float(debris.sum())
         ponded = drainage._replace(filled=height + self.water.ravel())
         floor = self.ground.open_floor.ravel()
         dropped, exported = channels.carry(height, ponded, flow, floor, debris)
-        seed = self.books.model_ms // 1000
         land = height, self.loose.ravel(), self.mix.ravel()
         laid = fans.spread(land, ponded, dropped, flow, self.layers, seed)
         self._book(removed, laid, exported + float(dropped.sum(dtype=np.float64)) - laid)

@@ -5,6 +5,7 @@ from functools import cached_property
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from isotop._base.times import Span
 from isotop._record import measures
 from isotop._record.chronicle import headers, insert, tables
 from isotop._record.chronicle.tables import LastSample
@@ -141,6 +142,10 @@ class ReadTransaction:
                 else:
                     found.append(header)
         return sorted(found)
+
+    def covering(self, span: Span) -> list[PeriodHeader]:
+        """As few periods as hold a span, with every plot that is still known by name."""
+        return self.cover(span.overlaps, lambda it: span.lacks_part_of(it) or it.folded)
 
     def rows(self, header: PeriodHeader) -> Iterable[tuple[Plot, Sequence[int]]]:
         if header.id < 0:

@@ -108,7 +108,11 @@ def _track(content: Timeline, area: Area, metrics: Metrics) -> list[Mark]:
     gaps = [tick(gap, hair, metrics.line, _GAP_COLOUR) for gap in content.gaps]
     colour = INK if hair < metrics.em else ACCENT
     cursor = tick(content.position, max(1, metrics.em // 4), area.height, colour)
-    return [graph(load, *area), *gaps, cursor]
+    chosen = [tick(end, cursor.width, area.height, ACCENT) for end in content.chosen or ()]
+    if chosen:
+        left, right = chosen
+        chosen.append(Box(left.x, area.y, right.x - left.x + right.width, cursor.width, ACCENT))
+    return [graph(load, *area), *gaps, *chosen, cursor]
 
 
 def _axis(

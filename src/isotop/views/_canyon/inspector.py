@@ -10,7 +10,7 @@ from isotop._base.units import SIZE
 from isotop._geology.canyon.terrain import Terrain
 from isotop._names.naming import Naming
 from isotop._scene import KIND_COLOURS, Card, Chart, Point
-from isotop.model import Kind, Plot
+from isotop.model import Plot
 from isotop.views._canyon.labels import GORGE_DEPTH, cut, mesa_name, stands
 from isotop.views._canyon.landscape import Landscape
 from isotop.views._canyon.look.paint import FAN_DEPTH
@@ -82,11 +82,11 @@ class Inspector:
         return self.naming.label(entry.plot)
 
     def _plot(self, entry: CanyonPlot, title: str, brief: bool) -> Card:
-        colour = KIND_COLOURS[entry.kind]
+        colour = KIND_COLOURS[entry.hue]
         land = self.territories.of(entry, self.terrain, self.book, self.mesas)
         if brief:
             return Card(title, colour=colour, spotlight=land)
-        rows = _plot_rows(entry, self.naming, self.cores_then)
+        rows = _plot_rows(entry, self.book, self.naming, self.cores_then)
         return Card(title, rows, colour, self.charts(entry.plot), land)
 
     def _waterwork(self, x: int, y: int, brief: bool) -> Card | None:
@@ -103,8 +103,9 @@ class Inspector:
             form, shares = "gorge", watershed.through(x, y, _GORGE_WIDTH)
         elif terrain.loose[y, x] >= FAN_DEPTH:
             form, shares, mix = "fan", watershed.of_fan(x, y), terrain.mix[y, x]
-            kinds = (Kind(kind) for kind in np.argsort(-mix).tolist() if mix[kind] >= 0.02)
-            rows.append(("sediment", ", ".join(f"{mix[kind]:.0%} {kind}" for kind in kinds)))
+            hues = (hue for hue in np.argsort(-mix).tolist() if mix[hue] >= 0.02)
+            names = self.book.hues.names()
+            rows.append(("sediment", ", ".join(f"{mix[hue]:.0%} {names[hue]}" for hue in hues)))
         else:
             return None
 
@@ -122,7 +123,7 @@ class Inspector:
 
 
 def _plot_rows(
-    entry: CanyonPlot, naming: Naming, cores_then: Mapping[Plot, float] | None
+    entry: CanyonPlot, book: PlotBook, naming: Naming, cores_then: Mapping[Plot, float] | None
 ) -> tuple[tuple[str, str], ...]:
     in_all = cpu_seconds(entry.account.cpu_ns)
     if entry.estimated_ns:
@@ -130,6 +131,22 @@ def _plot_rows(
     shown = naming.shown(entry.plot)
     where = [("cgroup", printable(shown.cgroup or "/"))] if shown == entry.plot else []
     who = (("name", printable(shown.name)), *where, ("kind", str(entry.kind)))
+    if book.fit and cores_then is None:
+        share = entry.account.cpu_ns / max(
+            sum(it.account.cpu_ns for it in book.entries.values()), 1
+        )
+        return (
+            *who,
+            ("peak memory", size(entry.memory_bytes)),
+            ("CPU time", f"{in_all}, {share:.0%}"),
+        )
+    if book.fit and cores_then is not None:
+        return (
+            *who,
+            ("peak so far", size(entry.memory_bytes)),
+            ("CPU then", f"{cores_then.get(entry.plot, 0):.2f} cores"),
+            ("CPU so far", in_all),
+        )
     if cores_then is not None:
         return (
             *who,

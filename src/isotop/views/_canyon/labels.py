@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isotop._base.text import printable, size
+from isotop._base.text import cpu_time, printable, size
 from isotop._base.units import SIZE
 from isotop._geology.canyon.terrain import Terrain
 from isotop._names.naming import Naming
@@ -37,7 +37,7 @@ _TRIES = 6
 _MESAS = 3
 #: A mesa is named once it has this share of its full height.
 _RISEN = 0.1
-_GORGES, _MOST_TRIED = 2, 4
+_GORGES, _FITTED_GORGES, _SPARES = 2, 3, 2
 #: A cut that its walls hide from the home camera counts this much.
 _HIDDEN_WORTH = 0.45
 _SIGHT_CELLS = np.arange(2, 70, 2)[:, None]
@@ -68,16 +68,24 @@ def raised(terrain: Terrain, book: PlotBook, mesas: Mesas, naming: Naming) -> li
 def carved(
     terrain: Terrain, book: PlotBook, earlier: Sequence[Place], naming: Naming
 ) -> list[Place]:
-    """The two rainiest plots' gorges and fans. One that has none gives its turn to the next."""
+    """The two rainiest plots' gorges and fans. One that has none gives its turn to the next.
+
+    On fitted land they are the gorges of three, with their CPU time.
+    """
+    most = _FITTED_GORGES if book.fit else _GORGES
     found: list[Place] = []
     now_ms, watershed = terrain.books.model_ms, Watershed(terrain, book)
-    for rank, entry in enumerate(book.rainiest(_MOST_TRIED, now_ms)):
-        if sum(place.sunken for place in found) == _GORGES:
+    for rank, entry in enumerate(book.rainiest(most + _SPARES, now_ms)):
+        if sum(place.sunken for place in found) == most:
             break
         name, amount = naming.label(entry.plot), cores(mean_cores(entry, terrain, book))
+        if book.fit:
+            amount = cpu_time(entry.account.cpu_ns)
         marks = _water_marks(entry, name, amount, terrain, watershed, found, earlier)
+        if book.hues.by_label:  # the key tells whose the fans are
+            marks = [place for place in marks if place.sunken]
         if rank < _GORGES and not marks and now_ms - entry.rained_ms < _RAINING_MS:
-            marks = [_place(entry, f"{name} rain")]
+            marks = [_place(entry, f"{name} rain" + f" {amount}" * bool(book.fit))]
         found += marks if rank < _GORGES else [place for place in marks if place.sunken]
     return found
 
@@ -156,7 +164,7 @@ def _found_name(entry: CanyonPlot, naming: Naming) -> str:
 
 def _place(entry: CanyonPlot, text: str, cell: tuple[int, int] | None = None) -> Place:
     x, y = cell or entry.account.cell
-    return Place(text, float(x), float(y), KIND_COLOURS[entry.kind])
+    return Place(text, float(x), float(y), KIND_COLOURS[entry.hue])
 
 
 def _water_marks(
@@ -170,12 +178,12 @@ def _water_marks(
 ) -> list[Place]:
     """Both are sought along the plot's streams, and only where its rain is the largest share."""
     plot_x, plot_y = entry.account.cell
-    y, x = np.divmod(downstream(terrain.receivers, entry.account.cell), SIZE)
+    y, x = np.divmod(downstream(terrain, entry.account.cell), SIZE)
     near = np.hypot(x - plot_x, y - plot_y) <= _GORGE_REACH
     marks: list[Place] = []
     for form, ending, spots, shares_at in (
         ("gorge", f" {amount}", _gorge_spots(terrain, x[near], y[near]), watershed.through),
-        ("fan", "", _fan_spots(terrain, entry.kind, x[::8], y[::8]), watershed.of_fan),
+        ("fan", "", _fan_spots(terrain, entry.hue, x[::8], y[::8]), watershed.of_fan),
     ):
         text = f"{name} {form}"
         before = next((place for place in earlier if place.text.startswith(text)), None)
@@ -193,13 +201,13 @@ def _gorge_spots(terrain: Terrain, x: Array, y: Array) -> _Spots:
     return _Spots(x, y, np.where(_in_sight(terrain, x, y), depths, hidden))
 
 
-def _fan_spots(terrain: Terrain, kind: int, stream_x: Array, stream_y: Array) -> _Spots:
+def _fan_spots(terrain: Terrain, hue: int, stream_x: Array, stream_y: Array) -> _Spots:
     banks = np.zeros((SIZE, SIZE), bool)
     for row, column in zip(stream_y.tolist(), stream_x.tolist(), strict=True):
         banks[around(column, row, _FAN_REACH)] = True
     banks &= ~widened(widened((terrain.discharge >= RIVER_CORES) | (terrain.water > 0)))
     y, x = np.divmod(np.flatnonzero(banks & (terrain.loose >= FAN_DEPTH)), SIZE)
-    share = terrain.mix[y, x, kind]
+    share = terrain.mix[y, x, hue]
     depths = terrain.loose[y, x] * share
     plain = (cut(terrain, (y, x)) < 0) & (share > 0.5) & (depths >= FAN_DEPTH)
     plain &= plain.sum() >= _LEAST_FAN_CELLS

@@ -1,16 +1,16 @@
 """The canyon's legend and colour key."""
 
-from isotop._base.text import duration
+from isotop._base import times
+from isotop._base.text import cpu_time, duration
 from isotop._base.units import QUANTUM_NS
+from isotop._insight.span_history import SpanHistory
 from isotop._names.naming import Naming
 from isotop._record.gaps import CLOCK_CHANGE, RESET
 from isotop._record.usage import Gap
-from isotop._scene import KIND_COLOURS
-from isotop.model import Kind
+from isotop._scene import KIND_COLOURS, Colour
 from isotop.views._canyon.plots import PlotBook
 from isotop.views._canyon.state import Tally
 
-KEY = tuple((str(kind), KIND_COLOURS[kind]) for kind in Kind)
 MAPPING = (
     "uplift = memory at plot",
     "rain = CPU, 1 droplet / 10 ms",
@@ -19,6 +19,31 @@ MAPPING = (
 )
 _MOST_RATES = 3
 _YOUNG_SECONDS = 2 * 3600
+
+
+def key(book: PlotBook) -> tuple[tuple[str, Colour], ...]:
+    """Where colour goes by plot, it leaves out what has not rained."""
+    hues = book.hues
+    used = {entry.hue for entry in book.entries.values() if entry.account.cpu_ns}
+    names = hues.names().items()
+    return tuple(
+        (name, KIND_COLOURS[hue]) for hue, name in names if hue in used or not hues.by_label
+    )
+
+
+def fitted_span(history: SpanHistory) -> tuple[str, ...]:
+    when = f"fitted to {times.brief_span(*history.span, history.pieces[-1].header.grain)}"
+    return (when, f"only {history.selection.quoted()}") if history.selection.match else (when,)
+
+
+def fitted_amount(seconds: float, book: PlotBook) -> str:
+    cpu_ns = sum(entry.account.cpu_ns for entry in book.entries.values())
+    return f"{cpu_time(cpu_ns)} in {duration(round(seconds, 3), tenths=True)}"
+
+
+def fitted_mapping(book: PlotBook) -> tuple[str, ...]:
+    sediment = "sediment = whose rain" if book.hues.by_label else MAPPING[2]
+    return "mesas = peak memory", "gorges = CPU time", sediment, MAPPING[3]
 
 
 def headline(rate: float, model_seconds: float, book: PlotBook) -> tuple[str, ...]:

@@ -30,6 +30,8 @@ class Mesas:
     @cached_property
     def scale(self) -> float:
         """How many GiB a real GiB counts as."""
+        if self._book.fit:
+            return self._book.fit.memory_scale
         return tectonics.memory_scale(self._gib, self._memory_total / GIB)
 
     def target(self) -> Array:

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 from isotop._base.units import QUANTUM_NS
 from isotop._geology.canyon.ledger import Account, Ledger
+from isotop._insight.hues import BY_KIND
 from isotop._record.usage import OTHERS, PlotTotal, Usage
 from isotop.model import Kind, Plot
+from isotop.views._canyon.fit import Fit
 
 #: Plots with no live process that keep a row of their own.
 MOST_GONE = 2048
@@ -34,10 +36,17 @@ class CanyonPlot:
     former_bytes: int = 0
     #: Rain since this program started. It is not saved.
     run_ns: int = 0
+    #: On fitted land it may have a colour that is not its kind's.
+    own_hue: int | None = None
 
     @property
     def kind(self) -> Kind:
         return Kind(self.account.kind)
+
+    @property
+    def hue(self) -> int:
+        """Which of the four sediments its rain leaves."""
+        return self.account.kind if self.own_hue is None else self.own_hue
 
     def recent_rain(self, now_ms: int) -> float:
         return self.recent_ns * math.exp((self.rained_ms - now_ms) / MEMORY_MS)
@@ -54,7 +63,9 @@ class CanyonPlot:
 
 
 class PlotBook:
-    def __init__(self, entries: Iterable[CanyonPlot] = ()) -> None:
+    def __init__(self, entries: Iterable[CanyonPlot] = (), fit: Fit | None = None) -> None:
+        """With a `fit`, it is of a fitted land: its memory is each plot's peak."""
+        self.fit, self.hues = fit, fit.hues if fit else BY_KIND
         self.ledger = Ledger()
         self.rate_of: Callable[[Plot], float] = lambda plot: 1.0
         self.entries = {entry.plot: entry for entry in entries}
@@ -124,6 +135,7 @@ class PlotBook:
         if entry is None:
             account = Account(plot.seed, plot.cell, kind, rate=self.rate_of(plot))
             entry = self.entries[plot] = CanyonPlot(plot, account)
+            entry.own_hue = self.hues.of(plot, kind) if self.hues.by_label else None
         entry.account.kind = kind
         return entry
 

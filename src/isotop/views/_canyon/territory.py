@@ -3,7 +3,7 @@
 import numpy as np
 
 from isotop._base.units import SIZE
-from isotop._geology.canyon.terrain import RAIN_SIGMA, Terrain
+from isotop._geology.canyon.terrain import Terrain
 from isotop._numeric.arrays import Array, ramp
 from isotop._numeric.grids import blur
 from isotop._scene import KIND_COLOURS, Spotlight
@@ -14,8 +14,8 @@ from isotop.views._canyon.mesas import Mesas
 from isotop.views._canyon.plots import CanyonPlot, PlotBook
 from isotop.views._canyon.watershed import flow_from, mean_cores, widened
 
-#: Four fifths of a plot's rain lands within this many cells.
-_RAIN_CELLS = 1.8 * RAIN_SIGMA
+#: Four fifths of a plot's rain lands within this many sigmas.
+_RAIN_SIGMAS = 1.8
 #: A stream is the plot's river once it carries this share of the plot's rain.
 _RIVER_SHARE = 0.06
 #: A plot with a lower mean load is dry.
@@ -38,16 +38,16 @@ def territory(entry: CanyonPlot, terrain: Terrain, book: PlotBook, mesas: Mesas)
     if mean_cores(entry, terrain, book) >= _LEAST_CORES:
         on_floor = terrain.base < _FLOOR_HEIGHT
         lake = on_floor & (terrain.water > LEAST_LAKE_DEPTH)
-        flow = flow_from(terrain.receivers, (x, y), ends=lake)
+        flow = flow_from(terrain, (x, y), ends=lake)
         river = (flow >= _RIVER_SHARE) & ~lake
         cut = terrain.base + terrain.lift - terrain.height > _PLAIN_CUT
-        sediment = terrain.loose * terrain.mix[..., entry.kind] > FAN_DEPTH / 2
-        area |= (distance < _RAIN_CELLS) | widened(widened(river))
+        sediment = terrain.loose * terrain.mix[..., entry.hue] > FAN_DEPTH / 2
+        area |= (distance < _RAIN_SIGMAS * terrain.rain_sigma) | widened(widened(river))
         area |= _draining_to(river, terrain.receivers) & cut
         near = blur(river & on_floor, _FAN_CELLS * 2 / 3) > _NEAR_A_RIVER
         area |= _spread(river & on_floor, sediment & on_floor & near & ~lake)
         line = (river * (0.75 + 0.75 * ramp(_RIVER_SHARE, 0.6, flow))).astype(np.float32)
-    return Spotlight(np.clip(blur(area, 2), 0, 1), line, KIND_COLOURS[entry.kind])
+    return Spotlight(np.clip(blur(area, 2), 0, 1), line, KIND_COLOURS[entry.hue])
 
 
 def _draining_to(river: Array, receivers: Array) -> Array:

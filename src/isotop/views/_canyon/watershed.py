@@ -1,6 +1,6 @@
 """Where a plot's rain goes, and whose rain reaches a place."""
 
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from isotop._base.units import SIZE
 from isotop._geology.canyon.drainage import upstream
 from isotop._geology.canyon.grid import KINDS
-from isotop._geology.canyon.terrain import RAIN_SIGMA, STEP_SECONDS, Terrain
+from isotop._geology.canyon.terrain import STEP_SECONDS, Terrain
 from isotop._numeric.arrays import Array
 from isotop.views._canyon.plots import CanyonPlot, PlotBook
 
@@ -29,11 +29,11 @@ def mean_cores(entry: CanyonPlot, terrain: Terrain, book: PlotBook) -> float:
     return load * entry.recent_rain(books.model_ms) / max(whole, 1.0)
 
 
-def downstream(receivers: Array, cell: tuple[int, int]) -> Array:
+def downstream(terrain: Terrain, cell: tuple[int, int]) -> Array:
     """The flat indices of cells that the heart of a plot's rain runs over."""
-    offsets = np.rint(np.linspace(-0.7, 0.7, 3) * RAIN_SIGMA).astype(np.intp)
+    offsets = np.rint(np.linspace(-0.7, 0.7, 3) * terrain.rain_sigma).astype(np.intp)
     x, y = (np.clip(centre + offsets, 0, SIZE - 1) for centre in cell)
-    below, reached = receivers.ravel(), set()
+    below, reached = terrain.receivers.ravel(), set()
     for at in (y[:, None] * SIZE + x).ravel().tolist():
         while at not in reached:
             reached.add(at)
@@ -41,12 +41,12 @@ def downstream(receivers: Array, cell: tuple[int, int]) -> Array:
     return np.array(sorted(reached))
 
 
-def flow_from(receivers: Array, cell: tuple[int, int], ends: Array) -> Array:
+def flow_from(terrain: Terrain, cell: tuple[int, int], ends: Array) -> Array:
     """The share of a plot's rain that runs over each cell, until it reaches one of `ends`."""
-    below, nowhere = receivers.ravel(), SIZE * SIZE
+    below, nowhere, spread = terrain.receivers.ravel(), SIZE * SIZE, _spread(terrain.rain_sigma)
     gone = ends.ravel() | (below == np.arange(nowhere))
     jump = np.append(np.where(gone, nowhere, below), nowhere)
-    flow = np.append(np.outer(_spread()[cell[1]], _spread()[cell[0]]), 0.0)
+    flow = np.append(np.outer(spread[cell[1]], spread[cell[0]]), 0.0)
     for _ in range(_DOUBLINGS):
         flow += np.bincount(jump, flow, nowhere + 1)
         jump = jump.take(jump)
@@ -74,11 +74,11 @@ class Watershed:
         """Floods spread a fan far from its river, so its colour helps to tell whose it is."""
         mix = self._terrain.mix[y, x]
         passing = self.through(x, y, _FAN_REACH)
-        by_kind = np.zeros(KINDS)
+        by_hue = np.zeros(KINDS)
         for entry, share in passing:
-            by_kind[entry.account.kind] += share
-        weights = (mix / np.maximum(by_kind, 1e-12)).tolist()
-        shares = [(row, share * weights[row.account.kind]) for row, share in passing]
+            by_hue[entry.hue] += share
+        weights = (mix / np.maximum(by_hue, 1e-12)).tolist()
+        shares = [(row, share * weights[row.hue]) for row, share in passing]
         return sorted(shares, key=lambda pair: -pair[1])
 
     def of_lake(self, x: int, y: int) -> Shares:
@@ -100,7 +100,8 @@ class Watershed:
         entries = self._book.rainiest(_MOST_SOURCES, now_ms)
         x, y = np.array([entry.account.cell for entry in entries], np.intp).reshape(-1, 2).T
         rain = np.array([entry.recent_rain(now_ms) for entry in entries])
-        return entries, rain, _spread()[x], _spread()[y]
+        spread = _spread(self._terrain.rain_sigma)
+        return entries, rain, spread[x], spread[y]
 
 
 def widened(mask: Array) -> Array:
@@ -126,11 +127,11 @@ def _joined_to(wet: Array, x: int, y: int) -> Array:
     return lake
 
 
-@cache
-def _spread() -> Array:
+@lru_cache(maxsize=2)
+def _spread(sigma: float) -> Array:
     """For each centre, the rain's density along one axis, reflected at the edges."""
     along, centres = np.arange(SIZE), np.arange(SIZE)[:, None]
     images = np.array([centres, -centres, 2 * (SIZE - 1) - centres])
-    density: Array = np.exp(-0.5 * ((along - images) / RAIN_SIGMA) ** 2).sum(axis=0)
+    density: Array = np.exp(-0.5 * ((along - images) / sigma) ** 2).sum(axis=0)
     density[density < 1e-9] = 0.0  # or the sums are slowed by denormals
     return (density / density.sum(axis=1, keepdims=True)).astype(np.float32)

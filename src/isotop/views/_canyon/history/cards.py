@@ -9,6 +9,7 @@ import numpy as np
 from isotop._base import times
 from isotop._base.text import cpu_seconds, duration, printable, size
 from isotop._insight.history import PlotPeriod
+from isotop._insight.hues import Hues
 from isotop._insight.selection import LabelledTotal
 from isotop._numeric.arrays import Array
 from isotop._panels import axis
@@ -16,7 +17,6 @@ from isotop._panels.axis import cores
 from isotop._record.gaps import CLOCK_CHANGE, NOT_RECORDING, RESET, SLEEP, STALL
 from isotop._record.usage import Gap
 from isotop._scene import Card, Chart, Colour, Series
-from isotop.model import Kind
 from isotop.views._canyon.history.strata import Bed
 
 _BUSIEST = 5
@@ -55,14 +55,16 @@ def bed_title(bed: Bed) -> str:
     return times.brief_span(bed.start, bed.end, bed.grain)
 
 
-def bed_card(bed: Bed, colour: Colour, plots: Sequence[LabelledTotal]) -> Card:
+def bed_card(bed: Bed, colour: Colour, plots: Sequence[LabelledTotal], hues: Hues) -> Card:
     total = max(sum(bed.cpu_by_kind), 1)
-    shares = sorted(zip(bed.cpu_by_kind, Kind, strict=True), reverse=True)
-    mix = ", ".join(f"{kind} {cpu / total:.0%}" for cpu, kind in shares if cpu >= total / 100)
+    shares = sorted(
+        ((bed.cpu_by_kind[hue], name) for hue, name in hues.names().items()), reverse=True
+    )
+    mix = ", ".join(f"{name} {cpu / total:.0%}" for cpu, name in shares if cpu >= total / 100)
     rows = [
         ("recorded", duration(bed.seconds)),
         ("CPU", f"{cpu_seconds(sum(bed.cpu_by_kind), 1)}, a mean of {bed.cores:.2f} cores"),
-        ("kinds", mix or "none"),
+        ("colours" if hues.by_label else "kinds", mix or "none"),
     ]
     for label, total_of in plots[:_BUSIEST]:
         if total_of.cpu_ns:

@@ -9,6 +9,7 @@ import numpy as np
 from isotop._geology.canyon.terrain import Terrain
 from isotop._insight.past_usage import PastUsage
 from isotop.model import Plot
+from isotop.views._canyon.fit import Fit
 from isotop.views._canyon.landscape import Landscape
 from isotop.views._canyon.mesas import Mesas
 from isotop.views._canyon.plots import PlotBook
@@ -25,10 +26,10 @@ class PastLand(NamedTuple):
     territories: Territories
 
 
-def past_land(used: PastUsage, landscape: Landscape, today: Terrain) -> PastLand:
+def past_land(used: PastUsage, landscape: Landscape, today: Terrain, fit: Fit | None) -> PastLand:
     """A kept land has no base of its own. Today's stands in, as a base changes only over days."""
     usage, cores, memory_total = used
-    book = PlotBook()
+    book = PlotBook(fit=fit)
     book.enter(usage, 0)
 
     terrain = copy.copy(today)

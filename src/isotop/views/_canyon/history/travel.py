@@ -13,7 +13,6 @@ from isotop._base.errors import Failure, Unreadable
 from isotop._geology.canyon.tectonics import TAU_SECONDS
 from isotop._geology.canyon.terrain import Terrain
 from isotop._insight.history import HistoryReader, Outline
-from isotop._insight.past_usage import past_usage
 from isotop._insight.selection import LabelledTotal, labelled
 from isotop._names.naming import PLAIN, Naming
 from isotop._numeric.arrays import Array
@@ -22,6 +21,7 @@ from isotop._record.gaps import CLOCK_CHANGE
 from isotop._record.usage import Usage
 from isotop._scene import Card, Chart, Timeline
 from isotop.model import Plot
+from isotop.views._canyon.fit import Fit
 from isotop.views._canyon.history import cards
 from isotop.views._canyon.history.captions import Captions
 from isotop.views._canyon.history.keyframes import KeptLand, unpack
@@ -68,7 +68,7 @@ class CanyonHistory:
         self.consult(HistoryReader())
 
     def consult(self, source: HistoryReader, run: RunRead = operator.call) -> None:
-        self._source, self._run = source, run
+        self.source, self._run = source, run
         self._timelines = Timelines(source, self._naming)
         self._captions = Captions(self._naming, self._recorded_plots)
         self._forget()
@@ -87,14 +87,14 @@ class CanyonHistory:
             return "strata = history: click a band" if self._shown_column() else self._unreadable
         if action == "now" and (self.past or self.viewed_time):
             self.past = self.viewed_time = None
-            return "back to the present"
+            return "back to the end of the span" if self.source.span else "back to the present"
         if action in ("earlier", "later"):
             return self._step(back=action == "earlier")
         return None
 
     def outline(self) -> Outline:
         if self._outline is None:
-            self._outline = self._read(self._source.outline)
+            self._outline = self._read(self.source.outline)
             self._grain = self._outline.grain
         return self._outline
 
@@ -103,7 +103,7 @@ class CanyonHistory:
         self._forget()
         outline, now = self.outline(), self.now
         if now is None or not outline.keyframes:
-            raise Failure(self._source.why_no_land())
+            raise Failure(self.source.why_no_land())
         # The land does not change during a gap, so the keyframe at its end shows any time in it.
         unseen = (gap for gap in outline.gaps if gap.reason != CLOCK_CHANGE)
         ends = [gap.end for gap in unseen if gap.start < wall < gap.end]
@@ -120,7 +120,7 @@ class CanyonHistory:
                 f"{times.dated(outline.keyframes[0])}"
             )
         if not self._show(outline.keyframes[index - 1]):
-            raise Failure(f"{self._source.trouble or 'that land cannot be read'}; try another time")
+            raise Failure(f"{self.source.trouble or 'that land cannot be read'}; try another time")
         self.viewed_time = asked
 
     def strata(self) -> Array | None:
@@ -141,7 +141,7 @@ class CanyonHistory:
         phrases = ["strata = history" if self._shown_column() else "strata decorative"]
         if self.past:
             phrases.append(f"the land as it was on {times.brief(self.past.wall, self._grain)}")
-        if trouble := self._unreadable or self._source.trouble:
+        if trouble := self._unreadable or self.source.trouble:
             phrases.append(trouble)
         return tuple(phrases)
 
@@ -156,9 +156,10 @@ class CanyonHistory:
             return Card(cards.bed_title(bed), colour=colour)
         span = (bed.start, bed.end)
         if span not in self._busiest:
-            plots = self._read(lambda: labelled(self._source.excerpt(*span).plots, self._naming))
-            self._busiest = {span: plots}
-        return cards.bed_card(bed, colour, self._busiest[span])
+            plots = self._read(lambda: self.source.excerpt(*span).plots)
+            shown = (total for total in plots if self.source.matches(total.plot))
+            self._busiest = {span: labelled(shown, self._naming)}
+        return cards.bed_card(bed, colour, self._busiest[span], self.source.hues)
 
     def charts(self, plot: Plot) -> tuple[Chart, ...]:
         now = self.now
@@ -166,12 +167,14 @@ class CanyonHistory:
             return ()
         viewed = self.viewed_time
         # In the past they reach a little beyond the time shown, so that its end is seen too.
-        end = now if viewed is None else min(viewed + _CHARTED_AFTER_SECONDS, now)
+        end = (
+            now if viewed is None or self.source.span else min(viewed + _CHARTED_AFTER_SECONDS, now)
+        )
         key = (plot, end // _CHART_REFRESH_SECONDS)
 
         def read() -> tuple[Chart, ...]:
-            course = self._source.course(plot, end - _CHARTED_SECONDS, end)
-            return cards.plot_charts(course, end, self._source.grain())
+            course = self.source.course(plot, end - _CHARTED_SECONDS, end)
+            return cards.plot_charts(course, end, self.source.grain())
 
         if key not in self._charts:
             if (charts := self._if_readable(lambda: self._read(read))) is None:
@@ -179,14 +182,14 @@ class CanyonHistory:
             self._charts = {key: charts}
         return self._charts[key]
 
-    def past_with_plots(self, today: Terrain) -> PastLand | None:
+    def past_with_plots(self, today: Terrain, fit: Fit | None) -> PastLand | None:
         """The land being shown and its plots, unless that is the present."""
         past, wall = self.past, self.viewed_time
         if past is None or wall is None:
             return None
         if self._past_land is None or self._past_land[0] != (past.wall, wall):
-            used = self._read(lambda: self._source.read(lambda t: past_usage(t, wall, TAU_SECONDS)))
-            self._past_land = (past.wall, wall), past_land(used, past.landscape, today)
+            used = self._read(lambda: self.source.past_usage(wall, TAU_SECONDS))
+            self._past_land = (past.wall, wall), past_land(used, past.landscape, today, fit)
         return self._past_land[1]
 
     def _read(self, read: Callable[[], Result]) -> Result:
@@ -231,7 +234,7 @@ class CanyonHistory:
             if not any(self._show(wall) for wall in reversed(walls) if wall < shown):
                 return "this is the earliest land kept" if self.past else "no history is kept yet"
         elif self.past is None:
-            return "this is the present"
+            return "this is the end of the span" if self.source.span else "this is the present"
         elif not any(self._show(wall) for wall in walls if wall > shown):
             return self.act("now")
         return None
@@ -243,7 +246,7 @@ class CanyonHistory:
         return past is not None
 
     def _land(self, wall: float) -> KeptLand | None:
-        packed = self._read(lambda: self._source.land(wall))
+        packed = self._read(lambda: self.source.land(wall))
         if packed is None:
             return None
         try:
@@ -253,5 +256,5 @@ class CanyonHistory:
             return None
 
     def _recorded_plots(self) -> list[Plot]:
-        excerpt = self._read(lambda: self._source.excerpt(-math.inf, math.inf))
+        excerpt = self._read(lambda: self.source.excerpt(-math.inf, math.inf))
         return [total.plot for total in excerpt.plots]

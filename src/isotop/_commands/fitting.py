@@ -1,0 +1,85 @@
+"""--fit and --no-fit: the canyon of one span."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from isotop._base import progress, times
+from isotop._base.errors import UsageError
+from isotop._base.flags import flag, spelled
+from isotop._commands import moments, report
+from isotop._commands.playlist import SAVED_VIEW
+
+if TYPE_CHECKING:
+    from isotop._commands.options import Options
+    from isotop._insight.history import HistoryReader
+    from isotop._insight.span_history import SpanHistory
+    from isotop._session import Session
+    from isotop.views._canyon.fitted import FittedCanyon
+    from isotop.views._protocol import SavedView
+
+
+def _check(options: Options) -> None:
+    if options.asks and not options.shows:
+        raise UsageError("--fit and --no-fit shape the land, and no report; add --output")
+
+
+class Flags:
+    HEADING = moments.Flags.HEADING
+    fit: bool = flag(
+        "carve only the span and what matches, stretched or squeezed to make a canyon "
+        "(default for an opened history under 8 hours)",
+        excludes="no_fit record status install_service uninstall_service canyon_reset check",
+        canyon="first",
+        check=_check,
+    )
+    no_fit: bool = flag("carve an opened history at its own pace", needs="open", check=_check)
+
+
+def decided(options: Options) -> Options:
+    """The options with `fit` as it is by default, once what they open has been read."""
+    from isotop._insight.history import HistoryReader
+    from isotop._insight.span_history import is_short
+
+    opened = options.opened
+    draws = options.view == SAVED_VIEW and (options.shows or not options.headless)
+    if opened and draws and not (options.fit or options.no_fit):
+        options = options.replace(fit=is_short(HistoryReader(opened.recorder.chronicle)))
+    if not (options.fit or options.asks):
+        spans = [] if options.timelapse or moments.asks_a_server(options) else ["since", "until"]
+        for name in options.given("match", *spans):
+            raise UsageError(f"{spelled(name)} does nothing here; add --fit")
+    return options
+
+
+def show(options: Options, session: Session) -> None:
+    """Put the fitted canyon on show, if one is wanted."""
+    if options.fit:
+        assert session.saved_view
+        (canyon,) = carved(options, session.saved_view, [span_history(options, session.history)])
+        session.show_fitted(canyon)
+
+
+def span_history(options: Options, history: HistoryReader) -> SpanHistory:
+    from isotop._insight.span_history import SpanHistory
+
+    now = moments.now(options)
+    span = times.span(options.since, options.until, now)
+    return SpanHistory(history, span, report.selection_of(options), now)
+
+
+def carved(options: Options, like: SavedView, spans: Sequence[SpanHistory]) -> list[FittedCanyon]:
+    """All at one scale."""
+    from isotop.views._canyon.fit import fit_for
+    from isotop.views._canyon.fitted import FittedCanyon
+
+    fit, dated = fit_for(spans), options.canyon_strata == "history"
+    travels = bool(not options.headless or options.at or options.timelapse or dated)
+    canyons = [FittedCanyon(like, span, fit) for span in spans]
+    for canyon in canyons:
+        for note in canyon.span.notes:
+            progress.say(note)
+        deque(progress.track("carving the land", canyon.carving(travels), len(canyon.strides)), 0)
+    return canyons
