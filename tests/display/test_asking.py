@@ -19,6 +19,7 @@ from isotop._base.errors import Unreadable
 from isotop._commands.watch import absence
 from isotop._display.viewer.events import Key, Wheel
 from isotop._display.viewer.explorer import WELCOME_SECONDS
+from isotop._insight.history import HistoryReader
 from isotop._record.chronicle.store import Chronicle
 from isotop._record.location import this_machine
 from isotop._record.recorder import Recorder
@@ -29,7 +30,6 @@ from isotop.render._hud.layout import Hud, Overlay
 from isotop.render._hud.lists import Menu, Top
 from isotop.render._hud.marks import Graph, Metrics, Text
 from isotop.render._hud.sprites import sprites
-from isotop.views._canyon.history import travel
 
 zone = chronicles.zone
 TERMINAL = Metrics(80, 24, (160, 96))
@@ -278,7 +278,9 @@ def test_the_inspector_gives_no_past_that_it_cannot_read(look, monkeypatch):
     stage = look()
     stage.press("m", "[", then=0.3)
     stage.viewer.resize(stage.metrics)
-    monkeypatch.setattr(travel, "past_usage", mock.Mock(side_effect=Unreadable("it is locked")))
+    monkeypatch.setattr(
+        HistoryReader, "past_usage", mock.Mock(side_effect=Unreadable("it is locked"))
+    )
     stage.press("enter", then=0.5)
     assert {"unknown", "it is locked"} <= set(stage.words)
     assert not stage.says("memory then")

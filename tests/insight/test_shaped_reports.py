@@ -222,7 +222,7 @@ def test_a_series_that_would_be_too_long_is_refused(monkeypatch, capsys):
         ("--report --match=", "--match: give some text"),
         ("--report --every 5", "--every '5' is not a length of time"),
         ("--report --every yesterday", "--every 'yesterday' is not a length of time"),
-        ("--report --every 90s", "a period must be a whole number of minutes"),
+        ("--report --every 90s", "every period must be a whole number of minutes"),
         ("--report --every 1.5s", "--every '1.5s' must be a whole number of seconds"),
         ("--report --every 1,440m", "--every '1,440m' is ambiguous"),
         ("--report --every 0h", "--every '0h' must be a whole number of seconds"),

@@ -11,9 +11,11 @@ from isotop._names.naming import HIDDEN, Naming, Rule
 from isotop._record.usage import Gap
 from isotop._scene import BOTTOM, STRATA_ROWS, TOP, Place
 from isotop.model import Kind
+from isotop.views._canyon import legend
 from isotop.views._canyon.history.keyframes import pack, unpack
 from isotop.views._canyon.history.travel import CanyonHistory
 from isotop.views._canyon.landscape import Landscape
+from isotop.views._canyon.plots import PlotBook
 
 zone = chronicles.zone
 HEIGHTS = np.arange(-11, 62, 0.05)
@@ -96,7 +98,7 @@ def test_the_rock_tells_the_kinds_apart(history):
 def test_quiet_rock_and_busy_have_the_hue_that_the_key_gives_their_kind(history, kind):
     for minute, seconds in enumerate((1, 50), 1):
         history.note(START + 60 * minute, usage(60, kind, job=seconds * SECOND))
-    hue = colorsys.rgb_to_hsv(*dict(Canyon().scene(1).key)[str(kind)])[0]
+    hue = colorsys.rgb_to_hsv(*dict(legend.key(PlotBook()))[str(kind)])[0]
     for _, low, high in bands(history):
         rock = rock_at(history, (low + high) / 2).tolist()
         assert colorsys.rgb_to_hsv(*rock)[0] == pytest.approx(hue, abs=0.01)

@@ -1,22 +1,26 @@
-"""--fit and --no-fit: the canyon of one span."""
+"""--fit and --no-fit: the canyon of one span, and a picture of two."""
 
 from __future__ import annotations
 
+import dataclasses
 from collections import deque
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from isotop._base import progress, times
-from isotop._base.errors import UsageError
+from isotop._base.errors import Failure, UsageError
 from isotop._base.flags import flag, spelled
-from isotop._commands import moments, report
+from isotop._base.text import cpu_time, duration
+from isotop._commands import against, moments, report
 from isotop._commands.playlist import SAVED_VIEW
 
 if TYPE_CHECKING:
     from isotop._commands.options import Options
     from isotop._insight.history import HistoryReader
     from isotop._insight.span_history import SpanHistory
+    from isotop._scene import Card
     from isotop._session import Session
+    from isotop.render._frame import Renderer
     from isotop.views._canyon.fitted import FittedCanyon
     from isotop.views._protocol import SavedView
 
@@ -45,7 +49,9 @@ def decided(options: Options) -> Options:
 
     opened = options.opened
     draws = options.view == SAVED_VIEW and (options.shows or not options.headless)
-    if opened and draws and not (options.fit or options.no_fit):
+    if options.against and draws:
+        options = options.replace(fit=True)
+    elif opened and draws and not (options.fit or options.no_fit):
         options = options.replace(fit=is_short(HistoryReader(opened.recorder.chronicle)))
     if not (options.fit or options.asks):
         spans = [] if options.timelapse or moments.asks_a_server(options) else ["since", "until"]
@@ -60,6 +66,51 @@ def show(options: Options, session: Session) -> None:
         assert session.saved_view
         (canyon,) = carved(options, session.saved_view, [span_history(options, session.history)])
         session.show_fitted(canyon)
+
+
+def save_pair(options: Options, session: Session, renderer: Renderer) -> None:
+    """The picture of --against."""
+    from isotop._display.export.pair import side_by_side
+    from isotop._display.export.still import still_detail, write_picture
+    from isotop._insight.span_history import SpanHistory
+    from isotop.render._camera import Camera, chosen_camera
+
+    assert session.saved_view
+    assert options.output
+    after = span_history(options, session.history)
+    history, span, now = against.before(options, session.history)
+    try:
+        before = SpanHistory(history, span, after.selection, now)
+    except Failure as failure:
+        raise Failure(f"--against: {failure}") from None
+    camera, size = chosen_camera(options.camera), (options.width, options.height)
+    detail = still_detail(camera or Camera(), options.width // 2, options.height)
+    other = options.opened_before
+    origins = other.origin.phrases() if other else session.origin, session.origin
+    cards = _card("before", before, None), _card("after", after, before)
+    canyons = carved(options, session.saved_view, [before, after])
+    left, right = (canyon.scene(detail) for canyon in canyons)
+    own = tuple(phrase for phrase in left.legend[1:] if phrase not in right.legend)
+    legends = origins[0] + left.legend[:1] + own, origins[1] + right.legend
+    scenes = [
+        dataclasses.replace(scene, legend=legend, insets=(card,))
+        for scene, legend, card in zip((left, right), legends, cards, strict=True)
+    ]
+    write_picture(
+        side_by_side(scenes, renderer, size, camera, not options.no_legend), options.output
+    )
+
+
+def _card(title: str, history: SpanHistory, before: SpanHistory | None) -> Card:
+    from isotop._scene import Card
+
+    def change(now: float, then: float) -> str:
+        return f" ({now / then - 1:+,.0%})" if then else ""
+
+    seconds, cpu_ns = (before.seconds, before.cpu_ns) if before else (0, 0)
+    recorded = duration(round(history.seconds, 3), tenths=True) + change(history.seconds, seconds)
+    used = cpu_time(history.cpu_ns) + change(history.cpu_ns, cpu_ns)
+    return Card(title, (("recorded", recorded), ("CPU time", used)))
 
 
 def span_history(options: Options, history: HistoryReader) -> SpanHistory:

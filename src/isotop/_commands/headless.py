@@ -123,6 +123,9 @@ def _produce(options: Options, session: Session, renderer: Renderer | None) -> N
 
     if options.asks:
         report.tell(options, session.history)
+    if options.against and renderer:
+        fitting.save_pair(options, session, renderer)
+        return
     fitting.show(options, session)
     if options.timelapse and renderer:
         film = travel.turntable if options.turntable else travel.timelapse

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from isotop._commands.options import Options
 
 
-_USES = "report digest timelapse export fit"
+_USES = "report digest timelapse export fit against"
 
 
 def may_fit(options: Options) -> bool:

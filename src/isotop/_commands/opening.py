@@ -13,7 +13,7 @@ from isotop._base import progress, times
 from isotop._base.errors import Failure, UsageError
 from isotop._base.flags import a_path, flag, some_text
 from isotop._base.text import printable
-from isotop._commands import moments
+from isotop._commands import against, moments
 from isotop._display.export import output
 
 if TYPE_CHECKING:
@@ -75,8 +75,9 @@ class Flags:
 
 def prepare(options: Options) -> Options:
     """The options with --open's sources read, once it is known that the outputs can be written."""
-    if options.open or options.export:
+    if options.open or options.export or options.against:
         check_outputs(options)
+    options = against.prepare(options) if options.against else options
     return _with_sources(options, options.open) if options.open else options
 
 
@@ -85,7 +86,9 @@ def _with_sources(options: Options, sources: list[str]) -> Options:
 
     span = moments.span(options) if any(map(is_url, sources)) else times.Span()
     # A land is shaped by all that went before, so only questions can do with less.
-    needed = partial(_span_needed, options) if options.only_reports else None
+    needed = (
+        partial(_span_needed, options) if options.only_reports and not options.against else None
+    )
     opened = open_sources(sources, options.instance, span, options.script_names, needed)
     for remark in opened.remarks[:_MOST_REMARKS]:
         progress.say(printable(remark))
@@ -138,7 +141,8 @@ def check_outputs(options: Options) -> None:
     if options.export == _STDOUT and (sys.stdout is None or sys.stdout.isatty()):
         raise UsageError("an export is not text; pipe it on, or give --export a file")
     outputs = (options.export, options.output, options.heightmap, options.timelapse)
-    kept = {Path(os.path.realpath(source)) for source in options.open or ()}
+    sources = filter(None, [*(options.open or ()), against.path_of(options)])
+    kept = {Path(os.path.realpath(source)) for source in sources}
     for path in (path for path in outputs if path and path != _STDOUT):
         real = Path(os.path.realpath(path))
         if real.exists() and (real in kept or _is_record(real) or _is_log_in(kept, real)):

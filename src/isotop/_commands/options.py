@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from isotop._base.flags import Flag, a_path, flag
 from isotop._commands import (
+    against,
     completion,
     fitting,
     headless,
@@ -41,6 +42,7 @@ class Options(
     report.Flags,
     moments.Flags,
     fitting.Flags,
+    against.Flags,
     opening.Flags,
     record.Flags,
     status.Flags,
@@ -57,6 +59,8 @@ class Options(
     naming: Naming
     #: What --open names once it has been read, or a run once it has ended.
     opened: "Opened | None" = None
+    #: The same for --against, if that names a history.
+    opened_before: "Opened | None" = None
     #: The words after `--`, if it was given.
     command: list[str] | None = None
     #: Whether --display was typed. A run opens none otherwise.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from isotop._base import progress, times
 from isotop._base.flags import flag, some_text, whole
-from isotop._commands import moments, opening
+from isotop._commands import against, moments, opening
 
 if TYPE_CHECKING:
     from isotop._commands.options import Options
@@ -59,7 +59,7 @@ class Flags:
         "only plots with this in their label, name or cgroup; give it again for more",
         "TEXT",
         some_text,
-        needs="report digest fit",
+        needs="report digest fit against",
         unless=moments.may_fit,
         extra={"action": "append"},
     )
@@ -110,13 +110,14 @@ def _report(options: Options, history: HistoryReader, selection: Selection) -> N
     import shutil
 
     from isotop._commands import report_forms
+    from isotop._insight.comparison import compare
     from isotop._insight.report import of_canyon, of_span, unknown_disk_notes
     from isotop._insight.series import series
 
     # Another tool's history has no present, so it is told as a span, with peaks of memory.
     is_log = options.opened and not options.opened.origin.tool.startswith("isotop")
     command = options.opened.origin.command if options.opened else None
-    if options.has_span or options.every or is_log or command:
+    if options.has_span or options.every or options.against or is_log or command:
         report = of_span(history, moments.span(options), moments.now(options))
     else:
         report = of_canyon(history)
@@ -129,12 +130,17 @@ def _report(options: Options, history: HistoryReader, selection: Selection) -> N
         every = times.length("--every", options.every)
         periods, notes = series(history, moments.span(options), every, selection)
         report = report._replace(notes=tuple(dict.fromkeys((*report.notes, *notes))))
+    compared = None
+    if options.against:
+        before = of_span(*against.before(options, history))
+        compared = compare(report, before, selection, by_any=options.sort is None)
+        report = report._replace(notes=(*report.notes, *(f"before: {it}" for it in before.notes)))
     if options.json or options.csv:
         for note in report.notes:
             progress.say(note)
         form = report_forms.as_json if options.json else report_forms.as_csv
-        print(form(report, selection, periods))
+        print(form(report, selection, periods, compared))
     else:
         on_terminal = sys.stdout and sys.stdout.isatty()
         width = shutil.get_terminal_size().columns if on_terminal else math.inf
-        print(report_forms.as_table(report, selection, periods, width))
+        print(report_forms.as_table(report, selection, periods, width, compared))

@@ -1,17 +1,20 @@
-"""A report as a table, JSON or CSV. With periods, it is a series."""
+"""A report as a table, JSON or CSV. With periods it is a series, and it may be compared."""
 
 import csv
 import io
 import json
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from isotop._base import times
 from isotop._base.text import columns, duration, glyphs, printable, size
-from isotop._insight.records import row_of
+from isotop._insight.comparison import Change, Comparison
+from isotop._insight.records import Row, row_of
 from isotop._insight.report import Report, gap_line
 from isotop._insight.selection import LabelledTotal, Selection
 from isotop._insight.series import Period
+from isotop._record.usage import PlotTotal
 
 TABLE_PLOTS_A_PERIOD = 5
 _TABLE_PLOTS = 40
@@ -24,7 +27,14 @@ _CSV_HEADER = (
 )
 _ALL = Selection()
 _FLUSH_LEFT = ("FROM", "NAME", "KIND", "CGROUP")
-_SORTED_BY = {"cpu": ("CPU-S",), "memory": ("MEMORY", "PEAK MEMORY"), "disk": ("READ", "WRITTEN")}
+_SORTED_BY = {
+    "cpu": ("CPU-S",),
+    "memory": ("MEMORY", "PEAK MEMORY", "MEMORY +/-"),
+    "disk": ("READ", "WRITTEN", "DISK", "DISK +/-"),
+}
+_AMOUNTS = [
+    name for name in Row._fields[Row._fields.index("cpu_seconds") :] if name not in ("start", "end")
+]
 #: The order in which columns give way on a narrow terminal, and the width that each is left.
 _GIVING_WAY = (
     (("CGROUP",), 20),
@@ -41,17 +51,30 @@ _GIVING_WAY = (
 
 
 def as_json(
-    report: Report, selection: Selection = _ALL, periods: list[Period] | None = None
+    report: Report,
+    selection: Selection = _ALL,
+    periods: list[Period] | None = None,
+    compared: Comparison | None = None,
 ) -> str:
     totals = report.totals
     span = report.covered._asdict() if report.covered else {}
     plots = [
         row_of(labelled, selection.by != "plot", start, end)._asdict()
-        for labelled, start, end in _rows(report, selection, periods)
+        for labelled, start, end in _rows(report, selection, periods, compared)
     ]
     if periods is None:
         for plot in plots:
             del plot["start"], plot["end"]
+    earlier = {}
+    if compared:
+        for plot, change in zip(plots, compared.changes, strict=False):
+            plot["before"] = _amounts(change.before) if change.before else None
+        before = compared.before
+        earlier["before"] = {
+            "model_seconds": before.totals.model_seconds,
+            "cpu_seconds": before.cpu_ns / 1e9,
+            **(before.covered._asdict() if before.covered else {}),
+        }
     return json.dumps(
         {
             "model_seconds": totals.model_seconds,
@@ -63,6 +86,7 @@ def as_json(
             "as_of": totals.as_of or None,
             **span,
             **({"command": report.command} if report.command else {}),
+            **earlier,
             "notes": report.notes,
             "gaps": [gap._asdict() for gap in totals.gaps],
             "plots": plots,
@@ -71,16 +95,28 @@ def as_json(
     )
 
 
+def _amounts(total: PlotTotal) -> dict[str, Any]:
+    row = row_of(LabelledTotal("", total), True, 0.0, 0.0)
+    return {name: getattr(row, name) for name in _AMOUNTS}
+
+
 def _rows(
-    report: Report, selection: Selection, periods: list[Period] | None
+    report: Report, selection: Selection, periods: list[Period] | None, compared: Comparison | None
 ) -> Iterator[tuple[LabelledTotal, float, float]]:
     if periods is None:
-        rows = selection.rows(report.totals.plots)[: selection.top]
-        periods = [Period(-math.inf, math.inf, report.cpu_ns, rows)]
+        rows = (
+            [it.row for it in compared.changes] if compared else selection.rows(report.totals.plots)
+        )
+        periods = [Period(-math.inf, math.inf, report.cpu_ns, rows[: selection.top])]
     return ((row, period.start, period.end) for period in periods for row in period.rows)
 
 
-def as_csv(report: Report, selection: Selection = _ALL, periods: list[Period] | None = None) -> str:
+def as_csv(
+    report: Report,
+    selection: Selection = _ALL,
+    periods: list[Period] | None = None,
+    compared: Comparison | None = None,
+) -> str:
     sheet = io.StringIO()
     csv.writer(sheet, lineterminator="\n").writerows(
         (
@@ -95,11 +131,18 @@ def as_csv(report: Report, selection: Selection = _ALL, periods: list[Period] | 
             total.read_bytes,
             total.written_bytes,
             *(() if periods is None else map(_decimal, span)),
+            *(_csv_before(compared.changes[index].before) if compared else ()),
         )
-        for (label, total), *span in _rows(report, selection, periods)
+        for index, ((label, total), *span) in enumerate(_rows(report, selection, periods, compared))
     )
     header = _CSV_HEADER if periods is None else f"{_CSV_HEADER},start,end"
+    header += "".join(f",before_{name}" for name in _AMOUNTS if compared)
     return f"{header}\n{sheet.getvalue()}".removesuffix("\n")
+
+
+def _csv_before(total: PlotTotal | None) -> list[object]:
+    amounts = _amounts(total).values() if total else [None] * len(_AMOUNTS)
+    return [_decimal(amount) if isinstance(amount, float) else amount for amount in amounts]
 
 
 def _decimal(seconds: float) -> str:
@@ -119,11 +162,20 @@ def as_table(
     selection: Selection = _ALL,
     periods: list[Period] | None = None,
     width: float = math.inf,
+    compared: Comparison | None = None,
 ) -> str:
-    totals = report.totals
-    lines = [_headline(report), *(f"Note: {note}." for note in report.notes)]
-    if totals.plots:
-        if periods is None:
+    totals, lines = report.totals, [_headline(report)]
+    if compared:
+        before = compared.before
+        lines = [f"Before: {_headline(before)}", f"After:  {lines[0]}"]
+        if before.cpu_ns:
+            more = report.cpu_ns - before.cpu_ns
+            lines.append(f"Change: {more / 1e9:+,.1f} CPU-s, {more / before.cpu_ns:+,.0%}")
+    lines += [f"Note: {note}." for note in report.notes]
+    if totals.plots or compared:
+        if compared:
+            table = _change_lines(compared.changes, selection, width)
+        elif periods is None:
             table = _plot_lines(report, selection, width)
         else:
             table = _series_lines(periods, selection, width)
@@ -168,6 +220,45 @@ def _plot_lines(report: Report, selection: Selection, width: float) -> list[str]
     return lines
 
 
+def _change_lines(changes: list[Change], selection: Selection, width: float) -> list[str]:
+    most = selection.top or _TABLE_PLOTS
+    rows = [_change_cells(change) for change in changes[:most]]
+    if selection.sort != "disk" and all(
+        row["DISK"] in "?-" and row["DISK +/-"] in "?-" for row in rows
+    ):
+        rows = [{title: cell for title, cell in row.items() if "DISK" not in title} for row in rows]
+    lines = _aligned(rows, selection, width)
+    if rest := len(changes) - len(rows):
+        lines.append(f"and {rest:,} more that changed less")
+    return lines
+
+
+def _change_cells(change: Change) -> dict[str, str]:
+    now, before = change.row.total, change.before
+    cpu_ns, memory, traffic = (
+        (before.cpu_ns, before.memory_bytes, before.traffic) if before else (0, 0, 0)
+    )
+    cells = _cells(change.row, 0, "PEAK MEMORY")
+    share = f"{now.cpu_ns / cpu_ns - 1:+,.0%}" if cpu_ns and now.cpu_ns != cpu_ns else "-"
+    return {
+        "NAME": cells["NAME"],
+        "CPU-S": cells["CPU-S"],
+        "CPU-S +/-": f"{(now.cpu_ns - cpu_ns) / 1e9:+,.2f}" if now.cpu_ns != cpu_ns else "-",
+        "CHANGE": "gone" if change.gone else share if before else "new",
+        "PEAK MEMORY": cells["PEAK MEMORY"],
+        "MEMORY +/-": _more_bytes(now.memory_bytes, memory),
+        "DISK": _bytes(now.traffic),
+        "DISK +/-": _more_bytes(now.traffic, traffic),
+        "CGROUP": cells["CGROUP"],
+    }
+
+
+def _more_bytes(now: int | None, before: int | None) -> str:
+    if now is None or before is None:
+        return "?"
+    return "-" if now == before else f"{'+' if now > before else '-'}{size(abs(now - before))}"
+
+
 def _series_lines(periods: list[Period], selection: Selection, width: float) -> list[str]:
     grain = 1 if any(period.start % 60 for period in periods[1:]) else 60
     rows = [
@@ -187,7 +278,7 @@ def _aligned(rows: Sequence[dict[str, str]], selection: Selection, width: float)
     if not rows:
         return []
     needless = {"plot": [], "app": ["CGROUP"], "kind": ["KIND", "CGROUP"]}[selection.by]
-    if selection.sort != "disk" and all(row["READ"] == "?" for row in rows):
+    if selection.sort != "disk" and all(row.get("READ") == "?" for row in rows):
         needless += ["READ", "WRITTEN"]
     titles = [title for title in rows[0] if title not in needless]
     wanted = {title: max(len(title), *(columns(row[title]) for row in rows)) for title in titles}

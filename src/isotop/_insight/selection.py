@@ -10,7 +10,7 @@ from isotop._names.naming import PLAIN, Naming
 from isotop._record.usage import PlotTotal
 from isotop.model import Plot
 
-_SIZES: dict[str, Callable[[PlotTotal], int]] = {
+SIZES: dict[str, Callable[[PlotTotal], int]] = {
     "cpu": lambda total: total.cpu_ns,
     "memory": lambda total: total.memory_bytes,
     # Unknown comes after none.
@@ -74,7 +74,7 @@ class Selection(NamedTuple):
     def arranged(self, totals: Iterable[PlotTotal]) -> list[LabelledTotal]:
         rows = labelled(totals, self.naming) if self.by == "plot" else self._grouped(totals)
         if self.sort != "cpu":
-            rows.sort(key=lambda row: -_SIZES[self.sort](row.total))
+            rows.sort(key=lambda row: -SIZES[self.sort](row.total))
         return rows
 
     def _application(self, plot: Plot) -> str:

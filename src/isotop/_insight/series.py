@@ -40,8 +40,8 @@ def series(
     def answer(txn: ReadTransaction) -> tuple[list[Period], list[str]]:
         if every.seconds % txn.grain:
             raise UsageError(
-                "this history is kept by the minute, so a period must be a whole number of "
-                "minutes; only runs and quick logs have seconds"
+                "every period must be a whole number of minutes, as this history is kept by the "
+                "minute; only runs and quick logs have seconds"
             )
         periods, count = [], 0
         groups, notes = _cut(txn, span, every)

@@ -57,6 +57,7 @@ class SpanHistory(HistoryReader):
         self.rows: Rows = {}
         for piece in self.pieces:
             measures.add(self.rows, piece.rows.items())
+        self.cpu_ns = sum(row[CPU] for row in self.rows.values())
         if selection.match and not self.rows:
             raise Failure(f"no plot in this span matches {selection.quoted()}")
         #: What the user should know, such as that the span had to be widened.

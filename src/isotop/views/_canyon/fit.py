@@ -59,7 +59,7 @@ def fit_for(spans: Sequence[SpanHistory]) -> Fit:
     largest = max([*peaks, _LEAST_GIB])
     bulk = min(math.log(largest / _LEAST_GIB) / math.log(16 / _LEAST_GIB), 1.0)
     summit = _LOWEST_SUMMIT + (_HIGHEST_SUMMIT - _LOWEST_SUMMIT) * bulk
-    busiest = max(sum(row[CPU] for row in span.rows.values()) for span in spans) / 1e9
+    busiest = max(span.cpu_ns for span in spans) / 1e9
     return Fit(
         survey,
         CORES * SECONDS / max(busiest, _LEAST_CPU_SECONDS),
