@@ -192,13 +192,13 @@ class History:
     ) -> "Canyon":
         """The last land kept at or before a time, or the present one, for `pictures.draw`.
 
-        It is fitted if it has a span or a match, or is of a short history from elsewhere.
+        It is fitted if it has a span or a match, or is of a run or a short history from elsewhere.
         """
         now, selection = self._now(), self._selection("cpu", None, match, "plot")
         wall, span = None if at is None else _moment("at", at, now), _span(since, until, now)
         narrowed = bool(selection.match) or span != times.Span()
         if fit is None:
-            fit = narrowed or bool(self._opened and is_short(self._history))
+            fit = narrowed or bool(self.command or (self._opened and is_short(self._history)))
         elif not checked.flag("fit", fit) and narrowed:
             raise ValueError("fit cannot be False with since, until or match")
         from isotop._storage.land_store import LandStore

@@ -38,7 +38,7 @@ def parse(argv: Sequence[str] | None = None) -> Options:
         words, command = words[: words.index("--")], words[words.index("--") + 1 :]
     parser, argv = build_parser(), _with_signed_values(words)
     args, unknown = parser.parse_known_args(argv)
-    typed = Options(**vars(args))
+    typed = Options(**vars(args), command=command)
     if unknown:
         parser.error(_unknown_argument(unknown[0], typed))
     _check_combinations(typed)

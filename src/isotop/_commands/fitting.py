@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 from isotop._base import progress, times
 from isotop._base.errors import Failure, UsageError
 from isotop._base.flags import flag, spelled
-from isotop._base.text import cpu_time, duration
+from isotop._base.text import cpu_time, duration, size
 from isotop._commands import against, moments, report
 from isotop._commands.playlist import SAVED_VIEW
 
 if TYPE_CHECKING:
     from isotop._commands.options import Options
+    from isotop._exchange.opened import Opened
     from isotop._insight.history import HistoryReader
     from isotop._insight.span_history import SpanHistory
     from isotop._scene import Card
@@ -34,12 +35,17 @@ class Flags:
     HEADING = moments.Flags.HEADING
     fit: bool = flag(
         "carve only the span and what matches, stretched or squeezed to make a canyon "
-        "(default for an opened history under 8 hours)",
+        "(default for a run, and an opened history under 8 hours)",
         excludes="no_fit record status install_service uninstall_service canyon_reset check",
         canyon="first",
         check=_check,
     )
-    no_fit: bool = flag("carve an opened history at its own pace", needs="open", check=_check)
+    no_fit: bool = flag(
+        "carve a run or an opened history at its own pace",
+        needs="open",
+        unless=moments.may_fit,
+        check=_check,
+    )
 
 
 def decided(options: Options) -> Options:
@@ -52,7 +58,8 @@ def decided(options: Options) -> Options:
     if options.against and draws:
         options = options.replace(fit=True)
     elif opened and draws and not (options.fit or options.no_fit):
-        options = options.replace(fit=is_short(HistoryReader(opened.recorder.chronicle)))
+        history = HistoryReader(opened.recorder.chronicle)
+        options = options.replace(fit=bool(opened.origin.command) or is_short(history))
     if not (options.fit or options.asks):
         spans = [] if options.timelapse or moments.asks_a_server(options) else ["since", "until"]
         for name in options.given("match", *spans):
@@ -87,7 +94,8 @@ def save_pair(options: Options, session: Session, renderer: Renderer) -> None:
     detail = still_detail(camera or Camera(), options.width // 2, options.height)
     other = options.opened_before
     origins = other.origin.phrases() if other else session.origin, session.origin
-    cards = _card("before", before, None), _card("after", after, before)
+    old, new = _figures(before, other or options.opened), _figures(after, options.opened)
+    cards = _card("before", old, {}), _card("after", new, old)
     canyons = carved(options, session.saved_view, [before, after])
     left, right = (canyon.scene(detail) for canyon in canyons)
     own = tuple(phrase for phrase in left.legend[1:] if phrase not in right.legend)
@@ -101,16 +109,29 @@ def save_pair(options: Options, session: Session, renderer: Renderer) -> None:
     )
 
 
-def _card(title: str, history: SpanHistory, before: SpanHistory | None) -> Card:
+def _figures(history: SpanHistory, opened: Opened | None) -> dict[str, tuple[float, str]]:
+    """Each as a number and in words. A run's own figures hold only for all of it."""
+    command = opened.origin.command if opened and history.is_whole else None
+    seconds = command.wall_seconds if command else round(history.seconds, 3)
+    figures = {
+        "wall time" if command else "recorded": (seconds, duration(seconds, tenths=True)),
+        "CPU time": (history.cpu_ns, cpu_time(history.cpu_ns)),
+    }
+    if command:
+        figures["peak memory"] = command.peak_memory_bytes, size(command.peak_memory_bytes)
+    return figures
+
+
+def _card(
+    title: str, figures: dict[str, tuple[float, str]], before: dict[str, tuple[float, str]]
+) -> Card:
     from isotop._scene import Card
 
-    def change(now: float, then: float) -> str:
-        return f" ({now / then - 1:+,.0%})" if then else ""
-
-    seconds, cpu_ns = (before.seconds, before.cpu_ns) if before else (0, 0)
-    recorded = duration(round(history.seconds, 3), tenths=True) + change(history.seconds, seconds)
-    used = cpu_time(history.cpu_ns) + change(history.cpu_ns, cpu_ns)
-    return Card(title, (("recorded", recorded), ("CPU time", used)))
+    rows = []
+    for name, (amount, text) in figures.items():
+        then, _ = before.get(name, (0, ""))
+        rows.append((name, f"{text} ({amount / then - 1:+,.0%})" if then else text))
+    return Card(title, tuple(rows))
 
 
 def span_history(options: Options, history: HistoryReader) -> SpanHistory:

@@ -18,8 +18,8 @@ _USES = "report digest timelapse export fit against"
 
 
 def may_fit(options: Options) -> bool:
-    """What is opened may be fitted by default, or be a server that is asked for the span."""
-    return bool(options.open)
+    """What is opened or run may be fitted by default, or be a server that is asked for the span."""
+    return bool(options.open or options.command or options.pid)
 
 
 def asks_a_server(options: Options) -> bool:

@@ -133,6 +133,8 @@ def _report(options: Options, history: HistoryReader, selection: Selection) -> N
     compared = None
     if options.against:
         before = of_span(*against.before(options, history))
+        if (other := options.opened_before) and other.origin.command:
+            before = before._replace(command=other.origin.command._asdict())
         compared = compare(report, before, selection, by_any=options.sort is None)
         report = report._replace(notes=(*report.notes, *(f"before: {it}" for it in before.notes)))
     if options.json or options.csv:

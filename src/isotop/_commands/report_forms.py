@@ -74,6 +74,7 @@ def as_json(
             "model_seconds": before.totals.model_seconds,
             "cpu_seconds": before.cpu_ns / 1e9,
             **(before.covered._asdict() if before.covered else {}),
+            **({"command": before.command} if before.command else {}),
         }
     return json.dumps(
         {

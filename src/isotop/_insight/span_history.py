@@ -46,6 +46,7 @@ class SpanHistory(HistoryReader):
     def __init__(self, whole: HistoryReader, span: Span, selection: Selection, now: float) -> None:
         super().__init__(whole._chronicle)
         self.selection, self.matches = selection, selection.matcher()
+        self.is_whole = span == Span() and not selection.match
         self.pieces = self.read(lambda txn: list(self._pieces(txn, span)))
         if not self.pieces:
             raise Failure(why_empty(whole, span, now))
