@@ -38,6 +38,7 @@ bench: .venv/has-test
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
 picture: .venv/has-test
+	$(BIN)/isotop --demo --time 12 --renderer cpu --vista --no-legend --width 2100 --height 1000 --output docs/vista.jpg
 	$(BIN)/isotop --demo --time 12 --renderer cpu --output docs/canyon.png
 	$(BIN)/python benchmarks/gallery.py docs/machines.jpg
 	$(BIN)/isotop --demo --renderer cpu --timelapse docs/timelapse.webp --width 800 --fps 12 --no-legend

@@ -15,6 +15,7 @@ TOPICS = (
     "sampling",
     "drawing",
     "startup",
+    "vista",
     "idle",
     "river",
     "land",

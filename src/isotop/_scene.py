@@ -31,6 +31,14 @@ KIND_COLOURS: tuple[Colour, ...] = (
 )
 
 
+class Sun(NamedTuple):
+    """In degrees. The land's best side faces the equator."""
+
+    #: From that side, towards the right of someone who looks at it.
+    bearing: float
+    elevation: float
+
+
 class Aspect(NamedTuple):
     """How a land is best seen."""
 
@@ -38,6 +46,8 @@ class Aspect(NamedTuple):
     yaw: float = 45.0
     #: The side of that camera on which the sun sets.
     sun_on_right: bool = False
+    #: None for the usual dusk.
+    sun: Sun | None = None
 
 
 HOME_ASPECT = Aspect()
@@ -97,6 +107,8 @@ class Place(NamedTuple):
     colour: Colour = (255, 244, 228)
     #: It lies in a gorge, and is worth pointing at even when the walls hide it.
     sunken: bool = False
+    #: It is the top of a mesa.
+    raised: bool = False
 
 
 class Series(NamedTuple):

@@ -59,6 +59,8 @@ class Session:
         self.follower: Follower | None = None
         #: Phrases that begin the legend, for a history from elsewhere.
         self.origin: tuple[str, ...] = ()
+        #: Gives a scene the light of its time of day.
+        self.lit: Callable[[Scene], Scene] = lambda scene: scene
         self.recorder, self.land_store = recorder, land_store
         self.history = HistoryReader(recorder.chronicle if recorder else None)
         #: The samples of the last few seconds.
@@ -128,7 +130,7 @@ class Session:
         return of_record + (self.land_store.notes() if self.land_store else ())
 
     def scene(self, detail: int = 4) -> Scene:
-        scene = self.view.scene(detail)
+        scene = self.lit(self.view.scene(detail))
         notes = self.notes() if self.name in self._saved else ()
         if self.origin or notes:
             return dataclasses.replace(scene, legend=self.origin + scene.legend + notes)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,12 @@ from PIL import Image
 
 from isotop._base import checked
 from isotop._base.errors import Failure, UsageError
+from isotop._display.aim import Aim
+from isotop._display.daytime import Daytime
 from isotop._display.export import output
 from isotop._display.export.models import save_model
 from isotop._display.export.still import still, still_detail, write_picture
-from isotop._display.options import CAMERA_LIMITS
+from isotop._display.options import CAMERA_LIMITS, MOST_VISTAS, VISTA_PITCHES
 from isotop.render._camera import Camera, home_camera
 from isotop.render._choice import open_renderer
 from isotop.views._protocol import View
@@ -28,29 +31,47 @@ def draw(
     height: int = 900,
     *,
     yaw: float | None = None,
-    pitch: float = 30.0,
+    pitch: float | None = None,
     zoom: float = 1.0,
     legend: bool = True,
     renderer: str = "auto",
+    vista: int = False,
+    sky: str = "dusk",
 ) -> Image.Image:
     """An RGB picture. Angles are degrees round the block and above the horizon.
 
-    Without `yaw`, the camera faces the land's best side.
+    Without `yaw`, the camera faces the land's best side. `vista` is True or a viewpoint's number,
+    and `sky` is what --sky takes.
     """
     _check_view(view)
     # A size is often worked out, as in width * 9 / 16.
     width = round(checked.number("width", width, *_SIDES))
     height = round(checked.number("height", height, *_SIDES))
     yaw = None if yaw is None else checked.number("yaw", yaw, *CAMERA_LIMITS["yaw"])
-    pitch = checked.number("pitch", pitch, *CAMERA_LIMITS["pitch"])
+    number = checked.number(
+        "vista", int(vista) if isinstance(vista, bool) else vista, 0, MOST_VISTAS
+    )
+    if number % 1:
+        raise ValueError(f"vista must be True or a whole number, not {vista}")
+    if pitch is not None:
+        pitch = checked.number("pitch", pitch, *VISTA_PITCHES if vista else CAMERA_LIMITS["pitch"])
     zoom = checked.number("zoom", zoom, *CAMERA_LIMITS["zoom"])
     checked.choice("renderer", renderer, ("auto", "cpu", "gpu"))
     legend = checked.flag("legend", legend)
-    camera = Camera(yaw or 0.0, pitch, zoom)
-    scene = view.scene(still_detail(camera, width, height))
-    if yaw is None:
+    if not isinstance(sky, str):
+        raise checked.wrong_type("sky", 'text, such as "now"', sky)
+    try:
+        daytime = Daytime(sky, flag="sky")
+    except UsageError as error:
+        raise ValueError(str(error)) from None
+    camera = Camera(yaw or 0.0, Camera.pitch if pitch is None else pitch, zoom, vista=bool(vista))
+    scene = daytime.over(view.scene(still_detail(camera, width, height)))
+    if best := Aim(vista=int(number)).camera(scene, width, height):
+        yaw, pitch = best.yaw if yaw is None else yaw, best.pitch if pitch is None else pitch
+        camera = replace(best, yaw=yaw, pitch=pitch, zoom=zoom)
+    elif yaw is None:
         home = home_camera(scene.relief, width, height)
-        camera = Camera(home.yaw, pitch, home.zoom * zoom, home.target)
+        camera = Camera(home.yaw, camera.pitch, home.zoom * zoom, home.target)
     with contextlib.closing(open_renderer(renderer)) as opened:
         return still(scene, opened, width, height, camera, legend)
 

@@ -393,6 +393,6 @@ def test_any_input_leaves_a_sound_camera_even_before_the_first_picture(events, e
             stage.viewer.handle(event)
             stage.run(0.05 * (number >= early))
     camera = stage.frame.camera
-    assert 9.99 <= camera.pitch <= 90.01
+    assert -25 <= camera.pitch <= 35 if camera.vista else 9.99 <= camera.pitch <= 90.01
     assert 0.49 <= camera.zoom <= 12.01
     assert all(abs(along) < 400 for along in camera.target)

@@ -9,6 +9,7 @@ import time
 from dataclasses import replace
 
 from isotop._commands.options import Options
+from isotop._display.aim import aim_of
 from isotop._display.viewer.viewer import Viewer
 from isotop._session import Session
 from isotop.render._choice import open_renderer
@@ -30,7 +31,11 @@ def run(session: Session, options: Options) -> None:
         contextlib.closing(open_renderer(options.renderer)) as renderer,
         Viewer(session, renderer, metrics, _UNLIMITED_FPS, not options.no_legend) as viewer,
     ):
-        home = viewer.rig.camera
+        home, viewer.rig.aim = viewer.rig.camera, aim_of(options, session.view)
+        if options.vista:  # where it stands depends on the land
+            while not viewer.draw():
+                time.sleep(viewer.rest())
+            home = viewer.rig.camera
         while len(finished) < _WARM_UP_FRAMES + options.benchmark:
             viewer.rig.jump(replace(home, yaw=home.yaw + len(finished) * _DEGREES_PER_FRAME))
             if shot := viewer.draw():

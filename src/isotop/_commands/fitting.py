@@ -77,10 +77,10 @@ def show(options: Options, session: Session) -> None:
 
 def save_pair(options: Options, session: Session, renderer: Renderer) -> None:
     """The picture of --against."""
+    from isotop._display.aim import aim_of
     from isotop._display.export.pair import side_by_side
     from isotop._display.export.still import still_detail, write_picture
     from isotop._insight.span_history import SpanHistory
-    from isotop.render._camera import Camera, chosen_camera
 
     assert session.saved_view
     assert options.output
@@ -90,23 +90,21 @@ def save_pair(options: Options, session: Session, renderer: Renderer) -> None:
         before = SpanHistory(history, span, after.selection, now)
     except Failure as failure:
         raise Failure(f"--against: {failure}") from None
-    camera, size = chosen_camera(options.camera), (options.width, options.height)
-    detail = still_detail(camera or Camera(), options.width // 2, options.height)
     other = options.opened_before
     origins = other.origin.phrases() if other else session.origin, session.origin
     old, new = _figures(before, other or options.opened), _figures(after, options.opened)
     cards = _card("before", old, {}), _card("after", new, old)
     canyons = carved(options, session.saved_view, [before, after])
-    left, right = (canyon.scene(detail) for canyon in canyons)
+    aim, size = aim_of(options, canyons[1]), (options.width, options.height)
+    detail = still_detail(aim.roughly, options.width // 2, options.height)
+    left, right = (session.lit(canyon.scene(detail)) for canyon in canyons)
     own = tuple(phrase for phrase in left.legend[1:] if phrase not in right.legend)
     legends = origins[0] + left.legend[:1] + own, origins[1] + right.legend
     scenes = [
         dataclasses.replace(scene, legend=legend, insets=(card,))
         for scene, legend, card in zip((left, right), legends, cards, strict=True)
     ]
-    write_picture(
-        side_by_side(scenes, renderer, size, camera, not options.no_legend), options.output
-    )
+    write_picture(side_by_side(scenes, renderer, size, aim, not options.no_legend), options.output)
 
 
 def _figures(history: SpanHistory, opened: Opened | None) -> dict[str, tuple[float, str]]:

@@ -123,6 +123,10 @@ def _produce(options: Options, session: Session, renderer: Renderer | None) -> N
 
     if options.asks:
         report.tell(options, session.history)
+    if renderer or options.benchmark:
+        from isotop._display.daytime import daytime_of
+
+        session.lit = daytime_of(options).over
     if options.against and renderer:
         fitting.save_pair(options, session, renderer)
         return
@@ -137,11 +141,11 @@ def _produce(options: Options, session: Session, renderer: Renderer | None) -> N
 
         save_model(session.view, options.output, not options.no_legend)
     elif options.output and renderer:
+        from isotop._display.aim import aim_of
         from isotop._display.export.still import save_picture
-        from isotop.render._camera import chosen_camera
 
-        size, camera = (options.width, options.height), chosen_camera(options.camera)
-        save_picture(session.scene, renderer, options.output, *size, not options.no_legend, camera)
+        size, aim = (options.width, options.height), aim_of(options, session.view)
+        save_picture(session.scene, renderer, options.output, *size, not options.no_legend, aim)
     if options.heightmap:
         _save_heightmap(session.view, options.heightmap)
     checks = session.view.checks() if options.check else []

@@ -17,6 +17,7 @@ from isotop._numeric import compiling
 
 if TYPE_CHECKING:
     from isotop._scene import Scene
+    from isotop.render._camera import Camera
 
 
 @contextlib.contextmanager
@@ -51,15 +52,15 @@ def still_prepared_alongside(options: Options) -> Iterator[None]:
 
         way_preferences(SIZE)  # first, as carving soon needs it
 
+        from isotop._display.aim import Aim
         from isotop._display.export.still import still_detail
-        from isotop.render._camera import Camera, chosen_camera
         from isotop.views._canyon.look.paint import textures
 
-        camera = chosen_camera(options.camera) or Camera()
+        camera = Aim(options.camera, options.vista).roughly
         textures(still_detail(camera, options.width, options.height))
         # numba compiles under one lock, so uncached kernels are left to the child process.
         if not uncompiled.is_set():
-            _draw_flat_land()
+            _draw_flat_land(camera if options.vista else None)
 
     with compiling.watched_by(before_compiling), ThreadPoolExecutor(1) as aside:
         if (os.cpu_count() or 1) > 1 and options.view == SAVED_VIEW:
@@ -70,7 +71,7 @@ def still_prepared_alongside(options: Options) -> Iterator[None]:
             ended.set()
 
 
-def _draw_flat_land() -> "Scene":
+def _draw_flat_land(camera: "Camera | None" = None) -> "Scene":
     import numpy as np
 
     from isotop._base.units import SIZE
@@ -86,7 +87,7 @@ def _draw_flat_land() -> "Scene":
     drop = Trails(np.ones((1, 2, 2)), one, -one, np.ones((1, 4)), one)
     scene = Scene(relief, trails=drop, labels=(Place("a", 9, 9),))
     with contextlib.closing(CpuRenderer()) as renderer:
-        still(scene, renderer, 320, 180)
+        still(scene, renderer, 320, 180, camera)
     return scene
 
 

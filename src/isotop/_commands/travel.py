@@ -6,6 +6,7 @@ from isotop._base import progress, times
 from isotop._base.errors import Failure, UsageError
 from isotop._commands import moments
 from isotop._commands.options import Options
+from isotop._display.aim import aim_of
 from isotop._panels.timeline import Timelines
 from isotop._scene import Scene, Timeline
 from isotop._session import Session
@@ -25,7 +26,6 @@ def go(options: Options, session: Session) -> None:
 
 def timelapse(options: Options, session: Session, renderer: Renderer) -> None:
     from isotop._display.export.timelapse import DEFAULT_FPS, KeptLands, evenly_spaced, export
-    from isotop.render._camera import chosen_camera
 
     view = session.saved_view
     assert view, "the arguments allow --timelapse only with a saved view"
@@ -41,7 +41,7 @@ def timelapse(options: Options, session: Session, renderer: Renderer) -> None:
 
     def scene_at(wall: float, detail: int) -> Scene:
         view.travel(wall)
-        return view.scene(detail)
+        return session.lit(view.scene(detail))
 
     def timeline_at(wall: float) -> Timeline:
         timeline = timelines.at(now, wall, times.Span(walls[0], walls[-1]))
@@ -49,22 +49,21 @@ def timelapse(options: Options, session: Session, renderer: Renderer) -> None:
 
     lands = KeptLands(walls, outline.gaps, scene_at, timeline_at)
     size, fps = (options.width, options.height), options.fps or DEFAULT_FPS
-    camera = chosen_camera(options.camera)
-    export(lands, renderer, options.timelapse, size, fps, not options.no_legend, camera)
+    aim = aim_of(options, session.view)
+    export(lands, renderer, options.timelapse, size, fps, not options.no_legend, aim)
     view.act("now")
 
 
 def turntable(options: Options, session: Session, renderer: Renderer) -> None:
     from isotop._display.export.timelapse import DEFAULT_FPS
     from isotop._display.export.turntable import export
-    from isotop.render._camera import chosen_camera
 
     assert options.timelapse
     if at := options.at if options.fit else options.until or options.at:
         go(options.replace(at=at), session)
     size, fps = (options.width, options.height), options.fps or DEFAULT_FPS
-    camera = chosen_camera(options.camera)
-    export(session.scene, renderer, options.timelapse, size, fps, not options.no_legend, camera)
+    aim = aim_of(options, session.view)
+    export(session.scene, renderer, options.timelapse, size, fps, not options.no_legend, aim)
     session.view.act("now")
 
 

@@ -33,6 +33,9 @@ def check(options: DisplayOptions) -> None:
 
 def run(session: "Session", options: DisplayOptions) -> None:
     """Call check() first."""
+    from isotop._display.daytime import daytime_of
+
+    session.lit = daytime_of(options).over
     _keep_the_heap_small()
     pane = None if options.display == "terminal" or _missing_desktop() else _open_window(options)
     if options.duration is not None:

@@ -13,7 +13,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Leaving out the wrappers that nothing calls shortens compiling.
 _KERNEL = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_HELPER = {
+HELPER_OPTIONS = {
     "error_model": "numpy",
     "forceinline": True,
     "no_cpython_wrapper": True,
@@ -41,7 +41,7 @@ def _cached(function: Function, options: dict[str, Any]) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(**_HELPER)(function))
+    return cast(Function, numba.njit(**HELPER_OPTIONS)(function))
 
 
 class _CompileListener(event.Listener):  # type: ignore[misc]

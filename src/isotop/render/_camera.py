@@ -1,4 +1,8 @@
-"""An orthographic camera, and the projection it gives at a picture size."""
+"""The camera, and the projection it gives at a picture size.
+
+The block is seen orthographically. A vista is seen in perspective, on a film that stays upright:
+pitch only moves the horizon, so cliffs do not lean and each column of pixels is a vertical plane.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -16,6 +20,8 @@ _HEADROOM_CELLS, _HEADROOM_STEP = 19.0, 6.0
 _SMALLEST_ZOOM = 0.6
 #: As a share of the picture's height.
 _LOWEST_ROW = 0.975
+#: In a vista, a Projection's scale is that of land this many cells ahead.
+FOCUS = 100.0
 
 
 @dataclass(frozen=True)
@@ -28,10 +34,14 @@ class Camera:
     zoom: float = 1.0
     #: The point in the middle of the picture, in cells.
     target: Point = (SPAN / 2, SPAN / 2, 9.0)
+    #: It stands at `target`, and looks down by `pitch`.
+    vista: bool = False
 
 
 def chosen_camera(numbers: tuple[Any, ...]) -> Camera | None:
-    """The one that --camera asks for: a yaw, and then perhaps a pitch and a zoom."""
+    """The one that --camera asks for: a yaw, and then perhaps a pitch, a zoom and a target."""
+    if numbers[3:]:
+        numbers = *numbers[:3], numbers[3:]
     return Camera(*numbers) if numbers else None
 
 
@@ -47,8 +57,31 @@ class Projection(NamedTuple):
     cos_yaw: float
     sin_pitch: float
     cos_pitch: float
+    #: Where a vista is seen from. Its origin is the point of the horizon that is straight ahead.
+    eye: Point | None = None
 
-    def to_screen(self, x: float, y: float, z: float) -> tuple[float, float]:
+    @property
+    def numbers(self) -> tuple[float, ...]:
+        """As kernels take it: seven numbers, or ten with an eye."""
+        return *self[:7], *(self.eye or ())
+
+    def ahead(self, x: Any, y: Any) -> Any:
+        """How far in front of a vista's eye a position lies."""
+        assert self.eye
+        return (self.eye[0] - x) * self.sin_yaw + (self.eye[1] - y) * self.cos_yaw
+
+    def ray(self, column: Any, row: Any) -> tuple[Any, Any, Any]:
+        """The way from a vista's eye through a pixel, for each cell ahead."""
+        focal = self.scale * FOCUS
+        across, up = (column - self.origin_x) / focal, (self.origin_y - row) / focal
+        return across * self.cos_yaw - self.sin_yaw, -across * self.sin_yaw - self.cos_yaw, up
+
+    def to_screen(self, x: Any, y: Any, z: Any) -> tuple[Any, Any]:
+        if self.eye:
+            # What is behind the eye lands far outside the picture.
+            scale = self.scale * FOCUS / np.maximum(self.ahead(x, y), 1e-3)
+            across = (x - self.eye[0]) * self.cos_yaw - (y - self.eye[1]) * self.sin_yaw
+            return self.origin_x + across * scale, self.origin_y + (self.eye[2] - z) * scale
         across = x * self.cos_yaw - y * self.sin_yaw
         towards = x * self.sin_yaw + y * self.cos_yaw
         down = towards * self.sin_pitch - z * self.cos_pitch
@@ -67,6 +100,11 @@ class Projection(NamedTuple):
 
 def projection(camera: Camera, width: int, height: int) -> Projection:
     yaw, pitch = math.radians(camera.yaw), math.radians(camera.pitch)
+    if camera.vista:
+        focal = camera.zoom * 0.95 * math.sqrt(width * height)
+        origin = width / 2, height / 2 - focal * math.tan(pitch)
+        x, y, z = map(float, camera.target)
+        return Projection(focal / FOCUS, *origin, math.sin(yaw), math.cos(yaw), 0.0, 1.0, (x, y, z))
     diagonal = SPAN * math.sqrt(2)
     tallness = diagonal * math.sin(pitch) + 72 * math.cos(pitch)
     scale = camera.zoom * min(width / (diagonal * 1.04), height / tallness)
@@ -78,8 +116,15 @@ def projection(camera: Camera, width: int, height: int) -> Projection:
 
 
 def to_pixels(view: Projection) -> Array:
-    """float32 rows for x, y, z and 1: what each adds to the column, the row and the depth."""
-    scale, origin_x, origin_y, sin_yaw, cos_yaw, sin_pitch, cos_pitch = view
+    """float32 rows for x, y, z and 1: what each adds to the column, the row and the depth.
+
+    In a vista, the column and the row must then be divided by the fourth number.
+    """
+    scale, origin_x, origin_y, sin_yaw, cos_yaw, sin_pitch, cos_pitch, eye = view
+    if eye:
+        axes = np.array([(cos_yaw, -sin_yaw, 0), (0, 0, -1), (-sin_yaw, -cos_yaw, 0)]).T
+        lens = (scale * FOCUS, 0, 0, 0), (0, scale * FOCUS, 0, 0), (origin_x, origin_y, -1, 1)
+        return np.array(np.vstack([axes, -np.dot(eye, axes)]) @ lens, np.float32)
     rows = (
         (scale * cos_yaw, scale * sin_yaw * sin_pitch, sin_yaw * cos_pitch, 0),
         (-scale * sin_yaw, scale * cos_yaw * sin_pitch, cos_yaw * cos_pitch, 0),

@@ -21,7 +21,7 @@ _SUNLIT, _SHADED, _RAIN = (255, 206, 168), (66, 64, 100), (196, 212, 244)
 
 
 def clouds(frame: Frame, view: Projection) -> list[Sprite]:
-    if not frame.storms:
+    if not frame.storms or view.eye:  # a vista's are part of its sky
         return []
     clearness = float(ramp(_CLEAR_AT, _CLEAR_FROM, np.array(frame.camera.zoom)))
     # From above, a cloud would only hide what it rains on.

@@ -15,6 +15,7 @@ from isotop._numeric import simd
 from isotop._numeric.arrays import Array
 from isotop._numeric.jit import brief_kernel, clamp, helper, kernel
 from isotop._numeric.vectors import RAYS
+from isotop.render import _sky
 from isotop.render._camera import Projection, projection
 from isotop.render._clouds import clouds
 from isotop.render._columns import draw_land
@@ -22,7 +23,6 @@ from isotop.render._daylight import haze_ramp, near_faces_light
 from isotop.render._drape import fitting
 from isotop.render._frame import Frame, Sprite
 from isotop.render._shading import filtered_strata
-from isotop.render._sky import sky
 from isotop.render._trails import STROKE_FLOATS, stroke_radius, strokes
 
 #: What has changed is reckoned in squares of this many pixels.
@@ -103,7 +103,7 @@ class CpuRenderer:
         # A small picture is drawn larger and shrunk, or its land would shimmer.
         crowding = _FEWEST_PIXELS_A_CELL / view.scale / min(math.sqrt(2 * view.sin_pitch), 1)
         larger = max(min(int(crowding), 4), math.ceil(RAYS / frame.width))
-        backdrop = sky(frame.width, frame.height, surface.aspect.sun_on_right)
+        backdrop = _sky.backdrop(frame.width, frame.height, surface.aspect)
         if larger > 1:
             backdrop = backdrop.repeat(larger, 0).repeat(larger, 1)
         picture = np.empty_like(backdrop) if larger > 1 else target
@@ -116,8 +116,8 @@ class CpuRenderer:
             surface.paint.reshape(*surface.heights.shape, 2, 4),
             strata,
             faces,
-            (*(larger * each for each in view[:3]), *view[3:]),
-            haze_ramp(frame.camera),
+            (*(larger * each for each in view[:3]), *view[3:7]),
+            haze_ramp(frame.camera, surface.aspect),
             (photo.pixels, photo.depths, *fit),
             target is self._picture and frame.width > _COLUMNS_A_THREAD * self._threads,
             backdrop,

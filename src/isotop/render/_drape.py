@@ -18,7 +18,8 @@ _MOST_DEGREES = 80.0
 _LEAST_SCALE = 0.35
 #: Land that the photo would put this many cells from its place was hidden from it.
 _MOST_SLIP_CELLS = 0.25
-_BLANK = Photo(np.zeros((2, 2, 4), np.uint8), np.zeros((2, 2), np.float32), Projection(*[1.0] * 7))
+_ANY_VIEW = Projection(1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0)
+_BLANK = Photo(np.zeros((2, 2, 4), np.uint8), np.zeros((2, 2), np.float32), _ANY_VIEW)
 
 
 class Fitting(NamedTuple):
@@ -32,7 +33,7 @@ class Fitting(NamedTuple):
 
 def fitting(drape: Drape | None, view: Projection) -> Fitting:
     # Grids are read two points at a time.
-    if drape is None or min(drape.photo.depths.shape) < 2:
+    if drape is None or drape.photo.view.eye or min(drape.photo.depths.shape) < 2:
         return Fitting(_BLANK, to_pixels(view), 0.0, 0.0)
     then = drape.photo.view
     turned = math.acos(min(float(np.dot(towards_camera(then), towards_camera(view))), 1.0))

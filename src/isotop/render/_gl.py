@@ -8,6 +8,7 @@ import numpy as np
 from isotop._base.errors import Failure
 from isotop._numeric.arrays import Array
 from isotop._scene import STRATA_ROWS
+from isotop.render import _sky
 from isotop.render._camera import Projection, projection, to_pixels
 from isotop.render._clouds import clouds
 from isotop.render._daylight import face_light, haze_ramp
@@ -15,7 +16,6 @@ from isotop.render._drape import Fitting, fitting
 from isotop.render._frame import Frame, Photo, Surface
 from isotop.render._glsl import SHADERS
 from isotop.render._shading import filtered_strata
-from isotop.render._sky import sky
 from isotop.render._trails import stroke_radius, strokes
 
 _UNITS = {"heights": 0, "light": 1, "cover": 2, "strata": 3, "image": 4, "photo": 5, "depths": 6}
@@ -78,7 +78,7 @@ class GlRenderer:
         self._set(size=size)
         backdrop = frame.photo
         if backdrop is None:
-            backdrop = sky(*size, frame.surface.aspect.sun_on_right)
+            backdrop = _sky.backdrop(*size, frame.surface.aspect)
         sprites = (*clouds(frame, view), *frame.sprites)
         self._keep_images([backdrop, *(sprite.pixels for sprite in sprites)])
 
@@ -89,7 +89,7 @@ class GlRenderer:
         self._draw_image(self._images[id(backdrop)][1], (0, 0, *size))
         if frame.photo is None:
             context.enable_only(moderngl.DEPTH_TEST)
-            start, rate = haze_ramp(frame.camera)
+            start, rate = haze_ramp(frame.camera, frame.surface.aspect)
             self._set(haze=(rate * view.sin_yaw, rate * view.cos_yaw, start))
             self._drape(fitting(frame.drape, view))
             self._draw_block(frame.surface, view)

@@ -13,6 +13,7 @@ from isotop.render._daylight import (
     COOL_SKY,
     FOAM,
     WARM_SKY,
+    Lamps,
     airlight,
     dampened,
     daylight,
@@ -51,6 +52,8 @@ def shade(relief: Relief) -> Surface:
         away = y - round(steps * light[1]), x - round(steps * light[0])
         rows, columns = np.clip(away, 0, count - 1)
         paint[rows, columns, 4:7] = paint[rows, columns, 4:7] * tint
+    if light.hour:
+        paint = (paint * np.array([*light.hour.tint, 1] * 2, np.float32)).astype(np.uint8)
     return Surface(heights, paint, strata_table(relief.strata), relief.aspect)
 
 
@@ -109,7 +112,7 @@ def _light(
     ground: Array,
     joints: Array,
     grain: Array,
-    lamps: tuple[float, ...],
+    lamps: Lamps,
     on_rock: Array,
     on_soil: Array,
     paint: Array,

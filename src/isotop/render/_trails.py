@@ -1,14 +1,15 @@
 """Turns moving water into short strokes on the screen, once for both renderers."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from isotop._numeric import simd
 from isotop._numeric.arrays import Array
 from isotop._numeric.grids import bilinear
-from isotop._numeric.jit import clamp, kernel
-from isotop._scene import Point, Trails
+from isotop._numeric.jit import clamp, helper, kernel
+from isotop._scene import Trails
 from isotop.render._camera import Projection, to_pixels
 from isotop.render._frame import Frame
 from isotop.render._picking import hidden, towards_camera
@@ -25,6 +26,7 @@ _TAIL_POINTS = 10
 _POINTS_PER_SIGHT_TEST = 4
 _FADE_SECONDS = 2.0
 _LIFE_SECONDS = 5.0
+_NEAREST_CELLS = 20.0
 #: Rain keeps a little of its own tint once it runs.
 _WATER = np.array([0.10, 0.42, 0.66, 0.0], np.float32)
 
@@ -41,7 +43,7 @@ def stroke_radius(frame: Frame, view: Projection) -> float:
 
 def _rain_scale(frame: Frame) -> float:
     """Rain grows more slowly than the land as the camera closes in, or it would turn to sticks."""
-    return float(max(frame.camera.zoom, 1.0) ** -0.7)
+    return float(max(frame.camera.zoom * (5 if frame.camera.vista else 1), 1.0) ** -0.7)
 
 
 def strokes(frame: Frame, view: Projection) -> Array:
@@ -52,9 +54,26 @@ def strokes(frame: Frame, view: Projection) -> Array:
     kinds = (np.float32, np.int64, np.float64, np.uint8, np.bool_)
     trails = Trails(*map(np.ascontiguousarray, trails, kinds))
     land = (frame.surface.heights, frame.surface.summit)
-    seen = (to_pixels(view), towards_camera(view), _rain_scale(frame))
+    axes = to_pixels(view)
+    if not view.eye:
+        axes[3, 3] = 1
+    eye = (*view.eye, 1.0) if view.eye else (*towards_camera(view), 0.0)
+    seen = (axes, eye, _rain_scale(frame))
     count = _trace(land, trails, frame.clock - trails.births, seen, out)
     return out[:count]
+
+
+@helper
+def _in_front(end: Any) -> bool:
+    """Whether it is well ahead of a vista's eye. The block's are all in front."""
+    return bool(simd.lane(end, 3) == 1.0 or simd.lane(end, 3) > _NEAREST_CELLS)
+
+
+@helper
+def _write_ends(out: Array, stroke: int, start: Any, stop: Any) -> None:
+    """This spills over the stroke's colour, which must be written afterwards."""
+    simd.store(out, stroke * STROKE_FLOATS, start / simd.lane(start, 3))
+    simd.store(out, stroke * STROKE_FLOATS + 2, stop / simd.lane(stop, 3))
 
 
 @kernel
@@ -62,14 +81,14 @@ def _trace(
     land: tuple[Array, float],
     trails: Trails,
     ages: Array,
-    seen: tuple[Array, Point, float],
+    seen: tuple[Array, tuple[float, ...], float],
     out: Array,
 ) -> int:
     """Write strokes to `out`, and count them. `ages` are seconds since each trail's birth."""
     (heights, highest), (axes, eye, size) = land, seen
     paths, lengths, _, colours, falls = trails
-    east, south, up = simd.load(axes, 0, 2), simd.load(axes, 4, 2), simd.load(axes, 8, 2)
-    origin = simd.load(axes, 12, 2)
+    east, south, up = simd.load(axes, 0, 4), simd.load(axes, 4, 4), simd.load(axes, 8, 4)
+    origin = simd.load(axes, 12, 4)
     count, tail = 0, 1.0 + (_TAIL_POINTS - 1.0) * size
     for trail in range(len(ages)):
         if not 0.0 <= ages[trail] < _LIFE_SECONDS or count + _TAIL_POINTS + 2 > len(out):
@@ -80,10 +99,9 @@ def _trace(
             x, y = paths[trail, 0, 0], paths[trail, 0, 1]
             fallen = ages[trail] / _FALL_SECONDS
             z = bilinear(heights, x, y) + _FALL_CELLS * math.sqrt(size) * (1.0 - fallen)
-            if not hidden(heights, x, y, z, eye, highest):
-                tip = origin + east * x + south * y + up * z
-                simd.store(out, count * STROKE_FLOATS, tip + up * (_STREAK_CELLS * size))
-                simd.store(out, count * STROKE_FLOATS + 2, tip)
+            tip = origin + east * x + south * y + up * z
+            if _in_front(tip) and not hidden(heights, x, y, z, eye, highest):
+                _write_ends(out, count, tip + up * (_STREAK_CELLS * size), tip)
                 faded = colour * simd.rgba(1, 1, 1, 0.8 * fallen)
                 simd.store(out, count * STROKE_FLOATS + 4, faded)
                 count += 1
@@ -115,9 +133,9 @@ def _trace(
             stop = origin + east * next_x + south * next_y + up * next_z
             behind = head - point
             strength = fade * clamp(1.0 - (behind - 1.0) / tail, 0.0, 1.0)
-            simd.store(out, count * STROKE_FLOATS, start)
-            stop = start + (stop - start) * clamp(behind, 0.0, 1.0)
-            simd.store(out, count * STROKE_FLOATS + 2, stop)
+            if not _in_front(start):
+                continue
+            _write_ends(out, count, start, start + (stop - start) * clamp(behind, 0.0, 1.0))
             simd.store(out, count * STROKE_FLOATS + 4, colour * simd.rgba(1, 1, 1, strength))
             count += 1
     return count

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
+from isotop._display.aim import Aim
 from isotop._display.export.still import still
 from isotop._scene import Scene
 from isotop.render._camera import Camera, home_camera, projection
@@ -17,19 +18,23 @@ def side_by_side(
     scenes: Sequence[Scene],
     renderer: Renderer,
     size: tuple[int, int],
-    camera: Camera | None,
+    aim: Aim,
     legend: bool,
 ) -> Image.Image:
-    """`camera` is for a picture of half the width."""
+    """`aim` is for a picture of half the width."""
     (width, height), (left, right) = size, scenes
-    if camera is None:
-        highest = np.maximum(left.relief.heights, right.relief.heights)
-        camera = home_camera(dataclasses.replace(left.relief, heights=highest), width // 2, height)
+    highest = np.maximum(left.relief.heights, right.relief.heights)
+    both = dataclasses.replace(left.relief, heights=highest)
+    camera = aim.camera(dataclasses.replace(right, relief=both), width // 2, height)
+    camera = camera or home_camera(both, width // 2, height)
     picture = Image.new("RGB", size)
     for scene, start, end in ((left, 0, width // 2), (right, width // 2, width)):
-        # Each is photographed in the whole frame, so that the sky has no seam.
-        whole = photograph(scene.relief, _within(camera, start, end, size), *size).pixels
-        photo = np.ascontiguousarray(whole[:, start:end])
+        photo = None
+        if (
+            not camera.vista
+        ):  # each block is photographed in the whole frame, for a sky with no seam
+            whole = photograph(scene.relief, _within(camera, start, end, size), *size).pixels
+            photo = np.ascontiguousarray(whole[:, start:end])
         picture.paste(
             still(scene, renderer, end - start, height, camera, legend, photo), (start, 0)
         )

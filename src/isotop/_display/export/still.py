@@ -11,6 +11,7 @@ from PIL import Image
 
 from isotop._base import files
 from isotop._base.errors import Failure, cause_of
+from isotop._display.aim import UNAIMED, Aim
 from isotop._display.export.output import writing
 from isotop._numeric.arrays import Array
 from isotop._scene import Scene
@@ -51,7 +52,7 @@ def still(
     """
     camera = camera or home_camera(scene.relief, width, height)
     if photo is None:
-        photo = photograph(scene.relief, camera, width, height).pixels
+        photo = photograph(scene.relief, camera, width, height, storms=scene.storms).pixels
     surface = unlit(scene.relief)
     lettering = lettering_for(width, height)
     overlay = Overlay(legend, legend if labels is None else labels)
@@ -73,9 +74,10 @@ def save_picture(
     width: int,
     height: int,
     legend: bool = True,
-    camera: Camera | None = None,
+    aim: Aim = UNAIMED,
 ) -> None:
-    scene = scene_of(still_detail(camera or Camera(), width, height))
+    scene = scene_of(still_detail(aim.roughly, width, height))
+    camera = aim.camera(scene, width, height)
     write_picture(still(scene, renderer, width, height, camera, legend), path)
 
 

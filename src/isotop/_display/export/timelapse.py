@@ -11,12 +11,12 @@ import numpy as np
 from PIL import Image
 
 from isotop._base.progress import track
+from isotop._display.aim import UNAIMED, Aim
 from isotop._display.export import animation
 from isotop._display.export.still import still, still_detail
 from isotop._numeric.arrays import Array
 from isotop._record.usage import Gap
 from isotop._scene import Relief, Scene, Timeline
-from isotop.render._camera import Camera
 from isotop.render._frame import Renderer
 from isotop.render._hud.fonts import lettering_for
 from isotop.render._hud.layout import Hud, Overlay, framing
@@ -55,9 +55,9 @@ def export(
     size: tuple[int, int],
     fps: float,
     legend: bool,
-    camera: Camera | None = None,
+    aim: Aim = UNAIMED,
 ) -> None:
-    detail = still_detail(camera or Camera(), *size)
+    detail = still_detail(aim.roughly, *size)
     last = len(lands.walls) - 1
 
     # One camera and one sun serve the whole time-lapse: those of its last land.
@@ -80,7 +80,7 @@ def export(
 
     metrics = lettering_for(*size).metrics(*size)
     clearing = Hud().clearing(for_frame(last, final), metrics, Overlay(legend))
-    chosen = camera or framing(final.relief, clearing, metrics)
+    chosen = aim.camera(final, *size) or framing(final.relief, clearing, metrics)
     ages, fps = _ages(lands.walls, lands.gaps), animation.playable_fps(path, fps)
     steps = max(round(min(last * _SECONDS_PER_LAND, _LONGEST_SECONDS) * fps), 1)
     places = np.interp(np.linspace(0, ages[-1], steps + 1), ages, range(last + 1)).tolist()

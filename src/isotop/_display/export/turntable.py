@@ -7,6 +7,7 @@ from pathlib import Path
 from PIL import Image
 
 from isotop._base.progress import track
+from isotop._display.aim import UNAIMED, Aim
 from isotop._display.export import animation
 from isotop._display.export.still import still, still_detail
 from isotop._scene import Scene
@@ -25,9 +26,10 @@ def export(
     size: tuple[int, int],
     fps: float,
     legend: bool,
-    camera: Camera | None = None,
+    aim: Aim = UNAIMED,
 ) -> None:
-    scene = scene_of(still_detail(camera or Camera(), *size))
+    scene = scene_of(still_detail(aim.roughly, *size))
+    camera = aim.camera(scene, *size)
     # Rain would hang in the air, and labels would jump from place to place.
     scene = replace(scene, trails=None, storms=(), labels=(), scale=())
     start, fps = camera or _framing(scene, size, legend), animation.playable_fps(path, fps)

@@ -15,7 +15,7 @@ from isotop.render._frame import Frame, Renderer
 from isotop.render._hud.fonts import Lettering
 from isotop.render._hud.marks import MUTED, Layout, Metrics
 from isotop.render._hud.sprites import sprites
-from isotop.render._sky import sky
+from isotop.render._sky import backdrop
 
 #: Half blocks average this many rendered pixels across each cell.
 _SUPERSAMPLING = 4
@@ -90,8 +90,8 @@ class Canvas:
         if self.traits.true_colour:
             return _shrunk(pixels, *size)
         # In 256 colours the sky takes the same few as the rock, and narrow gorges are lost.
-        backdrop = sky(frame.width, frame.height, frame.surface.aspect.sun_on_right)
-        bare = pixels.view(np.uint32) == backdrop.view(np.uint32)
+        sky = backdrop(frame.width, frame.height, frame.surface.aspect)
+        bare = pixels.view(np.uint32) == sky.view(np.uint32)
         dark_sky = _shrunk(np.where(bare, pixels // 4, pixels), *size)
         return np.asarray(Image.fromarray(dark_sky).filter(_SHARPER))
 

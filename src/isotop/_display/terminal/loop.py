@@ -15,10 +15,9 @@ from isotop._display.terminal.input import REDRAW, SUSPEND, Parser, Reply
 from isotop._display.terminal.kitty import Kitty
 from isotop._display.terminal.link import ASK_CELL_SIZE, Link
 from isotop._display.terminal.tty import Tty
+from isotop._display.viewer.choice import open_viewer
 from isotop._display.viewer.events import Event, Key
-from isotop._display.viewer.viewer import Viewer
 from isotop._session import Session
-from isotop.render._camera import chosen_camera
 from isotop.render._choice import open_renderer
 from isotop.render._frame import Renderer
 
@@ -39,10 +38,7 @@ class _Terminal:
         self._kitty = Kitty()
         self._link = Link(os.environ, self._kitty)
         self._canvas = Canvas(self._traits(), renderer, self._kitty)
-        self._viewer = Viewer(
-            session, renderer, self._canvas.metrics, options.fps, not options.no_legend
-        )
-        self._viewer.rig.start_at(chosen_camera(options.camera))
+        self._viewer = open_viewer(session, renderer, self._canvas.metrics, options)
         self._status = ""
         self._suspend_asked = self._continued = self._needs_redraw = False
 
@@ -55,6 +51,8 @@ class _Terminal:
                     self._step()
             finally:
                 self._leave()
+        if self._viewer.told:
+            progress.say(self._viewer.told)
 
     def _step(self) -> None:
         if self._suspend_asked:

@@ -36,6 +36,11 @@ CONTROLS = (
         {"pageup": "tilt up", "pagedown": "tilt down", "t": "top-down"},
     ),
     Control("r, Home", "reset the camera", {"r": "reset", "home": "reset"}),
+    Control(
+        "V b, k",
+        "vista and back; next viewpoint; tell the camera",
+        {"V": "vista", "b": "next viewpoint", "k": "tell camera"},
+    ),
     Control("hover, click, Esc", "name; inspect; close", {"escape": "close"}),
     Control(
         "/, n N",

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from isotop._display.aim import VISITING_ZOOM
 from isotop._numeric.arrays import Array
 from isotop._scene import SPAN, Point
 from isotop.render._camera import Camera, Projection, projection
@@ -13,13 +14,12 @@ from isotop.render._picking import pick, visible
 _LOWEST, _TOP_DOWN = 10.0, 90.0
 _FARTHEST, _NEAREST = 0.5, 12.0
 _ZOOM_STEP = 1.2
-_VISITING_ZOOM = 2.6
 #: At 1 the block's diagonal fits the picture, and at this its side does.
 _FILLING_ZOOM = 1.41
 #: How far past the block's edge, in cells, the middle of the picture may go.
 _OVERHANG = 60.0
 #: Time constants, in seconds.
-_BRISK, _FLIGHT = 0.05, 0.24
+_BRISK, FLIGHT = 0.05, 0.24
 #: Near enough to stop, for each number in _numbers().
 _ARRIVED = np.array([0.03, 0.03, 0.0003, 0.05, 0.05, 0.05])
 
@@ -59,7 +59,7 @@ class Rig:
             self.jump(self.goal)
         else:
             yaw, pitch, distance, x, y, z = (goal + lag).tolist()
-            self.camera = Camera(yaw, pitch, 1 / distance, (x, y, z))
+            self.camera = Camera(yaw, pitch, 1 / distance, (x, y, z), self.goal.vista)
 
     def jump(self, camera: Camera) -> None:
         self.camera = self.goal = camera
@@ -122,18 +122,18 @@ class Rig:
 
     def fly_to(self, point: Point, turn: float = 0.0) -> None:
         """Go close to a point, and as high as it takes to see it past whatever stands before it."""
-        goal = Camera(self.goal.yaw + turn, Camera().pitch + 5, _VISITING_ZOOM, point)
+        goal = Camera(self.goal.yaw + turn, Camera().pitch + 5, VISITING_ZOOM, point)
         while goal.pitch < _TOP_DOWN and self.heights is not None:
             if visible(self.heights, projection(goal, *self.size), point):
                 break
             goal = replace(goal, pitch=min(goal.pitch + 11, _TOP_DOWN))
-        self._send(goal, _FLIGHT)
+        self._send(goal, FLIGHT)
 
     def _nearest_turn(self, yaw: float) -> float:
         return yaw + 360 * round((self.goal.yaw - yaw) / 360)
 
-    def _send(self, goal: Camera, ease: float = _BRISK) -> None:
-        self.goal, self._ease = goal, ease
+    def _send(self, goal: Camera, ease: float | None = None) -> None:
+        self.goal, self._ease = goal, ease or _BRISK
 
     def _panned(self, camera: Camera, across: float, down: float) -> Camera:
         width, height = self.size

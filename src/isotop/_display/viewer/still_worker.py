@@ -5,7 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 from isotop._numeric.arrays import Array
-from isotop._scene import Relief, Spotlight
+from isotop._scene import Relief, Spotlight, Storm
 from isotop.render._camera import Camera
 from isotop.render._frame import Drape, Photo
 from isotop.render._photo.film import dissolve
@@ -16,6 +16,8 @@ _SETTLING_SECONDS = 0.05
 _DISSOLVE_SECONDS, _DISSOLVE_STEPS = 0.5, 6
 #: While the camera moves, the last photo fades this quickly once the land has changed.
 _STALE_SECONDS = 1.2
+#: Under a vista's there is only a rough draft, so it is kept for longer.
+_VISTA_STALE_SECONDS = 6.0
 
 
 class Subject(NamedTuple):
@@ -26,6 +28,7 @@ class Subject(NamedTuple):
     width: int
     height: int
     spotlight: Spotlight | None
+    storms: tuple[Storm, ...] = ()
 
 
 class _Job(NamedTuple):
@@ -73,7 +76,7 @@ class StillWorker:
             self._job, self._finished_at, self._step = None, now, 0
         if not self._job and subject != self._taken and now - self._framed_at >= _SETTLING_SECONDS:
             abandoned = threading.Event()
-            photo = self._worker.submit(photograph, *subject, abandoned)
+            photo = self._worker.submit(photograph, *subject[:5], abandoned, subject.storms)
             self._job = _Job(subject, photo, abandoned)
         step = 1 + int((now - self._finished_at) / _DISSOLVE_SECONDS * _DISSOLVE_STEPS)
         if self._old is None or self._new is None or step >= _DISSOLVE_STEPS:
@@ -91,7 +94,8 @@ class StillWorker:
         same = taken.relief is subject.relief and taken.spotlight is subject.spotlight
         if same or self.photo is not None:
             self._true_at = now
-        strength = 1 - (now - self._true_at) / _STALE_SECONDS
+        lasting = _VISTA_STALE_SECONDS if subject.camera.vista else _STALE_SECONDS
+        strength = 1 - (now - self._true_at) / lasting
         return Drape(photo, strength) if self.photo is None and strength > 0 else None
 
     def _abandon(self) -> None:

@@ -14,19 +14,21 @@ import contextlib
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from isotop._base.errors import Failure
+from isotop._display.aim import UNAIMED, as_flags
 from isotop._display.export.still import save_screenshot, screenshot_size, still, still_detail
 from isotop._display.viewer.controls import ACTIONS, VIEW_ACTIONS
 from isotop._display.viewer.events import Button, Event, Key, Pointer, Wheel
 from isotop._display.viewer.explorer import Explorer
 from isotop._display.viewer.feed import Feed
 from isotop._display.viewer.pace import Pacer, short_switch_interval
-from isotop._display.viewer.rig import Rig
 from isotop._display.viewer.session_thread import SessionThread
 from isotop._display.viewer.still_worker import StillWorker, Subject
+from isotop._display.viewer.vista_rig import VistaRig
 from isotop._numeric import compiling
+from isotop._numeric.arrays import Array
 from isotop._scene import Scene, Storm
 from isotop._session import Session
 from isotop.render._camera import Camera, projection
@@ -34,6 +36,9 @@ from isotop.render._frame import Frame, Renderer
 from isotop.render._hud.layout import Along, Hud, Overlay, framing
 from isotop.render._hud.marks import Layout, Metrics
 from isotop.render._shading import detail_for
+
+if TYPE_CHECKING:
+    from isotop._display.viewer.drafter import Drafter
 
 DEFAULT_FPS = 30.0
 _IDLE_POLL = 0.1
@@ -68,7 +73,9 @@ class Viewer:
         self.hidden = False
         #: What the user has asked for, for displays that can do it.
         self.fullscreen = False
-        self.rig = Rig(metrics.picture)
+        #: The last camera that the user asked to be told, to print once the display is closed.
+        self.told = ""
+        self.rig = VistaRig(metrics.picture)
         self._stopping = session.stopping
         self._renderer = renderer
         self._metrics = metrics
@@ -77,6 +84,7 @@ class Viewer:
         self._feed = Feed(self._thread)
         self._pacer = Pacer(fps or DEFAULT_FPS, clock(), cpu_clock)
         self._still_worker, self._detailed = StillWorker(), detailed
+        self._drafter: Drafter | None = None
         self._hud = Hud()
         self._explorer = Explorer(self._thread, self._feed, self.rig, session, legend, clock)
         self._shot: Shot | None = None
@@ -116,8 +124,8 @@ class Viewer:
     def waiting(self) -> bool:
         """A scene, an answer or a detailed picture is on its way."""
         feed = self._feed
-        parts = self._thread, self._explorer, feed, self._still_worker
-        return feed.picking or any(part.waiting for part in parts)
+        parts = self._thread, self._explorer, feed, self._still_worker, self._drafter
+        return feed.picking or any(part and part.waiting for part in parts)
 
     def resize(self, metrics: Metrics) -> None:
         """Take a new size. Also draws afresh, so call it whenever the screen has been lost."""
@@ -179,13 +187,20 @@ class Viewer:
             return None
         spotlight = self._explorer.spotlight()
         self._feed.pick_out(spotlight, now)
+        if arrived:
+            self.rig.take_in(scene)
         self._make_room(scene, arrived)
         self.rig.advance(now)
+        camera = self.rig.camera
+        storms = scene.storms if camera.vista else ()
+        subject = Subject(scene.relief, camera, *self._metrics.picture, spotlight, storms)
         if self._detailed:
-            subject = Subject(scene.relief, self.rig.camera, *self._metrics.picture, spotlight)
             self._still_worker.update(subject, now)
+        photo = self._still_worker.photo
+        if camera.vista and photo is None and (photo := self._draft(subject, now)) is None:
+            return None
         animate = arrived or not left_alone or affordable
-        shot = self._compose(scene, self._frame(now, animate, scene.storms))
+        shot = self._compose(scene, self._frame(now, animate, scene.storms, photo))
         if self._shot and shot.frame is self._shot.frame and shot.layout == self._shot.layout:
             return None
         self._pacer.drew(now)
@@ -220,12 +235,25 @@ class Viewer:
         if self._shot and self.rig.camera.zoom != self.rig.goal.zoom:
             return None
         # The scale also changes a little with pitch, which is not worth lighting the land again.
-        level = projection(Camera(zoom=self.rig.goal.zoom), *self._metrics.picture)
+        goal = (
+            self.rig.goal if self._feed.scene or self.rig.aim == UNAIMED else self.rig.aim.roughly
+        )
+        level = projection(Camera(zoom=goal.zoom, vista=goal.vista), *self._metrics.picture)
         return detail_for(level.scale, live=True)
 
-    def _frame(self, now: float, animate: bool, storms: tuple[Storm, ...]) -> Frame:
+    def _draft(self, subject: Subject, now: float) -> Array | None:
+        if not self._drafter:
+            from isotop._display.viewer.drafter import Drafter
+
+            self._drafter = Drafter()
+            self._exits.callback(self._drafter.close)
+        drape = self._still_worker.drape
+        return self._drafter.picture(subject, drape.photo if drape else None, now)
+
+    def _frame(
+        self, now: float, animate: bool, storms: tuple[Storm, ...], photo: Array | None
+    ) -> Frame:
         last = self._shot.frame if self._shot else None
-        photo = self._still_worker.photo
         if last and not animate and photo is last.photo:
             return last
         surface, trails, clock = self._feed.moment(now, covered=photo is not None)
@@ -233,7 +261,7 @@ class Viewer:
         resting = not (self.rig.moving or self._feed.lively or (self._pressed and self._dragged))
         # Over a slow link the best picture would hold up the rain and the pointer.
         fine = resting and not (self._feed.animated(now) and self._pacer.attended(now))
-        fine &= photo is not None or not self._detailed
+        fine &= self._still_worker.photo is not None or not self._detailed
         if (
             last
             and surface is last.surface
@@ -272,12 +300,17 @@ class Viewer:
             "tilt down": partial(rig.orbit, 0, -10),
             "top-down": rig.toggle_top_down,
             "reset": rig.reset,
+            "vista": rig.toggle_vista,
+            "next viewpoint": rig.next_viewpoint,
         }
         if action in camera_moves:
             explorer.end_tour()
             camera_moves[action]()
         elif action in VIEW_ACTIONS:
             explorer.tell_view(action)
+        elif action == "tell camera":
+            self.told = as_flags(rig.goal)
+            self.notify(self.told)
         elif action == "screenshot":
             self._screenshot()
         elif action == "help":

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from isotop._base import progress
 from isotop._display.options import DisplayOptions
+from isotop._display.viewer.choice import open_viewer
 from isotop._display.viewer.viewer import Shot, Viewer
 from isotop._display.window.desktop import X11, on_forced_exit
 from isotop._display.window.pane import Pane
 from isotop._display.window.patches import Patches
-from isotop.render._camera import chosen_camera
 from isotop.render._choice import is_hardware
 from isotop.render._cpu import CpuRenderer
 from isotop.render._frame import Sprite
@@ -40,6 +40,8 @@ def run(pane: Pane, session: "Session", options: DisplayOptions) -> None:
         with contextlib.closing(session), window.viewer:
             on_forced_exit(lambda: _save_and_exit(window.viewer, session))
             pane.run(window.step)
+    if window.viewer.told:
+        progress.say(window.viewer.told)
 
 
 class _Window:
@@ -56,9 +58,7 @@ class _Window:
         self._last_hud: tuple[Layout | None, tuple[Sprite, ...]] = None, ()
         self._pane, self._screen, self._renderer = pane, screen, renderer
         metrics = self._lettering().metrics(*pane.size)
-        self.viewer = Viewer(session, renderer, metrics, options.fps, not options.no_legend)
-        self.viewer.rig.start_at(chosen_camera(options.camera))
-        self.viewer.fullscreen = options.fullscreen
+        self.viewer = open_viewer(session, renderer, metrics, options)
 
     def step(self) -> float | None:
         """Handle input and draw. Returns the seconds until the next step, or None to quit."""

@@ -26,6 +26,7 @@ _COARSE_STEP = 1.0
 _WIDEST_LABEL, _SHORTEST_NAME = 48, 6
 #: Cells from the floor of a gorge to its rim, at most.
 _DEEPEST = 28
+_BEHIND_RIM = 8
 #: A label is the same one while only this changes.
 _AMOUNT = re.compile(r" <?[\d.,]+ \w+$")
 _MEASURED = re.compile(rf" \w+{_AMOUNT.pattern}")
@@ -98,9 +99,9 @@ def _plate(text: str, widest: int, metrics: Metrics) -> Block:
 def _seen_above(place: Place, heights: Array, projection: Projection) -> Point | None:
     """A sunken place that its near wall hides is marked where the eye meets that wall's rim."""
     floor = ground(heights, place.x, place.y)
-    points = (
-        (place.x, place.y, floor + rise / 2) for rise in range(1 + 2 * _DEEPEST * place.sunken)
-    )
+    # In a vista, a mesa's top is often seen from below, behind its own rim.
+    most = _DEEPEST if place.sunken else _BEHIND_RIM if place.raised and projection.eye else 0
+    points = ((place.x, place.y, floor + rise / 2) for rise in range(1 + 2 * most))
     return next((point for point in points if visible(heights, projection, point)), None)
 
 

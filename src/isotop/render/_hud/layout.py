@@ -91,7 +91,7 @@ class Hud:
         for block in self._corners(scene, overlay, footer, metrics):
             if inside(block, metrics) and clear_of(block, panels + dialogs):
                 panels.append(_backed(block, heights, seen, metrics))
-        ruler = scale(scene.scale, seen, metrics) if overlay.legend else None
+        ruler = scale(scene.scale, seen, metrics) if overlay.legend and not seen.eye else None
         if ruler and inside(ruler, metrics) and clear_of(ruler, panels + dialogs):
             panels.append(ruler)
         panels = [block for block in panels if clear_of(block, dialogs)] + dialogs
@@ -315,7 +315,7 @@ def _backed(block: Block, heights: Array, seen: Projection, metrics: Metrics) ->
         for y in (block.y, block.y + block.height)
         for step in range(steps + 1)
     )
-    over_land = any(pick(heights, seen, column, row) for column, row in edges)
+    over_land = seen.eye or any(pick(heights, seen, column, row) for column, row in edges)
     return block._replace(backing=0.8 if over_land else 0.0)
 
 

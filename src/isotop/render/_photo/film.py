@@ -28,7 +28,7 @@ class PictureRows(NamedTuple):
     bottom: int
     #: The directions right, down and towards the camera, as rows of four.
     axes: Array
-    #: A Projection.
+    #: A Projection's numbers.
     view: tuple[float, ...]
 
 

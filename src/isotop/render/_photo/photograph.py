@@ -9,7 +9,7 @@ import numpy as np
 
 from isotop._numeric.arrays import Array
 from isotop._numeric.vectors import RAYS
-from isotop._scene import Relief, Spotlight
+from isotop._scene import Relief, Spotlight, Storm
 from isotop.render._camera import Camera, projection
 from isotop.render._daylight import haze_ramp, lamps, near_faces_light
 from isotop.render._frame import DEPTH_PIXELS, Photo
@@ -20,7 +20,7 @@ from isotop.render._photo.rock import beds_of, form_of, lie_of
 from isotop.render._photo.textures import grain_tile, joints_tile
 from isotop.render._picking import towards_camera
 from isotop.render._shading import filtered_strata, strata_table
-from isotop.render._sky import sky
+from isotop.render._sky import backdrop
 from isotop.render._spotlight import spotlight_photo
 
 _MOST_THREADS = 12
@@ -36,9 +36,17 @@ def photograph(
     height: int,
     spotlight: Spotlight | None = None,
     abandoned: threading.Event | None = None,
+    storms: tuple[Storm, ...] = (),
 ) -> Photo:
-    """It is left unfinished once `abandoned` is set."""
+    """It is left unfinished once `abandoned` is set. Only a vista has `storms` in it."""
     abandoned = abandoned or threading.Event()
+    if camera.vista:
+        from isotop.render._vista.country import country_of
+        from isotop.render._vista.exposure import Exposure
+        from isotop.render._vista.viewpoints import clear_of_rock
+
+        vista = Exposure(country_of(relief), clear_of_rock(camera, relief), width, height, storms)
+        return vista.photo(_SHIFTS, spotlight, abandoned)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS), "isotop-photo") as pool:
         forming = pool.submit(form_of, relief)
         photo = _PendingPhoto(relief, camera, width, height, abandoned)
@@ -59,12 +67,12 @@ class _PendingPhoto:
         self, relief: Relief, camera: Camera, width: int, height: int, abandoned: threading.Event
     ) -> None:
         self.seen = seen = projection(camera, width, height)
-        self.picture = sky(width, height, relief.aspect.sun_on_right).copy()
+        self.picture = backdrop(width, height, relief.aspect).copy()
         self.wanted = np.ones((height, width), np.bool_)
         self.depths = np.full((height, width), NOTHING, np.float32)
         self._abandoned = abandoned
         self._heights = np.ascontiguousarray(relief.heights, np.float32)
-        self._view, self._haze = tuple(seen), haze_ramp(camera)
+        self._view, self._haze = seen.numbers, haze_ramp(camera, relief.aspect)
         table = strata_table(relief.strata)
         self.scenery = Scenery(
             lie_of(relief),

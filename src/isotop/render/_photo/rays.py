@@ -26,7 +26,7 @@ from isotop._numeric.jit import helper, kernel
 from isotop._numeric.lookups import look_up, put
 from isotop._numeric.vectors import RAYS
 from isotop._scene import BOTTOM, SPAN
-from isotop.render._daylight import airlight, dampened, daylight, weathered
+from isotop.render._daylight import Lamps, airlight, dampened, daylight, or_dusk, weathered
 from isotop.render._photo import surfaces, water
 from isotop.render._photo.rock import bed, clearance
 from isotop.render._photo.textures import resolved, sample, tiled
@@ -46,7 +46,7 @@ class Scenery(NamedTuple):
     strata: Array
     #: The light on the block's x and y sides.
     faces: Array
-    lamps: tuple[float, ...]
+    lamps: Lamps
 
 
 @helper
@@ -140,6 +140,7 @@ def colour_in(
                 seen = water.still(form, grain, strata, point, cover, light, eye, lamps, pixel)
                 seen = water.running(grain, strata, point, smooth, lie, cover, seen, light, pixel)
                 colour = mix(colour, seen, wet)
+            colour = colour * vector(*or_dusk(lamps.hour).tint)
             # Pale beds in full sun keep their grain, as on film.
             red, green, blue, _ = parts(colour - 0.55 * larger(colour - 222.0, 0.0))
             colour = quad(red, green, blue, 255.0 * lit * smoothstep(0.45, 0.9, parts(light)[0]))

@@ -11,7 +11,7 @@ from isotop._numeric.grids import blur
 from isotop._numeric.jit import helper, kernel, smoothstep
 from isotop._numeric.lookups import look_up
 from isotop._scene import BOTTOM, SPAN, STRATA_ROWS, TOP, Relief
-from isotop.render._daylight import SUN_ELEVATION, shadow_heights
+from isotop.render._daylight import light_elevation, shadow_heights
 from isotop.render._photo.textures import sample, tiled
 
 #: How far into a cliff the joints go, in cells.
@@ -19,11 +19,12 @@ _CUT_CELLS = 0.75
 _ROWS_PER_CELL = STRATA_ROWS / (TOP - BOTTOM)
 
 
-def form_of(relief: Relief) -> Array:
+def form_of(relief: Relief, shadow: Array | None = None) -> Array:
     """For each point: its height, how far joints may cut that, the dip, and the shadow's height."""
     heights = np.ascontiguousarray(relief.heights, np.float32)
     form = np.empty((*heights.shape, 4), np.float32)
-    shadow = shadow_heights(heights, relief.aspect, SUN_ELEVATION)
+    if shadow is None:
+        shadow = shadow_heights(heights, relief.aspect, light_elevation(relief.aspect))
     ground, dip = np.ascontiguousarray(relief.ground), np.ascontiguousarray(relief.dip, np.float32)
     _fill_form(heights, ground, dip, shadow, form)
     return form
@@ -71,7 +72,7 @@ def setback(joints: Array, x: Any, y: Any, layer: Any) -> Any:
 
 
 @helper
-def clearance(form: Array, beds: Array, joints: Array, point: Any) -> Any:
+def clearance(form: Any, beds: Array, joints: Array, point: Any) -> Any:
     """How far a point is above the rock. It is negative inside."""
     x, y, z, _ = parts(point)
     height, cut, dip, _ = parts(sample(form, x, y))

@@ -12,7 +12,8 @@ import numpy as np
 from isotop._numeric import simd
 from isotop._numeric.arrays import Array, uniform
 from isotop._numeric.jit import clamp, helper, kernel, smoothstep
-from isotop.render._daylight import BOUNCE, SKY, SUN, SUN_Z
+from isotop.render._camera import FOCUS
+from isotop.render._daylight import Lamps, or_dusk
 from isotop.render._photo.film import PictureRows
 from isotop.render._photo.litter import SHADOW_RADII, SMALLEST_PIXELS, Pieces
 
@@ -59,29 +60,42 @@ def _bush(leaves: Any, offset: Any, eye: Any) -> tuple[float, float, Any]:
 
 
 @helper
+def _placed(view: Any, centre: Any, right: Any, down: Any, back: Any) -> Any:
+    """A piece's column, row and depth, its pixels to a cell, and the way to the camera."""
+    scale, eye = view[0], back
+    if len(view) > 7:  # a vista; numba compiles only the branch that it takes
+        centre = centre - simd.rgba(view[7], view[8], view[9], 0.0)
+        nearness = -1.0 / simd.total(centre * back)
+        scale, eye = scale * FOCUS * nearness, centre * simd.rgba(-1, -1, -1, 0) * nearness
+    x, y = view[1] + simd.total(centre * right) * scale, view[2] + simd.total(centre * down) * scale
+    return x, y, simd.total(centre * back), scale, eye
+
+
+@helper
 def _pixels(middle: float, reach: float, first: int, last: int) -> Any:
     start, end = clamp(middle - reach, first, last), clamp(middle + reach + 1, first, last)
     return range(int(start), int(end))
 
 
 @kernel
-def cast_shadows(rows: PictureRows, places: Array, grain: Array, lamps: tuple[float, ...]) -> None:
+def cast_shadows(rows: PictureRows, places: Array, grain: Array, lamps: Lamps) -> None:
     """The picture's alpha is how sunlit each pixel is, so that nothing is shaded twice."""
     picture, depths, top, bottom, axes, view = rows
-    right, down, eye = simd.load(axes, 0, 4), simd.load(axes, 4, 4), simd.load(axes, 8, 4)
-    sun, width = simd.rgba(lamps[0], lamps[1], SUN_Z, 0.0), depths.shape[1]
+    right, down, back = simd.load(axes, 0, 4), simd.load(axes, 4, 4), simd.load(axes, 8, 4)
+    sun, width = simd.rgba(lamps[0], lamps[1], or_dusk(lamps.hour).sun_z, 0.0), depths.shape[1]
     for piece in range(len(places)):
         centre, radius = simd.load(places, 4 * piece, 4), places[piece, 3]
-        reach = radius * view[0]
-        x = view[1] + simd.total(centre * right) * view[0]
-        y = view[2] + simd.total(centre * down) * view[0]
-        half_x = -0.5 * SHADOW_RADII * reach * simd.total(sun * right)
-        half_y = -0.5 * SHADOW_RADII * reach * simd.total(sun * down)
+        x, y, middle, scale, eye = _placed(view, centre, right, down, back)
+        reach = radius * scale
+        # In a vista, a shadow that falls away from the eye also runs towards the horizon.
+        flat = sun - eye * simd.total(sun * back) if len(view) > 7 else sun
+        half_x = -0.5 * SHADOW_RADII * reach * simd.total(flat * right)
+        half_y = -0.5 * SHADOW_RADII * reach * simd.total(flat * down)
         strength = smoothstep(SMALLEST_PIXELS, 2.0 * SMALLEST_PIXELS, reach)
         for row in _pixels(y + half_y, abs(half_y) + reach, top, bottom):
             for column in _pixels(x + half_x, abs(half_x) + reach, 0, width):
                 offset = (right * (column + 0.5 - x) + down * (row + 0.5 - y)) * (1.0 / reach)
-                offset = offset + eye * ((depths[row, column] - simd.total(centre * eye)) / radius)
+                offset = offset + eye * ((depths[row, column] - middle) / radius)
                 along = -simd.total(offset * sun)
                 if not -1.2 < along < SHADOW_RADII:
                     continue
@@ -102,21 +116,20 @@ def cast_shadows(rows: PictureRows, places: Array, grain: Array, lamps: tuple[fl
 
 @kernel
 def draw_pieces(
-    rows: PictureRows, pieces: Pieces, shapes: Array, grain: Array, lamps: tuple[float, ...]
+    rows: PictureRows, pieces: Pieces, shapes: Array, grain: Array, lamps: Lamps
 ) -> None:
     """`shapes` is boulder_shapes(), and `grain` is grain_tile()."""
-    places, colours, traits = pieces
+    (places, colours, traits), hour = pieces, or_dusk(lamps.hour)
     picture, depths, top, bottom, axes, view = rows
-    right, down, eye = simd.load(axes, 0, 4), simd.load(axes, 4, 4), simd.load(axes, 8, 4)
-    sun, width = simd.rgba(lamps[0], lamps[1], 1.5 * SUN_Z, 0.0), depths.shape[1]
+    right, down, back = simd.load(axes, 0, 4), simd.load(axes, 4, 4), simd.load(axes, 8, 4)
+    sun, width = simd.rgba(lamps[0], lamps[1], 1.5 * hour.sun_z, 0.0), depths.shape[1]
     for piece in range(len(places)):
         centre, radius, dice = simd.load(places, 4 * piece, 4), places[piece, 3], traits[piece, 2]
-        sunlight = simd.rgba(SUN[0], SUN[1], SUN[2], 0.0) * (0.75 * traits[piece, 0])
-        skylight = simd.rgba(SKY[0], SKY[1], SKY[2], 0.0) * traits[piece, 1]
-        bounce = simd.rgba(BOUNCE[0], BOUNCE[1], BOUNCE[2], 0.0)
-        reach = radius * view[0]
-        x = view[1] + simd.total(centre * right) * view[0]
-        y = view[2] + simd.total(centre * down) * view[0]
+        sunlight = simd.rgba(hour.sun[0], hour.sun[1], hour.sun[2], 0.0) * (0.75 * traits[piece, 0])
+        skylight = simd.rgba(hour.sky[0], hour.sky[1], hour.sky[2], 0.0) * traits[piece, 1]
+        bounce = simd.rgba(hour.bounce[0], hour.bounce[1], hour.bounce[2], 0.0)
+        x, y, middle, scale, eye = _placed(view, centre, right, down, back)
+        reach = radius * scale
         strength = smoothstep(SMALLEST_PIXELS, 2.0 * SMALLEST_PIXELS, reach)
         for row in _pixels(y, 1.2 * reach, top, bottom):
             for column in _pixels(x, 1.2 * reach, 0, width):
@@ -128,7 +141,7 @@ def draw_pieces(
                     inside, depth, normal = _bush(speckle, offset, eye)
                 else:
                     inside, depth, normal = _boulder(shapes, dice, offset, eye)
-                depth = simd.total(centre * eye) + depth * radius
+                depth = middle + depth * radius
                 cover = clamp(0.5 + inside * reach, 0.0, strength)
                 if cover > 0.0 and depth > depths[row, column]:
                     up, facing = simd.lane(normal, 2), clamp(simd.total(normal * sun), 0.0, 1.0)

@@ -16,7 +16,7 @@ from isotop._numeric.bundle import (
     vector,
 )
 from isotop._numeric.jit import helper
-from isotop.render._daylight import SUN_Z
+from isotop.render._daylight import or_dusk
 from isotop.render._photo.rock import bed, clearance, setback
 from isotop.render._photo.textures import resolved, sample, tiled
 
@@ -85,7 +85,7 @@ def _grooves(x: Any, y: Any, across_x: Any, across_y: Any) -> tuple[Any, Any]:
 
 
 @helper
-def soil(grain: Array, ground: Array, point: Any, lie: Any, pixel: float) -> tuple[Any, Any]:
+def soil(grain: Array, ground: Any, point: Any, lie: Any, pixel: float) -> tuple[Any, Any]:
     """Level ground's colour, and what to add to its normal."""
     x, y, z, _ = parts(point)
     east, south, _, talus = parts(lie)
@@ -145,7 +145,7 @@ def soil(grain: Array, ground: Array, point: Any, lie: Any, pixel: float) -> tup
 
 @helper
 def sunshine(
-    form: Array,
+    form: Any,
     beds: Array,
     joints: Array,
     grain: Array,
@@ -156,7 +156,7 @@ def sunshine(
     pixel: float,
 ) -> Any:
     """The share of the sun that reaches a point."""
-    sun = vector(lamps[0], lamps[1], SUN_Z)
+    sun = vector(lamps[0], lamps[1], or_dusk(lamps.hour).sun_z)
     # On a cliff the first stretch is walked, as the shadow's height knows nothing of the joints.
     walked = 1.3 * smoothstep(0.0, 0.8, cut)
     x, y, z, _ = parts(point + sun * walked)

@@ -4,13 +4,17 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 
 from isotop._numeric.arrays import Array, noise, ramp, uniform
-from isotop._numeric.bundle import floor
-from isotop._numeric.jit import clamp, helper
+from isotop._numeric.bundle import each, floor, larger, some, sqrt, where
+from isotop._numeric.jit import HELPER_OPTIONS, clamp, helper
 from isotop._numeric.lookups import bilinear
 from isotop._scene import SPAN
 
+#: In cells: an atlas's margin, and how far out the country is half way to the edge of its square.
+MARGIN, HALFWAY = 12, 300.0
 _BLOCKS, _BLOCK_TEXELS = 16, 24
 _JOINTS_SIDE = _BLOCKS * _BLOCK_TEXELS
 
@@ -44,11 +48,32 @@ def joints_tile() -> Array:
     return np.pad(tile.reshape(_JOINTS_SIDE, -1), (0, 1), "wrap").astype(np.float32)
 
 
-@helper
-def sample(grid: Array, x: Any, y: Any) -> Any:
-    """A grid over the block, at a position in cells."""
+def _on_block(grid: Any, x: Any, y: Any) -> Any:
     detail = (len(grid) - 1) * (1.0 / SPAN)
     return bilinear(grid, x * detail, y * detail)
+
+
+def _in_atlas(grid: Any, x: Any, y: Any) -> Any:
+    last, east, south = grid[0].shape[1] - 1.0, x - SPAN / 2, y - SPAN / 2
+    per_cell, top = each(last / (SPAN + 2 * MARGIN)), each(0.0)
+    far = larger(abs(east), abs(south)) > SPAN / 2 + MARGIN - 0.01
+    if some(far):
+        squeezed = 0.5 * last / (sqrt(east * east + south * south) + HALFWAY)
+        per_cell, top = where(far, squeezed, per_cell), far * (last + 1.0)
+    return bilinear(grid[0], 0.5 * last + east * per_cell, top + 0.5 * last + south * per_cell)
+
+
+def sample(grid: Any, x: Any, y: Any) -> Any:
+    """A grid over the block, or a vista's atlas in a tuple of one, at a position in cells.
+
+    An atlas is two squares, one under the other: the block with a margin, and all the country.
+    """
+    raise TypeError("only kernels can sample")
+
+
+@overload(sample, jit_options=HELPER_OPTIONS)  # type: ignore[untyped-decorator]
+def _sample_by_type(grid: Any, x: Any, y: Any) -> Any:
+    return _on_block if isinstance(grid, types.Array) else _in_atlas
 
 
 @helper

@@ -62,7 +62,8 @@ def raised(terrain: Terrain, book: PlotBook, mesas: Mesas, naming: Naming) -> li
     """The three largest plots' mesas."""
     largest = heapq.nlargest(2 * _MESAS, book.live, key=lambda entry: entry.memory_bytes)
     standing = [entry for entry in largest if stands(entry, terrain, mesas)]
-    return [_place(entry, mesa_name(entry, naming)) for entry in standing[:_MESAS]]
+    places = (_place(entry, mesa_name(entry, naming)) for entry in standing[:_MESAS])
+    return [place._replace(raised=True) for place in places]
 
 
 def carved(
