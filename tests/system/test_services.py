@@ -131,7 +131,6 @@ class TestInstalled:
         )
         assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
         verdict = guest.run("systemd-analyze security isotop").stdout
-        print(verdict)
         assert float(re.search(r"level for isotop.service: ([\d.]+)", verdict)[1]) <= 2.5
 
     def test_the_sandbox_allows_reading_and_no_more(self, guest, writer):

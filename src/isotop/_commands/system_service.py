@@ -35,6 +35,7 @@ SETTINGS = (
     "SystemCallErrorNumber=EPERM",
     "IPAddressDeny=any",
     "ProtectSystem=strict",
+    "ReadOnlyPaths=/run",  # which ProtectKernelTunables would leave writable
     "ProtectHome=read-only",
     "PrivateTmp=yes",
     "PrivateDevices=yes",
