@@ -57,6 +57,8 @@ class Process(NamedTuple):
     running: bool = False
     #: Its key in `Snapshot.cgroups`, if it has one.
     cgroup: str = ""
+    #: Its effective user, where that is known.
+    uid: int | None = None
 
 
 class Cgroup(NamedTuple):

@@ -55,6 +55,10 @@ def open_session(
         land_store.load()
     elif land_store:  # if the record cannot be read, a live view goes on and tries again later
         land_store.tick(0.0, record_changed=True)
+    if session.saved_view and options.script_names and not (options.headless or options.procfs):
+        from isotop.sources._arguments import arguments_of
+
+        session.saved_view.show_arguments(arguments_of)
     session.give_to_unsaved_views(baseline)
     session.show(session.name)
     return session

@@ -15,6 +15,7 @@ KTHREADD = 2
 PF_EXITING = 0x4
 PF_FORKNOEXEC = 0x40
 PF_KTHREAD = 0x200000
+_UIDS = re.compile(rb"\nUid:\s+\d+\s+(\d{1,10})\b")
 _DISK = re.compile(rb"read_bytes: (\d{1,20})\nwrite_bytes: (\d{1,20})\b")
 
 
@@ -121,6 +122,12 @@ def disk_bytes(io: bytes) -> tuple[int, int] | None:
 
 def cancelled_bytes(io: bytes) -> int:
     return number_after(b"cancelled_write_bytes:", io) or 0
+
+
+def uid_of(directory: str) -> int | None:
+    """The effective one, as ps shows. The directory's owner is root for some of other users'."""
+    found = _UIDS.search(read_or_empty(f"{directory}/status", 1024))
+    return int(found[1]) if found else None
 
 
 def huge_bytes(directory: str) -> int:

@@ -140,6 +140,7 @@ class PsutilSource:
             handle.ppid(),
             self._ns(times.children_user + times.children_system),
             running,
+            uid=_or_empty(lambda: handle.uids().effective, None),
         )
         check_possible(process, resident, uptime)
         return process

@@ -398,11 +398,14 @@ class ProcfsSource:
         )
         if watched is None or replaced or watched.settles_at:
             placement = self._identify(pid, directory, short_name, fields, watched)
+            uid = 0 if placement.home.kind == _KERNEL else _linux.uid_of(directory)
+            if uid is None and watched:
+                uid = watched.process.uid
             unit = self._unit(directory, placement, parent) or (
                 watched.process.cgroup if watched else ""
             )
         else:
-            placement, unit = watched.placement, watched.process.cgroup
+            placement, unit, uid = watched.placement, watched.process.cgroup, watched.process.uid
         plot, kind = placement.plot, placement.home.kind
         held_back = watched.process.cpu_ns if watched else 0
         process = Process(
@@ -416,6 +419,7 @@ class ProcfsSource:
             (int(fields[13]) + int(fields[14])) * TICK_NS,
             fields[0] == b"R",
             unit,
+            uid,
         )
         check_possible(process, resident, self._uptime)
 

@@ -10,7 +10,7 @@ from isotop._names.naming import Naming
 from isotop._numeric.arrays import Array
 from isotop._record.usage import Estimate, Moment, State, Totals, Usage
 from isotop._scene import Card, Place, Point, Scene
-from isotop.model import Snapshot
+from isotop.model import Process, Snapshot
 
 TICK_SECONDS = 0.1
 #: Does a read of history and returns its result. Meanwhile it may give the view samples and steps.
@@ -90,6 +90,9 @@ class SavedView(View, Protocol):
         """Its history has ended, so model time passes no more."""
 
     def totals(self) -> Totals: ...
+
+    def show_arguments(self, read: Callable[[Process], list[str]]) -> None:
+        """Let the inspector give command lines, which this reads when they are asked for."""
 
     def consult(self, history: HistoryReader, run: RunRead = ...) -> None:
         """Show the past from this."""

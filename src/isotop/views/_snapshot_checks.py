@@ -12,7 +12,7 @@ from isotop.model import Cgroup, Kind, Plot, Process, Snapshot, _Nominal
 #: Stands for NaN or infinity. Like any reading below zero, it is refused as implausible.
 _IMPOSSIBLE = -1
 _MOST_CORES = 1 << 20
-_USUAL_TYPES = (int, Plot, Kind, int, int, float, int, int, bool, str)
+_USUAL_TYPES = (int, Plot, Kind, int, int, float, int, int, bool, str, type(None))
 
 
 def checked_replay(snapshots: object, seconds: object) -> tuple[list[Snapshot], int, float]:
@@ -79,6 +79,7 @@ def _process(given: object) -> Process:
         _counter("children_ns", given.children_ns),
         checked.flag("running", given.running),
         checked.text("cgroup", given.cgroup),
+        None if given.uid is None else checked.whole("uid", given.uid, 0, 1 << 32),
     )
 
 

@@ -2,7 +2,7 @@
 
 import operator
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from isotop._record.estimate import usual_day
 from isotop._record.meter import Meter
 from isotop._record.usage import Estimate, Moment, State, Totals, Usage
 from isotop._scene import Card, Place, Point, Scene
-from isotop.model import Snapshot
+from isotop.model import Process, Snapshot
 from isotop.views._canyon import head_start, labels, legend
 from isotop.views._canyon.checks import run_checks
 from isotop.views._canyon.history import keyframes
@@ -35,6 +35,7 @@ from isotop.views._canyon.landscape import landscape_of
 from isotop.views._canyon.look.paint import Picture
 from isotop.views._canyon.mesas import Mesas
 from isotop.views._canyon.plots import PlotBook
+from isotop.views._canyon.processes import LiveProcesses
 from isotop.views._canyon.state import Tally, read_facts, totals, write_facts
 from isotop.views._canyon.storms import Weather
 from isotop.views._canyon.territory import Territories
@@ -80,6 +81,7 @@ class Canyon:
         self._tick_ms = round(self.rate * TICK_SECONDS * 1000)
         self._ticks = 0
         self._meter = Meter()
+        self.processes = LiveProcesses(naming)
         self._water = RunningWater()
         self._weather = Weather()
         self._territories = Territories()
@@ -135,6 +137,7 @@ class Canyon:
         self._enter(usage, self._gain)
         self._book.credit_run(usage)
         self._weather.note(usage, self._clock)
+        self.processes.latest = usage.processes
 
     def step(self) -> None:
         self._ticks += 1
@@ -185,7 +188,14 @@ class Canyon:
         now = PastLand(self._terrain, self._book, self._mesas, None, self._territories)
         at = history.past_with_plots(self._terrain, self._book.fit) or now
         inspector = Inspector(
-            at.terrain, at.book, at.mesas, history.charts, self.naming, at.territories, at.cores
+            at.terrain,
+            at.book,
+            at.mesas,
+            history.charts,
+            self.naming,
+            at.territories,
+            at.cores,
+            self.processes,
         )
         card = inspector.describe(point, brief)
         if card and band:
@@ -199,12 +209,17 @@ class Canyon:
         if past and then:
             return labels.find(query, then.book, past.labels, 0, self.naming)
         now_ms = self._terrain.books.model_ms
-        return labels.find(query, self._book, self._labels, now_ms, self.naming)
+        return labels.find(
+            query, self._book, self._labels, now_ms, self.naming, self.processes.plot_of(query)
+        )
 
     def act(self, action: str) -> str | None:
         if action in ("hold", "release"):  # the picture is paused, and the land goes on unseen
             self._held = action == "hold"
         return self.history.act(action)
+
+    def show_arguments(self, read: Callable[[Process], list[str]]) -> None:
+        self.processes.arguments = read
 
     def consult(self, history: HistoryReader, run: RunRead = operator.call) -> None:
         self.history.consult(history, run)

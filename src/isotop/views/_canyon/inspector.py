@@ -17,6 +17,7 @@ from isotop.views._canyon.look.paint import FAN_DEPTH
 from isotop.views._canyon.look.water import RIVER_CORES
 from isotop.views._canyon.mesas import PLAIN_LIFT, Mesas
 from isotop.views._canyon.plots import CanyonPlot, PlotBook
+from isotop.views._canyon.processes import LiveProcesses
 from isotop.views._canyon.territory import Territories
 from isotop.views._canyon.watershed import Watershed, around
 
@@ -52,6 +53,7 @@ class Inspector:
     territories: Territories
     #: In the past, each plot's load at the time shown.
     cores_then: Mapping[Plot, float] | None
+    processes: LiveProcesses
 
     def describe(self, point: Point, brief: bool) -> Card | None:
         x, y = cell_at(point)
@@ -87,6 +89,8 @@ class Inspector:
         if brief:
             return Card(title, colour=colour, spotlight=land)
         rows = _plot_rows(entry, self.book, self.naming, self.cores_then)
+        if self.cores_then is None and not self.book.fit:
+            rows = (*rows, *self.processes.rows(entry.plot))
         return Card(title, rows, colour, self.charts(entry.plot), land)
 
     def _waterwork(self, x: int, y: int, brief: bool) -> Card | None:

@@ -127,9 +127,14 @@ def cut(terrain: Terrain, where: tuple[int, int] | tuple[Array, Array]) -> Array
 
 
 def find(
-    query: str, book: PlotBook, landmarks: Sequence[Place], now_ms: int, naming: Naming
+    query: str,
+    book: PlotBook,
+    landmarks: Sequence[Place],
+    now_ms: int,
+    naming: Naming,
+    first: Plot | None = None,
 ) -> list[Place]:
-    """Plots by label, name, cgroup or kind, then landmarks by their labels."""
+    """The `first` plot, those found by label, name, cgroup or kind, then landmarks by their labels."""
     words = query.casefold().split()
     if not words:
         return []
@@ -140,7 +145,9 @@ def find(
             printable(part).casefold() if part else "" for part in naming.shown(entry.plot)
         )
         everything = f"{label} {name} {cgroup} {entry.kind}"
-        if all(word in everything for word in words):
+        if entry.plot == first:
+            ranked.append((4, 0.0, entry))
+        elif all(word in everything for word in words):
             closeness = max(
                 (text == phrase) + text.startswith(phrase) + (phrase in text)
                 for text in (label, name)
