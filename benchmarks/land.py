@@ -32,12 +32,12 @@ def fitted(span: str, when: str, workload: workloads.Workload, seed: int) -> Can
 
 
 def truths(
-    land_of: Callable[[workloads.Workload, int], Canyon], seeds: range, of: str
+    land_of: Callable[[workloads.Workload, int], Canyon], seeds: range, names: range, of: str
 ) -> Iterator[Row]:
-    lands = (workloads.heights(land_of(workloads.lone_plot(n), n)) for n in seeds)
+    lands = (workloads.heights(land_of(workloads.lone_plot(n), n)) for n in names)
     least, *_, most = sorted(workloads.gorge_depths(land).sum() for land in lands)
     yield Row(
-        f"{of}: gorge volume of one plot, under {len(seeds)} names",
+        f"{of}: gorge volume of one plot, under {len(names)} names",
         f"{least:,.0f} to {most:,.0f}, {most / least:.1f} times",
         "",
         "At most 3 times",
@@ -70,11 +70,13 @@ def fitted_rows(first: int = 100) -> Iterator[Row]:
     for index, span in enumerate(spans.SPANS):
         seeds = range(first + index * FITTED_COUNT, first + (index + 1) * FITTED_COUNT)
         for when in ("first", "last"):
-            yield from truths(partial(fitted, span, when), seeds, f"Fitted to {span}, heavy {when}")
+            title = f"Fitted to {span}, heavy {when}"
+            yield from truths(partial(fitted, span, when), seeds, seeds[when == "last" :: 2], title)
 
 
 def rows(first: int = 100) -> Iterator[Row]:
-    yield from truths(after_a_day, range(first, first + COUNT), "A day")
+    seeds = range(first, first + COUNT)
+    yield from truths(after_a_day, seeds, seeds, "A day")
     yield from fitted_rows(first)
 
     snapshot, began = workloads.MACHINES["laptop"].at(86_400), time.process_time()

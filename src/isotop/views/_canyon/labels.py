@@ -10,6 +10,7 @@ import numpy as np
 
 from isotop._base.text import cpu_time, printable, size
 from isotop._base.units import SIZE
+from isotop._geology.canyon.fitted import FittedTerrain
 from isotop._geology.canyon.terrain import Terrain
 from isotop._names.naming import Naming
 from isotop._numeric.arrays import Array
@@ -25,8 +26,9 @@ from isotop.views._canyon.watershed import Watershed, around, downstream, mean_c
 
 #: How far below the uncut land a gorge is plain to see.
 GORGE_DEPTH = 0.05
-_GORGE_REACH = 60
+_GORGE_REACH, _FITTED_GORGE_REACH = 60, 110
 _FAN_REACH = 12
+_EDGE_CELLS = 24
 #: The first droplets leave specks of sediment, which are no fan yet.
 _LEAST_FAN_CELLS = 60
 #: Two labels closer than this would name the same landform.
@@ -187,7 +189,8 @@ def _water_marks(
     """Both are sought along the plot's streams, and only where its rain is the largest share."""
     plot_x, plot_y = entry.account.cell
     y, x = np.divmod(downstream(terrain, entry.account.cell), SIZE)
-    near = np.hypot(x - plot_x, y - plot_y) <= _GORGE_REACH
+    reach = _FITTED_GORGE_REACH if isinstance(terrain, FittedTerrain) else _GORGE_REACH
+    near = np.hypot(x - plot_x, y - plot_y) <= reach
     marks: list[Place] = []
     for form, ending, spots, shares_at in (
         ("gorge", f" {amount}", _gorge_spots(terrain, x[near], y[near]), watershed.through),
@@ -205,6 +208,12 @@ def _water_marks(
 def _gorge_spots(terrain: Terrain, x: Array, y: Array) -> _Spots:
     depths = cut(terrain, (y, x))
     x, y, depths = (each[depths >= GORGE_DEPTH] for each in (x, y, depths))
+    if isinstance(terrain, FittedTerrain):
+        # The deepest cut is often a waterfall's foot, on a mesa or at the block's edge.
+        inside = np.minimum(np.minimum(x, y), SIZE - 1 - np.maximum(x, y)) / _EDGE_CELLS
+        below_rim = np.clip(terrain.base[y, x] - terrain.height[y, x], GORGE_DEPTH, None)
+        depths = below_rim * terrain.discharge[y, x] ** 0.25 * np.minimum(inside + 0.1, 1)
+        return _Spots(x, y, depths * np.where(_in_sight(terrain, x, y), 1, _HIDDEN_WORTH))
     hidden = np.maximum(depths * _HIDDEN_WORTH, GORGE_DEPTH)
     return _Spots(x, y, np.where(_in_sight(terrain, x, y), depths, hidden))
 
