@@ -89,7 +89,7 @@ def test_colour_goes_by_plot_only_where_one_kind_did_nearly_everything(build):
     )
     layers = Timelines(build.consulted, build.naming).at(START + 20, None).layers
     assert [layer[:2] for layer in layers] == list(key.items())[:3]
-    mixed = [phase("a", 1, 1), phase("b", 1, 1)._replace(kind=Kind.SYSTEM)]
+    mixed = [phase(str(kind), 1, 1)._replace(kind=kind) for kind in Kind]
     by_kind = spans.fitted(spans.recorded(mixed, 5, 1)).scene(1).key
     assert by_kind == tuple(zip(map(str, Kind), KIND_COLOURS, strict=True))
 

@@ -48,10 +48,10 @@ def cpu_seconds(nanoseconds: int, decimals: int = 2) -> str:
 
 
 def cpu_time(nanoseconds: int) -> str:
-    """As briefly as a label needs, from hundredths of a second to hours."""
+    """As briefly as a label needs, from thousandths of a second to hours."""
     if nanoseconds >= 36_000e9:
         return f"{nanoseconds / 3600e9:,.{1 if nanoseconds < 360_000e9 else 0}f} CPU-h"
-    return cpu_seconds(nanoseconds, 1 if nanoseconds >= 1e9 else 2)
+    return cpu_seconds(nanoseconds, 1 if nanoseconds >= 1e9 else 2 if nanoseconds >= 1e7 else 3)
 
 
 def duration(seconds: float, tenths: bool = False) -> str:

@@ -35,13 +35,13 @@ BY_KIND = Hues()
 
 
 def hues_for(totals: Iterable[PlotTotal], naming: Naming) -> Hues:
-    """By plot where nearly all the CPU time is one kind's, and else by kind."""
+    """By plot where nearly all the CPU time is one kind's, or each can have a hue; else by kind."""
     by_kind, by_label = Counter[Kind](), Counter[str]()
     for total in totals:
         if total.cpu_ns:
             by_kind[total.kind] += total.cpu_ns
             by_label[naming.label(total.plot)] += total.cpu_ns
-    if max(by_kind.values(), default=0) < _NEARLY_ALL * by_kind.total():
+    if len(by_label) > len(_OWN) and max(by_kind.values()) < _NEARLY_ALL * by_kind.total():
         return BY_KIND
     busiest = heapq.nlargest(len(_OWN), by_label, key=by_label.__getitem__)
     return Hues(dict(zip(busiest, _OWN, strict=False)), naming)
