@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import sys
 
 import chronicles
 import numpy as np
@@ -77,6 +78,18 @@ def test_the_report_leads_with_what_changed_most(report, sides):
         ["ld", "0.00", "-60.00", "gone"],
         ["mold", "30.00", "+30.00", "new"],
     ]
+
+
+def test_a_run_is_compared_with_an_exported_one(isotop):
+    burn = sys.executable, "-c", "sum(range(5_000_000))"
+    assert isotop("--export", "first.gz", "--", *burn).returncode == 0
+    run = isotop("--against", "first.gz", "--report", "--json", "--", *burn)
+    printed = json.loads(run.stdout)
+    assert printed["before"]["command"]["cpu_seconds"] == pytest.approx(
+        printed["before"]["cpu_seconds"]
+    )
+    assert printed["command"]["status"] == 0
+    assert any(row["before"] and row["cpu_seconds"] for row in printed["plots"])
 
 
 def test_two_lands_share_their_base_and_scales():
