@@ -19,6 +19,8 @@ SPAN = SIZE - 1
 BOTTOM = -16.0
 TOP = 80.0
 STRATA_ROWS = 4096
+#: What is left where the block is cut open.
+CUT_FLOOR = -12.6
 #: The wetness of the ground at the water's edge.
 DAMP = 90.0
 
@@ -53,6 +55,26 @@ class Aspect(NamedTuple):
 HOME_ASPECT = Aspect()
 
 
+class Bedding(NamedTuple):
+    """The layers of loose sediment, by cell."""
+
+    #: int32: each cell's row of `colours`. Row 0 is clear, for cells with none.
+    rows: Array
+    #: float32, in z: how deep the sediment is, and how deep the water on it.
+    depth: Array
+    drowned: Array
+    #: uint8 RGBA, at even steps from the top of the sediment to its foot.
+    colours: Array
+
+
+class Cut(NamedTuple):
+    """The block is gone beyond `at` along an `axis`, 0 for x, on the `side` of +1 or -1."""
+
+    axis: int
+    at: int
+    side: int
+
+
 @dataclass(frozen=True, eq=False)
 class Relief:
     """Unlit land on a square grid of 255 x detail + 1 points, row = y.
@@ -72,6 +94,9 @@ class Relief:
     aspect: Aspect = HOME_ASPECT
     #: How thickly bushes grow, where 1 is woodland, on a square grid of any size over the block.
     scrub: Array = field(default_factory=lambda: np.zeros((2, 2), np.float32))
+    bedding: Bedding | None = None
+    #: The heights and the ground already show it.
+    cut: Cut | None = None
 
 
 class Storm(NamedTuple):
@@ -140,6 +165,8 @@ class Chart(NamedTuple):
     ticks: tuple[tuple[float, str], ...] = ()
     #: What to say under the pointer, for equal stretches of the x axis.
     readings: tuple[str, ...] = ()
+    #: uint8 RGBA, stretched over the chart. The series are then only its key.
+    image: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +179,20 @@ class Spotlight:
     colour: Colour
 
 
+class Stratum(NamedTuple):
+    """A layer of a core."""
+
+    when: str
+    whose: str
+    #: Of the core's length.
+    share: float
+    colour: Colour
+    #: Unix times, if it is dated.
+    span: tuple[float, float] | None
+    #: The unconformity that it lies on, if any.
+    beneath: str
+
+
 class Card(NamedTuple):
     """An answer to "what is that?". The title alone is shown on hover."""
 
@@ -161,6 +202,8 @@ class Card(NamedTuple):
     charts: tuple[Chart, ...] = ()
     #: The land that it is about.
     spotlight: Spotlight | None = None
+    #: The sediment there, newest first.
+    core: tuple[Stratum, ...] = ()
 
 
 class TimelineLayer(NamedTuple):

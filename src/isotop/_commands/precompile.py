@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -78,6 +79,7 @@ def _draw_flat_land(camera: "Camera | None" = None) -> "Scene":
     from isotop._display.export.still import still
     from isotop._scene import Place, Scene, Trails
     from isotop.render._cpu import CpuRenderer
+    from isotop.render._photo.outcrops import no_bedding
     from isotop.views._canyon.landscape import Landscape
     from isotop.views._canyon.look.paint import paint
 
@@ -85,7 +87,7 @@ def _draw_flat_land(camera: "Camera | None" = None) -> "Scene":
     sediment, receivers = np.zeros((SIZE, SIZE, 4), np.float32), np.zeros_like(level, np.int32)
     relief = paint(Landscape(level, level, sediment, level, level, receivers), 1)
     drop = Trails(np.ones((1, 2, 2)), one, -one, np.ones((1, 4)), one)
-    scene = Scene(relief, trails=drop, labels=(Place("a", 9, 9),))
+    scene = Scene(replace(relief, bedding=no_bedding()), trails=drop, labels=(Place("a", 9, 9),))
     with contextlib.closing(CpuRenderer()) as renderer:
         still(scene, renderer, 320, 180, camera)
     return scene

@@ -1,17 +1,14 @@
 """Picks out part of a lit surface: the rest sinks into dusk."""
 
-from typing import Any
-
 import numpy as np
 
 from isotop._numeric import simd
 from isotop._numeric.arrays import Array
 from isotop._numeric.grids import bilinear, upsample
-from isotop._numeric.jit import helper, kernel, smoothstep
+from isotop._numeric.jit import kernel, smoothstep
 from isotop._scene import SPAN, Spotlight
-from isotop.render._camera import FOCUS
 from isotop.render._frame import Surface
-from isotop.render._photo.film import PictureRows
+from isotop.render._photo.film import PictureRows, at_depth
 from isotop.render._photo.rays import NOTHING
 
 #: What multiplies the paint outside the light and in it. The fourth byte is the dip, and stays.
@@ -43,13 +40,6 @@ def _ink(spotlight: Spotlight) -> Array:
     return np.array([0, 0, 0, 0, *colour, 0], np.float32)
 
 
-@helper
-def _at_depth(view: Any, on_film: Any, eye: Any, depth: float) -> Any:
-    if len(view) > 7:  # a vista
-        return simd.rgba(view[7], view[8], view[9], 0.0) + (eye - on_film / FOCUS) * depth
-    return on_film + eye * depth
-
-
 @kernel
 def _relight_pixels(rows: PictureRows, area: Array, line: Array, ink: Array) -> None:
     picture, depths, top, bottom, axes, view = rows
@@ -59,7 +49,7 @@ def _relight_pixels(rows: PictureRows, area: Array, line: Array, ink: Array) -> 
     for row in range(top, bottom):
         for column in range(width):
             point = (right * (column + 0.5 - view[1]) + down * (row + 0.5 - view[2])) * pixel
-            point = _at_depth(view, point, eye, depths[row, column])
+            point = at_depth(view, point, eye, depths[row, column])
             x, y, at = simd.lane(point, 0), simd.lane(point, 1), (row * width + column) * 4
             on_block = 0.01 < x < SPAN - 0.01 and 0.01 < y < SPAN - 0.01
             if len(view) > 7 and not on_block:  # a vista's country and sky

@@ -100,6 +100,10 @@ class SavedView(View, Protocol):
     def fitted(self, span: SpanHistory) -> "SavedView":
         """Another such view, of that span alone. Any thread may call it, and abandon it."""
 
+    def cut_open(self, point: Point | None, yaw: float) -> Place | None:
+        """Cut the block towards a camera, through a point or else its deepest sediment, and say
+        where. If it is open already, close it."""
+
     def keyframe(self, squeeze: bool) -> bytes:
         """The land as it is now, for `travel` to find in the history. `squeeze` is slower."""
 

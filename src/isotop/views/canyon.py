@@ -21,15 +21,16 @@ from isotop._record import gaps
 from isotop._record.estimate import usual_day
 from isotop._record.meter import Meter
 from isotop._record.usage import Estimate, Moment, State, Totals, Usage
-from isotop._scene import Card, Place, Point, Scene
+from isotop._scene import Card, Cut, Place, Point, Scene
 from isotop.model import Process, Snapshot
-from isotop.views._canyon import head_start, labels, legend
+from isotop.views._canyon import cutting, head_start, labels, legend
 from isotop.views._canyon.checks import run_checks
+from isotop.views._canyon.cores import Sediment
 from isotop.views._canyon.history import keyframes
 from isotop.views._canyon.history.captions import DeferredNaming
 from isotop.views._canyon.history.past_land import PastLand
 from isotop.views._canyon.history.travel import CanyonHistory
-from isotop.views._canyon.inspector import DECORATIVE_ROCK, Inspector, is_wall
+from isotop.views._canyon.inspector import DECORATIVE_ROCK, Inspector, cell_at, is_wall
 from isotop.views._canyon.land import read_land, write_land
 from isotop.views._canyon.landscape import landscape_of
 from isotop.views._canyon.look.paint import Picture
@@ -88,6 +89,7 @@ class Canyon:
         self._labels: tuple[Place, ...] = ()
         self._carved: list[Place] = []
         self._held = self._unsurveyed = False
+        self._cut: Cut | None = None
         self._past: Picture | None = None
         self._present: Picture | None = None
         self._painted_step = self._painted_second = self._labelled_second = 0
@@ -165,8 +167,8 @@ class Canyon:
     def scene(self, detail: int = 4) -> Scene:
         clock, history = self._clock, self.history
         past, picture, timeline = history.past, self._picture(), history.timeline()
-        return Scene(
-            picture.relief(detail, history.strata()),
+        scene = Scene(
+            picture.relief(detail, history.strata(), self._cut),
             clock,
             self._water.trails(picture.landscape, clock, raining=not past),
             labels=past.labels if past else self._with_storms(),
@@ -177,8 +179,33 @@ class Canyon:
             lively=self.rate >= _LIVELY_RATE and not past,
             storms=() if past else self._weather.storms(),
         )
+        return cutting.without_the_rest(scene)
 
     def describe(self, point: Point, on_side: bool, brief: bool) -> Card | None:
+        cut, sediment, past = self._cut, self._sediment(), self.history.past
+        if cut and cutting.is_gone(cut, point):
+            return None
+        if cut and cutting.beyond(cut, point) > -0.5:
+            point, on_side = cutting.on_face(cut, point), True
+        if on_side and sediment.holds(point) and not past:
+            on_side = False
+        card = self._describe(point, on_side, brief)
+        if card is None or brief or on_side or past:
+            return card
+        x, y = cell_at(point)
+        if cut and not cutting.beyond(cut, point) and (section := sediment.section(cut, x, y)):
+            card = Card(f"cut through {card.title}", charts=(section,))
+        return card._replace(core=sediment.core(x, y))
+
+    def cut_open(self, point: Point | None, yaw: float) -> Place | None:
+        if self._cut:
+            self._cut = None
+            return None
+        x, y = cell_at(point) if point else self._sediment().deepest()
+        self._cut = cutting.cut_through(x, y, yaw)
+        return Place("", *cutting.on_face(self._cut, (x, y, 0.0))[:2])
+
+    def _describe(self, point: Point, on_side: bool, brief: bool) -> Card | None:
         history, picture = self.history, self._picture()
         band = None
         if history.dated and (on_side or is_wall(picture.landscape, point)):
@@ -337,7 +364,7 @@ class Canyon:
         if self._present is None or (
             model_step != self._painted_step and second != self._painted_second
         ):
-            self._present = Picture(landscape_of(self._terrain))
+            self._present = Picture(landscape_of(self._terrain), self._sediment().bedding())
             self._territories.forget()
             self._unsurveyed = True
             self._painted_step, self._painted_second = model_step, second
@@ -350,6 +377,9 @@ class Canyon:
                 self._unsurveyed = False
             self._labels = (*labels.raised(terrain, book, self._mesas, naming), *self._carved)
         return self._present
+
+    def _sediment(self) -> Sediment:
+        return Sediment(self._terrain, self._book, self.naming)
 
     def _with_storms(self) -> tuple[Place, ...]:
         return labels.with_storms(self._labels, self._weather.stormy, self._book, self.naming)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from PIL import Image
 
 from isotop._display.terminal.cells import Cells, packed
 from isotop._numeric.arrays import Array
@@ -88,6 +89,9 @@ def _write_words(cells: Cells, block: Block, paper: Array | None) -> None:
 def _write_graph(cells: Cells, block: Block, graph: Graph, behind: Array) -> None:
     if graph.width < 1 or graph.height < 1:
         return
+    if graph.chart.image is not None:
+        _write_image(cells, block, graph, graph.chart.image, packed(behind))
+        return
     _, _, bottom, top = graph.limits
     for row in range(graph.height):
         value = top - (row + 0.5) / graph.height * (top - bottom)
@@ -106,6 +110,17 @@ def _write_graph(cells: Cells, block: Block, graph: Graph, behind: Array) -> Non
         for row, column in np.argwhere(bits).tolist():
             x, y = block.x + graph.x + column, block.y + graph.y + row
             cells.write(x, y, chr(_BRAILLE + int(bits[row, column])), series.colour, paper)
+
+
+def _write_image(cells: Cells, block: Block, graph: Graph, image: Array, paper: Array) -> None:
+    """Two pixels to a cell."""
+    small = Image.fromarray(image).resize((graph.width, 2 * graph.height), Image.Resampling.BOX)
+    pixels = np.array(Image.alpha_composite(Image.new("RGBA", small.size, PANEL), small))[..., :3]
+    paper[_area(block, graph.x, graph.y, graph.width, graph.height)] = packed(pixels[1::2])
+    for row, column in np.ndindex(graph.height, graph.width):
+        red, green, blue = pixels[2 * row, column].tolist()
+        x, y = block.x + graph.x + column, block.y + graph.y + row
+        cells.write(x, y, "▀", (red, green, blue), paper)
 
 
 def _write_bars(cells: Cells, block: Block, graph: Graph, paper: Array) -> None:

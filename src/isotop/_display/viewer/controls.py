@@ -67,6 +67,7 @@ CONTROLS = (
     Control("g", "tour the landmarks", {"g": "tour"}),
     Control("l, L", "labels; legend", {"l": "labels", "L": "legend"}),
     Control("y", "decorative or dated strata (canyon)", {"y": "strata"}),
+    Control("X", "cut the block open, and close it (canyon)", {"X": "section"}),
     Control(
         "[ ], End",
         "step through history; return (canyon)",

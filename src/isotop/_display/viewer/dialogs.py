@@ -8,6 +8,7 @@ from isotop._display.viewer.glossary import meaning_of
 from isotop._display.viewer.session_thread import SessionThread
 from isotop._display.viewer.timeline_state import TimelineState
 from isotop._scene import Lead, Listing, Place, Scene
+from isotop.render._hud.core import Core
 from isotop.render._hud.lists import Menu, Top
 
 _STEPS = {"up": -1, "down": 1, "backtab": -1, "tab": 1}
@@ -23,7 +24,7 @@ class Dialog:
         self.open = True
         self.selected = 0
 
-    def menu(self) -> Menu | Top:
+    def menu(self) -> Menu | Top | Core:
         raise NotImplementedError
 
     def choose(self) -> None:
@@ -48,6 +49,8 @@ class Dialog:
 
     def count(self) -> int:
         menu = self.menu()
+        if isinstance(menu, Core):
+            return len(menu.layers)
         return len(menu.rows if isinstance(menu, Menu) else menu.listing.entries)
 
 

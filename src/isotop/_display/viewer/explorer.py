@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from isotop._base.errors import Unreadable
+from isotop._display.viewer.core_dialog import CoreDialog
 from isotop._display.viewer.dialogs import Dialog, DigestDialog, Help, Picker, Search, TopList
 from isotop._display.viewer.feed import Feed
 from isotop._display.viewer.fitter import Fitter
@@ -15,7 +16,7 @@ from isotop._display.viewer.session_thread import SessionThread
 from isotop._display.viewer.timeline_state import TimelineState
 from isotop._names.naming import PLAIN
 from isotop._panels.leads import leads
-from isotop._scene import Card, Lead, Place, Spotlight
+from isotop._scene import Card, Lead, Place, Spotlight, Stratum
 from isotop._session import Session
 from isotop.render._hud.layout import PANEL, Overlay
 from isotop.render._picking import Hit, ground, pick
@@ -64,6 +65,8 @@ class Explorer:
         self._hover_pending = False
         self._inspected: Hit | None = None
         self._card: Card | None = None
+        #: Whether the inspected place's core is to be opened, once it is known.
+        self._drilling = False
         self._marked: Place | None = None
         self._matches: list[Place] = []
         self._match = 0
@@ -169,7 +172,8 @@ class Explorer:
         elif not dialog or dialog.stays:
             self.end_tour()
             hit = self._hit(pixel)
-            self._inspect(hit, Place("", *hit.point[:2]) if hit and not hit.on_side else None)
+            mark = Place("", *hit.point[:2]) if hit and not hit.on_side else None
+            self._inspect(hit, mark, drill=True)
 
     def act(self, action: str) -> None:
         if action == "close":
@@ -237,6 +241,8 @@ class Explorer:
             self.fitter.mark()
         elif verb == "unfit":
             self.fitter.back()
+        elif verb == "section":
+            self._cut_open()
         elif verb == "timeline":
             timeline_state.opened = not timeline_state.opened
         elif verb in ("timeline in", "timeline out"):
@@ -343,7 +349,24 @@ class Explorer:
     def _named(self, card: Card | None) -> None:
         self._hovered, self._hover_pending = card, False
 
-    def _inspect(self, hit: Hit | None, mark: Place | None) -> None:
+    def _cut_open(self) -> None:
+        point, yaw = self._inspected and self._inspected.point, self._rig.goal.yaw
+
+        def cut(place: Place | None) -> None:
+            self._inspect(None, None)
+            if place and self._rig.heights is not None:
+                spot = (place.x, place.y, ground(self._rig.heights, place.x, place.y))
+                self._rig.face(spot)
+                self._inspect(Hit(spot, False), place, drill=True)
+
+        self.end_tour()
+        self._thread.ask(lambda it: it.saved_view and it.saved_view.cut_open(point, yaw), cut)
+        self._feed.refresh()
+
+    def _inspect(self, hit: Hit | None, mark: Place | None, drill: bool = False) -> None:
+        self._drilling = drill
+        if isinstance(self._dialog, CoreDialog):
+            self._dialog = None
         self._inspected, self._marked, self._card = hit, mark, None
         self._describe_inspected()
 
@@ -353,9 +376,18 @@ class Explorer:
         def described(card: Card | None) -> None:
             if hit is self._inspected:
                 self._card = card
+                self._show_core(card.core if card else ())
 
         if hit:
             self._thread.ask(partial(_describe, hit, False), described)
+
+    def _show_core(self, layers: tuple[Stratum, ...]) -> None:
+        """A kept land has no layers, so a core that has led to one stays as it was."""
+        if layers and isinstance(self._dialog, CoreDialog):
+            self._dialog.layers = layers
+        elif layers and self._drilling and not self._dialog:
+            self._dialog = CoreDialog(layers, self.timeline_state.go_at_once, self.notify)
+        self._drilling = False
 
     def _visit(self, place: Place, turn: float = 0.0) -> None:
         self._awaited = None

@@ -20,6 +20,7 @@ _MEANINGS = {
     r"^lakes = ": "rain collects where the land cannot drain",
     r"^strata decorative": "the bands in the rock mean nothing; y dates them",
     r"^strata = ": "each band is a period, as thick as its CPU time; click one",
+    r"^cut open": "the cut shows the sediment's layers, by whose rain laid them; X closes it",
     r"^subsides by creep": "what memory no longer holds up spreads out, and gorges silt up",
     r"^own rate: ": "the settings make these rise, sink and erode that many times as fast",
     r"^climate x": "how hard a droplet cuts: less on a busy machine, so that it keeps its land",

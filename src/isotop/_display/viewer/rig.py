@@ -14,6 +14,7 @@ from isotop.render._picking import pick, visible
 _LOWEST, _TOP_DOWN = 10.0, 90.0
 _FARTHEST, _NEAREST = 0.5, 12.0
 _ZOOM_STEP = 1.2
+_FACING_PITCH, _FACING_ZOOM = 22.0, 4.5
 #: At 1 the block's diagonal fits the picture, and at this its side does.
 _FILLING_ZOOM = 1.41
 #: How far past the block's edge, in cells, the middle of the picture may go.
@@ -128,6 +129,10 @@ class Rig:
                 break
             goal = replace(goal, pitch=min(goal.pitch + 11, _TOP_DOWN))
         self._send(goal, FLIGHT)
+
+    def face(self, point: Point) -> None:
+        """Go close and low, to look at a cut through a point."""
+        self._send(Camera(self.goal.yaw, _FACING_PITCH, _FACING_ZOOM, point), FLIGHT)
 
     def _nearest_turn(self, yaw: float) -> float:
         return yaw + 360 * round((self.goal.yaw - yaw) / 360)

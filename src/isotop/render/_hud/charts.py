@@ -41,11 +41,12 @@ def chart(
     marks: list[Mark] = [Text(x, y, title, MUTED)] if title else []
     y += line * bool(title)
     named = [(series.name, series.colour) for series in content.series if series.name]
-    if len(named) > 1:
+    pictured = content.image is not None
+    if len(named) > 1 or pictured:
         spots, _, tall = swatches(named, MUTED, x, y, width, metrics)
         marks += spots
         y += tall + line // 5
-    tall = min(line * 4, floor - y - line * any(content.x_ends))
+    tall = min(line * (9 if pictured else 4), floor - y - line * any(content.x_ends))
     if tall < 2 * line or width - gutter < 8 * metrics.em:
         return None
     marks.append(graph(content, x, y, width - gutter, tall))

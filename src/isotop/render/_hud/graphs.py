@@ -14,6 +14,8 @@ _OVERSAMPLING = 3
 
 def graph(chart: Chart, x: int, y: int, width: int, height: int) -> Graph:
     """The axes span the data exactly, and reach zero under an area."""
+    if chart.image is not None:
+        return Graph(x, y, width, height, chart, (0.0, 1.0, 0.0, 1.0), hash(chart.image.tobytes()))
     if chart.series and chart.series[0].style == "bars":
         heights = np.array([series.y for series in chart.series])
         limits = (0.0, max(heights.shape[1], 1), 0.0, float(heights.sum(0).max(initial=0)) or 1.0)
@@ -33,6 +35,10 @@ def graph(chart: Chart, x: int, y: int, width: int, height: int) -> Graph:
 
 def draw_graph(mark: Graph, hair: int) -> Image.Image:
     """RGBA at the mark's size, with lines `hair` pixels wide."""
+    if mark.chart.image is not None:
+        return Image.fromarray(mark.chart.image).resize(
+            (mark.width, mark.height), Image.Resampling.BOX
+        )
     if mark.chart.series and mark.chart.series[0].style == "bars":
         return _draw_bars(mark, hair)
     width, height = mark.width * _OVERSAMPLING, mark.height * _OVERSAMPLING

@@ -8,6 +8,7 @@ from isotop._scene import Card, Place, Point, Relief, Scene, Timeline
 from isotop.render._camera import Camera, Projection, home_camera, projection
 from isotop.render._hud import charts, lists
 from isotop.render._hud import panels as _panels
+from isotop.render._hud.core import Core, core
 from isotop.render._hud.graphs import bar_at
 from isotop.render._hud.labels import Labeller, scale
 from isotop.render._hud.lists import Menu, Top
@@ -53,7 +54,7 @@ class Overlay(NamedTuple):
     inspected: Point | None = None
     #: A pixel of the picture, and what is there.
     hover: tuple[float, float, Card] | None = None
-    menu: Menu | Top | None = None
+    menu: Menu | Top | Core | None = None
     notice: str = ""
     #: It runs right across the display, and takes the place of the scene's.
     timeline: Timeline | None = None
@@ -153,9 +154,13 @@ class Hud:
                 for_menu = for_menu._replace(height=min(page.height, _BRIEF_LIST * metrics.line))
             if for_menu.width < _NARROWEST_CARD * metrics.em:
                 menu = None
+        elif overlay.card and isinstance(menu, Core):
+            for_menu = room._replace(width=max(page.width - width, _NARROWEST_CARD * metrics.em))
+            if not _roomy(metrics):  # the fan that it was drilled in lies lower, and must be seen
+                for_menu = for_menu._replace(height=min(room.height, metrics.height // 2))
         if menu:
             wanted.append(self._menu(menu, for_menu, metrics))
-            if isinstance(menu, Top):
+            if not isinstance(menu, Menu):
                 room = room._replace(x=room.x + wanted[0].width, width=room.width - wanted[0].width)
         if overlay.card:
             spot = _spot(overlay.inspected, seen, metrics)
@@ -194,12 +199,14 @@ class Hud:
         y = room.y if above >= below else floor - block.height
         return block._replace(x=room.x + room.width - block.width, y=y)
 
-    def _menu(self, menu: Menu | Top, page: Area, metrics: Metrics) -> Block:
+    def _menu(self, menu: Menu | Top | Core, page: Area, metrics: Metrics) -> Block:
         x, y = page.x, page.y
         if isinstance(menu, Top):
             # On a small display, the land that a row leads to must still be seen.
             height = page.height if _roomy(metrics) else min(page.height, metrics.height * 3 // 5)
             block, rows = lists.top(menu, min(_LIST * metrics.em, page.width), height, metrics)
+        elif isinstance(menu, Core):
+            block, rows = core(menu, min(_LEGEND * metrics.em, page.width), page.height, metrics)
         else:
             digits = _SENTENCES if menu.wraps else _CARD
             width = min((110 if menu.central else digits) * metrics.em, page.width)

@@ -62,7 +62,7 @@ def menu(content: Menu, width: int, height: int, metrics: Metrics) -> Rows:
     heights = [max(map(len, pair)) * line + space for pair in zip(names, abouts, strict=True)]
 
     places = []
-    for index in _in_sight(heights, content.selected, floor - y):
+    for index in in_sight(heights, content.selected, floor - y):
         chosen = index == content.selected
         if chosen:
             marks.append(Text(side - metrics.em - metrics.em // 2, y, ">", ACCENT))
@@ -123,7 +123,7 @@ def top(content: Top, width: int, height: int, metrics: Metrics) -> Rows:
     cells(listing.headings, ACCENT)
     y += line
     floor, places = height - margin - (line + line // 3) * bool(content.footer), []
-    for index in _in_sight([line] * len(listing.entries), content.selected, floor - y):
+    for index in in_sight([line] * len(listing.entries), content.selected, floor - y):
         place, texts, trend = listing.entries[index]
         chosen = index == content.selected
         if chosen:
@@ -146,7 +146,7 @@ def top(content: Top, width: int, height: int, metrics: Metrics) -> Rows:
     return Rows(Block(0, 0, room + 2 * side, y + margin, tuple(marks), OPAQUE), tuple(places))
 
 
-def _in_sight(heights: list[int], selected: int | None, room: int) -> range:
+def in_sight(heights: list[int], selected: int | None, room: int) -> range:
     """As many rows as fit, and at least one, scrolled just far enough to show the selected."""
     if not heights:
         return range(0)

@@ -1,7 +1,7 @@
 """Between pixels and rays: which rays a strip of the picture needs, and what they leave on it."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from isotop._numeric.arrays import Array
 from isotop._numeric.grids import bilinear
 from isotop._numeric.jit import clamp, helper, kernel
 from isotop._scene import BOTTOM, SPAN, TOP
+from isotop.render._camera import FOCUS
 from isotop.render._daylight import HAZE, THICKEST_HAZE
 from isotop.render._photo.rays import NOTHING
 
@@ -30,6 +31,14 @@ class PictureRows(NamedTuple):
     axes: Array
     #: A Projection's numbers.
     view: tuple[float, ...]
+
+
+@helper
+def at_depth(view: Any, on_film: Any, eye: Any, depth: float) -> Any:
+    """The point that a pixel shows."""
+    if len(view) > 7:  # a vista
+        return simd.rgba(view[7], view[8], view[9], 0.0) + (eye - on_film / FOCUS) * depth
+    return on_film + eye * depth
 
 
 @helper

@@ -15,6 +15,7 @@ from isotop.render._daylight import haze_ramp, lamps, near_faces_light
 from isotop.render._frame import DEPTH_PIXELS, Photo
 from isotop.render._photo import film, solids
 from isotop.render._photo.litter import Pieces, scatter
+from isotop.render._photo.outcrops import paint_outcrops
 from isotop.render._photo.rays import NOTHING, Scenery, colour_in, find_hits
 from isotop.render._photo.rock import beds_of, form_of, lie_of
 from isotop.render._photo.textures import grain_tile, joints_tile
@@ -70,7 +71,7 @@ class _PendingPhoto:
         self.picture = backdrop(width, height, relief.aspect).copy()
         self.wanted = np.ones((height, width), np.bool_)
         self.depths = np.full((height, width), NOTHING, np.float32)
-        self._abandoned = abandoned
+        self._abandoned, self._relief = abandoned, relief
         self._heights = np.ascontiguousarray(relief.heights, np.float32)
         self._view, self._haze = seen.numbers, haze_ramp(camera, relief.aspect)
         table = strata_table(relief.strata)
@@ -116,4 +117,5 @@ class _PendingPhoto:
         solids.draw_pieces(rows, pieces, solids.boulder_shapes(), scenery.grain, scenery.lamps)
         if spotlight:
             spotlight_photo(rows, spotlight)
+        paint_outcrops(rows, self._relief, scenery)
         film.add_haze(rows, self._haze)

@@ -29,6 +29,8 @@ class Country:
     relief: Relief
     form: Array
     lies: Array
+    #: What it was made from.
+    block: Relief
 
 
 @cache
@@ -86,7 +88,7 @@ def _country_of(relief: Relief) -> Country:
         atlas.feather(grid)
     scrub = _scrub(relief, lies.shape[1])
     wide = Relief(form[..., 0], ground, relief.strata, form[..., 2], aspect, scrub)
-    return Country(wide, form, lies)
+    return Country(wide, form, lies, relief)
 
 
 def _detail(relief: Relief) -> int:

@@ -16,6 +16,7 @@ from isotop.render._daylight import lamps
 from isotop.render._frame import DEPTH_PIXELS, Photo
 from isotop.render._photo import film, solids
 from isotop.render._photo.litter import SMALLEST_PIXELS, Pieces, pieces_at, sites_from
+from isotop.render._photo.outcrops import paint_outcrops
 from isotop.render._photo.rays import Scenery
 from isotop.render._photo.rock import beds_of
 from isotop.render._photo.textures import grain_tile, joints_tile
@@ -122,6 +123,7 @@ class Exposure:
         rows = film.PictureRows(self.picture, self.depths, top, bottom, axes, seen.numbers)
         solids.cast_shadows(rows, pieces.places, scenery.grain, scenery.lamps)
         solids.draw_pieces(rows, pieces, solids.boulder_shapes(), scenery.grain, scenery.lamps)
+        paint_outcrops(rows, self._country.block, scenery)
         if spotlight:
             spotlight_photo(rows, spotlight)
         self.picture[top:bottom, :, 3] = 255

@@ -2,6 +2,7 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache, lru_cache, partial
 
 import numpy as np
@@ -11,7 +12,8 @@ from isotop._numeric import simd
 from isotop._numeric.arrays import Array, Arrays, noise, ramp
 from isotop._numeric.grids import bilinear, blur, upsample
 from isotop._numeric.jit import clamp, kernel, smoothstep
-from isotop._scene import BOTTOM, DAMP, SPAN, TOP, Point, Relief
+from isotop._scene import BOTTOM, DAMP, SPAN, TOP, Bedding, Cut, Point, Relief
+from isotop.views._canyon.cutting import cut_relief
 from isotop.views._canyon.landscape import Landscape
 from isotop.views._canyon.look.rock import decorative_strata, scrub_of, shown_height, soil_colours
 from isotop.views._canyon.look.water import channels, lake_levels
@@ -30,16 +32,19 @@ _STRAND = np.array([240, 222, 194, 0], np.float32)
 class Picture:
     """One landscape, painted at whatever detail and with whatever strata are asked for."""
 
-    def __init__(self, landscape: Landscape) -> None:
-        self.landscape = landscape
+    def __init__(self, landscape: Landscape, bedding: Bedding | None = None) -> None:
+        self.landscape, self._bedding = landscape, bedding
+        self._cut: Cut | None = None
         self._relief: Relief | None = None
         self._detail = 0
         self._strata: Array | None = None
 
-    def relief(self, detail: int, strata: Array | None) -> Relief:
-        if self._relief is None or detail != self._detail or strata is not self._strata:
-            self._relief = paint(self.landscape, detail, strata)
-            self._detail, self._strata = detail, strata
+    def relief(self, detail: int, strata: Array | None, cut: Cut | None = None) -> Relief:
+        same = (detail, cut) == (self._detail, self._cut) and strata is self._strata
+        if self._relief is None or not same:
+            relief = replace(paint(self.landscape, detail, strata), bedding=self._bedding)
+            self._relief = cut_relief(relief, cut) if cut else relief
+            self._detail, self._strata, self._cut = detail, strata, cut
         return self._relief
 
     def band_height(self, point: Point) -> float:
