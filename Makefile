@@ -41,6 +41,7 @@ picture: .venv/has-test
 	$(BIN)/isotop --demo --time 12 --renderer cpu --vista --no-legend --width 2100 --height 1000 --output docs/vista.jpg
 	$(BIN)/isotop --demo --time 12 --renderer cpu --output docs/canyon.png
 	$(BIN)/python benchmarks/gallery.py docs/machines.jpg
+	$(BIN)/python benchmarks/layer_figures.py docs/layers.png
 	$(BIN)/isotop --demo --renderer cpu --timelapse docs/timelapse.webp --width 800 --fps 12 --no-legend
 	$(BIN)/isotop --demo --renderer cpu --view river --output docs/river.png
 	$(BIN)/isotop --demo --time 12 --renderer cpu --camera 12,26,3.2 --no-legend --output docs/close-up.png

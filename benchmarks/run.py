@@ -19,6 +19,7 @@ TOPICS = (
     "idle",
     "river",
     "land",
+    "layers",
     "history",
     "catching_up",
     "digest",
