@@ -1,12 +1,15 @@
 """Draws the manual's charts of the Sadler effect, survival and creep into a file."""
 
 import sys
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from isotop._geology.canyon import sadler, tectonics
 from isotop._geology.canyon.terrain import Terrain
+from isotop._numeric.arrays import Array
+from isotop._scene import Colour
 from isotop.views._canyon import layer_checks
 
 HOURS = 96
@@ -16,12 +19,19 @@ INK, GREY, RUST, GREEN = (40, 32, 40), (160, 152, 156), (196, 88, 44), (70, 124,
 FONT = ImageFont.load_default(27)
 
 
-def chart(title, key, x_name, x_ticks, y_ticks, lines):
+def chart(
+    title: str,
+    key: Sequence[tuple[str, Colour]],
+    x_name: str,
+    x_ticks: dict[float, str],
+    y_ticks: dict[float, str],
+    lines: Sequence[tuple[Array, Array, Colour]],
+) -> Image.Image:
     """Ticks are {value: words}, and their ends are the axes'. A line is x, y and a colour."""
     picture = Image.new("RGB", (WIDTH, HEIGHT), "white")
     pen, floor = ImageDraw.Draw(picture), HEIGHT - BOTTOM
 
-    def at(x, y):
+    def at(x: float, y: float) -> tuple[float, float]:
         across = (x - min(x_ticks)) / (max(x_ticks) - min(x_ticks))
         up = (y - min(y_ticks)) / (max(y_ticks) - min(y_ticks))
         return LEFT + across * (WIDTH - LEFT - RIGHT), floor - up * (floor - TOP)
@@ -43,7 +53,7 @@ def chart(title, key, x_name, x_ticks, y_ticks, lines):
     return picture
 
 
-def sadler_chart(terrain):
+def sadler_chart(terrain: Terrain) -> Image.Image:
     spans, rates = layer_checks.own_rates(terrain, 16 * 3600)
     x, y = np.log2(spans / 3600), np.log2(rates / rates[0])
     return chart(
@@ -56,7 +66,7 @@ def sadler_chart(terrain):
     )
 
 
-def survival_chart(terrain):
+def survival_chart(terrain: Terrain) -> Image.Image:
     ages, shares = sadler.survival(terrain.layers.stacks, terrain.layers.epochs)
     hours, shares = ages[ages <= 24 * 3600] / 3600, shares[ages <= 24 * 3600]
     print(f"{np.interp(8, hours[::-1], shares[::-1]):.0%} survives 8 hours")
@@ -70,7 +80,7 @@ def survival_chart(terrain):
     )
 
 
-def subsidence_chart():
+def subsidence_chart() -> Image.Image:
     lines, reach = [], np.arange(-60, 61)
     for creeps, colour in ((False, GREEN), (True, RUST)):
         terrain = Terrain()

@@ -10,7 +10,10 @@ from machines import Machine, plot_at
 from stage import Stage
 
 from isotop._base.errors import UsageError
+from isotop._base.times import Span
 from isotop._commands import settings
+from isotop._insight.selection import Selection
+from isotop._insight.span_history import SpanHistory
 from isotop._names.naming import HIDDEN, Naming, Rate, Rule
 from isotop._record.recorder import Recorder
 from isotop._scene import CUT_FLOOR
@@ -27,6 +30,8 @@ HOUR = 3600
 PLOTS = [plot_at(100 + shift, 100, name) for shift, name in enumerate(("backup", "build", "tests"))]
 #: The hours in which each rains. The machine idles before the last.
 TURNS = ((0, 3), (3, 7), (17, 21))
+#: Springs drain over 90 minutes: until the next plot's water is more, or the river is dry.
+DRAINING = ((0, 4.5), (3, 16), (17, 21))
 
 
 def in_turn():
@@ -104,15 +109,18 @@ def test_cores_of_a_fan_give_three_plots_in_order_at_their_times(cores):
         for layer in core:
             start, _ = TURNS[names.index(name_of(layer))]
             assert layer.span[1] > began + start * HOUR
+
+    def mean_hour(layers):
+        hours = [(sum(layer.span) / 2 - began) / HOUR for layer in layers]
+        return np.average(hours, weights=[layer.share for layer in layers])
+
     for core in whole:
-        middles = []
-        for name, (start, end) in zip(names, TURNS, strict=True):
-            own = [layer for layer in core if name_of(layer) == name]
-            hours = [(sum(layer.span) / 2 - began) / HOUR for layer in own]
-            middles.append(np.average(hours, weights=[layer.share for layer in own]))
-            # Rain takes some hours to drain through the springs.
-            assert start < middles[-1] < end + 3
+        middles = [mean_hour([it for it in core if name_of(it) == name]) for name in names]
         assert middles == sorted(middles)
+    for name, (start, end) in zip(names, DRAINING, strict=True):
+        own = [it for core in cores.values() for it in core if name_of(it) == name]
+        timely = sum(it.share for it in own if start < mean_hour([it]) < end)
+        assert timely > 0.9 * sum(it.share for it in own)
 
 
 def test_the_pause_is_an_unconformity_in_every_core_that_spans_it(cores):
@@ -238,6 +246,26 @@ def test_a_key_cuts_and_drills_and_choosing_a_layer_goes_to_its_time(session, me
         assert layers[-1].span[0] < canyon.viewed_time <= layers[-1].span[1]
         assert stage.says(layers[-1].when) and canyon.history.past
         stage.press("end", then=0.2)
+
+
+def test_fitted_land_has_layers_at_real_times_in_its_plots_own_colours(session):
+    began = in_turn()[0].wall
+    fitted = session.view.fitted(
+        SpanHistory(session.history, Span(), Selection(), began + 21 * HOUR)
+    )
+    x, y = fitted._sediment().deepest()
+    drilled = [core_at(fitted, x + east, y + south) for east in range(-4, 5) for south in (-3, 0)]
+    turns = dict(zip((plot.name for plot in PLOTS), TURNS, strict=True))
+    key, pure = (
+        dict(fitted.scene(1).key),
+        [it for core in drilled for it in core if it.whose in turns],
+    )
+    assert {layer.whose for layer in pure} == set(turns)
+    for layer in pure:
+        assert layer.colour == key[layer.whose]
+        assert layer.span[0] < began + turns[layer.whose][1] * HOUR
+        assert layer.span[1] > began + turns[layer.whose][0] * HOUR
+    assert any(" h " in layer.beneath for core in drilled for layer in core)
 
 
 def mesa_shares(hours, **options):

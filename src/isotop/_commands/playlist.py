@@ -56,6 +56,7 @@ class CanyonFlags:
     canyon_relax: str | None = flag(
         "how lifted land subsides (default exponential)",
         choices=("exponential", "creep"),
+        excludes="fit",
         in_settings=True,
         passed_to_service=True,
     )

@@ -16,7 +16,7 @@ from isotop._display.viewer.session_thread import SessionThread
 from isotop._display.viewer.timeline_state import TimelineState
 from isotop._names.naming import PLAIN
 from isotop._panels.leads import leads
-from isotop._scene import Card, Lead, Place, Spotlight, Stratum
+from isotop._scene import Card, Lead, Place, Point, Spotlight, Stratum
 from isotop._session import Session
 from isotop.render._hud.layout import PANEL, Overlay
 from isotop.render._picking import Hit, ground, pick
@@ -350,7 +350,7 @@ class Explorer:
         self._hovered, self._hover_pending = card, False
 
     def _cut_open(self) -> None:
-        point, yaw = self._inspected and self._inspected.point, self._rig.goal.yaw
+        point, yaw = self._inspected.point if self._inspected else None, self._rig.goal.yaw
 
         def cut(place: Place | None) -> None:
             self._inspect(None, None)
@@ -360,7 +360,7 @@ class Explorer:
                 self._inspect(Hit(spot, False), place, drill=True)
 
         self.end_tour()
-        self._thread.ask(lambda it: it.saved_view and it.saved_view.cut_open(point, yaw), cut)
+        self._thread.ask(partial(_cut_open, point, yaw), cut)
         self._feed.refresh()
 
     def _inspect(self, hit: Hit | None, mark: Place | None, drill: bool = False) -> None:
@@ -439,6 +439,10 @@ def _describe(hit: Hit, brief: bool, session: Session) -> Card | None:
         return session.view.describe(hit.point, hit.on_side, brief)
     except Unreadable as error:
         return Card("unknown", (("why", str(error)),))
+
+
+def _cut_open(point: Point | None, yaw: float, session: Session) -> Place | None:
+    return session.saved_view.cut_open(point, yaw) if session.saved_view else None
 
 
 def _now(session: Session) -> float:

@@ -14,7 +14,7 @@ from isotop.render._picking import pick, visible
 _LOWEST, _TOP_DOWN = 10.0, 90.0
 _FARTHEST, _NEAREST = 0.5, 12.0
 _ZOOM_STEP = 1.2
-_FACING_PITCH, _FACING_ZOOM = 22.0, 4.5
+_FACING_PITCH, _FACING_ZOOM, _FACING_DROP = 22.0, 4.5, 6.0
 #: At 1 the block's diagonal fits the picture, and at this its side does.
 _FILLING_ZOOM = 1.41
 #: How far past the block's edge, in cells, the middle of the picture may go.
@@ -131,8 +131,12 @@ class Rig:
         self._send(goal, FLIGHT)
 
     def face(self, point: Point) -> None:
-        """Go close and low, to look at a cut through a point."""
-        self._send(Camera(self.goal.yaw, _FACING_PITCH, _FACING_ZOOM, point), FLIGHT)
+        """Go close and low, to look at a cut through a point. It lies below the panels."""
+        above = (point[0], point[1], point[2] + _FACING_DROP)
+        goal = Camera(self.goal.yaw, _FACING_PITCH, _FACING_ZOOM, above)
+        if self.goal.vista:  # there is no flying from one kind of camera to the other
+            self.jump(goal)
+        self._send(goal, FLIGHT)
 
     def _nearest_turn(self, yaw: float) -> float:
         return yaw + 360 * round((self.goal.yaw - yaw) / 360)

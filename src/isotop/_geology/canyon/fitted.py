@@ -5,6 +5,7 @@ import numpy as np
 from isotop._base.units import SIZE
 from isotop._geology.canyon import channels
 from isotop._geology.canyon.grid import KINDS
+from isotop._geology.canyon.layers import HIATUS_SECONDS
 from isotop._geology.canyon.ledger import Shower
 from isotop._geology.canyon.survey import Survey
 from isotop._geology.canyon.tectonics import TAU_SECONDS
@@ -56,7 +57,7 @@ class FittedTerrain(Terrain):
             self._run_all_rain(seconds)
             # Layers tell a pause by the usual land's clock.
             self.layers.age(seconds * TAU_SECONDS / SECONDS, 1.0)
-            self.layers.add(self.loose.ravel())
+        self.layers.add(self.loose.ravel(), None if shower else HIATUS_SECONDS)
         # A gorge in the flank of a mesa that has yet to rise must not become a pit.
         grade, lacking = self.ground.grade, np.maximum(self.lift - lift, 0.0)
         uncut = np.clip((self.height - grade) / (self.base + self.lift - grade + 1e-9), 0.0, 1.0)

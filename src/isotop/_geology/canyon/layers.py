@@ -144,9 +144,9 @@ def _level(
     first, last = stacks.first, stacks.last
 
     # numba inlines these, whereas a helper would count references to every array at each call.
-    def parted(row: Any, lower: Any, upper_first: int) -> Any:
+    def paused(row: Any, lower: Any, upper_first: int) -> Any:
         missing = epochs[np.uintp(upper_first), BEGAN] - epochs[last[row, lower], ENDED]
-        return (missing >= HIATUS_SECONDS) | (marks[row, lower] >= CUT)
+        return missing >= HIATUS_SECONDS
 
     def join(row: Any, lower: Any, above: float, who: int, start: int, end: int, mark: int) -> None:
         below = thickness[row, lower]
@@ -195,8 +195,12 @@ def _level(
         if top >= 0:
             # Deposits make one layer until it is worth a place in the stack.
             enough = depth / MOST_LAYERS * (1.0 if who == owner[row, top] else 0.5)
-            enough = _THIN if parted(row, top, epoch) else max(enough, _THIN)
-            if thickness[row, top] + gain < enough and last[row, top]:
+            enough = _THIN if marks[row, top] >= CUT else max(enough, _THIN)
+            if (
+                thickness[row, top] + gain < enough
+                and last[row, top]
+                and not paused(row, top, epoch)
+            ):
                 join(row, top, gain, who, epoch, epoch, percent)
                 continue
         if top == MOST_LAYERS - 1:
@@ -204,9 +208,8 @@ def _level(
             best, least = 0, math.inf
             for layer in range(MOST_LAYERS - 1):
                 lower, upper = np.uintp(layer), np.uintp(layer + 1)
-                unlike = (owner[row, lower] != owner[row, upper]) + parted(
-                    row, lower, first[row, upper]
-                )
+                parted = paused(row, lower, first[row, upper]) | (marks[row, lower] >= CUT)
+                unlike = (owner[row, lower] != owner[row, upper]) + parted
                 loss = min(thickness[row, lower], thickness[row, upper]) * (1 + _UNLIKE * unlike)
                 best, least = layer if loss < least else best, loss if loss < least else least
             at = best + 1

@@ -107,7 +107,10 @@ class Sediment:
         depth, drowned = np.zeros((2, SIZE * SIZE), np.float32)
         foot, top, surface = self._levels(cells)
         depth[cells], drowned[cells] = top - foot, surface - top
-        return Bedding(*(grid.reshape(SIZE, SIZE) for grid in (rows, depth, drowned)), colours)
+        square = SIZE, SIZE
+        return Bedding(
+            rows.reshape(square), depth.reshape(square), drowned.reshape(square), colours
+        )
 
     def section(self, cut: Cut, x: int, y: int) -> Chart | None:
         """The body of sediment round a place on a cut, as seen from its open side."""
@@ -203,10 +206,10 @@ class Sediment:
     def _ranks(self) -> dict[tuple[int, str], int]:
         ranks, taken = dict[tuple[int, str], int](), Counter[int]()
         for entry in heapq.nlargest(_TONED, self._book.entries.values(), key=_rain):
-            key = int(entry.account.kind), self._naming.label(entry.plot)
+            key = int(entry.hue), self._naming.label(entry.plot)
             if key not in ranks:
-                ranks[key] = taken[entry.account.kind]
-                taken[entry.account.kind] += 1
+                ranks[key] = taken[entry.hue]
+                taken[entry.hue] += 1
         return ranks
 
 
