@@ -14,32 +14,36 @@ from isotop._geology.canyon.layers import Layers
 BEFORE = "0e22944"
 #: Carves the demo's first day twice, and prints each stride's CPU time and the land file's size.
 CARVE = """
-import json, time
-from isotop._storage import save_file
+import importlib, json, sys, time
 from isotop.sources import DemoSource
 from isotop.views.canyon import Canyon
 
-class Timed(list):
-    def __iter__(self):
-        for snapshot in super().__iter__():
-            began = time.thread_time()
-            yield snapshot
-            seconds[-1].append(time.thread_time() - began)
-
-history, seconds = Timed(DemoSource(time=108).history()), []
-for _ in range(2):
+def timed(strides):
     seconds.append([])
-    canyon = Canyon(demo=True)
-    canyon.catch_up(iter(history), len(history), 0)
-print(json.dumps([seconds, len(save_file.encode(canyon.dump()))]))
+    for stride in strides:
+        began = time.thread_time()
+        yield stride
+        seconds[-1].append(time.thread_time() - began)
+
+class Timed(Canyon):
+    def catch_up(self, strides, *rest):
+        super().catch_up(timed(strides), *rest)
+
+history, seconds = DemoSource(time=108).history(), []
+for _ in range(2):
+    canyon = Timed(demo=True)
+    canyon.replay(history, 0)
+print(json.dumps([seconds, len(importlib.import_module(sys.argv[1]).encode(canyon.dump()))]))
 """
+#: Where this code and that release encode a land.
+ENCODERS = "isotop._storage.save_file", "isotop._storage.format"
 
 
 def rows() -> list[Row]:
     seconds, sizes = ([], []), [0, 0]
-    for side in (0, 1) * 3:
+    for side in (0, 1) * 2:
         environment = os.environ | (released(BEFORE) if side else {})
-        command = [sys.executable, "-c", CARVE]
+        command = [sys.executable, "-c", CARVE, ENCODERS[side]]
         done = subprocess.run(command, env=environment, capture_output=True, check=True)
         runs, sizes[side] = json.loads(done.stdout)
         seconds[side].extend(runs)
