@@ -87,9 +87,10 @@ def flood(files: Files) -> Row:
 
 def sample_cost() -> Row:
     crowd = busy(named(range(LIVE_PLOTS)), 0, 1, np.random.default_rng(3))
-    rain, disk = (dict(list(each.items())[:30]) for each in (crowd.cpu, crowd.disk))
+    cpu, disk = (dict(list(each.items())[:30]) for each in (crowd.cpu, crowd.disk))
+    crowd = crowd._replace(plot_amounts={"wait_ms": dict.fromkeys(cpu, 2), "swap_bytes": {}})
     samples = [
-        crowd._replace(start=moment(wall - 1), end=moment(wall), rain=rain, disk=disk)
+        crowd._replace(start=moment(wall - 1), end=moment(wall), cpu=cpu, disk=disk)
         for wall in range(10**9, 10**9 + 3600)
     ]
 
@@ -119,9 +120,11 @@ def moment(wall: float) -> Moment:
 
 
 def busy(plots: list[Plot], wall: float, seconds: int, chance: np.random.Generator) -> Usage:
-    """One plot in four uses the disk."""
+    """One plot in four uses the disk and one in four has swap. All wait for a core."""
     cpu_ns = (chance.exponential(0.01 * seconds, len(plots)) * 1e9).astype(int).tolist()
     pages, read, written = (chance.integers(1 << 8, 1 << 18, (3, len(plots))) * 4096).tolist()
+    waits = chance.exponential(2 * seconds, len(plots)).astype(int).tolist()
+    stalls = (chance.random(3) * seconds * 1e8).astype(int).tolist()
     kinds = list(Kind) * (len(plots) // len(Kind) + 1)
     return Usage(
         moment(wall - seconds),
@@ -132,6 +135,17 @@ def busy(plots: list[Plot], wall: float, seconds: int, chance: np.random.Generat
         disk={
             plot: PlotDisk(kinds[n], *(each[n] * (n % 4 == 0) for each in (read, written)))
             for n, plot in enumerate(plots)
+        },
+        plot_amounts={
+            "wait_ms": dict(zip(plots, waits, strict=True)),
+            "swap_bytes": dict(zip(plots[1::4], read[1::4], strict=True)),
+            "blocked_ms": dict.fromkeys(plots[::16], 1000),
+        },
+        machine_amounts={
+            **dict(
+                zip(("cpu_stalled_ns", "memory_stalled_ns", "disk_stalled_ns"), stalls, strict=True)
+            ),
+            **dict(zip(("swap_used", "received_bytes", "sent_bytes"), written, strict=False)),
         },
     )
 

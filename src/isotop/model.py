@@ -122,3 +122,16 @@ class Snapshot:
     cgroups: Mapping[str, Cgroup] = field(default_factory=dict, hash=False)
     #: Time since boot in which some process was waiting for memory, where the kernel tells.
     memory_stalled_ns: int | None = None
+    #: The same for a core, and for storage.
+    cpu_stalled_ns: int | None = None
+    disk_stalled_ns: int | None = None
+    swap_used: int | None = None
+    #: Over the network, from any origin.
+    received_bytes: int | None = None
+    sent_bytes: int | None = None
+    #: By PID, nanoseconds that its threads have waited for a core. It is empty if that is unknown.
+    waited: Mapping[int, int] = field(default_factory=dict, hash=False)
+    #: By PID, bytes in swap. A process that is left out has none.
+    swapped: Mapping[int, int] | None = field(default=None, hash=False)
+    #: The PIDs that are in uninterruptible sleep, which is mostly waiting for storage.
+    blocked: frozenset[int] | None = None

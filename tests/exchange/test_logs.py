@@ -45,7 +45,7 @@ def assert_clean(read):
     assert cpu == pytest.approx(CPU)
     assert (read.extent, read.gaps) == ((START, END), [])
     train = read.totals["train.py"]
-    assert train[1:] == (Kind.SESSION, 720 * 10**9, 0, 2 << 20, 480 << 10, 960 << 10)
+    assert train[1:7] == (Kind.SESSION, 720 * 10**9, 0, 2 << 20, 480 << 10, 960 << 10)
     assert read.totals["ksoftirqd"].kind == Kind.KERNEL
     assert read.cpu_between("train.py", START + 180, START + 240) == 90
 

@@ -23,9 +23,11 @@ from logs import Read
 
 from isotop._base.errors import Failure
 from isotop._base.times import Span
+from isotop._insight.records import machine_total_of
 from isotop._logs import prometheus, prometheus_api
 from isotop._logs.prometheus_api import PASSWORD, TENANT, TOKEN, USER, Server
 from isotop._logs.sample import CPU, MEMORY, Plots, Remarks
+from isotop._record.measures import machine_total
 
 #: Half an hour on each side of a midnight, where a page ends.
 GROUPS = 1_700_004_600
@@ -180,8 +182,26 @@ def uneven_readings():
     return lines
 
 
+def strained_node():
+    own = pod("db-0", "node:10250")
+    lines = container(every(15), 1, 300, **own)
+    lines += series("container_memory_swap", CASES, lambda _: 70 * MIB, every(15), **own)
+    waited = "container_cpu_schedstat_runqueue_seconds_total"
+    lines += series(waited, CASES, lambda s: 9000 + s / 4, every(15), **own)
+    for metric, value, device in (
+        ("pressure_cpu_waiting_seconds_total", lambda s: 9000 + s / 2, ""),
+        ("network_receive_bytes_total", lambda s: 9000 + s * 3, "eth0"),
+        ("network_receive_bytes_total", lambda s: 9000 + s * 5, "lo"),
+        ("memory_SwapTotal_bytes", lambda _: 100 * MIB, ""),
+        ("memory_SwapFree_bytes", lambda _: 20 * MIB, ""),
+    ):
+        for host in ("node:9100", "node2:9100"):
+            lines += series(f"node_{metric}", CASES, value, every(15), instance=host, device=device)
+    return lines
+
+
 def known_history():
-    lines = brief_containers() + repeated_series() + uneven_readings()
+    lines = brief_containers() + repeated_series() + uneven_readings() + strained_node()
     watched = [second for second in range(0, 3601, 15) if second not in HOLE]
     for instance, load in (("a:9256", 0.5), ("b:9256", 0.25)):
         for mode in ("user", "system"):
@@ -243,6 +263,14 @@ def test_machines_add_up_across_pages_resets_and_a_hole(filled):
     assert read.totals["web"].memory_bytes == 600 << 20
     assert read.opened.origin.machine == "2 machines"
     assert read.opened.origin.lacks == ("disk traffic", "cgroups")
+
+
+def test_one_machines_strain_comes_from_its_node_exporter(filled):
+    read = Read(filled, span=hour(CASES), instance="node")
+    (total,) = read.totals.values()
+    assert (total.wait_ms, total.swap_bytes) == (900_000, 70 * MIB)
+    whole = machine_total_of(machine_total(it.machine for it in read.history.outline().headers))
+    assert whole[1:] == (1800, None, None, 80 * MIB, 3 * 3600, None)
 
 
 def test_a_large_fleet_is_added_up_more_cheaply(filled, monkeypatch):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from isotop._insight.selection import Selection
 
 
-CHOICES = {"sort": ("cpu", "memory", "disk"), "by": ("plot", "app", "kind")}
+CHOICES = {"sort": ("cpu", "memory", "disk", "wait", "swap"), "by": ("plot", "app", "kind")}
 
 
 def _length(text: str) -> str:
@@ -111,7 +111,7 @@ def _report(options: Options, history: HistoryReader, selection: Selection) -> N
 
     from isotop._commands import report_forms
     from isotop._insight.comparison import compare
-    from isotop._insight.report import of_canyon, of_span, unknown_disk_notes
+    from isotop._insight.report import of_canyon, of_span, unknown_disk_notes, unknown_strain_notes
     from isotop._insight.series import series
 
     # Another tool's history has no present, so it is told as a span, with peaks of memory.
@@ -123,6 +123,9 @@ def _report(options: Options, history: HistoryReader, selection: Selection) -> N
         report = of_canyon(history)
     if selection.sort == "disk":
         report = report._replace(notes=(*report.notes, *unknown_disk_notes(report.totals.plots)))
+    elif selection.sort in ("wait", "swap"):
+        unknown = unknown_strain_notes(report.totals.plots, selection.sort)
+        report = report._replace(notes=(*report.notes, *unknown))
     report, periods = report._replace(command=command._asdict() if command else None), None
     if options.every:
         if not (options.json or options.csv or options.top):

@@ -10,7 +10,7 @@ from typing import Any
 from isotop._base import times
 from isotop._base.text import columns, duration, glyphs, printable, size
 from isotop._insight.comparison import Change, Comparison
-from isotop._insight.records import Row, row_of
+from isotop._insight.records import LATER_FIELDS, MachineTotal, Row, machine_total_of, row_of
 from isotop._insight.report import Report, gap_line
 from isotop._insight.selection import LabelledTotal, Selection
 from isotop._insight.series import Period
@@ -31,6 +31,8 @@ _SORTED_BY = {
     "cpu": ("CPU-S",),
     "memory": ("MEMORY", "PEAK MEMORY", "MEMORY +/-"),
     "disk": ("READ", "WRITTEN", "DISK", "DISK +/-"),
+    "wait": ("WAITED-S",),
+    "swap": ("SWAP",),
 }
 _AMOUNTS = [
     name for name in Row._fields[Row._fields.index("cpu_seconds") :] if name not in ("start", "end")
@@ -44,6 +46,8 @@ _GIVING_WAY = (
     (("NAME",), 24),
     (("SHARE",), 0),
     (("NAME",), 18),
+    (_SORTED_BY["swap"], 0),
+    (_SORTED_BY["wait"], 0),
     (_SORTED_BY["disk"], 0),
     (_SORTED_BY["memory"], 0),
     (("NAME",), 8),
@@ -76,6 +80,12 @@ def as_json(
             **(before.covered._asdict() if before.covered else {}),
             **({"command": before.command} if before.command else {}),
         }
+    machine: object = machine_total_of(report.machine)._asdict()
+    if periods is not None:
+        machine = [
+            {**machine_total_of(each.machine)._asdict(), "start": each.start, "end": each.end}
+            for each in periods
+        ]
     return json.dumps(
         {
             "model_seconds": totals.model_seconds,
@@ -91,6 +101,7 @@ def as_json(
             "notes": report.notes,
             "gaps": [gap._asdict() for gap in totals.gaps],
             "plots": plots,
+            "machine": machine,
         },
         indent=2,
     )
@@ -132,13 +143,20 @@ def as_csv(
             total.read_bytes,
             total.written_bytes,
             *(() if periods is None else map(_decimal, span)),
+            *_later_cells(LabelledTotal(label, total)),
             *(_csv_before(compared.changes[index].before) if compared else ()),
         )
         for index, ((label, total), *span) in enumerate(_rows(report, selection, periods, compared))
     )
     header = _CSV_HEADER if periods is None else f"{_CSV_HEADER},start,end"
+    header += "".join(f",{name}" for name in LATER_FIELDS)
     header += "".join(f",before_{name}" for name in _AMOUNTS if compared)
     return f"{header}\n{sheet.getvalue()}".removesuffix("\n")
+
+
+def _later_cells(row: LabelledTotal) -> Iterator[object]:
+    values = row_of(row, True, 0.0, 0.0)[-len(LATER_FIELDS) :]
+    return (_decimal(value) if isinstance(value, float) else value for value in values)
 
 
 def _csv_before(total: PlotTotal | None) -> list[object]:
@@ -183,7 +201,7 @@ def as_table(
         if not table and selection.match:
             table = [f"No plot matches {selection.quoted()}."]
         lines += ["", *table]
-    caveats = []
+    caveats = _machine_lines(machine_total_of(report.machine))
     if totals.unexplained_ns >= 5e7:
         caveats.append(f"{totals.unexplained_ns / 1e9:,.1f} more CPU-s had no known owner.")
     if totals.unreadable:
@@ -193,6 +211,21 @@ def as_table(
         caveats.append("Gaps:" if count <= _TABLE_GAPS else f"Last {_TABLE_GAPS} of {count} gaps:")
         caveats += [f"  {gap_line(gap)}" for gap in totals.gaps[-_TABLE_GAPS:]]
     return "\n".join([*lines, "", *caveats] if caveats else lines)
+
+
+def _machine_lines(machine: MachineTotal) -> list[str]:
+    """Of what is known."""
+    cores, *stalls, swap, received, sent = machine
+    lines = []
+    named = zip(stalls, ("CPU", "memory", "disk"), strict=True)
+    if known := [f"{seconds:,.1f} s for {name}" for seconds, name in named if seconds is not None]:
+        of = f" on {cores} core{'s' * (cores != 1)}" if cores else ""
+        lines.append(f"Stalled{of}: {', '.join(known)}.")
+    if swap:
+        lines.append(f"Up to {size(int(swap))} of swap was in use.")
+    if received is not None and sent is not None:
+        lines.append(f"Network: {size(int(received))} in, {size(int(sent))} out.")
+    return lines
 
 
 def _headline(report: Report) -> str:
@@ -272,7 +305,7 @@ def _series_lines(periods: list[Period], selection: Selection, width: float) -> 
 
 def _with_any_usage(rows: list[LabelledTotal]) -> list[LabelledTotal]:
     """Rows of zeros, such as idle kernel threads, would fill a quiet machine's table."""
-    return [row for row in rows if row.total.cpu_ns or row.total.memory_bytes or row.total.traffic]
+    return [row for row in rows if any(row.total[2:])]
 
 
 def _aligned(rows: Sequence[dict[str, str]], selection: Selection, width: float) -> list[str]:
@@ -281,6 +314,8 @@ def _aligned(rows: Sequence[dict[str, str]], selection: Selection, width: float)
     needless = {"plot": [], "app": ["CGROUP"], "kind": ["KIND", "CGROUP"]}[selection.by]
     if selection.sort != "disk" and all(row.get("READ") == "?" for row in rows):
         needless += ["READ", "WRITTEN"]
+    for title in {"WAITED-S", "SWAP"}.difference(_SORTED_BY[selection.sort]):
+        needless += [title] * all(row.get(title) in ("?", "-") for row in rows)
     titles = [title for title in rows[0] if title not in needless]
     wanted = {title: max(len(title), *(columns(row[title]) for row in rows)) for title in titles}
     table = []
@@ -330,9 +365,15 @@ def _cells(row: LabelledTotal, whole_ns: int, memory: str) -> dict[str, str]:
         memory: _bytes(total.memory_bytes),
         "READ": _bytes(total.read_bytes),
         "WRITTEN": _bytes(total.written_bytes),
+        "WAITED-S": _waited(total.wait_ms),
+        "SWAP": _bytes(total.swap_bytes),
         "CGROUP": cgroup if len(cgroup) <= _WIDEST_CGROUP else "..." + cgroup[3 - _WIDEST_CGROUP :],
     }
 
 
 def _bytes(count: int | None) -> str:
     return "?" if count is None else size(count) if count else "-"
+
+
+def _waited(ms: int | None) -> str:
+    return "?" if ms is None else f"{ms / 1000:,.1f}" if ms >= 50 else "-"

@@ -79,7 +79,8 @@ class Run:
         # Memory is recorded at once only for plots that have a CPU time, be it none.
         idle = {plot: PlotCpu(held.kind, 0) for plot, held in live.items()}
         usage = usage._replace(cpu=idle | dict(usage.cpu), live_plots=live, processes=processes)
-        usage = self.recorder.note(usage)
+        amounts = {**usage.machine_amounts, "cores": self._source.cores}
+        usage = self.recorder.note(usage._replace(machine_amounts=amounts))
         before, self.seconds = self.seconds, snapshot.uptime - self._first.uptime
         self.cpu_ns += sum(used.cpu_ns for used in usage.cpu.values())
         self.peak_bytes = max(self.peak_bytes, snapshot.memory_used)

@@ -1,5 +1,6 @@
 """Rows and findings as programs get them: from Python, and under the same names in JSON."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from isotop._base.text import printable
@@ -25,6 +26,25 @@ class Row(NamedTuple):
     written_bytes: int | None
     start: float
     end: float
+    #: Each is None where it is unknown.
+    wait_seconds: float | None = None
+    swap_bytes: int | None = None
+
+
+#: These come after a series' `start` and `end`, which were released before them.
+LATER_FIELDS = Row._fields[Row._fields.index("end") + 1 :]
+
+
+class MachineTotal(NamedTuple):
+    """Each is None where it is unknown."""
+
+    cores: int | None
+    cpu_stalled_seconds: float | None
+    memory_stalled_seconds: float | None
+    disk_stalled_seconds: float | None
+    swap_bytes: int | None
+    network_in_bytes: int | None
+    network_out_bytes: int | None
 
 
 class Finding(NamedTuple):
@@ -57,7 +77,16 @@ def row_of(labelled: LabelledTotal, grouped: bool, start: float, end: float) -> 
         total.written_bytes,
         start,
         end,
+        None if total.wait_ms is None else total.wait_ms / 1000,
+        total.swap_bytes,
     )
+
+
+def machine_total_of(amounts: Mapping[str, int]) -> MachineTotal:
+    stalls = (amounts.get(f"{name}_stalled_ns") for name in ("cpu", "memory", "disk"))
+    seconds = (None if ns is None else ns / 1e9 for ns in stalls)
+    sizes = map(amounts.get, ("swap_used", "received_bytes", "sent_bytes"))
+    return MachineTotal._make((amounts.get("cores"), *seconds, *sizes))
 
 
 def finding_of(found: PlotFinding, naming: Naming) -> Finding:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 from isotop._base import times
@@ -35,6 +36,8 @@ class Report(NamedTuple):
     notes: tuple[str, ...] = ()
     #: What a run cost as a whole.
     command: Mapping[str, object] | None = None
+    #: By the names in MACHINE_MEASURES.
+    machine: Mapping[str, int] = MappingProxyType({})
 
     @property
     def cpu_ns(self) -> int:
@@ -42,16 +45,16 @@ class Report(NamedTuple):
 
 
 def of_canyon(history: HistoryReader) -> Report:
-    """All since the last reset, with each plot's present memory."""
-    totals, notes = history.read(_since_reset)
+    """All since the last reset, with each plot's present memory and swap."""
+    totals, notes, machine = history.read(_since_reset)
     if not (totals.as_of or totals.plots):
         notes.append(
             "nothing is recorded yet; run isotop or `isotop --record`, or add --duration 10"
         )
-    return Report(totals, notes=tuple(filter(None, (history.trouble, *notes))))
+    return Report(totals, notes=tuple(filter(None, (history.trouble, *notes))), machine=machine)
 
 
-def _since_reset(txn: ReadTransaction) -> tuple[Totals, list[str]]:
+def _since_reset(txn: ReadTransaction) -> tuple[Totals, list[str], Mapping[str, int]]:
     since, head = txn.since(None), txn.head
     headers = txn.periods_in(since)
     rows, machine = txn.total(headers), measures.machine_total(each.machine for each in headers)
@@ -77,14 +80,16 @@ def _since_reset(txn: ReadTransaction) -> tuple[Totals, list[str]]:
     live = head.live_plots if head else {}
     for plot, held in live.items():
         rows.setdefault(plot, measures.new_row(held.kind))
+    latest = txn.total(txn.cover(lambda it: it.last == txn.serial, bool))
     for plot, row in rows.items():
+        row[measures.SWAP] = latest[plot][measures.SWAP] if plot in live and plot in latest else 0
         row[measures.MEMORY] = live[plot].memory_bytes if plot in live else 0
     plots = measures.plot_totals(rows)
     gaps = [event.gap for event in since.events if event.gap]
     as_of = head.last.wall if head else 0.0
     notes += doubt_notes(headers)
     notes += loss_notes([event for event in since.events if event.kind == DAMAGE], plots)
-    return _totals(round(seconds, 3), unexplained_ns, as_of, gaps, plots, head), notes
+    return _totals(round(seconds, 3), unexplained_ns, as_of, gaps, plots, head), notes, machine
 
 
 def _totals(
@@ -142,6 +147,13 @@ def unknown_disk_notes(plots: Sequence[PlotTotal]) -> list[str]:
     return [note]
 
 
+def unknown_strain_notes(plots: Sequence[PlotTotal], sort: str) -> list[str]:
+    """For a ranking by waiting or swap, in a history that tells nothing of it."""
+    field, what = ("wait_ms", "wait for a core") if sort == "wait" else ("swap_bytes", "swap")
+    is_unknown = plots and all(getattr(total, field) is None for total in plots)
+    return [f"no plot's {what} is known, so they are in order of CPU time"] if is_unknown else []
+
+
 def of_span(history: HistoryReader, span: Span, now: float, what: str = "report") -> Report:
     """The notes call whatever is made of the span `what`."""
     headers, plots, every_gap, head, losses = history.excerpt(*span)
@@ -163,7 +175,8 @@ def of_span(history: HistoryReader, span: Span, now: float, what: str = "report"
     seconds = sum(header.seconds for header in headers)
     unexplained_ns = sum(header.unexplained_ns for header in headers)
     totals = _totals(seconds, unexplained_ns, covered.until, gaps, plots, head)
-    return Report(totals, covered, tuple(notes))
+    machine = measures.machine_total(header.machine for header in headers)
+    return Report(totals, covered, tuple(notes), machine=machine)
 
 
 def _coarseness(span: Span, covered: Span, headers: list[PeriodHeader], what: str) -> list[str]:

@@ -15,6 +15,8 @@ SIZES: dict[str, Callable[[PlotTotal], int]] = {
     "memory": lambda total: total.memory_bytes,
     # Unknown comes after none.
     "disk": lambda total: -1 if total.traffic is None else total.traffic,
+    "wait": lambda total: -1 if total.wait_ms is None else total.wait_ms,
+    "swap": lambda total: -1 if total.swap_bytes is None else total.swap_bytes,
 }
 
 

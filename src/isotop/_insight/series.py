@@ -1,8 +1,9 @@
 """A span of history cut into equal periods of the local clock."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
+from types import MappingProxyType
 from typing import NamedTuple
 
 from isotop._base import times
@@ -29,6 +30,7 @@ class Period(NamedTuple):
     #: Of every plot, selected or not.
     cpu_ns: int
     rows: list[LabelledTotal]
+    machine: Mapping[str, int] = MappingProxyType({})
 
 
 def series(
@@ -53,7 +55,8 @@ def series(
                 cpu_ns += sum(row[CPU] for _, row in found)
                 measures.add(rows, (each for each in found if matches(each[0])))
             chosen = selection.arranged(plot_totals(rows))[: selection.top]
-            periods.append(Period(start, end, cpu_ns, chosen))
+            machine = measures.machine_total(header.machine for header in headers)
+            periods.append(Period(start, end, cpu_ns, chosen, machine))
             count += len(chosen)
             # The first periods tell well enough what the rest would come to.
             if count > MOST_ROWS // 20 and count * len(groups) > MOST_ROWS * len(periods):

@@ -27,13 +27,17 @@ from isotop._logs.sample import (
     PROCESS_COLUMNS,
     READ,
     STARTED,
+    SWAP,
     UNKNOWN,
+    WAIT,
     WRITTEN,
     Remarks,
     Sample,
 )
 from isotop._logs.traffic import counted_once
+from isotop._numeric.arrays import Array
 from isotop._record.usage import LATEST_WALL, Machine
+from isotop.sources._readings import is_inner
 
 MAGIC = (0xFEEDBEEF).to_bytes(4, "little")
 SECTOR_BYTES = 512
@@ -45,16 +49,23 @@ _HAS_DISK, _HAD_DISK = 0x20, 0x4
 _LARGEST_BLOCK = 256 << 20
 #: What tells a task's plot. Each version has some of them.
 _TELLING = ("pid", "name", "cmdline", "ruid", "ppid", "btime", "cgpath", "container", "utsname")
-_AMOUNTS = {"cpu": ("utime", "stime"), "mem": ("rmem", "pmem"), "dsk": ("rsz", "wsz", "cwsz")}
+_AMOUNTS = {
+    "cpu": ("utime", "stime", "rundelay"),
+    "mem": ("rmem", "pmem", "vswap"),
+    "dsk": ("rsz", "wsz", "cwsz"),
+}
 _BUSY = ("stime", "utime", "ntime", "Itime", "Stime")
 #: The start of another file, joined by cat, or of a block of zlib's, which follows a record.
 _BEGINNING = re.compile(b"(%b)|\\x78[\\x01\\x5e\\x9c\\xda]" % re.escape(MAGIC))
 _SEARCHED_BYTES = 1 << 16
 _MOST_DAMAGE = 1000
 _MOST_CORES = 1 << 16
+STALLS = ("cpu_stalled_ns", "memory_stalled_ns", "disk_stalled_ns")
 
-#: A sample, and the machine's totals and busy time, which are still being inflated.
-_Begun = tuple[Sample, Future[tuple[Machine, float]]]
+#: The machine's totals, its busy time, and its other amounts.
+_Totals = tuple[Machine, float, dict[str, float]]
+#: A sample, and the totals, which are still being inflated.
+_Begun = tuple[Sample, Future[_Totals]]
 
 
 def read(name: str, stream: BinaryIO, resolver: PlotResolver, remarks: Remarks) -> Iterator[Sample]:
@@ -69,11 +80,11 @@ def _with_totals(name: str, samples: Iterator[_Begun], remarks: Remarks) -> Iter
         assert begun
         sample, totals = begun
         try:
-            machine, busy_ns = totals.result()
+            machine, busy_ns, amounts = totals.result()
         except (ValueError, zlib.error):
             remarks.leave_out(f"{name} has damaged totals of the machine, which are left out")
-            machine, busy_ns = Machine(), 0.0
-        yield sample._replace(machine=machine, busy_ns=busy_ns)
+            machine, busy_ns, amounts = Machine(), 0.0, {}
+        yield sample._replace(machine=machine, busy_ns=busy_ns, amounts=amounts)
 
 
 def extent(file: BinaryIO) -> Span | None:
@@ -221,7 +232,13 @@ class _Layout:
         is_old = "isproc" not in self._fields
         count = record.nlist if is_old else record.ndeviat
         tasks = np.frombuffer(_inflated(blocks[1], count * self._task.itemsize), self._task)
-        tasks = tasks if is_old else tasks[tasks["isproc"] != b""]
+        is_process = np.ones(count, bool) if is_old else tasks["isproc"] != b""
+        optional = {}
+        if "rundelay" in self._fields:
+            optional[WAIT] = waits_ms(is_process, tasks["rundelay"])[is_process]
+        tasks = tasks[is_process]
+        if "vswap" in self._fields:
+            optional[SWAP] = tasks["vswap"] * 1024.0 * (tasks["state"] != b"E")
         exited = tasks["state"] == b"E"
         cgroups = [""] * len(tasks)
         if blocks[2:] and record.ncgroups:
@@ -244,7 +261,10 @@ class _Layout:
             remarks.lacks["idle processes"] = None
         start = record.curtime - (0 if record.flags & _SINCE_BOOT else record.interval)
         rss = is_old or not shared.any()
-        return Sample(self._host, start, record.curtime, table, sparse=is_old, rss=rss)
+        for column, amounts in optional.items():
+            table[:, column] = amounts
+        told = tuple(optional)
+        return Sample(self._host, start, record.curtime, table, sparse=is_old, rss=rss, told=told)
 
     def _logged(self, key: tuple[tuple[Any, ...], bool, str]) -> Logged:
         task, exited, cgroup = dict(zip(self._telling, key[0], strict=True)), *key[1:]
@@ -278,7 +298,7 @@ class _Layout:
             offset += entry.structlen
         return found
 
-    def machine(self, block: bytes) -> tuple[Machine, float]:
+    def machine(self, block: bytes) -> _Totals:
         whole = self.header.SStat
         parts = dict(field[:2] for field in whole._fields_)
         data = _inflated(block, self.header.sstatlen)
@@ -288,7 +308,36 @@ class _Layout:
         spare = memory.freemem + memory.cachemem + memory.buffermem
         (count,) = np.frombuffer(data, "<i8", 1, whole.cpu.offset + parts["cpu"].nrcpu.offset)
         machine = machine_of(self.header.pagesize, memory.physmem, spare, int(count))
-        return machine, sum(getattr(ticks, field) for field in _BUSY) * self._tick_ns
+        amounts = {"swap_used": (memory.totswap - memory.freeswap) * self.header.pagesize}
+        if (
+            "psi" in parts
+            and (psi := parts["psi"].from_buffer_copy(data, whole.psi.offset)).present
+        ):
+            stalls = (each.total * 1000 for each in (psi.cpusome, psi.memsome, psi.iosome))
+            amounts.update(zip(STALLS, stalls, strict=True))
+        network = parts["intf"].from_buffer_copy(data, whole.intf.offset)
+        interfaces = network.intf[: max(network.nrintf, 0)]
+        amounts |= network_amounts([(_text(it.name), it.rbyte, it.sbyte) for it in interfaces])
+        return machine, sum(getattr(ticks, field) for field in _BUSY) * self._tick_ns, amounts
+
+
+def waits_ms(is_process: Array, delays_ns: Array) -> Array:
+    """For each task, of which threads follow their process. Only a process's result is of use.
+
+    Its own figure leaps when one of its threads ends, and a thread's when atop first lists it. So
+    the lesser counts, of its own and its threads' sum.
+    """
+    owners = np.cumsum(is_process)
+    of_threads = np.bincount(owners, delays_ns.clip(0) * ~is_process)
+    has_threads = np.bincount(owners, ~is_process) > 0
+    return np.minimum(np.where(has_threads, of_threads, np.inf)[owners], delays_ns) / 1e6
+
+
+def network_amounts(interfaces: list[tuple[str, int, int]]) -> dict[str, float]:
+    """From each one's name, and its bytes received and sent."""
+    outer = [each for each in interfaces if not is_inner(each[0])]
+    received, sent = sum(each[1] for each in outer), sum(each[2] for each in outer)
+    return {"received_bytes": received, "sent_bytes": sent} if interfaces else {}
 
 
 def machine_of(page_bytes: int, pages: int, spare_pages: int, cores: int) -> Machine:

@@ -9,20 +9,30 @@ from typing import NamedTuple
 import numpy as np
 
 from isotop._base.errors import Failure
-from isotop._logs.atop_raw import SECTOR_BYTES, machine_of, only_since_boot
+from isotop._logs.atop_raw import (
+    SECTOR_BYTES,
+    STALLS,
+    machine_of,
+    network_amounts,
+    only_since_boot,
+    waits_ms,
+)
 from isotop._logs.plot_resolver import Logged, PlotResolver
 from isotop._logs.sample import (
     CANCELLED,
     CPU,
     EXITED,
     MEMORY,
+    OPTIONAL,
     PARENT,
     PID,
     PLOT,
     PROCESS_COLUMNS,
     READ,
     STARTED,
+    SWAP,
     UNKNOWN,
+    WAIT,
     WRITTEN,
     Remarks,
     Sample,
@@ -68,7 +78,7 @@ class _Form(NamedTuple):
 
 _FORMS = {
     "PRC": _Form((1, 2, 3), (11,)),
-    "PRM": _Form((3,), (14,)),
+    "PRM": _Form((3, 12), (14,)),
     "PRD": _Form((4, 6, 7), (1, 2, 9)),
 }
 
@@ -162,7 +172,7 @@ def _blocks(text: LogText, remarks: Remarks) -> Iterator[_Block]:
         if stamp:
             block = block or _Block(*stamp, since_boot=reset)
             reset, has_begun = False, True
-            if label in ("PRG", "CPU", "MEM", *_FORMS):
+            if label in ("PRG", "CPU", "MEM", "PSI", "SWP", "NET", *_FORMS):
                 block.runs.setdefault(label, []).append(run)
         elif word in ("SEP", "RESET"):
             reset = word == "RESET"
@@ -198,7 +208,10 @@ class _Reader:
                     tables[-1][:, column] = amounts
             when = block.end - (0 if block.since_boot else block.seconds), block.end
             table, rss = np.vstack(tables), not any(each.has_pss.any() for each in listings)
-            yield Sample(block.host, *when, table, *_machine(block), cut=block.cut, rss=rss)
+            read = {column for each in listings if len(each.pids) for column in each.amounts}
+            told = tuple(it for it in OPTIONAL if it in read and not np.isnan(table[:, it]).all())
+            sample = Sample(block.host, *when, np.nan_to_num(table), *_machine(block))
+            yield sample._replace(cut=block.cut, rss=rss, told=told, amounts=_amounts(block))
 
     def _by_block(self, label: str, blocks: Sequence[_Block]) -> Iterator[_Processes]:
         runs = [block.runs.get(label, []) for block in blocks]
@@ -241,10 +254,11 @@ class _Reader:
         if label == "PRC":
             _, rate, user, system = values
             amounts = {CPU: (user + system) * 1e9 / np.maximum(rate, 1)}
+            amounts[WAIT] = waits_ms(is_kept, words.numbers(after))
         elif label == "PRM":
             shared = words.numbers(after)
             has_pss = shared > 0
-            amounts = {MEMORY: np.where(has_pss, shared, values[1]) * 1024}
+            amounts = {MEMORY: np.where(has_pss, shared, values[1]) * 1024, SWAP: values[2] * 1024}
         else:
             amounts = dict(zip((READ, WRITTEN, CANCELLED), values[1:] * SECTOR_BYTES, strict=True))
             is_kept |= words.are(after, "y")  # a newer one has an n before the flag
@@ -332,12 +346,36 @@ def _named(who: str) -> Logged:
     return Logged(int(pid) if pid.isdecimal() and len(pid) < 11 else 0, name)
 
 
+def _lines(block: _Block, label: str) -> list[list[str]]:
+    """The words after the stamp."""
+    runs = block.runs.get(label, [])
+    return [line.split()[_STAMP_WORDS:] for run in runs for line in run.text.splitlines()]
+
+
+def _counts(words: list[str], places: Sequence[int]) -> list[int]:
+    """Empty unless all are sound."""
+    chosen = [words[place] for place in places if place < len(words)]
+    sound = [int(word) for word in chosen if word.isdecimal() and len(word) < 20]
+    return sound if len(sound) == len(places) else []
+
+
+def _amounts(block: _Block) -> dict[str, float]:
+    found = ((words[0], _counts(words, (2, 4))) for words in _lines(block, "NET") if words)
+    amounts = network_amounts(
+        [(name, it[0], it[1]) for name, it in found if it and name != "upper"]
+    )
+    for words in _lines(block, "PSI"):
+        if words[:1] == ["y"] and (microseconds := _counts(words, (4, 8, 16))):
+            amounts.update(zip(STALLS, (1000 * each for each in microseconds), strict=True))
+    for words in _lines(block, "SWP"):
+        if counts := _counts(words, range(3)):
+            amounts["swap_used"] = counts[0] * (counts[1] - counts[2])
+    return amounts
+
+
 def _machine(block: _Block) -> tuple[Machine, float]:
     def numbers(label: str, count: int) -> list[int]:
-        line = block.runs[label][0].text if label in block.runs else ""
-        words = line.split()[_STAMP_WORDS:][:count]
-        sound = [int(word) for word in words if word.isdecimal() and len(word) < 20]
-        return sound if len(sound) == count else [0] * count
+        return _counts(next(iter(_lines(block, label)), []), range(count)) or [0] * count
 
     page_bytes, pages, *spare = numbers("MEM", 5)
     rate, cores, system, user, nice, _, _, interrupts, soft = numbers("CPU", 9)

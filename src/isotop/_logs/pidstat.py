@@ -23,6 +23,7 @@ from isotop._logs.sample import (
     PROCESS_COLUMNS,
     READ,
     UNKNOWN,
+    WAIT,
     WRITTEN,
     Remarks,
     Sample,
@@ -38,7 +39,7 @@ SIGN = re.compile(r"^.{0,80}[ \t](?:PID|TGID)[ \t].{0,400}[ \t]Command[ \t]*\r?$
 #: Unlike %CPU, these are shares of one core even with -I.
 _SHARES = ("%usr", "%user", "%system", "%guest")
 _RATES = {"kB_rd/s": READ, "kB_wr/s": WRITTEN, "kB_ccwr/s": CANCELLED}
-_AMOUNTS = (*_SHARES, "RSS", "%MEM", *_RATES)
+_AMOUNTS = (*_SHARES, "%wait", "RSS", "%MEM", *_RATES)
 #: With --human, in KiB.
 _UNITS = {"%": 1, "B": 1 / 1024, "k": 1, "M": 1 << 10, "G": 1 << 20, "T": 1 << 30}
 _SYSTEM_USER = re.compile(
@@ -180,7 +181,7 @@ class _Reader:
                 seconds = _told_by(np.concatenate(shares), seconds, at_most)
                 start = end - at_most if seconds > at_most - 1 else start
             table = np.vstack(tables)
-            for rates in (table[:, column] for column in (CPU, *_RATES.values())):
+            for rates in (table[:, column] for column in (CPU, WAIT, *_RATES.values())):
                 rates[rates > 0] *= seconds
             if "%system" not in banner.columns:
                 self._remarks.lacks[NO_CPU] = None
@@ -192,7 +193,8 @@ class _Reader:
 
     def _sample(self, banner: Banner, start: float, end: float, table: Array) -> Sample:
         machine = Machine(self._memory_total, cores=banner.cores)
-        return Sample(banner.host, start, end, table, machine, sparse=True, rss=True)
+        told = (WAIT,) * ("%wait" in banner.columns)
+        return Sample(banner.host, start, end, table, machine, sparse=True, rss=True, told=told)
 
     def _rates(self, header: Header, runs: list[Run]) -> tuple[Array, Array]:
         """A table of amounts a second, and all its shares of a core."""
@@ -214,6 +216,8 @@ class _Reader:
         self.has_amounts = True
         shares = values[[name in _SHARES for name in wanted]]
         found[:, CPU] = self._uncapped(shares, words, header, lines).sum(axis=0) * 1e7
+        if "%wait" in column:
+            found[:, WAIT] = self._waits(column["%wait"], words, header, lines) * 10
         if "RSS" in column:  # two samples may fall in one second
             _, once = np.unique(values[0], return_index=True)
             found[once, MEMORY] = column["RSS"][once] * 1024
@@ -233,14 +237,14 @@ class _Reader:
         if "TID" not in names or not is_full.any():
             self.capped += int(is_full.sum()) * (self._cores > 1)
             return shares
-        first = words.first + header.time_words
-        threads = np.flatnonzero(first + len(names) - 1 <= words.last)
-        threads = np.setdiff1d(threads[threads > lines[0]], lines)
-        places = np.array([names.index(name) for name in _SHARES if name in names])
-        owners = np.searchsorted(lines, threads) - 1
-        of_threads = np.nan_to_num(_amounts(words, first[threads] + places[:, None]))
-        sums = np.array([np.bincount(owners, each, len(lines)) for each in of_threads])
-        return np.where(is_full, sums.clip(100, 1e15), shares)
+        return np.where(is_full, _of_threads(words, header, lines, _SHARES).clip(100, 1e15), shares)
+
+    def _waits(self, own: Array, words: Words, header: Header, lines: Array) -> Array:
+        """A process's line has only its first thread's."""
+        if "TID" in header.names and len(lines):
+            return np.maximum(own, _of_threads(words, header, lines, ("%wait",))[0])
+        self._remarks.lacks["the waits of further threads"] = None
+        return own
 
     def _numbers(self, words: Words, header: Header, places: list[int]) -> tuple[Array, Array]:
         """The sound lines of processes, and a column for each place."""
@@ -256,6 +260,17 @@ class _Reader:
         for number in words.line_numbers_but(is_whole):
             self._remarks.skip_line(self._name, number)
         return lines[is_sound], values[:, is_sound]
+
+
+def _of_threads(words: Words, header: Header, lines: Array, wanted: tuple[str, ...]) -> Array:
+    """For each wanted column that there is, the sums of the threads that follow these lines."""
+    names, first = header.names, words.first + header.time_words
+    threads = np.flatnonzero(first + len(names) - 1 <= words.last)
+    threads = np.setdiff1d(threads[threads > lines[0]], lines)
+    places = np.array([names.index(name) for name in wanted if name in names])
+    owners = np.searchsorted(lines, threads) - 1
+    amounts = np.nan_to_num(_amounts(words, first[threads] + places[:, None]))
+    return np.array([np.bincount(owners, each, len(lines)) for each in amounts])
 
 
 def _told_by(shares: Array, likely: float, at_most: float) -> float:

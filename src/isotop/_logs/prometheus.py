@@ -15,14 +15,25 @@ from isotop._base import progress, times
 from isotop._base.errors import Failure, UsageError
 from isotop._base.times import Span
 from isotop._logs.prometheus_api import Server
-from isotop._logs.prometheus_queries import EXPORTERS, Feed, Query, Selection, one_of, quoted
+from isotop._logs.prometheus_queries import (
+    EXPORTERS,
+    Feed,
+    Query,
+    Selection,
+    of_node,
+    one_of,
+    quoted,
+)
 from isotop._logs.sample import (
     COLUMNS,
     CPU,
     MEMORY,
+    OPTIONAL,
     PLOT,
     READ,
+    SWAP,
     UNKNOWN,
+    WAIT,
     WRITTEN,
     Plots,
     Remarks,
@@ -48,6 +59,8 @@ _MOST_OLD_POINTS = 100_000
 _MOST_GROUPS = PLOTS_A_PERIOD - len(Kind)
 #: This many waits in a row show how often a series is read. Fewer may be outages.
 _TELLING_WAITS = 3
+#: From seconds to the units of a table.
+_SCALES = {CPU: 1e9, WAIT: 1e3}
 
 #: Plots' numbers, each with a value or NaN for each step.
 _Columns = Iterator[tuple[int, Array]]
@@ -137,7 +150,8 @@ class Reader:
 
         found = [
             (number, column, values)
-            for column in (CPU, READ, WRITTEN)
+            for column in (CPU, READ, WRITTEN, WAIT)
+            if column in selection.exporter.metrics
             for number, values in self._counted(column, feeds, page, exact, too_many)
         ]
         most = _MOST_OLD_POINTS if is_old else _MOST_POINTS
@@ -145,7 +159,17 @@ class Reader:
         every = next((every for every in _LOOKS if finest <= every <= ends.step), ends.step)
         held = self._memory(feeds, groups, ends, every, too_many)
         found += [(number, MEMORY, values) for number, values in held]
-        yield from _samples(found, ends, self._cores(page), 2 * feeds[-1].step // ends.step)
+        swapped = self._columns(selection.swap(ends.step), ends, too_many)
+        found += [(number, SWAP, values) for number, values in swapped]
+        late_steps = 2 * feeds[-1].step // ends.step
+        yield from _samples(found, self._of_machine(ends), ends, self._cores(page), late_steps)
+
+    def _of_machine(self, ends: range) -> dict[str, Array]:
+        """By the names in MACHINE_MEASURES. A fleet's stalls do not add up to anything."""
+        if self._instances[1:]:
+            return {}
+        found = self._over(of_node(self._instances[0], ends.step), ends)
+        return {_labels(series).get("measure", ""): _values(series, ends) for series in found}
 
     def _intervals(self, page: Span) -> dict[tuple[tuple[str, ...], str], float]:
         """By form and job: the seconds between the readings of its slowest target."""
@@ -267,7 +291,11 @@ class Reader:
 
 
 def _samples(
-    found: Sequence[tuple[int, int, Array]], ends: range, cores: int, late_steps: int
+    found: Sequence[tuple[int, int, Array]],
+    machine: dict[str, Array],
+    ends: range,
+    cores: int,
+    late_steps: int,
 ) -> Iterator[Sample]:
     """`found` has a plot's number, a column and its values. A reading may be `late_steps` late."""
     rows = {number: row for row, number in enumerate(dict.fromkeys(each[0] for each in found))}
@@ -275,7 +303,7 @@ def _samples(
     tables[:, :, PLOT] = list(rows)
     known = np.zeros(tables.shape, bool)
     for number, column, values in found:
-        tables[:, rows[number], column] += np.nan_to_num(values) * (1e9 if column == CPU else 1)
+        tables[:, rows[number], column] += np.nan_to_num(values) * _SCALES.get(column, 1)
         known[:, rows[number], column] |= ~np.isnan(values)
     tables[:, :, READ][~known[:, :, READ]] = UNKNOWN
     scraped: Array = known[:, :, CPU].sum(axis=1) > 0
@@ -287,7 +315,10 @@ def _samples(
         # At the edges, a reading also counts work from outside the sample.
         is_whole = index >= late_steps and end == ends[index]
         is_whole = is_whole and all(scraped[index - late_steps : index])
-        yield Sample("", start, end, table, Machine(cores=cores if is_whole else 0))
+        told = tuple(column for column in OPTIONAL if known[index, :, column].any())
+        amounts = {name: float(values[index]) for name, values in machine.items()}
+        whole = Machine(cores=cores if is_whole else 0)
+        yield Sample("", start, end, table, whole, told=told, amounts=amounts)
 
 
 def _share_late_readings(values: Array) -> None:

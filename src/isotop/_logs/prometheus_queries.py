@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from isotop._logs.plot_resolver import KERNEL_THREAD
-from isotop._logs.sample import CPU, MEMORY, READ, WRITTEN
+from isotop._logs.sample import CPU, MEMORY, READ, SWAP, WAIT, WRITTEN
 from isotop._names.tags import Tagged
 from isotop.model import Kind, Plot
 from isotop.sources._identity import containers
 from isotop.sources._identity.keys import Identity, kernel_identity
+from isotop.sources._readings import INNER_INTERFACE
 
 #: A new series whose first value is more than this many cores' worth of a step is not new.
 _NEWBORN_CORES = 16
@@ -63,12 +64,23 @@ _OF_GROUPS = {
     MEMORY: "namedprocess_namegroup_memory_bytes",
     READ: "namedprocess_namegroup_read_bytes_total",
     WRITTEN: "namedprocess_namegroup_write_bytes_total",
+    SWAP: "namedprocess_namegroup_memory_bytes",
 }
 _OF_CONTAINERS = {
     CPU: "container_cpu_usage_seconds_total",
     MEMORY: "container_memory_working_set_bytes",
     READ: "container_fs_reads_bytes_total",
     WRITTEN: "container_fs_writes_bytes_total",
+    SWAP: "container_memory_swap",
+    WAIT: "container_cpu_schedstat_runqueue_seconds_total",
+}
+#: node-exporter's counter for each of the machine's measures, and what it is multiplied by.
+_OF_A_NODE = {
+    "cpu_stalled_ns": ("node_pressure_cpu_waiting_seconds_total", 1e9),
+    "memory_stalled_ns": ("node_pressure_memory_waiting_seconds_total", 1e9),
+    "disk_stalled_ns": ("node_pressure_io_waiting_seconds_total", 1e9),
+    "received_bytes": ("node_network_receive_bytes_total", 1),
+    "sent_bytes": ("node_network_transmit_bytes_total", 1),
 }
 _OUTSIDE = "what runs outside containers"
 #: The first that the server has is used. Two would count the same work twice.
@@ -164,7 +176,7 @@ class Selection(NamedTuple):
             around = step + 2 * feed.reach
             told = _window(self.series(column, *other.matchers), around, lag - feed.reach)
             each = f"({each}) unless {self.exporter.same_work} last_over_time({told})"
-        if column != CPU and self.exporter.kind == Kind.CONTAINER:
+        if column in (READ, WRITTEN) and self.exporter.kind == Kind.CONTAINER:
             # The disks together are one layer, and each device stacked on them is another.
             layers = f'label_replace({each}, "layer", "$1", "device", "{_STACKED_DEVICE}")'
             each = f"max without (layer) (sum without (device) ({layers}))"
@@ -194,6 +206,12 @@ class Selection(NamedTuple):
         both = f'label_replace({together}, "of", "all", "", "") or {self.by_plot(peaks, "max")}'
         return Query(f"max without (of) ({both})", lag)
 
+    def swap(self, step: int) -> Query:
+        """At the end of each step."""
+        matchers = ['memtype="swapped"'] * (self.exporter.kind != Kind.CONTAINER)
+        each = f"last_over_time({_window(self.series(SWAP, *matchers), step, 0)})"
+        return Query(self.by_plot(f"max {self.exporter.copies} ({each})"))
+
     def _sizes(self, reading: Callable[[str], str], *matchers: str) -> str:
         if self.exporter.kind == Kind.CONTAINER:
             return reading(self.series(MEMORY, *matchers))
@@ -202,6 +220,25 @@ class Selection(NamedTuple):
             for memtype in ("proportionalResident", "resident")
         )
         return f"({shared}) > 0 or ignoring (memtype) ({resident})"
+
+
+def of_node(instance: str, step: int) -> str:
+    """node-exporter's amounts in each step, for the instance's host, by a label `measure`."""
+    host = re.sub(r":\d+$", "", instance)
+    there = f"instance=~{quoted(re.escape(host) + '(:[0-9]+)?')}"
+    outer, copies = f"device!~{quoted(INNER_INTERFACE)}", f"without ({_SCRAPER}, instance)"
+    queries = {
+        name: f"sum({_quick_increase(f'{metric}{{{there},{outer}}}', copies, step, 0)}) * {scale}"
+        for name, (metric, scale) in _OF_A_NODE.items()
+    }
+    total, free = (
+        f"max(last_over_time({_window(f'node_memory_Swap{part}_bytes{{{there}}}', step, 0)}))"
+        for part in ("Total", "Free")
+    )
+    queries["swap_used"] = f"{total} - {free}"
+    return " or ".join(
+        f'label_replace({query}, "measure", "{name}", "", "")' for name, query in queries.items()
+    )
 
 
 def _exact_increase(series: str, copies: str, step: int, lag: int, is_cpu: bool) -> str:

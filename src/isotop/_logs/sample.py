@@ -1,6 +1,7 @@
 """What every reader gives: a table of amounts for each interval."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from isotop._base.text import size
@@ -8,8 +9,10 @@ from isotop._numeric.arrays import Array
 from isotop._record.usage import OTHERS, Machine
 from isotop.model import Kind, Plot
 
-#: The columns of a sample's table. Amounts are nanoseconds and bytes.
-PLOT, CPU, MEMORY, READ, WRITTEN, PID = COLUMNS = range(6)
+#: The columns of a sample's table. Amounts are nanoseconds and bytes, but WAIT is milliseconds.
+PLOT, CPU, MEMORY, READ, WRITTEN, PID, WAIT, SWAP = COLUMNS = range(8)
+#: The measures of the columns that only some logs tell.
+OPTIONAL = {WAIT: "wait_ms", SWAP: "swap_bytes"}
 #: A table of processes has these too, until its traffic has been counted once. 0 is unknown.
 CANCELLED, PARENT, STARTED, EXITED = range(len(COLUMNS), len(COLUMNS) + 4)
 PROCESS_COLUMNS = range(EXITED + 1)
@@ -17,6 +20,8 @@ PROCESS_COLUMNS = range(EXITED + 1)
 UNKNOWN = -1.0
 #: Among what a log lacks.
 NO_CPU = "CPU time"
+#: Samples pass between processes, and a read-only mapping cannot be pickled.
+NO_AMOUNTS: Mapping[str, float] = {}
 #: Later newcomers are added up as OTHERS.
 _MOST_PLOTS = 100_000
 _LONGEST_NAME = 1024
@@ -38,6 +43,10 @@ class Sample(NamedTuple):
     cut: bool = False
     #: Whether memory that processes share is counted for each of them.
     rss: bool = False
+    #: Those of the OPTIONAL columns that it tells.
+    told: tuple[int, ...] = ()
+    #: The machine's, by the names in MACHINE_MEASURES.
+    amounts: Mapping[str, float] = NO_AMOUNTS
 
 
 class Plots:

@@ -5,7 +5,7 @@ import tempfile
 import zlib
 from array import array
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import compress, repeat
 from typing import Any
 
@@ -17,6 +17,7 @@ from isotop._logs.sample import (
     COLUMNS,
     CPU,
     MEMORY,
+    OPTIONAL,
     PID,
     PLOT,
     READ,
@@ -26,6 +27,7 @@ from isotop._logs.sample import (
     Sample,
 )
 from isotop._numeric.arrays import Array
+from isotop._record import measures
 from isotop._record.plausibility import room_in_whole_seconds
 from isotop._record.usage import LATEST_WALL, Machine, Moment, PlotCpu, PlotDisk, PlotMemory, Usage
 from isotop.model import Plot
@@ -37,8 +39,9 @@ _IN_MEMORY_BYTES = 48 << 20
 _LARGEST_AMOUNT = 2.0**62
 #: What the index holds of each sample.
 _START, _END, _CUT, _FILLED, _OFFSET, _LENGTH = _ENTRY = range(6)
-#: What comes before a stored table.
-_PREFACE = 6
+#: What comes before a stored table: six facts, the optional columns, and the machine's amounts.
+_FACTS = 6
+_PREFACE = _FACTS + len(OPTIONAL) + len(measures.MACHINE_MEASURES)
 #: A plot of several processes is worth a warning from this share of the memory on.
 _NOTABLE_SHARE = 0.1
 #: No system has more.
@@ -72,7 +75,10 @@ class Spool:
         self.has_disk |= bool((table[:, READ] >= 0).any())
         self._has_sparse |= sample.sparse
         machine = (*sample.machine[:2], sample.machine.cores)
-        preface = np.array([*machine, sample.busy_ns, sample.sparse, sample.rss], float)
+        told = (column in sample.told for column in OPTIONAL)
+        amounts = (sample.amounts.get(name, UNKNOWN) for name in measures.MACHINE_MEASURES)
+        facts = *machine, sample.busy_ns, sample.sparse, sample.rss
+        preface = np.array([*facts, *told, *amounts], float)
         level = int(self._file.tell() >= _IN_MEMORY_BYTES)
         packed = zlib.compress(preface.tobytes() + table.T.tobytes(), level)
         filled, offset = int(np.count_nonzero(table > 0)), self._file.tell()
@@ -128,7 +134,33 @@ class Spool:
                 self.may_repeat_memory = any(n > 1 and held > most for _, held, n in live.values())
             ends = (Moment("log", wall, 0.0, wall) for wall in (start, reached))
             amounts = cpu, live, int(unexplained_ns * share), machine
-            yield Usage(next(ends), next(ends), reached - start, *amounts, disk=disk)
+            usage = Usage(next(ends), next(ends), reached - start, *amounts, disk=disk)
+            yield self._with_optional(usage, sample, share)
+
+    def _with_optional(self, usage: Usage, sample: Sample, share: float) -> Usage:
+        by_name: dict[str, Mapping[Plot, int]] = {}
+        cpu, plots = dict(usage.cpu), self._plots
+        ended = {plot: 0 for plot in cpu if plot not in usage.live_plots}
+        for column in sample.told:
+            amounts = sample.table[:, column]
+            rows = (amounts > 0) & (amounts < _LARGEST_AMOUNT)
+            sums = np.bincount(sample.table[rows, PLOT].astype(int), amounts[rows]).round()
+            numbers = np.flatnonzero(sums).tolist()
+            by_name[OPTIONAL[column]] = ended | {plots.plots[n]: int(sums[n]) for n in numbers}
+            for number in numbers:
+                if plots.plots[number] not in cpu:
+                    cpu[plots.plots[number]] = PlotCpu(plots.kinds[number], 0)
+        # A stall cannot be longer than its sample, whose times are cut to the second.
+        longest_ns = (sample.end - sample.start + 2) * 1e9
+        machine = {
+            name: int(amount)
+            for name, amount in sample.amounts.items()
+            if 0 <= amount <= (longest_ns if name.endswith("_ns") else _LARGEST_AMOUNT)
+        }
+        if share < 1:
+            by_name = dict(measures.plots_share_of(by_name, share))
+            machine = measures.share_of(machine, share)
+        return usage._replace(cpu=cpu, plot_amounts=by_name, machine_amounts=machine)
 
     def _entries(self) -> Array:
         index = np.frombuffer(self._index).reshape(-1, len(_ENTRY))
@@ -141,10 +173,13 @@ class Spool:
         start, end, cut, _, offset, length = entry.tolist()
         self._file.seek(int(offset))
         values = np.frombuffer(zlib.decompress(self._file.read(int(length))))
-        total, used, cores, busy_ns, sparse, rss = values[:_PREFACE].tolist()
+        total, used, cores, busy_ns, sparse, rss, *more = values[:_PREFACE].tolist()
+        told = tuple(compress(OPTIONAL, more))
+        amounts = dict(zip(measures.MACHINE_MEASURES, more[len(OPTIONAL) :], strict=True))
         table = values[_PREFACE:].reshape(len(COLUMNS), -1).T
         machine = Machine(int(total), int(used), cores=int(cores))
-        return Sample("", start, end, table, machine, busy_ns, bool(sparse), bool(cut), bool(rss))
+        flags = bool(sparse), bool(cut), bool(rss)
+        return Sample("", start, end, table, machine, busy_ns, *flags, told, amounts)
 
     def _by_plot(
         self, table: Array, share: float, order: Array, ranks: Array

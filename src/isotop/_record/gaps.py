@@ -1,5 +1,6 @@
 """The gaps between samples, and how one run's samples join another's."""
 
+from isotop._record import measures
 from isotop._record.usage import Gap, Kill, Moment, PlotCpu, PlotDisk, Usage
 
 REASONS = "not recording", "sleep", "reset", "clock change", "stall"
@@ -51,6 +52,8 @@ def after(last: Moment | None, usage: Usage) -> Usage:
         start=last,
         end=end,
         seconds=usage.seconds * share,
+        plot_amounts=measures.plots_share_of(usage.plot_amounts, share),
+        machine_amounts=measures.share_of(usage.machine_amounts, share),
         cpu={
             plot: PlotCpu(kind, round(cpu_ns * share), round(estimated_ns * share))
             for plot, (kind, cpu_ns, estimated_ns) in usage.cpu.items()

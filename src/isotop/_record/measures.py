@@ -7,7 +7,7 @@ Stored data names its own columns, so a measure can be added here with no new fo
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from isotop._record.usage import LOST, OTHERS, Estimate, PlotTotal, Usage
+from isotop._record.usage import LOST, OTHERS, Estimate, PlotAmounts, PlotTotal, Usage
 from isotop.model import Kind, Plot
 
 
@@ -19,7 +19,7 @@ class Measure(NamedTuple):
     known: str | None = None
 
 
-#: In the order of a row's columns. `PlotTotal` has a field of the same name for each amount.
+#: In the order of a row's columns. Each that is reported is a field of `PlotTotal` too.
 MEASURES = (
     Measure("kind", "last"),
     Measure("cpu_ns", "sum"),
@@ -28,9 +28,17 @@ MEASURES = (
     Measure("read_bytes", "sum", "disk_known"),
     Measure("written_bytes", "sum", "disk_known"),
     Measure("disk_known", "flag"),
+    # For a core, by all its threads.
+    Measure("wait_ms", "sum", "wait_known"),
+    Measure("wait_known", "flag"),
+    Measure("swap_bytes", "peak", "swap_known"),
+    Measure("swap_known", "flag"),
+    # In uninterruptible sleep, as samples found it. It only tells the digest who was held up.
+    Measure("blocked_ms", "sum"),
 )
 NAMES = tuple(measure.name for measure in MEASURES)
-KIND, CPU, ESTIMATED, MEMORY, READ, WRITTEN, DISK_KNOWN = range(len(MEASURES))
+KIND, CPU, ESTIMATED, MEMORY, READ, WRITTEN, DISK_KNOWN = range(7)
+WAIT, SWAP, BLOCKED = map(NAMES.index, ("wait_ms", "swap_bytes", "blocked_ms"))
 #: The whole machine's measures and their rules. One that a period lacks is unknown.
 MACHINE_MEASURES = {
     "unexplained_ns": "sum",
@@ -40,6 +48,15 @@ MACHINE_MEASURES = {
     "cores": "peak",
     # Model time beyond the real time, from a faster --canyon-rate.
     "hastened_ms": "sum",
+    # In which some process was waiting.
+    "cpu_stalled_ns": "sum",
+    "memory_stalled_ns": "sum",
+    "disk_stalled_ns": "sum",
+    # Of all plots together.
+    "wait_ms": "sum",
+    "swap_used": "peak",
+    "received_bytes": "sum",
+    "sent_bytes": "sum",
 }
 #: A sum that reaches this stays there. It is what SQLite can hold: 292 years of CPU time.
 LARGEST = (1 << 63) - 1
@@ -52,11 +69,12 @@ _SUMS, _PEAKS, _LASTS = (
     [column for column, measure in enumerate(MEASURES) if measure.rule in rules]
     for rules in (("sum",), ("peak", "flag"), ("last",))
 )
-#: For each amount of a PlotTotal, its column and that of its flag.
-_TOTALLED = [
-    (column, (known := MEASURES[column].known) and NAMES.index(known))
-    for column in map(NAMES.index, PlotTotal._fields[2:])
-]
+#: Each measure's column, and that of its flag.
+_COLUMNS = {
+    name: (column, NAMES.index(known) if known else None)
+    for column, (name, _, known) in enumerate(MEASURES)
+}
+_TOTALLED = [_COLUMNS[name] for name in PlotTotal._fields[2:]]
 
 
 def new_row(kind: int) -> Row:
@@ -81,11 +99,24 @@ def add_sample(rows: Rows, usage: Usage, with_idle: bool) -> None:
             row[WRITTEN] += written
             row[DISK_KNOWN] = 1
     live = usage.live_plots
+    flags = [flag for name in usage.plot_amounts if (flag := _COLUMNS[name][1])]
     for plot in live if with_idle else live.keys() & usage.cpu.keys():
         kind, memory, _ = live[plot]
         row = rows.get(plot) or rows.setdefault(plot, new_row(kind))
         if memory > row[MEMORY]:
             row[MEMORY] = memory
+        for known in flags:
+            row[known] = 1
+    for name, amounts in usage.plot_amounts.items():
+        column, flag = _COLUMNS[name]
+        for plot, amount in amounts.items():
+            if plot in live and plot not in rows:
+                rows[plot] = new_row(live[plot].kind)
+            if found := rows.get(plot):
+                is_sum = column in _SUMS
+                found[column] = found[column] + amount if is_sum else max(found[column], amount)
+                if flag:
+                    found[flag] = 1
 
 
 def add_estimate(rows: Rows, estimate: Estimate) -> None:
@@ -105,7 +136,27 @@ def of_machine(usage: Usage, rate: float) -> dict[str, int]:
         "cores": machine.cores,
         "hastened_ms": round(usage.seconds * (rate - 1) * 1000),
     }
-    return {name: amount for name, amount in amounts.items() if amount}
+    known = {name: amount for name, amount in amounts.items() if amount}
+    if "wait_ms" in usage.plot_amounts:
+        known["wait_ms"] = sum(usage.plot_amounts["wait_ms"].values())
+    return known | dict(usage.machine_amounts)
+
+
+def share_of(amounts: Mapping[str, int], share: float) -> dict[str, int]:
+    """The machine's amounts in a part of their time."""
+    return {
+        name: round(amount * share) if MACHINE_MEASURES[name] == "sum" else amount
+        for name, amount in amounts.items()
+    }
+
+
+def plots_share_of(amounts: PlotAmounts, share: float) -> PlotAmounts:
+    return {
+        name: {plot: round(amount * share) for plot, amount in by_plot.items()}
+        if _COLUMNS[name][0] in _SUMS
+        else by_plot
+        for name, by_plot in amounts.items()
+    }
 
 
 def machine_total(periods: Iterable[Mapping[str, int]]) -> dict[str, int]:
@@ -160,7 +211,9 @@ def folded(rows: Rows, most: int) -> Rows:
 
     lost = [plot for plot in LOST.values() if plot in rows]
     traffic = [plot for plot in leading(WRITTEN, READ)[: most // 8] if rows[plot][DISK_KNOWN]]
-    ranked = dict.fromkeys(lost + leading(MEMORY)[: most // 8] + traffic + leading(CPU, MEMORY))
+    victims = [plot for it in (WAIT, SWAP) for plot in leading(it)[: most // 32] if rows[plot][it]]
+    first = lost + leading(MEMORY)[: most // 8] + traffic + victims
+    ranked = dict.fromkeys(first + leading(CPU, MEMORY))
     kept = {plot: rows[plot] for plot in list(ranked)[: most - len(Kind)]}
     others: Rows = {}
     add(others, ((OTHERS[Kind(row[KIND])], row) for plot, row in rows.items() if plot not in kept))

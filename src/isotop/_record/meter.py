@@ -16,6 +16,7 @@ from isotop._record.plausibility import (
     moment_of,
     room_for,
 )
+from isotop._record.strain_meter import StrainMeter
 from isotop._record.traffic import TrafficMeter, Transfer
 from isotop._record.tree_exits import TreeExits
 from isotop._record.usage import Gap, Machine, Moment, PlotCpu, PlotDisk, PlotMemory, Usage
@@ -39,7 +40,6 @@ class Meter:
         self._longest_seconds = sample_seconds + _LATE_SECONDS
         self._last: Moment | None = None
         self._busy_ns: int | None = None
-        self._stalled_ns: int | None = None
         self._restart()
 
     def _restart(self) -> None:
@@ -50,6 +50,7 @@ class Meter:
         self._own, self._children = Counter(may_leap=False), Counter(may_leap=True)
         self._traffic, self._kills = TrafficMeter(), KillWatch()
         self._cgroups, self._cancelled = CgroupLedger(), CancelledWrites()
+        self._strain = StrainMeter()
         #: CPU time that only cgroups showed, and that did not fit into its sample.
         self._deferred: Shares = []
         #: Busy time carried over from earlier samples, or if negative, borrowed from the next.
@@ -94,11 +95,9 @@ class Meter:
         _add_cpu(cpu, measured, snapshot.estimated)
         _add_cpu(cpu, recovered, estimated=True)
         gaps = gaps_between(start, end, watched=True)
-        stalled_before, self._stalled_ns = self._stalled_ns, snapshot.memory_stalled_ns
+        machine_amounts = self._strain.of_machine(snapshot, seconds)
         if seconds > self._longest_seconds and not snapshot.estimated:
-            stalled_ns = (
-                (self._stalled_ns or 0) - stalled_before if stalled_before is not None else 0
-            )
+            stalled_ns = machine_amounts.get("memory_stalled_ns", 0)
             reason = STALL if stalled_ns >= seconds * 1e9 / 2 else NOT_RECORDING
             gaps.append(Gap(max(end.wall - seconds, 0.0), end.wall, reason))
         is_away = any(gap.reason == NOT_RECORDING for gap in gaps)
@@ -118,6 +117,8 @@ class Meter:
             kills,
             snapshot.processes,
             _take_back(disk, cancelled),
+            self._strain.of_plots(snapshot, interval, end.uptime),
+            machine_amounts,
         )
 
     def _process_traffic(

@@ -39,4 +39,4 @@ class RecentSamples:
 
 
 def _rows(usage: Usage) -> int:
-    return 4 + len(usage.cpu) + len(usage.disk)
+    return 6 + len(usage.cpu) + len(usage.disk) + sum(map(len, usage.plot_amounts.values()))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from isotop.model import Kind, Plot, Process
 
@@ -14,6 +14,9 @@ OTHERS = {kind: Plot(f"/{kind}", "(others)") for kind in Kind}
 #: Where CPU time is listed once damage to the chronicle has lost whose it was.
 LOST_NAME = "(lost)"
 LOST = {kind: Plot(f"/{kind}", LOST_NAME) for kind in Kind}
+#: By the names in MEASURES. One that is there is known for every live plot, and is 0 for a plot
+#: that it leaves out. One that is not there is unknown.
+PlotAmounts: TypeAlias = Mapping[str, Mapping[Plot, int]]
 
 
 class Moment(NamedTuple):
@@ -124,6 +127,10 @@ class Usage(NamedTuple):
     processes: tuple[Process, ...] = ()
     #: Bytes that earlier samples gave as written, and that were deleted before reaching storage.
     cancelled: Mapping[Plot, int] = MappingProxyType({})
+    #: The measures that have no field above.
+    plot_amounts: PlotAmounts = MappingProxyType({})
+    #: The same for the machine, by the names in MACHINE_MEASURES.
+    machine_amounts: Mapping[str, int] = MappingProxyType({})
 
 
 class Estimate(NamedTuple):
@@ -146,6 +153,8 @@ class PlotTotal(NamedTuple):
     #: Both are None where they are not known.
     read_bytes: int | None = None
     written_bytes: int | None = None
+    wait_ms: int | None = None
+    swap_bytes: int | None = None
 
     @property
     def traffic(self) -> int | None:

@@ -17,6 +17,8 @@ PF_FORKNOEXEC = 0x40
 PF_KTHREAD = 0x200000
 _UIDS = re.compile(rb"\nUid:\s+\d+\s+(\d{1,10})\b")
 _DISK = re.compile(rb"read_bytes: (\d{1,20})\nwrite_bytes: (\d{1,20})\b")
+_STALLED = re.compile(rb"total=(\d{1,20})")
+_INTERFACE = re.compile(rb"\n *([^\s:]+): *(\d{1,20})(?: +\d+){7} +(\d{1,20})")
 
 
 class Activity(NamedTuple):
@@ -136,10 +138,16 @@ def huge_bytes(directory: str) -> int:
     return max(number_after(b"HugetlbPages:", status) or 0, 0) << 10
 
 
-def memory_stalled_ns(root: str, files: OpenFiles) -> int | None:
-    some = files.read_or_empty(f"{root}/pressure/memory").partition(b"total=")[2]
-    usec = number_after(b"", some)
-    return usec and usec * 1000
+def stalled_ns(root: str, files: OpenFiles) -> list[int | None]:
+    """The time since boot in which some process was waiting for a core, memory and storage."""
+    tables = (files.read_or_empty(f"{root}/pressure/{name}") for name in ("cpu", "memory", "io"))
+    return [int(found[1]) * 1000 if found else None for found in map(_STALLED.search, tables)]
+
+
+def interfaces(root: str) -> dict[str, tuple[int, int]]:
+    """The bytes that each has received and sent."""
+    found = _INTERFACE.findall(read_whole(f"{root}/net/dev", 1 << 18))
+    return {text(name): (int(received), int(sent)) for name, received, sent in found}
 
 
 def last_pid(root: str, files: OpenFiles) -> int | None:
@@ -166,8 +174,8 @@ def activity(root: str, files: OpenFiles) -> Activity:
     return Activity(busy, cores, number_after(b"processes ", stat))
 
 
-def memory(root: str, files: OpenFiles) -> tuple[int, int, int]:
-    """The machine's bytes in all, in use, and set aside as huge pages."""
+def memory(root: str, files: OpenFiles) -> tuple[int, int, int, int | None]:
+    """The machine's bytes in all, in use, set aside as huge pages, and in swap if it tells."""
     table = files.read_or_empty(f"{root}/meminfo")
 
     def kib(row: bytes) -> int:
@@ -179,4 +187,6 @@ def memory(root: str, files: OpenFiles) -> tuple[int, int, int]:
 
     total = kib(b"MemTotal")
     used = memory_used(total, kib(b"MemAvailable"), reclaimable)
-    return total << 10, used << 10, kib(b"Hugetlb") << 10
+    swap = number_after(b"SwapTotal:", table)
+    swapped = swap and max(swap - kib(b"SwapFree"), 0) << 10
+    return total << 10, used << 10, kib(b"Hugetlb") << 10, swapped

@@ -23,7 +23,14 @@ from isotop.sources._identity.identifier import (
 )
 from isotop.sources._identity.keys import mac_identity
 from isotop.sources._linux import KTHREADD, PAGE_BYTES, TICKS_PER_SECOND
-from isotop.sources._readings import BusyClock, ImpossibleReading, check_possible, memory_used
+from isotop.sources._readings import (
+    BusyClock,
+    ImpossibleReading,
+    NetworkCounter,
+    check_possible,
+    memory_used,
+)
+from isotop.sources._strain import Swap, Waits
 
 #: On macOS psutil lets the last two escape for processes that are starting or ending.
 _UNREADABLE = (psutil.Error, OSError, SystemError, RuntimeError)
@@ -46,7 +53,9 @@ class PsutilSource:
     ) -> None:
         self._mac_rules, self._listing = mac_rules, listing
         self._boot = _mac.boot_id() if psutil.MACOS else _linux.boot_id("/proc")
-        self._busy = BusyClock()
+        self._busy, self._network = BusyClock(), NetworkCounter()
+        # psutil tells neither, so they are known only on Linux.
+        self._waits, self._swap = Waits("/proc"), Swap("/proc")
         own = psutil.Process().cpu_times()
         self._ns_per_second = 1e9 * _mac.cpu_scale(own.user + own.system, time.process_time())
         #: psutil's handles compare by PID and a start time that setting the clock does not move.
@@ -80,13 +89,20 @@ class PsutilSource:
             except _UNREADABLE as error:
                 unreadable += not isinstance(error, psutil.NoSuchProcess)
 
-        processes, disk, cancelled = [], {}, {}
+        for handle in known.keys() - self._known.keys():
+            self._waits.forget(handle.pid)
+            self._swap.forget(handle.pid)
+        processes, disk, cancelled, blocked = [], {}, {}, set()
         self._alive, self._placements = set(pids), {}
         # Oldest first, since a process takes its job from its parent.
         for handle in sorted(handles, key=lambda handle: self._known[handle].started):
             try:
                 with handle.oneshot():
                     processes.append(self._read(handle, uptime))
+                    if psutil.LINUX:
+                        self._waits.has_run(handle.pid, handle.num_threads() > 1)
+                        if handle.status() == psutil.STATUS_DISK_SLEEP:
+                            blocked.add(handle.pid)
                     if processes[-1].kind != Kind.KERNEL and (counters := _disk_bytes(handle)):
                         disk[handle.pid] = counters
                         if counters[1]:  # psutil leaves this counter out
@@ -94,6 +110,10 @@ class PsutilSource:
                             cancelled[handle.pid] = _linux.cancelled_bytes(io)
             except (*_UNREADABLE, ImpossibleReading) as error:
                 unreadable += not isinstance(error, psutil.NoSuchProcess)
+        stalled_ns = _linux.stalled_ns("/proc", _linux.OpenFiles(0))
+        swap = _or_empty(lambda: psutil.swap_memory().used, None)
+        interfaces = _or_empty(lambda: psutil.net_io_counters(pernic=True), None) or {}
+        self._network.advance({n: (it.bytes_recv, it.bytes_sent) for n, it in interfaces.items()})
         return Snapshot(
             uptime,
             wall,
@@ -109,6 +129,15 @@ class PsutilSource:
             disk=disk,
             oom_kills=_linux.oom_kills("/proc"),
             cancelled=cancelled,
+            cpu_stalled_ns=stalled_ns[0],
+            memory_stalled_ns=stalled_ns[1],
+            disk_stalled_ns=stalled_ns[2],
+            swap_used=swap,
+            received_bytes=self._network.totals[0],
+            sent_bytes=self._network.totals[1],
+            waited=self._waits.read(uptime, stalled_ns[0], review=not known),
+            swapped=self._swap.read(pids, swap, uptime, not known) if psutil.LINUX else None,
+            blocked=frozenset(blocked) if psutil.LINUX else None,
         )
 
     def close(self) -> None:

@@ -37,8 +37,9 @@ from isotop.sources._linux import (
     TICK_NS,
     TICKS_PER_SECOND,
 )
-from isotop.sources._readings import BusyClock, ImpossibleReading, check_possible
+from isotop.sources._readings import BusyClock, ImpossibleReading, NetworkCounter, check_possible
 from isotop.sources._sharing import Footprint, SharedMemory, apportion_huge
+from isotop.sources._strain import Swap, Waits
 
 if TYPE_CHECKING:
     from isotop.sources._cgroups.tree import CgroupTree
@@ -80,6 +81,7 @@ class _Watched:
     ran_ns: int | None = None
     #: The uptime at which it was last active.
     active_at: float = 0.0
+    has_threads: bool = False
 
 
 class ProcfsSource:
@@ -111,6 +113,9 @@ class ProcfsSource:
         self._changed_plots: set[Plot] = set()
         self._disk: dict[int, tuple[int, int]] = {}
         self._cancelled: dict[int, int] = {}
+        self._waits, self._swap = Waits(self._root), Swap(self._root)
+        self._blocked: set[int] = set()
+        self._network = NetworkCounter()
         self._oom_kills: int | None = None
         # The paths in another PID namespace's procfs need not be those of the cgroups seen here.
         self._cgroups = (
@@ -131,13 +136,13 @@ class ProcfsSource:
 
     def sample(self, elapsed: float = 0.0) -> Snapshot:
         self._uptime, slept = self._clock()
-        wall, stalled_ns = time.time(), _linux.memory_stalled_ns(self._root, self._files)
+        wall, stalled_ns = time.time(), _linux.stalled_ns(self._root, self._files)
         review = abs(self._uptime - self._reviewed) >= _REVIEW_SECONDS
         if review:
             self._reviewed = self._uptime
             self._files.close()  # to make room for those that are busy now
 
-        memory_total, memory_used, self._huge_pool = _linux.memory(self._root, self._files)
+        memory_total, memory_used, self._huge_pool, swap = _linux.memory(self._root, self._files)
         self._any_exit = False
         if self._cgroups:
             self._cgroups.follow(self._uptime)
@@ -163,6 +168,7 @@ class ProcfsSource:
                 self._oom_kills = _linux.oom_kills(self._root)
         if sweep:
             self._explained_ns = busy_ns or 0
+            self._network.advance(_linux.interfaces(self._root))
         self._any_exit |= bool(ended)
         any_kill = self._oom_kills != kills_before
         cgroups = self._read_cgroups(any_kill, review) if sweep or self._any_exit else {}
@@ -183,7 +189,15 @@ class ProcfsSource:
             oom_kills=self._oom_kills,
             cancelled=self._cancelled.copy(),
             cgroups=cgroups,
-            memory_stalled_ns=stalled_ns,
+            cpu_stalled_ns=stalled_ns[0],
+            memory_stalled_ns=stalled_ns[1],
+            disk_stalled_ns=stalled_ns[2],
+            swap_used=swap,
+            received_bytes=self._network.totals[0],
+            sent_bytes=self._network.totals[1],
+            waited=self._waits.read(self._uptime, stalled_ns[0], review),
+            swapped=self._swap.read(self._watched, swap, self._uptime, review),
+            blocked=frozenset(self._blocked),
         )
 
     def close(self) -> None:
@@ -289,6 +303,7 @@ class ProcfsSource:
                 # It can wait for the disk without using a tick, but not without running at all.
                 if changed or ran_ns is None or ran_ns != watched.ran_ns:
                     self._read_disk(name, watched, again=thorough)
+                    self._waits.has_run(watched.process.pid, watched.has_threads)
                 watched.ran_ns = ran_ns
                 if b") Z " in stat:
                     ended.add(int(name))
@@ -303,6 +318,9 @@ class ProcfsSource:
             self._leave_plot(name, died[-1].plot)
             self._disk.pop(int(name), None)
             self._cancelled.pop(int(name), None)
+            for table in (self._waits, self._swap):
+                table.forget(int(name))
+            self._blocked.discard(int(name))
             # This will be seen again, in its parent's time for children.
             self._explained_ns -= died[-1].cpu_ns + died[-1].children_ns
         return died
@@ -363,6 +381,7 @@ class ProcfsSource:
                 watched = self._apply_stat(name, stat, short_name, fields, None)
                 self._watched[name] = self._active[name] = watched
                 self._read_disk(name, watched, again=True)
+                self._waits.has_run(watched.process.pid, watched.has_threads)
             except _UNREADABLE as error:
                 self._count_unreadable(error)
 
@@ -438,7 +457,9 @@ class ProcfsSource:
                 watched.footprint = Footprint(pid)
             self._any_exit |= bool(reaped_ns or (old.memory_bytes and not resident))
         self._explained_ns += used_ns + reaped_ns
-        if replaced or reaped_ns or used_ns >= _ACTIVE_NS:
+        watched.has_threads, is_blocked = fields[17] != b"1", fields[0] == b"D"
+        (self._blocked.add if is_blocked else self._blocked.discard)(pid)
+        if replaced or reaped_ns or used_ns >= _ACTIVE_NS or is_blocked:
             watched.active_at = self._uptime
         if replaced and kind != _KERNEL:
             watched.settles_at = settles_at

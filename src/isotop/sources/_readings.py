@@ -1,6 +1,7 @@
 """Keeps the impossible readings of kernels and hypervisors out of live snapshots."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 
 from isotop.model import Process
 
@@ -13,6 +14,11 @@ _UNSEEN_UPTIME_SECONDS = 86_400.0
 _WRAPPED_NS = 1 << 63
 #: A process may be born between the reading of the clock and of its own files.
 _SAMPLING_SECONDS = 60.0
+#: Network interfaces whose traffic stays in the machine, or also passes through another.
+INNER_INTERFACE = (
+    "lo[0-9]*|br[0-9-].*|.*[.][0-9]+|(?:veth|docker|podman|virbr|vmbr|lxc|lxdbr|bridge|cni|cali"
+    "|cilium|flannel|vxlan|vlan|vnet|tun|utun|tap|wg|tailscale|ifb|dummy|bond|team).*"
+)
 
 
 class ImpossibleReading(ValueError):
@@ -64,3 +70,28 @@ class BusyClock:
         self._busy_ns += sum(step for step in steps if 0 <= step < most_ns)
         self._counters, self._uptime = counters_ns, uptime
         return self._busy_ns
+
+
+def is_inner(interface: str) -> bool:
+    return bool(re.fullmatch(INNER_INTERFACE, interface))
+
+
+class NetworkCounter:
+    """Adds up the bytes received and sent by interfaces that come, go and start again from 0."""
+
+    def __init__(self) -> None:
+        #: Unknown until an interface has been read.
+        self.totals: tuple[int, int] | tuple[None, None] = (None, None)
+        self._before: Mapping[str, tuple[int, int]] = {}
+
+    def advance(self, interfaces: Mapping[str, tuple[int, int]]) -> None:
+        if not interfaces:
+            return
+        received, sent = self.totals[0] or 0, self.totals[1] or 0
+        for name, now in interfaces.items():
+            if (then := self._before.get(name, now)) != now and not is_inner(name):
+                received, sent = (
+                    received + max(now[0] - then[0], 0),
+                    sent + max(now[1] - then[1], 0),
+                )
+        self.totals, self._before = (received, sent), interfaces

@@ -11,6 +11,12 @@ from isotop._base.child import Child
 from isotop.model import Kind, Plot, Process, Snapshot
 from isotop.sources import Source, _linux
 
+#: A snapshot's fields that tell what the tree had to put up with.
+_STRAIN = (
+    *("waited", "swapped", "blocked", "swap_used", "received_bytes", "sent_bytes"),
+    *("cpu_stalled_ns", "memory_stalled_ns", "disk_stalled_ns"),
+)
+
 
 class Tree:
     """Whoever has once been a descendant of `root` stays a member, also as an orphan."""
@@ -51,6 +57,7 @@ class TreeSource:
         self.stand_in = Process(os.getpid(), Plot(f"/{Kind.SESSION}", name), Kind.SESSION, 0, 0)
         #: The whole machine's, as of the last sample, where that is known.
         self.machine_busy_ns: int | None = None
+        self.cores = 0
         self._source: Source
         if portable:
             from isotop.sources._portable import PsutilSource
@@ -73,7 +80,7 @@ class TreeSource:
             processes = (self.stand_in._replace(children_ns=reaped_ns), *processes)
         if reaped_io:
             disk[self.stand_in.pid], cancelled[self.stand_in.pid] = reaped_io[:2], reaped_io[2]
-        self.machine_busy_ns = seen.busy_ns
+        self.machine_busy_ns, self.cores = seen.busy_ns, int(seen.cores)
         # With no `cores`: one sample may bring what ended processes used over several.
         return Snapshot(
             seen.uptime,
@@ -86,6 +93,7 @@ class TreeSource:
             unreadable=seen.unreadable,
             disk=disk,
             cancelled=cancelled,
+            **{name: getattr(seen, name) for name in _STRAIN},
         )
 
     def before(self, first: Snapshot, wall: float) -> Snapshot:
@@ -95,7 +103,7 @@ class TreeSource:
         uptime = min([uptime, *(process.started for process in first.processes[1:])])
         disk = {pid: (0, 0) for pid in first.disk if pid == self.stand_in.pid}
         empty = replace(first, processes=(self.stand_in,), memory_used=0, disk=disk, cancelled={})
-        return replace(empty, uptime=uptime, wall=first.wall - (first.uptime - uptime))
+        return replace(empty, waited={}, uptime=uptime, wall=first.wall - (first.uptime - uptime))
 
     def close(self) -> None:
         self._source.close()

@@ -13,6 +13,10 @@ from isotop.model import Cgroup, Kind, Plot, Process, Snapshot, _Nominal
 _IMPOSSIBLE = -1
 _MOST_CORES = 1 << 20
 _USUAL_TYPES = (int, Plot, Kind, int, int, float, int, int, bool, str, type(None))
+_OPTIONAL_COUNTERS = (
+    *("busy_ns", "oom_kills", "swap_used", "received_bytes", "sent_bytes"),
+    *("cpu_stalled_ns", "memory_stalled_ns", "disk_stalled_ns"),
+)
 
 
 def checked_replay(snapshots: object, seconds: object) -> tuple[list[Snapshot], int, float]:
@@ -33,17 +37,23 @@ def plain_snapshot(given: object) -> Snapshot:
         fields[name] = checked.real(name, getattr(given, name))
     for name in ("memory_total", "memory_used", "unreadable"):
         fields[name] = _counter(name, getattr(given, name))
-    for name in ("busy_ns", "oom_kills", "memory_stalled_ns"):
+    for name in _OPTIONAL_COUNTERS:
         if (value := getattr(given, name)) is not None:
             fields[name] = _counter(name, value)
     if not isinstance(given.cores, _Nominal):
         fields["cores"] = min(_counter("cores", given.cores), _MOST_CORES)
     for name in ("hidden", "estimated"):
         fields[name] = checked.flag(name, getattr(given, name))
-    fields["cancelled"] = {
-        _counter("cancelled's PID", pid): _counter("cancelled", amount)
-        for pid, amount in _items("cancelled", "a mapping from PID to bytes", given.cancelled)
-    }
+    for name, unit in (("cancelled", "bytes"), ("waited", "nanoseconds"), ("swapped", "bytes")):
+        if (by_pid := getattr(given, name)) is not None or name != "swapped":
+            fields[name] = {
+                _counter(f"{name}'s PID", pid): _counter(name, amount)
+                for pid, amount in _items(name, f"a mapping from PID to {unit}", by_pid)
+            }
+    if given.blocked is not None:
+        if not isinstance(given.blocked, Iterable):
+            raise checked.wrong_type("blocked", "a set of PIDs or None", given.blocked)
+        fields["blocked"] = frozenset(_counter("blocked's PID", pid) for pid in given.blocked)
     fields["cgroups"] = {
         checked.text("cgroups' path", path): _cgroup(cgroup)
         for path, cgroup in _items("cgroups", "a mapping from path to Cgroup", given.cgroups)

@@ -2,17 +2,42 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+import struct
+from collections.abc import Iterator, Mapping, Sequence
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from isotop._record import validate
 from isotop._record.chronicle import checked_rows
 from isotop._record.chronicle.checked_rows import Damaged, decoding
+from isotop._record.measures import MACHINE_MEASURES
 from isotop._record.periods import PeriodHeader
 
 #: Minutes that have been summed up, and have no parts of their own.
 _SUMMED_MINUTE = "level = 0 AND parent AND id NOT IN (SELECT parent FROM periods WHERE level < 0)"
+_OFFSETS = {name: 8 * index for index, name in enumerate(MACHINE_MEASURES)}
+
+
+class _PackedAmounts(Mapping[str, int]):
+    """The machine's, in a quarter of a dict's memory. The recorder holds a year's headers."""
+
+    __slots__ = ("_packed",)
+
+    def __init__(self, amounts: Mapping[str, int]) -> None:
+        self._packed = struct.pack(f"{len(_OFFSETS)}q", *[amounts.get(it, -1) for it in _OFFSETS])
+
+    def __getitem__(self, name: str) -> int:
+        amount: int = struct.unpack_from("q", self._packed, _OFFSETS[name])[0]
+        if amount < 0:
+            raise KeyError(name)
+        return amount
+
+    def __iter__(self) -> Iterator[str]:
+        amounts = memoryview(self._packed).cast("q")
+        return (name for name, amount in zip(_OFFSETS, amounts, strict=True) if amount >= 0)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
 
 
 class _Minutes(NamedTuple):
@@ -104,4 +129,4 @@ def _header_of(row: Sequence[Any]) -> PeriodHeader:
     with decoding():
         amounts = json.loads(row[9])
         by_kind, machine = tuple(amounts["cpu_by_kind"]), validate.machine_amounts(amounts)
-        return PeriodHeader._make((*row[1:5], by_kind, *row[5:9], row[0], machine))
+        return PeriodHeader._make((*row[1:5], by_kind, *row[5:9], row[0], _PackedAmounts(machine)))
