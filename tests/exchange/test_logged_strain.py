@@ -5,7 +5,7 @@ import zlib
 import pytest
 from atoparser.structs import atop_2_8
 from chronicles import zone  # noqa: F401
-from logged_workload import MIB, Row, atop_raw, beats
+from logged_workload import MIB, Row, atop_raw, atop_text, beats
 from logs import START, Read, atop, pidstat
 
 from isotop._insight.records import machine_total_of
@@ -72,3 +72,13 @@ def test_what_a_log_does_not_tell_is_unknown(saved):
     assert (old.totals["train.py"].wait_ms, *machine_of(old)) == (None,) * 8
     train = Read(saved(pidstat().encode())).totals["train.py"]
     assert (train.wait_ms, train.swap_bytes) == (33_600, None)
+    assert train.launches is None
+
+
+@pytest.mark.parametrize("write", [atop_raw, atop_text])
+def test_atop_tells_each_launch_once(saved, write):
+    run = beats(*[[Row(10, "old", 5)]] * 3)
+    born = (Row(20, "job", 5, started=run[1].end), Row(21, "job", 5, started=run[1].end - 9))
+    run = [run[0], *(beat._replace(rows=(*beat.rows, *born)) for beat in run[1:])]
+    totals = Read(saved(b"".join(write(run)))).totals
+    assert (totals["old"].launches, totals["job"].launches) == (0, 2)

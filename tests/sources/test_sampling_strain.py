@@ -88,6 +88,7 @@ def test_strain_is_reported_in_every_form(machine):
     machine.counters((58, 62, 70), 50, eth0=1300, lo=5000, veth1=300, eth1=10, eth2=777)
     machine.sample()
     assert machine.told("wait_seconds") == {"init": 0, "db": 2.5, "job": 4}
+    assert machine.told("launches") == {"init": 0, "db": 0, "job": 1}
     assert machine.told("swap_bytes") == {"init": 0, "db": 40 * MIB, "job": 0}
     assert list(json.loads(machine.report())["machine"].values())[1:] == [
         *(8, 2, 0, 50 * MIB, 300, 600)
@@ -98,6 +99,16 @@ def test_strain_is_reported_in_every_form(machine):
     table = machine.report(report_forms.as_table, "wait").splitlines()
     assert [line.split()[0] for line in table[3:5]] == ["job", "db"]
     assert "8.0 s for CPU, 2.0 s for memory, 0.0 s for disk." in table[7]
+
+
+def test_a_launch_is_a_birth_or_an_exec(machine):
+    machine.put(2, "wrapper")
+    machine.sample()
+    machine.put(2, "job")
+    for pid in (3, 4):
+        machine.put(pid, "job", started=machine.uptime + 1)
+        machine.sample()
+    assert machine.told("launches") == {"init": 0, "wrapper": 0, "job": 3}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells waits")

@@ -43,6 +43,7 @@ _GIVING_WAY = (
     (("KIND",), 0),
     (("CGROUP",), 0),
     (("ESTIMATED",), 0),
+    (("LAUNCHES",), 0),
     (("NAME",), 24),
     (("SHARE",), 0),
     (("NAME",), 18),
@@ -314,7 +315,7 @@ def _aligned(rows: Sequence[dict[str, str]], selection: Selection, width: float)
     needless = {"plot": [], "app": ["CGROUP"], "kind": ["KIND", "CGROUP"]}[selection.by]
     if selection.sort != "disk" and all(row.get("READ") == "?" for row in rows):
         needless += ["READ", "WRITTEN"]
-    for title in {"WAITED-S", "SWAP"}.difference(_SORTED_BY[selection.sort]):
+    for title in {"WAITED-S", "SWAP", "LAUNCHES"}.difference(_SORTED_BY[selection.sort]):
         needless += [title] * all(row.get(title) in ("?", "-") for row in rows)
     titles = [title for title in rows[0] if title not in needless]
     wanted = {title: max(len(title), *(columns(row[title]) for row in rows)) for title in titles}
@@ -367,6 +368,7 @@ def _cells(row: LabelledTotal, whole_ns: int, memory: str) -> dict[str, str]:
         "WRITTEN": _bytes(total.written_bytes),
         "WAITED-S": _waited(total.wait_ms),
         "SWAP": _bytes(total.swap_bytes),
+        "LAUNCHES": "?" if total.launches is None else f"{total.launches or '-'}",
         "CGROUP": cgroup if len(cgroup) <= _WIDEST_CGROUP else "..." + cgroup[3 - _WIDEST_CGROUP :],
     }
 

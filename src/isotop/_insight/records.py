@@ -29,6 +29,7 @@ class Row(NamedTuple):
     #: Each is None where it is unknown.
     wait_seconds: float | None = None
     swap_bytes: int | None = None
+    launches: int | None = None
 
 
 #: These come after a series' `start` and `end`, which were released before them.
@@ -79,6 +80,7 @@ def row_of(labelled: LabelledTotal, grouped: bool, start: float, end: float) -> 
         end,
         None if total.wait_ms is None else total.wait_ms / 1000,
         total.swap_bytes,
+        total.launches,
     )
 
 

@@ -20,6 +20,7 @@ from isotop._logs.sample import (
     CANCELLED,
     CPU,
     EXITED,
+    LAUNCHES,
     MEMORY,
     PARENT,
     PID,
@@ -261,6 +262,7 @@ class _Layout:
             remarks.lacks["idle processes"] = None
         start = record.curtime - (0 if record.flags & _SINCE_BOOT else record.interval)
         rss = is_old or not shared.any()
+        optional[LAUNCHES] = launched(table, start, record.curtime)
         for column, amounts in optional.items():
             table[:, column] = amounts
         told = tuple(optional)
@@ -331,6 +333,12 @@ def waits_ms(is_process: Array, delays_ns: Array) -> Array:
     of_threads = np.bincount(owners, delays_ns.clip(0) * ~is_process)
     has_threads = np.bincount(owners, ~is_process) > 0
     return np.minimum(np.where(has_threads, of_threads, np.inf)[owners], delays_ns) / 1e6
+
+
+def launched(table: Array, start: float, end: float) -> Array:
+    """Times are cut to the second, so a birth at the very end counts in the next sample, if any."""
+    started = table[:, STARTED]
+    return (started >= start) & ((started < end) | (table[:, EXITED] > 0))
 
 
 def network_amounts(interfaces: list[tuple[str, int, int]]) -> dict[str, float]:

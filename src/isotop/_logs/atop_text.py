@@ -12,6 +12,7 @@ from isotop._base.errors import Failure
 from isotop._logs.atop_raw import (
     SECTOR_BYTES,
     STALLS,
+    launched,
     machine_of,
     network_amounts,
     only_since_boot,
@@ -22,6 +23,7 @@ from isotop._logs.sample import (
     CANCELLED,
     CPU,
     EXITED,
+    LAUNCHES,
     MEMORY,
     OPTIONAL,
     PARENT,
@@ -209,6 +211,9 @@ class _Reader:
             when = block.end - (0 if block.since_boot else block.seconds), block.end
             table, rss = np.vstack(tables), not any(each.has_pss.any() for each in listings)
             read = {column for each in listings if len(each.pids) for column in each.amounts}
+            if described:
+                table[: len(tables[0]), LAUNCHES] = launched(tables[0], *when)
+                read.add(LAUNCHES)
             told = tuple(it for it in OPTIONAL if it in read and not np.isnan(table[:, it]).all())
             sample = Sample(block.host, *when, np.nan_to_num(table), *_machine(block))
             yield sample._replace(cut=block.cut, rss=rss, told=told, amounts=_amounts(block))

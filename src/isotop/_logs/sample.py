@@ -10,9 +10,9 @@ from isotop._record.usage import OTHERS, Machine
 from isotop.model import Kind, Plot
 
 #: The columns of a sample's table. Amounts are nanoseconds and bytes, but WAIT is milliseconds.
-PLOT, CPU, MEMORY, READ, WRITTEN, PID, WAIT, SWAP = COLUMNS = range(8)
+PLOT, CPU, MEMORY, READ, WRITTEN, PID, WAIT, SWAP, LAUNCHES = COLUMNS = range(9)
 #: The measures of the columns that only some logs tell.
-OPTIONAL = {WAIT: "wait_ms", SWAP: "swap_bytes"}
+OPTIONAL = {WAIT: "wait_ms", SWAP: "swap_bytes", LAUNCHES: "launches"}
 #: A table of processes has these too, until its traffic has been counted once. 0 is unknown.
 CANCELLED, PARENT, STARTED, EXITED = range(len(COLUMNS), len(COLUMNS) + 4)
 PROCESS_COLUMNS = range(EXITED + 1)

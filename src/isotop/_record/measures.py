@@ -35,6 +35,8 @@ MEASURES = (
     Measure("swap_known", "flag"),
     # In uninterruptible sleep, as samples found it. It only tells the digest who was held up.
     Measure("blocked_ms", "sum"),
+    Measure("launches", "sum", "launches_known"),
+    Measure("launches_known", "flag"),
 )
 NAMES = tuple(measure.name for measure in MEASURES)
 KIND, CPU, ESTIMATED, MEMORY, READ, WRITTEN, DISK_KNOWN = range(7)

@@ -1,4 +1,4 @@
-"""Turns the counters of stalls, waits, swap and the network into amounts for one sample."""
+"""Turns the counters of stalls, waits, swap, launches and the network into one sample's amounts."""
 
 from collections.abc import Iterable, Mapping
 
@@ -50,6 +50,10 @@ class StrainMeter:
         if snapshot.blocked is not None:
             ms = round(min(interval.seconds, _LONGEST_BLOCKED_SECONDS) * 1000)
             amounts["blocked_ms"] = _by_plot(((pid, ms) for pid in snapshot.blocked), interval)
+        # A process that calls exec launches another program. One that is only moved does not.
+        before, after = interval.before, interval.after
+        execs = (pid for pid in interval.moved if before[pid].plot.name != after[pid].plot.name)
+        amounts["launches"] = _by_plot(((pid, 1) for pid in (*interval.born, *execs)), interval)
         return amounts
 
     def _waits(

@@ -155,6 +155,7 @@ class PlotTotal(NamedTuple):
     written_bytes: int | None = None
     wait_ms: int | None = None
     swap_bytes: int | None = None
+    launches: int | None = None
 
     @property
     def traffic(self) -> int | None:
