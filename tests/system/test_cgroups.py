@@ -37,7 +37,9 @@ WORKLOADS = {
 def recording(guest):
     guest.run("systemctl stop cron")
     for user, isotop in RECORDERS:
-        guest.run(f"{isotop} --install-service", user)
+        # An emulated recorder on a busy host may begin after the installer has stopped waiting.
+        guest.run(f"{isotop} --install-service", user, check=False)
+        guest.wait_until(f"{isotop} --status", user)
     yield
     for user, isotop in RECORDERS:
         guest.run(f"{isotop} --uninstall-service", user)
