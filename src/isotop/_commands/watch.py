@@ -13,7 +13,6 @@ from isotop._commands.precompile import drawing_compiled_alongside
 from isotop._display import launch
 from isotop._record.recorder import Recorder, Role
 
-_SHORTEST_ABSENCE_SECONDS = 600.0
 #: The absence assumed for the first viewer ever, since a recorder may have run before it.
 _FIRST_ABSENCE_SECONDS = 86_400.0
 
@@ -44,6 +43,8 @@ def run(options: Options) -> None:
 @contextlib.contextmanager
 def absence(recorder: Recorder | None) -> Iterator[float | None]:
     """Yields when the last viewer closed, or None if that was just now. Notes this one's close."""
+    from isotop._panels.leads import SHORTEST_ABSENCE_SECONDS
+
     if recorder is None or recorder.files is None or recorder.role == Role.READER:
         yield None
         return
@@ -52,7 +53,7 @@ def absence(recorder: Recorder | None) -> Iterator[float | None]:
     with contextlib.suppress(OSError):
         since = mark.stat().st_mtime
     try:
-        yield since if now - since >= _SHORTEST_ABSENCE_SECONDS else None
+        yield since if now - since >= SHORTEST_ABSENCE_SECONDS else None
     finally:
         with contextlib.suppress(OSError):
             mark.touch(0o600)

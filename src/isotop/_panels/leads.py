@@ -9,6 +9,7 @@ from isotop._names.naming import Naming
 from isotop._record.events import OOM
 from isotop._scene import Lead, Place
 
+SHORTEST_ABSENCE_SECONDS = 600.0
 _DAY = 86_400
 _LONGEST_DIGEST_SECONDS = 31 * _DAY
 
@@ -18,6 +19,11 @@ def leads(
 ) -> tuple[str, list[Lead]]:
     """A title and the findings: of the last day, or of an absence if longer or `only_since`."""
     since, title = now - _DAY, "What happened in the last 24 hours"
+    if away_since is not None and (extent := history.extent()) and away_since < extent.since:
+        # Nobody was away from what had not begun.
+        away_since = extent.since if now - extent.since >= SHORTEST_ABSENCE_SECONDS else None
+    if only_since and away_since is None:
+        return title, []
     if away_since is not None and (only_since or away_since < since):
         since = max(away_since, now - _LONGEST_DIGEST_SECONDS)
         title = f"While you were away, since {times.brief(since)}"
