@@ -61,7 +61,7 @@ class Day(Machine):
             for plot, process in self.processes.items()
             if plot in readable
         }
-        return super().sample(disk=disk, memory_used=4 * GIB)
+        return super().sample(disk=disk, memory_used=4 * GIB, cores=4)
 
     def close(self):
         pass

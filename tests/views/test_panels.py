@@ -5,6 +5,7 @@ import pytest
 from days import BEGAN, BURST, BURSTING, DATABASE, LEAK, LEAKING, MINUTES, WRITING, at, recorded_day
 from machines import Machine, plot_at, watch
 
+from isotop._base import times
 from isotop._base.times import Span
 from isotop._display.viewer.glossary import meaning_of
 from isotop._names.naming import HIDDEN, PLAIN, Naming, Rule
@@ -12,6 +13,8 @@ from isotop._panels import axis
 from isotop._panels.leads import leads
 from isotop._panels.listing import listing
 from isotop._panels.timeline import Timelines
+from isotop._record.usage import PlotDisk
+from isotop.model import Kind
 from isotop.sources import DemoSource
 from isotop.views.canyon import Canyon
 from isotop.views.river import River
@@ -53,7 +56,7 @@ def test_the_list_shows_what_is_busy_now_and_what_a_job_has_cost(recorded, now):
     listed = listing(recorded.history, PLAIN, "cpu", now, recorded.recent)
     assert (listed.title, listed.totals) == (
         "Top by CPU, now",
-        "1.00 cores, 4.0 GiB of 16.0 GiB, disk 0 KiB/s",
+        "1.00 of 4 cores, 4.0 GiB of 16.0 GiB, disk 0 KiB/s",
     )
     assert table(listed) == {
         "postgres": {
@@ -78,6 +81,7 @@ def test_the_list_follows_the_time_being_shown(recorded, zone):
     listed = listing(recorded.history, PLAIN, "memory", at(LEAKING[-1]))
     assert "PID" not in listed.headings
     assert listed.title == "Top by memory, Wed 15 Nov 00:09 to 00:10"
+    assert listed.totals.startswith("1.05 of 4 cores")
     assert table(listed)["leaky"]["PEAK"] == "2.0 GiB"
     trend = listed.entries[1].trend
     assert trend == pytest.approx([(step + 1) / 30 for step in range(30)])
@@ -91,6 +95,33 @@ def test_the_list_leaves_out_a_machines_memory_in_use_where_that_is_unknown():
     sample = chronicles.usage(60, job=60 * chronicles.SECOND)
     scribe.note(BEGAN + 60, sample._replace(machine=sample.machine._replace(memory_total=1 << 30)))
     assert listing(scribe.history, PLAIN, "cpu", at(0)).totals == "1.00 cores, disk unknown"
+
+
+def test_the_list_of_a_record_that_ends_on_a_runs_first_sample_has_the_disk_before_it():
+    scribe = chronicles.Scribe()
+    wrote = {chronicles.plot("job"): PlotDisk(Kind.SESSION, 0, 60 << 20)}
+    scribe.note(BEGAN + 60, chronicles.usage(60, job=60 * chronicles.SECOND)._replace(disk=wrote))
+    for wall, seconds in ((BEGAN + 60.3, 1), (BEGAN + 61, 0)):
+        scribe.note(wall, chronicles.usage(seconds, job=0))
+        assert listing(scribe.history, PLAIN, "cpu", wall - 1e-3).totals.endswith("KiB/s")
+
+
+def test_a_listed_peak_is_never_under_the_present_value():
+    scribe = chronicles.Scribe()
+    for second, memory in enumerate((1 << 30, 2 << 30), 1):
+        idle = chronicles.usage(1, memory=memory, job=0)._replace(cpu={})
+        last = scribe.note(BEGAN + second, idle)
+    row = table(listing(scribe.history, PLAIN, "memory", BEGAN + 2, [last]))["job"]
+    assert (row["MEMORY"], row["30 MIN"]) == ("2.0 GiB", "2.0 GiB")
+
+
+def test_a_new_record_has_no_absence_to_tell_of():
+    scribe = chronicles.Scribe()
+    for minute in range(1, 12):
+        scribe.note(BEGAN + 60 * minute, chronicles.usage(60, memory=minute << 30, job=1))
+        title, told = leads(scribe.history, PLAIN, BEGAN + 60 * minute, BEGAN - 86400, True)
+        assert bool(told) == title.startswith("While you were away") == (minute >= 10)
+    assert title.endswith(times.brief(BEGAN))
 
 
 def test_a_hidden_plot_is_listed_without_its_name_or_pids(recorded, now):

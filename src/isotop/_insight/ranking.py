@@ -51,8 +51,9 @@ _Rows = Iterable[tuple[Plot, Sequence[int]]]
 class Ranking(NamedTuple):
     top: list[RankedPlot]
     machine: RankedPlot
-    #: 0 if it is not known.
+    #: The machine's own. Each is 0 if it is not known.
     memory_total: int
+    cores: int
     trend_seconds: float
     #: The period that holds the time. None in the present, and in a gap.
     period: PeriodHeader | None
@@ -85,6 +86,10 @@ def ranking(
             return (row for row in found if history.matches(row[0])) if history.span else found
 
         holding = txn.cover(lambda each: each.start <= at < each.end, bool)
+        if txn.head and 0 <= txn.head.last.wall - at < 1e-2:
+            # A record may end just past its last period, or on a run's first sample, which is empty.
+            lately = txn.cover(lambda each: each.start <= at < each.end + 60, bool)
+            holding = [each for each in lately if each.seconds] or holding
         period = holding[-1] if holding and not recent else None
         grain = period.grain if period else 60
         step = max(round((period.end - period.start) / grain), 1) * grain if period else 60
@@ -112,7 +117,12 @@ def ranking(
     machine.memory_bytes = whole.memory_used if whole else 0
     weight = _weigher(order, TREND_STEPS * step)
     top = heapq.nlargest(count, filter(weight, rows.values()), key=weight)
-    return Ranking(top, machine, whole.memory_total if whole else 0, TREND_STEPS * step, period)
+    if order == "memory":  # an idle plot's memory is not noted in every sample
+        for each in top:
+            each.trend[-1] = max(each.trend[-1], each.memory_bytes)
+    cores = recent[-1].machine.cores if recent else period.machine.get("cores", 0) if period else 0
+    memory_total = whole.memory_total if whole else 0
+    return Ranking(top, machine, memory_total, cores, TREND_STEPS * step, period)
 
 
 def _add_span(
@@ -123,7 +133,8 @@ def _add_span(
     step = max(until - since, 1e-3) / TREND_STEPS
     for header, rows in history.pieces:
         _add_period(rows.items(), list(shares(header, since, step, TREND_STEPS)), order, figures)
-    whole = header._replace(start=since, end=until, seconds=history.seconds, machine={})
+    machine = {"cores": header.machine.get("cores", 0)}
+    whole = header._replace(start=since, end=until, seconds=history.seconds, machine=machine)
     _add_past(history.rows.items(), whole, figures)
     return whole, step
 

@@ -4,6 +4,7 @@ import math
 import time
 
 from isotop._base import times
+from isotop._base.text import size
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
 _ROUND_STEPS = (
@@ -41,7 +42,14 @@ def ticks(start: float, end: float, most: int, grain: int = 60) -> tuple[tuple[f
 
 
 def cores(load: float) -> str:
-    return f"{load:.{2 if load < 10 else 1}f} cores"
+    """With as many decimals as it takes to show a small load."""
+    decimals = min(max(math.ceil(-math.log10(load)), 2), 5) if load > 0 else 2
+    return f"{load:.{decimals if load < 10 else 1}f} cores"
+
+
+def rate(bytes_a_second: float) -> str:
+    small = 0 < bytes_a_second < 1024
+    return f"{math.ceil(bytes_a_second)} B/s" if small else f"{size(bytes_a_second)}/s"
 
 
 def _floor(wall: float, step: float) -> float:

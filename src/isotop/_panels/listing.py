@@ -8,7 +8,7 @@ from isotop._insight.history import HistoryReader
 from isotop._insight.hues import Hues
 from isotop._insight.ranking import RankedPlot, Ranking, ranking
 from isotop._names.naming import Naming
-from isotop._panels.axis import cores
+from isotop._panels import axis, machine
 from isotop._record.usage import Usage
 from isotop._scene import KIND_COLOURS, Entry, Listing, Place
 
@@ -40,12 +40,10 @@ def listing(
 def _totals(found: Ranking, present: bool) -> str:
     if not (present or found.period):
         return "nothing was recorded then"
-    machine = found.machine
-    parts = [cores(machine.cores)]
-    if found.memory_total and machine.memory_bytes:  # each is 0 where it is not known
-        parts.append(f"{size(machine.memory_bytes)} of {size(found.memory_total)}")
-    disk = "unknown" if machine.disk_rate is None else f"{size(machine.disk_rate)}/s"
-    return ", ".join([*parts, f"disk {disk}"])
+    whole = found.machine
+    memory = machine.memory(whole.memory_bytes, found.memory_total)
+    disk = "unknown" if whole.disk_rate is None else axis.rate(whole.disk_rate)
+    return ", ".join([machine.load(whole.cores, found.cores), *memory, f"disk {disk}"])
 
 
 def _entry(figures: RankedPlot, order: str, present: bool, hues: Hues) -> Entry:
