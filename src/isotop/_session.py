@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from isotop._insight.following import Follower
 from isotop._insight.history import HistoryReader
+from isotop._panels import machine
 from isotop._record.loop import sample_times
 from isotop._record.meter import Meter
 from isotop._record.recorder import Recorder, Role
@@ -132,9 +133,9 @@ class Session:
     def scene(self, detail: int = 4) -> Scene:
         scene = self.lit(self.view.scene(detail))
         notes = self.notes() if self.name in self._saved else ()
-        if self.origin or notes:
-            return dataclasses.replace(scene, legend=self.origin + scene.legend + notes)
-        return scene
+        in_past = self.name in self._saved and self._saved[self.name].viewed_time is not None
+        status = () if in_past else machine.status(self.recent)
+        return dataclasses.replace(scene, legend=self.origin + scene.legend + notes, status=status)
 
     def record(self, snapshot: Snapshot) -> None:
         self._carve(self._measure(snapshot))

@@ -79,6 +79,23 @@ def test_the_picture_has_no_panels_and_a_legend_of_two_rows_until_asked(look):
     assert stage.says("kernel")
 
 
+def test_the_legends_explanations_give_way_to_the_time_the_load_and_the_memory(look):
+    stage = look()
+    stage.viewer.resize(stage.metrics)
+    stage.run(28, step=14)
+    assert stage.says("uplift = memory")
+    stage.run(4, step=2)
+    assert {"02:00", "1.05 of 4 cores", "4.0 GiB of 16.0 GiB"} <= set(stage.words)
+    assert not any(map(stage.says, (" = ", "strata decorative", "age ")))
+    stage.press("?", "?", then=0.1)
+    assert stage.says("uplift = memory")
+    stage.press("escape", "[", then=0.3)
+    assert stage.says("the land as it was")
+    assert not stage.says("of 4 cores")
+    stage.press("L", "L", then=0.1)
+    assert stage.says("uplift = memory")
+
+
 def test_a_row_of_the_list_flies_to_its_land_and_lights_it(look):
     stage = look()
     stage.press("m", then=0.2)

@@ -10,6 +10,7 @@ from isotop._display.viewer.core_dialog import CoreDialog
 from isotop._display.viewer.dialogs import Dialog, DigestDialog, Help, Picker, Search, TopList
 from isotop._display.viewer.feed import Feed
 from isotop._display.viewer.fitter import Fitter
+from isotop._display.viewer.glossary import without_explanations
 from isotop._display.viewer.question import Question
 from isotop._display.viewer.rig import Rig
 from isotop._display.viewer.session_thread import SessionThread
@@ -22,6 +23,7 @@ from isotop.render._hud.layout import PANEL, Overlay
 from isotop.render._picking import Hit, ground, pick
 
 _NOTICE_SECONDS = 4.0
+EXPLAINING_SECONDS = 30.0
 TOUR_STOP_SECONDS = 8.0
 #: A pointer left lying on the land stops naming it after this long.
 HOVER_SECONDS = 20.0
@@ -55,6 +57,8 @@ class Explorer:
         self._thread, self._feed, self._rig, self._clock = thread, feed, rig, clock
         self._views, self._view = tuple(session.names), session.name
         self._legend = self._labels = legend
+        #: None until the legend that is to be read is on show.
+        self._explained_until: float | None = None
         self._dialog: Dialog | None = None
         self._notice = ("", -math.inf)
         self._pointer: tuple[float, float] | None = None
@@ -119,7 +123,15 @@ class Explorer:
             notice,
             self.fitter.timeline(),
             self._on_display,
+            self._settled_legend(),
         )
+
+    def _settled_legend(self) -> tuple[str, ...] | None:
+        """What the legend says once its explanations have had time to be read."""
+        scene = self._feed.scene
+        if scene is None or self._explained_until is None or self._clock() < self._explained_until:
+            return None
+        return (*scene.status, *without_explanations(scene.legend)) or None
 
     def spotlight(self) -> Spotlight | None:
         """The land of what has been chosen, or else of what is under the pointer."""
@@ -132,6 +144,8 @@ class Explorer:
     def update(self, new_scene: bool) -> None:
         if self._tour and self._clock() >= self._tour[1]:
             self._next_stop(self._tour[0])
+        if self._explained_until is None and self._feed.scene and not self._feed.behind:
+            self._explained_until = self._clock() + EXPLAINING_SECONDS
         if new_scene:
             self._hover_asked = None
             self._describe_inspected()
@@ -192,7 +206,7 @@ class Explorer:
         elif action == "labels":
             self._labels = not self._labels
         elif action == "legend":
-            self._legend = not self._legend
+            self._legend, self._explained_until = not self._legend, None
         elif action == "pause":
             self._feed.toggle_pause(self._clock())
             hold = "hold" if self._feed.paused else "release"
@@ -318,6 +332,7 @@ class Explorer:
             self.notify(name if len(self._views) > 1 else f"{name} is the only one in --views")
             return
         self._view, self._tour, self._matches, self._hovered = name, None, [], None
+        self._explained_until = None
         self.timeline_state.close()
         self.fitter.abandon()
         if isinstance(self._dialog, TopList):

@@ -45,6 +45,15 @@ _MEANINGS = {
     r"^uplift [\d.]": "the more memory is in use, the faster the plateau rises",
     r"^x drops": "a waterfall then travels up the river",
 }
+#: The phrases that only explain the picture, and that warn of nothing.
+_EXPLANATION = re.compile(
+    r"(?:uplift|rain|sediment|lakes|bands|mesas|gorges) = |strata decorative|(?:climate|memory) x"
+    r"|age \d|[\d,]+ droplets = |m [\d.]+, n |x drops"
+)
+
+
+def without_explanations(legend: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(phrase for phrase in legend if not _EXPLANATION.match(phrase))
 
 
 def meaning_of(phrase: str) -> str:

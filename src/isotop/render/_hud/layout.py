@@ -60,6 +60,8 @@ class Overlay(NamedTuple):
     timeline: Timeline | None = None
     #: Where on the display a chart is read out.
     pointer: tuple[float, float] | None = None
+    #: They take the place of the scene's legend.
+    phrases: tuple[str, ...] | None = None
 
 
 class Hud:
@@ -275,14 +277,14 @@ def _footer(scene: Scene, overlay: Overlay, metrics: Metrics) -> list[Block]:
     """The legend at the bottom left, the key opposite it or else above it, and a wide timeline."""
     blocks, page, hint = [], _page(metrics), overlay.hint
     floor, cramped = page.y + page.height, metrics.height < _CRAMPED * metrics.line
-    brief = None
-    if overlay.legend and scene.legend:
+    brief, said = None, scene.legend if overlay.phrases is None else overlay.phrases
+    if overlay.legend and said:
         corner = page.width * 3 // 8
         fits = corner >= _NARROWEST_LEGEND * metrics.em and page.height >= 30 * metrics.line
         width = min(corner, _LEGEND * metrics.em) if fits else page.width
         if cramped and hint:  # the help, which the hint leads to, has the rest and the key
-            brief = _panels.brief_legend(scene.legend, hint, width, metrics)
-        phrases = brief or _panels.legend(scene.legend, width, metrics)
+            brief = _panels.brief_legend(said, hint, width, metrics)
+        phrases = brief or _panels.legend(said, width, metrics)
         blocks.append(phrases._replace(x=page.x, y=floor - phrases.height))
     if overlay.legend and (scene.key or hint) and not brief:
         key = _panels.key(scene.key, hint, page.width, metrics)
