@@ -41,6 +41,7 @@ COMMANDS = """
     /opt/venv/bin/python3.12 -uB -W ignore -Xdev -X utf8 leak.py -c SECRET | leak.py
     python -um http.server SECRET | http.server
     python -mpytest SECRET | pytest
+    python -P -m isotop._commands.carve SECRET | isotop
     python --check-hash-based-pycs never -- odd.py | odd.py
     python /srv/shop/src/main.py SECRET | shop
     python 'my_script.py' | my script.py

@@ -56,6 +56,10 @@ def owner(plot: Plot) -> str:
     return _container(tagged) or _application(tagged.path) or _service(tagged.path)
 
 
+def is_isotop(plot: Plot) -> bool:
+    return tags.OWN_NAME in (plot.name, tags.split(plot.cgroup).script)
+
+
 def _program(name: str) -> str:
     if name in ("MainThread", "node-MainThread"):
         return "node"

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 #: Linux cuts a process's name to this many bytes.
 NAME_BYTES = 15
+OWN_NAME = "isotop"
 #: Programs whose own name says little, by the language whose options they take.
 INTERPRETER = re.compile(
     r"(?P<python>(?:[Pp]ython|pypy|platform-python)[\d.]*[tdw]?)"

@@ -1,11 +1,12 @@
 """What a machine has probably been doing, from the counters and ages of its running processes."""
 
+from isotop._names.labels import is_isotop
 from isotop._record.plausibility import is_possible
 from isotop._record.usage import Estimate, PlotCpu, PlotMemory
 from isotop.model import Plot, Snapshot
 
 DAY_SECONDS = 86_400.0
-#: A program's first moments are no guide to its day: isotop's own least of all.
+#: A program's first moments are no guide to its day. isotop's own are left out altogether.
 _LEAST_AGE_SECONDS = 600.0
 
 
@@ -17,6 +18,8 @@ def usual_day(snapshot: Snapshot) -> Estimate:
     for process in filter(is_possible, snapshot.processes):
         plot, kind = process.plot, process.kind
         age = max(_LEAST_AGE_SECONDS, (snapshot.uptime - process.started) * awake)
+        if age == _LEAST_AGE_SECONDS and is_isotop(plot):
+            continue
         if cpu_ns := round(process.cpu_ns * DAY_SECONDS / age):
             cpu_ns += cpu[plot].cpu_ns if plot in cpu else 0
             cpu[plot] = PlotCpu(kind, cpu_ns, cpu_ns)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from isotop._names.tags import NAME_BYTES, Tagged
+from isotop._names.tags import NAME_BYTES, OWN_NAME, Tagged
 from isotop.model import Kind, Plot
 from isotop.sources import _linux
 from isotop.sources._identity import scripts
@@ -158,6 +158,8 @@ class Identifier:
             self._containers.note_monitor(arguments)
         if not (self._script_names and arguments):
             return Program(short_name, name)
+        if parent and parent.plot.name == OWN_NAME and scripts.is_isotops_helper(arguments):
+            return parent.program._replace(short_name=short_name)
         if script := _script_served(arguments, parent):
             return Program(short_name, name, script)
         return Program(short_name, name, *script_behind(name, arguments, lambda: _cwd(directory)))

@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from isotop._names.tags import INTERPRETER
+from isotop._names.tags import INTERPRETER, OWN_NAME
 from isotop.sources._identity.ids import UUID, without_random
 
+_OWN_MODULES = f"{OWN_NAME}._"
 _LONGEST = 64
 _LONGEST_PATH = 4096
 _EXTENSION = r"\.(?:py[cwz]?|[cm]?[jt]sx?|jar|war|java|rb|pl|php|phar|(?:ba|z|k|c|fi)?sh)"
@@ -135,6 +136,11 @@ def is_python_worker(arguments: Sequence[str]) -> bool:
     return any(word.startswith("from multiprocessing.") for word in arguments[2:])
 
 
+def is_isotops_helper(arguments: Sequence[str]) -> bool:
+    """A child that isotop starts, to compile or to carve."""
+    return any(word.startswith(_OWN_MODULES) for word in arguments[2:4])
+
+
 def script_of(arguments: Sequence[str], directory: Callable[[], str]) -> str:
     """A short, lasting name for what an interpreter runs, or nothing.
 
@@ -147,6 +153,8 @@ def script_of(arguments: Sequence[str], directory: Callable[[], str]) -> str:
         return ""
     words = iter(arguments[1:])
     found = _java_target(words) if language == "java" else _target(language, words)
+    if found.startswith(_OWN_MODULES):
+        return OWN_NAME
     if url := _URL.match(found):
         found, directory = url[1], str
     if len(found) > _LONGEST_PATH:
