@@ -31,6 +31,7 @@ class _Delivery(NamedTuple):
     #: When it was requested, and whether by the user.
     time: float
     asked: bool
+    view: str
 
 
 class Feed:
@@ -38,6 +39,8 @@ class Feed:
 
     def __init__(self, thread: SessionThread) -> None:
         self.scene: Scene | None = None
+        #: The name of the view that the scene is of.
+        self.view = ""
         self._thread = thread
         self._shader = ThreadPoolExecutor(1, "shading", lower_priority)
         self._lit: tuple[Relief, Future[Surface]] | None = None
@@ -102,7 +105,7 @@ class Feed:
             scene = session.scene(detail)
             if not self._lit or self._lit[0] is not scene.relief:
                 self._lit = scene.relief, self._shader.submit(shade, scene.relief)
-            return _Delivery(scene, self._lit[1], now, asked)
+            return _Delivery(scene, self._lit[1], now, asked, session.name)
 
         self._thread.ask(build, self._receive)
 
@@ -118,8 +121,9 @@ class Feed:
         surface = delivery.surface.result()
         if self.paused and not delivery.asked:
             return False
-        if not self._fade:
+        if not self._fade or delivery.view != self.view:
             self._fade = _Fade(surface, surface, now, _FADE_SECONDS)
+            self.view, self._picking, self._spotlight = delivery.view, None, None
         elif surface is not self._plain:
             # It lasts until the next scene is likely to come, so that the land never pauses.
             lasting = min(max(now - self._arrived, delivery.scene.renewal), _FADE_SECONDS)

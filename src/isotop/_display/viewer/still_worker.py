@@ -63,6 +63,11 @@ class StillWorker:
         self._abandon()
         self._worker.shutdown(cancel_futures=True)
 
+    def forget(self) -> None:
+        """The land is now another altogether, for which no picture so far may stand in."""
+        self._abandon()
+        self._taken = self._old = self._new = self.photo = self.drape = self._latest = None
+
     def update(self, subject: Subject, now: float) -> None:
         """Call it before every frame. New land dissolves into the picture of the old."""
         framing = subject.camera, subject.width, subject.height

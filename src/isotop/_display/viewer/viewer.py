@@ -177,7 +177,10 @@ class Viewer:
         if not left_alone:
             self._pacer.reset_budget(now)
         affordable = not (left_alone and self._pacer.until_affordable(now))
+        view = self._feed.view
         arrived = self._feed.collect(now)
+        if self._feed.view != view:
+            self._still_worker.forget()
         if arrived:
             self.rig.heights = self._feed.heights
         self._feed.request(now, self._detail(), affordable)
