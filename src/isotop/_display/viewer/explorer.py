@@ -16,8 +16,9 @@ from isotop._display.viewer.rig import Rig
 from isotop._display.viewer.session_thread import SessionThread
 from isotop._display.viewer.timeline_state import TimelineState
 from isotop._names.naming import PLAIN
+from isotop._numeric.arrays import Array
 from isotop._panels.leads import leads
-from isotop._scene import Card, Lead, Place, Point, Spotlight, Stratum
+from isotop._scene import SPAN, Card, Lead, Place, Point, Spotlight, Stratum
 from isotop._session import Session
 from isotop.render._hud.layout import PANEL, Overlay
 from isotop.render._picking import Hit, ground, pick
@@ -28,6 +29,8 @@ TOUR_STOP_SECONDS = 8.0
 #: A pointer left lying on the land stops naming it after this long.
 HOVER_SECONDS = 20.0
 _TOUR_TURN = 24.0
+#: In cells: the land near a stop rises or falls by this much.
+_TOUR_REACH, _TOUR_RELIEF = 16, 4.0
 #: What happened while the user was away is shown this long, unless they look into it.
 WELCOME_SECONDS = 60.0
 _WELCOME_LEADS, _MOST_LEADS = 4, 12
@@ -435,7 +438,8 @@ class Explorer:
 
     def _next_stop(self, number: int) -> None:
         """Each round visits every landmark, then stands back to see them all."""
-        landmarks = self._feed.scene.labels if self._feed.scene else ()
+        labels = self._feed.scene.labels if self._feed.scene else ()
+        landmarks = [place for place in labels if _is_landform(place, self._feed.heights)]
         if not landmarks:
             self._tour = None
             self.notify("no landmarks to tour yet")
@@ -447,6 +451,14 @@ class Explorer:
             self._rig.reset()
         following = number + 1 if number < len(landmarks) else 0
         self._tour = (following, self._clock() + TOUR_STOP_SECONDS)
+
+
+def _is_landform(place: Place, heights: Array) -> bool:
+    """Storms and fans may lie on level ground, which is not worth a stop."""
+    detail = (len(heights) - 1) // SPAN
+    x, y, reach = (round(cells * detail) for cells in (place.x, place.y, _TOUR_REACH))
+    near = heights[max(y - reach, 0) : y + reach, max(x - reach, 0) : x + reach]
+    return bool(near.size and near.max() - near.min() >= _TOUR_RELIEF)
 
 
 def _describe(hit: Hit, brief: bool, session: Session) -> Card | None:
