@@ -12,7 +12,8 @@ from isotop.render._picking import ground
 
 #: A storm's picture is this many cells across and up. The rain lands at _FOOT of its height.
 _CELLS = 64
-_FOOT, _BASE = 0.88, 0.36
+_FOOT, _BASE, _CROWN = 0.88, 0.36, 0.07
+_SMALLEST = 0.25
 _POINTS = 256
 #: A cloud would fill the view from close by, so it clears between these zooms.
 _CLEAR_FROM, _CLEAR_AT = 1.8, 3.2
@@ -29,8 +30,11 @@ def clouds(frame: Frame, view: Projection) -> list[Sprite]:
     sprites = []
     for x, y, strength in frame.storms:
         if opacity := round(clearness * _OPACITY_STEPS):
-            side = max(round(_CELLS * view.scale * (0.6 + 0.4 * strength) / 8) * 8, 8)
             column, row = view.to_screen(x, y, ground(frame.surface.heights, x, y))
+            whole = _CELLS * view.scale
+            # Near the top of the picture it is smaller, so that it is not cut off.
+            fitting = max(row / (_FOOT - _CROWN), whole * _SMALLEST)
+            side = max(int(min(whole * (0.6 + 0.4 * strength) + 4, fitting) / 8) * 8, 8)
             pixels = _sized(side, opacity, frame.surface.aspect.sun_on_right)
             sprites.append(Sprite(pixels, round(column - side / 2), round(row - side * _FOOT)))
     return sorted(sprites, key=lambda sprite: sprite.y + len(sprite.pixels) * _FOOT)

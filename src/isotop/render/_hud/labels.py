@@ -191,4 +191,5 @@ def scale(
         ruler.append(Box(0, line // 2, hair, bottom - top + hair, MUTED))
     width = em + max(metrics.measure(text, "body") for _, text in kept) + em // 2
     x = min(edge + em, metrics.width - width)
-    return Block(x, top, width, bottom - top + line, tuple(ruler), 0.74 if x < edge else 0.0)
+    # It stands at the horizon, where the sunset is as bright as its words.
+    return Block(x, top, width, bottom - top + line, tuple(ruler), 0.8)
