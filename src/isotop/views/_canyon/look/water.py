@@ -30,7 +30,7 @@ def channels(landscape: Landscape, detail: int) -> tuple[Array, Array, Array]:
 
 def lake_levels(landscape: Landscape) -> Array:
     """The z of each lake, continued under its shores so that the land draws the shoreline."""
-    surface = shown_height(landscape.height + landscape.water).astype(np.float32)
+    surface = shown_height(_levelled(landscape)).astype(np.float32)
     levels = np.where(landscape.water > LEAST_LAKE_DEPTH, surface, BOTTOM).astype(np.float32)
     wet = landscape.water > 0
     for reach in range(14):
@@ -72,6 +72,31 @@ class Glints:
             np.tile(np.array([226, 244, 255, 140], np.uint8), (count, 1)),
             np.zeros(count, np.bool_),
         )
+
+
+def _levelled(landscape: Landscape) -> Array:
+    """Land and water, with each lake level: its bed silts up between the model's steps."""
+    surface = landscape.height + landscape.water
+    # Runs of wet cells along the rows, joined to those that they touch in the next row.
+    wet, row = np.pad(landscape.water > 0, ((0, 0), (0, 1))).ravel(), SIZE + 1
+    starts, ends = np.flatnonzero(np.diff(wet, prepend=False)).reshape(-1, 2).T
+    firsts, lasts = np.searchsorted(ends, starts + row), np.searchsorted(starts, ends + row, "right")
+    joined = list(range(len(starts)))
+
+    def lake_of(run: int) -> int:
+        while joined[run] != run:
+            joined[run] = joined[joined[run]]
+            run = joined[run]
+        return run
+
+    for run, (first, last) in enumerate(zip(firsts.tolist(), lasts.tolist(), strict=True)):
+        for below in range(first, last):
+            joined[lake_of(below)] = lake_of(run)
+    lakes = np.repeat(np.array([*map(lake_of, range(len(starts)))], np.intp), ends - starts)
+    levels, counts = surface[landscape.water > 0], np.bincount(lakes)
+    middles = (np.cumsum(counts) - (counts + 1) // 2)[lakes]
+    surface[landscape.water > 0] = levels[np.lexsort((levels, lakes))][middles]
+    return surface
 
 
 def _network(landscape: Landscape) -> tuple[Array, Array]:
