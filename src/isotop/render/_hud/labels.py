@@ -14,10 +14,10 @@ from isotop.render._hud.typeset import Area, clear_of, inside, overlap, shorten
 from isotop.render._picking import ground, pick, visible
 
 #: Where a plate may go: lines above its spot, and how far along it the leader meets it.
-_RISES = [way * (2.5 + 1.5 * step) for way in (1, -1) for step in range(10)]
+_RISES = [way * (2.5 + 1.5 * step) for way in (1, -1) for step in range(13)]
 _POSITIONS = [(rise, along) for rise in _RISES for along in (0.5, 0.0, 1.0)]
 #: What a position costs or is worth, in lines of leader.
-_OVER_LAND = 9.0
+_OVER_LAND = 14.0
 _OUTWARDS = 3.5
 _PAST_A_SPOT = 8.0
 #: For each cell of height that a plate hides, as of a cliff or a gorge.
@@ -28,7 +28,7 @@ _WIDEST_LABEL, _SHORTEST_NAME = 48, 6
 _DEEPEST = 28
 _BEHIND_RIM = 8
 #: A label is the same one while only this changes.
-_AMOUNT = re.compile(r" <?[\d.,]+ \w+$")
+_AMOUNT = re.compile(r"(?: was)? <?[\d.,]+ [\w-]+(?:, \w+ [\d.,]+ \w+)?$")
 _MEASURED = re.compile(rf" \w+{_AMOUNT.pattern}")
 
 

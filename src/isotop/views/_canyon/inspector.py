@@ -11,7 +11,7 @@ from isotop._geology.canyon.terrain import Terrain
 from isotop._names.naming import Naming
 from isotop._scene import KIND_COLOURS, Card, Chart, Point
 from isotop.model import Plot
-from isotop.views._canyon.labels import GORGE_DEPTH, cut, mesa_name, stands
+from isotop.views._canyon.labels import GORGE_DEPTH, cut, mesa_label
 from isotop.views._canyon.landscape import Landscape
 from isotop.views._canyon.look.paint import FAN_DEPTH
 from isotop.views._canyon.look.water import RIVER_CORES
@@ -79,9 +79,8 @@ class Inspector:
         return max(there, key=lambda row: (row.memory_bytes, row.account.cpu_ns), default=None)
 
     def _title(self, entry: CanyonPlot) -> str:
-        if stands(entry, self.terrain, self.mesas):
-            return mesa_name(entry, self.naming)
-        return self.naming.label(entry.plot)
+        mesa = mesa_label(entry, self.terrain, self.mesas, self.naming)
+        return mesa.text if mesa else self.naming.label(entry.plot)
 
     def _plot(self, entry: CanyonPlot, title: str, brief: bool) -> Card:
         colour = KIND_COLOURS[entry.hue]

@@ -2,6 +2,8 @@
 
 import heapq
 import math
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -36,7 +38,11 @@ _APART = 22
 #: A label stays where it is while its place is this nearly the best.
 _GOOD_ENOUGH = 0.75
 _TRIES = 6
-_MESAS = 3
+_MESAS, _MESAS_TRIED = 3, 12
+#: A mesa is named once it is drawn this many cells above the bare land, this near its plot.
+_PLAIN_RISE, _CROWN_CELLS = 2.2, 6
+_MOST_SHOWN, _MOST_OF_A_PLOT = 6, 2
+_LABEL = re.compile(r"(.*?) (mesa|butte|gorge|fan|rain|storm)(?: (?:was )?[<\d].*)?")
 #: A mesa is named once it has this share of its full height.
 _RISEN = 0.1
 _GORGES, _FITTED_GORGES, _SPARES = 2, 3, 2
@@ -61,11 +67,20 @@ class _Spots(NamedTuple):
 
 
 def raised(terrain: Terrain, book: PlotBook, mesas: Mesas, naming: Naming) -> list[Place]:
-    """The three largest plots' mesas."""
-    largest = heapq.nlargest(2 * _MESAS, book.live, key=lambda entry: entry.memory_bytes)
-    standing = [entry for entry in largest if stands(entry, terrain, mesas)]
-    places = (_place(entry, mesa_name(entry, naming)) for entry in standing[:_MESAS])
-    return [place._replace(raised=True) for place in places]
+    """The three largest mesas that stand, even if their memory has been given back."""
+    now_ms = terrain.books.model_ms
+
+    def held(entry: CanyonPlot) -> float:
+        return max(entry.memory_bytes, entry.former_memory(now_ms))
+
+    lifted = (
+        entry
+        for entry in book.entries.values()
+        if held(entry) and terrain.lift[entry.account.cell[::-1]] >= PLAIN_LIFT
+    )
+    largest = heapq.nlargest(_MESAS_TRIED, lifted, key=held)
+    named = (mesa_label(entry, terrain, mesas, naming) for entry in largest)
+    return list(islice(filter(None, named), _MESAS))
 
 
 def carved(
@@ -96,13 +111,36 @@ def carved(
 def with_storms(
     landmarks: Sequence[Place], stormy: Mapping[Plot, float], book: PlotBook, naming: Naming
 ) -> tuple[Place, ...]:
-    """The plots that are busy right now come first, and need no label for their rain."""
-    busy = [(book.entries[plot], load) for plot, load in stormy.items() if plot in book.entries]
-    raining = {f"{naming.label(entry.plot)} rain" for entry, _ in busy}
-    return (
-        *(_place(row, f"{naming.label(row.plot)} storm {cores(load)}") for row, load in busy),
-        *(place for place in landmarks if place.text not in raining),
-    )
+    """The plots that are busy right now come first. One spot has one label."""
+    storms, others = [], list(landmarks)
+    for entry, load in ((book.entries[it], stormy[it]) for it in stormy if it in book.entries):
+        name = naming.label(entry.plot)
+        here = [it for it in others if it[1:3] == entry.account.cell and _subject(it)[0] == name]
+        others = [place for place in others if place not in here or place.sunken]
+        mesa = next((it.text for it in here if it.raised), "")
+        storm = _place(entry, f"{mesa + ',' if mesa else name} storm {cores(load)}")
+        storms.append(storm._replace(raised=bool(mesa)))
+    return _fewest([*storms, *others])
+
+
+def _fewest(places: Sequence[Place]) -> tuple[Place, ...]:
+    """Each sort's first label is kept before any second one, and fans and rain are kept last."""
+    of_sort, of_plot = Counter[str](), Counter[str]()
+    ranked: list[tuple[bool, int, int, Place]] = []
+    for place in places:
+        name, sort = _subject(place)
+        of_plot[name] += 1
+        if of_plot[name] <= _MOST_OF_A_PLOT:
+            of_sort[sort] += 1
+            ranked.append((sort in ("fan", "rain"), of_sort[sort], len(ranked), place))
+    kept = sorted(ranked)[:_MOST_SHOWN]
+    return tuple(place for *_, place in sorted(kept, key=lambda each: each[2]))
+
+
+def _subject(place: Place) -> tuple[str, str]:
+    """Whose a label is, and the first landform or weather that it names."""
+    found = _LABEL.fullmatch(place.text)
+    return (found[1], found[2].replace("butte", "mesa")) if found else (place.text, "")
 
 
 def cores(load: float) -> str:
@@ -110,17 +148,27 @@ def cores(load: float) -> str:
     return f"{load:,.{decimals}f} cores" if load >= 0.0005 else "<0.001 cores"
 
 
-def stands(entry: CanyonPlot, terrain: Terrain, mesas: Mesas) -> bool:
-    """Whether the plot's own mesa or butte can be seen by now."""
+def mesa_label(entry: CanyonPlot, terrain: Terrain, mesas: Mesas, naming: Naming) -> Place | None:
+    """If the plot's own mesa can be seen: on its centre, or else on what a gorge has left of it."""
     x, y = entry.account.cell
-    plain = max(PLAIN_LIFT, _RISEN * mesas.target()[y, x])
-    risen = terrain.lift[y, x] >= plain and cut(terrain, (y, x)) < terrain.lift[y, x]
-    return bool(risen) and mesas.owner(x, y) is entry
-
-
-def mesa_name(entry: CanyonPlot, naming: Naming) -> str:
-    form = "mesa" if entry.memory_bytes >= 2 * GIB else "butte"
-    return f"{naming.label(entry.plot)} {form} {size(entry.memory_bytes)}"
+    near = around(x, y, _CROWN_CELLS)
+    rise = shown_height(terrain.height[near]) - shown_height(terrain.base[near])
+    top, left = near[0].start, near[1].start
+    if rise[y - top, x - left] < max(_PLAIN_RISE, rise.max() / 2):
+        row, column = np.unravel_index(rise.argmax(), rise.shape)
+        x, y = left + int(column), top + int(row)
+    lift = float(terrain.lift[y, x])
+    if rise[y - top, x - left] < _PLAIN_RISE or lift < PLAIN_LIFT:
+        return None
+    if former := mesas.former_owner(x, y, lift, terrain.books.model_ms):
+        owner, held, was = former, former.former_bytes, "was "
+    elif live := lift >= _RISEN * mesas.target()[y, x] and mesas.owner(x, y):
+        owner, held, was = live, live.memory_bytes, ""
+    else:
+        return None
+    form = "mesa" if held >= 2 * GIB else "butte"
+    text = f"{naming.label(entry.plot)} {form} {was}{size(held)}"
+    return _place(entry, text, (x, y))._replace(raised=True) if owner is entry else None
 
 
 def cut(terrain: Terrain, where: tuple[int, int] | tuple[Array, Array]) -> Array:
