@@ -14,6 +14,7 @@ _NOTABLE_BYTES = 256 << 20
 #: The end of a service that has run this long is told even if it held this little.
 _SERVICE_SECONDS, _SERVICE_BYTES = 6 * 3600, 4 << 20
 _MOST_LIVES = 2
+_BRIEF_SLOTS = 3
 
 
 def lives(table: UsageTable, span: Span) -> Iterator[Episode]:
@@ -44,7 +45,10 @@ def _arrival(
         held = "has held" if last + 1 == len(table.slots) else "held"
         wording = f"{{who}} {news} {{when}}, and {held} up to {size(peak)}"
         weight = peak / (2 << 30)
-        yield Episode(NEW, rows.plot, slot.start, slot.end, peak, wording, weight, minor=not known)
+        # A life of a few minutes is told whole, as it would not be told to have ended.
+        died = max(i for i in range(born, len(detail.slots)) if detail.is_there(i) or i == born)
+        brief = died - born < _BRIEF_SLOTS and detail.is_gone_after(died)
+        yield Episode(NEW, rows.plot, slot.start, slot.end, peak, wording, weight, brief, not known)
 
 
 def _endings(

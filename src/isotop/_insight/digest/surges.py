@@ -21,6 +21,8 @@ _TIMES_USUAL = 2
 #: Another occasion is comparable if it is at least this share of it.
 _COMPARABLE = 1 / 4
 _MOST_OCCASIONS = 3
+#: With less history than this, nothing is said to be usual.
+_SECONDS_TO_KNOW_USUAL = 3600
 #: A surge is taken to last for this share of its first and last slots.
 _SHARE_OF_AN_END = 1 / 6
 
@@ -30,7 +32,7 @@ class _Measure(NamedTuple):
     #: The least excess over the usual that is told: in all, and each second while it lasts.
     least: float
     least_rate: float
-    describe: Callable[[PlotSeries, int, int, float], Episode]
+    describe: Callable[[PlotSeries, int, int, float, bool], Episode]
 
 
 def surges(table: UsageTable, span: Span) -> Iterator[Episode]:
@@ -61,6 +63,7 @@ def _surges(
     if not rates or (fastest < measure.least_rate / 2 and max(amounts) < measure.least / 4):
         return
     usual, floor = sorted(rates)[len(rates) // 4], measure.least / 8
+    knows_usual = sum(seconds) >= _SECONDS_TO_KNOW_USUAL
     taken, told = set[int](), list[Episode]()
     # A program that works by day has two usual rates, and a surge may stand out from either.
     for _ in range(2):
@@ -88,7 +91,7 @@ def _surges(
                     whole = pieces[0][0], pieces[-1][1]
                     pieces = [whole] if _stands_out(detail, measure, typical, *whole) else []
                 for piece in pieces:
-                    told.append(measure.describe(detail, *piece, typical))
+                    told.append(measure.describe(detail, *piece, typical, knows_usual))
                     yield told[-1]
         usual = _median([rates[index] for index in busy])
 
@@ -186,17 +189,17 @@ def _traffic(series: PlotSeries) -> Sequence[int]:
     return list(map(operator.add, series.read, series.written))
 
 
-def _burst(series: PlotSeries, first: int, last: int, usual: float) -> Episode:
+def _burst(series: PlotSeries, first: int, last: int, usual: float, known: bool) -> Episode:
     slots = series.slots[first : last + 1]
     used = sum(series.cpu_ns[first : last + 1]) / 1e9
     expected = usual / 1e9 * sum(slot.seconds for slot in slots)
-    against = f", where {_cpu_time(expected)} is usual" if expected >= 1 else ""
+    against = f", where {_cpu_time(expected)} is usual" if known and expected >= 1 else ""
     wording = f"{{who}} used {_cpu_time(used)} of CPU time {{when}}{against}"
     weight = (used - expected) / 600
     return Episode(BURST, series.plot, slots[0].start, slots[-1].end, used, wording, weight)
 
 
-def _disk(series: PlotSeries, first: int, last: int, usual: float) -> Episode:
+def _disk(series: PlotSeries, first: int, last: int, usual: float, known: bool) -> Episode:
     slots = series.slots[first : last + 1]
     read, written = sum(series.read[first : last + 1]), sum(series.written[first : last + 1])
     total, expected = read + written, usual * sum(slot.seconds for slot in slots)
@@ -205,7 +208,7 @@ def _disk(series: PlotSeries, first: int, last: int, usual: float) -> Episode:
         for verb, amount in (("read", read), ("wrote", written))
         if amount >= total / 50
     ]
-    against = f", where {size(expected)} is usual" if expected >= 1 << 20 else ""
+    against = f", where {size(expected)} is usual" if known and expected >= 1 << 20 else ""
     wording = f"{{who}} {' and '.join(deeds)} on disk {{when}}{against}"
     weight = (total - expected) / (2 << 30)
     return Episode(DISK, series.plot, slots[0].start, slots[-1].end, total, wording, weight)
