@@ -9,7 +9,7 @@ from helpers import ROOT, wait_for
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
-from stage import KEY, LEGEND, MESAS, PLAIN, RADIUS, Stage, relief, steady_rain
+from stage import KEY, LEGEND, MESAS, PLAIN, RADIUS, Stage, relief, steady_rain, words
 
 from isotop._display.viewer.controls import ACTIONS, CONTROLS
 from isotop._display.viewer.events import Key, Pointer, Wheel
@@ -208,6 +208,8 @@ def test_a_flight_rises_until_a_place_behind_a_mesa_is_in_sight(stage):
 
 
 def test_the_tour_visits_every_landmark_and_ends_when_the_user_steers(stage):
+    stage.view.labels = (Place("a storm over level ground", 128, 128), *stage.view.labels)
+    stage.run(1.5)
     stage.press("g", then=0)
     for name, *point in MESAS:
         stage.run(TOUR_STOP_SECONDS - 1, step=0.25)
@@ -218,6 +220,22 @@ def test_the_tour_visits_every_landmark_and_ends_when_the_user_steers(stage):
     camera = stage.frame.camera
     stage.run(2 * TOUR_STOP_SECONDS, step=0.5)
     assert stage.frame.camera == camera
+
+
+def test_a_views_labels_never_lie_over_another_views_land():
+    stage = Stage((400, 300), detailed=True)
+    stage.other.relief, stage.other.labels = relief(lift=9), (Place("theirs", 170, 170),)
+    with stage.viewer:
+        stage.run(0.3)
+        first, before = stage.frame.photo, len(stage.shots)
+        assert first is not None
+        stage.press("tab", then=0.3)
+    frames = [frame for frame, layout in stage.shots[before:] if "theirs" in words(layout)]
+    assert frames
+    for frame in frames:
+        assert frame.surface.heights.min() == PLAIN + 9
+        assert frame.drape is None
+        assert frame.photo is None or (frame.photo == frames[-1].photo).all()
 
 
 def test_labels_and_legend_come_and_go_and_a_wallpaper_has_no_words():

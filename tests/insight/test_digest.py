@@ -18,7 +18,7 @@ from isotop._record.chronicle import thinning
 from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.chronicle.store import Chronicle
 from isotop._record.location import this_machine
-from isotop._record.usage import Gap, Kill, PlotCpu, PlotDisk, PlotMemory
+from isotop._record.usage import Gap, Growth, Kill, PlotCpu, PlotDisk, PlotMemory
 from isotop.cli import main
 from isotop.model import Kind
 
@@ -203,12 +203,52 @@ def test_what_is_gone_after_a_gap_is_not_said_to_have_ended_at_its_start():
     assert told(lived(900, asleep=range(400, 600), editor=editor)) == []
 
 
+def test_a_quick_leak_is_told_to_have_grown_and_ended_at_the_second_of_its_kill():
+    scribe, leaky = Scribe(), plot("leaky")
+    for second in range(1, 200):
+        held = {leaky: PlotMemory(Kind.SESSION, (second - 145) * 14 * MIB, 1)}
+        held = held if 145 < second < 186 else {}
+        kill = Kill(1, leaky, growth=Growth(0, 560 * MIB, 40)) if second == 186 else None
+        busy = dict.fromkeys([*held, plot("idle")], PlotCpu(Kind.SESSION, 1000))
+        scribe.note(START + second - 60, sample(1, busy, held, kills=(kill,) * bool(kill)))
+    assert told(scribe.history)[0] == "leaky was killed for lack of memory at 00:02:06."
+    (growth,) = told(scribe.history)[1:]
+    assert growth == "leaky started and grew to 560 MiB between 00:01:26 and 00:02:06, then ended."
+
+
+@pytest.mark.parametrize("seconds", [110, 300])
+def test_a_brief_life_is_told_with_its_end_even_in_the_minute_of_that(seconds):
+    scribe, job = Scribe(), {plot("job"): PlotMemory(Kind.SESSION, 560 * MIB, 1)}
+    for second in range(1, seconds):
+        held = job if 62 < second < 102 else {}
+        busy = dict.fromkeys([*held, plot("idle")], PlotCpu(Kind.SESSION, 1000))
+        scribe.note(START + second, sample(1, busy, held))
+    assert told(scribe.history) == ["job started at 00:01, and held up to 560 MiB, then ended."]
+
+
+def test_a_young_record_has_nothing_usual_and_no_time_that_is_yet_to_come(monkeypatch):
+    history = lived(12, job=lambda minute: (2 if minute > 9 else 0.05, 10, None))
+    assert told(history) == ["job used 4.0 min of CPU time between 00:10 and 00:12."]
+    monkeypatch.setattr("time.time", lambda: START + 11 * 60 + 4)
+    assert told(history) == ["job used 4.0 min of CPU time between 00:10 and now."]
+
+
+def test_isotops_start_up_is_no_news_but_what_it_does_later_is():
+    def work(minute):
+        return None if minute < 10 else (1 if minute in (10, 11, 50, 51) else 0.001, 400, None)
+
+    assert [text[:46] for text in told(lived(70, isotop=work))] == [
+        "isotop used 2.0 min of CPU time between 00:50 "
+    ]
+    assert len(told(lived(70, other=work))) == 2
+
+
 def test_kills_come_first_and_those_of_one_plot_are_told_together():
     kills = {712: Kill(1, plot("leaky")), 100: Kill(2, None), 30: Kill(1, plot("web"))}
     assert told(lived(800, kills=kills | {50: Kill(2, plot("web"))}, leaky=leak))[:3] == [
         "web was killed 3 times for lack of memory between 00:31 and 00:51.",
-        "2 processes were killed for lack of memory at 01:41.",
-        "leaky was killed for lack of memory at 11:53.",
+        "2 processes were killed for lack of memory at 01:41:00.",
+        "leaky was killed for lack of memory at 11:53:00.",
     ]
 
 

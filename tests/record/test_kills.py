@@ -173,8 +173,8 @@ def test_a_leak_that_thrashes_the_machine_is_told_with_its_stall(tmp_path, cgrou
     run.recorder.close()
     assert gaps == ["stall"]
     sentences = [
-        "leak was killed for lack of memory at 12:02.",
-        "leak grew from 10 MiB to 760 MiB between 12:01 and 12:03, then ended.",
+        "leak was killed for lack of memory at 12:02:29.",
+        "leak grew from 10 MiB to 760 MiB between 12:01:42 and 12:02:29, then ended.",
     ]
     assert digest() == sentences
     assert main(["--export", str(tmp_path / "night.isotop")]) == 0

@@ -173,6 +173,7 @@ def test_the_scale_stands_by_the_rightmost_corner_at_its_heights(yaw):
     seen = projection(camera, 1600, 900)
     x, y = max(seen.to_screen(x, y, 40) for x in (0, 255) for y in (0, 255))
     assert (ruler.x, ruler.y) == pytest.approx((x + metrics.em, y - metrics.line / 2), abs=1.5)
+    assert ruler.backing > 0.7  # or it could not be read against the sunset
 
 
 def test_a_moving_camera_reuses_every_sprite():

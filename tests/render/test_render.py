@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import stage
 from scipy import ndimage
 
 from isotop import pictures
@@ -13,10 +14,11 @@ from isotop._numeric.grids import blur, upsample
 from isotop._scene import BOTTOM, STRATA_ROWS, TOP, Aspect, Relief, Spotlight, Storm, Trails
 from isotop.render._camera import Camera, home_camera, projection
 from isotop.render._choice import open_renderer
+from isotop.render._clouds import clouds
 from isotop.render._frame import Drape, Frame, Sprite
 from isotop.render._photo.photograph import photograph
 from isotop.render._picking import pick, visible
-from isotop.render._shading import blend, shade
+from isotop.render._shading import blend, shade, unlit
 from isotop.render._sky import sky
 from isotop.render._spotlight import spotlit
 from isotop.sources import DemoSource
@@ -240,3 +242,16 @@ def test_the_benchmark_reports_the_frames_it_drew(isotop):
     assert list(figures) == ["renderer", "frames", "fps", "frame_ms_p50", "frame_ms_p99"]
     assert (figures["renderer"], figures["frames"]) == ("cpu", 7)
     assert 0 < figures["frame_ms_p50"] <= figures["frame_ms_p99"]
+
+
+@pytest.mark.parametrize("size", [(1600, 900), (640, 400), (600, 1200)])
+@pytest.mark.parametrize("yaw", [45, 114, 225])
+def test_no_storm_is_cut_off_in_the_home_view(size, yaw):
+    land = replace(stage.relief(lift=26), aspect=Aspect(yaw))
+    storms = tuple(Storm(x, y, 1.0) for x in (16, 128, 239) for y in (16, 128, 239))
+    camera = home_camera(land, *size)
+    frame = Frame(unlit(land), camera, *size, storms=storms)
+    for pixels, x, y in clouds(frame, projection(camera, *size)):
+        rows, columns = np.nonzero(pixels[..., 3] > 40)
+        assert y + rows.min() >= 0
+        assert 0 <= x + columns.min() < x + columns.max() < size[0]

@@ -277,3 +277,13 @@ def test_psutil_names_real_scripts_too(spawn, tmp_path, mac_rules):
     watcher = Watcher(PsutilSource(mac_rules))
     wait_for(lambda: watcher.sample()[child.pid].plot.cgroup.endswith("/script:shop"), 20)
     assert watcher.sample()[child.pid].plot.name == "perl"
+
+
+@pytest.mark.parametrize(
+    ("name", "command"), [("isotop", "/v/bin/python /v/bin/isotop"), ("python", "python -m isotop")]
+)
+def test_isotop_and_its_helpers_are_one_plot(proc, watcher, name, command):
+    run(proc, 7, command, name)
+    run(proc, 8, "/v/bin/python -P -m isotop._commands.precompile", parent=7)
+    found = watcher.sample()
+    assert (found[8].plot, label(found[8].plot)) == (found[7].plot, "isotop")

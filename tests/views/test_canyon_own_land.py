@@ -196,10 +196,12 @@ def test_a_usual_day_is_each_process_at_its_mean_pace_while_awake():
         Process(2, steady, Kind.SYSTEM, 500 * 10**9, GIB, started=10_000),
         Process(3, young, Kind.SESSION, 10**9, 0, started=19_999),
         Process(4, broken, Kind.SESSION, 1 << 63, GIB),
+        Process(5, Plot("/", "isotop"), Kind.SESSION, 10**10, GIB, started=19_990),
     )
     awake = Snapshot(20_000, 0, processes)
     day = usual_day(awake)
     assert day.cpu[steady].cpu_ns == 0.1 * DAY * 10**9
+    assert day.cpu.keys() == day.live_plots.keys() == {steady, young}
     assert day.cpu[young].cpu_ns < 0.002 * DAY * 10**9
     assert (day.live_plots[steady][1:], broken in day.live_plots) == ((2 * GIB, 2), False)
     assert usual_day(replace(awake, slept=10_000)).cpu[steady].cpu_ns == 0.2 * DAY * 10**9

@@ -1,10 +1,12 @@
 """What the canyon shows and says: labels, legend, trails, the inspector and search."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from chronicles import level_land
 from machines import EPOCH, GIB, Machine, plot_at, watch
 from scripted import caught_up, record
 from skimage import measure
@@ -13,7 +15,7 @@ from isotop._record.usage import Gap, Usage
 from isotop._scene import KIND_COLOURS
 from isotop.model import Kind, Plot
 from isotop.views._canyon.look.paint import FAN_DEPTH
-from isotop.views._canyon.look.water import RIVER_CORES
+from isotop.views._canyon.look.water import RIVER_CORES, lake_levels
 from isotop.views.canyon import Canyon
 
 DATABASE, BROWSER = plot_at(60, 60, "postgres"), plot_at(120, 40, "firefox")
@@ -67,6 +69,59 @@ def test_the_labels_name_the_largest_and_the_rainiest_where_their_landforms_are(
         x, y = labels[f"{plot.name} fan"]
         assert land["loose"][y, x] >= FAN_DEPTH
         assert land["mix"][y, x].argmax() == kind
+
+
+def test_labels_name_the_mesas_that_stand_and_not_those_that_are_yet_to():
+    machine, canyon = Machine(), Canyon()
+    ended, lasting, slight = (
+        machine.start(plot_at(x, y, name), gib)
+        for x, y, name, gib in (
+            (60, 60, "ended", 1.5),
+            (140, 40, "old", 1),
+            (40, 140, "slight", 0.15),
+        )
+    )
+    machine.start(DATABASE._replace(name="big"), 3)
+    canyon.replay(machine.hours(12), 0)
+    machine.stop(ended)
+    for number in range(8):
+        machine.start(plot_at(30 + 25 * number, 225, f"new{number}"), 1.2)
+    watch([canyon], machine, 1)
+    labels = canyon.scene(1).labels
+    assert [label.text for label in labels] == [
+        "big mesa 3.0 GiB",
+        "ended butte was 1.5 GiB",
+        "old butte 1.0 GiB",
+    ]
+    assert [label[1:3] for label in labels[1:]] == [ended.cell, lasting.cell]
+    assert canyon.dump().arrays["lift"][slight.cell[::-1]] > 0
+    assert inspect(canyon, *slight.cell).title == "slight"
+
+
+def test_there_are_at_most_six_labels_two_of_a_plot_and_one_on_a_spot():
+    machine, canyon = office(), Canyon()
+    load = {DATABASE: 1.0, **LOAD}
+    canyon.replay(machine.hours(8, load), 0)
+    watch([canyon], machine, 4, {DATABASE: 1.0, BUILD: 0.6, WORKER: 0.5})
+    labels = canyon.scene(1).labels
+    assert labels[0].text == "postgres mesa 3.1 GiB, storm 1.0 cores"
+    assert len({label[1:3] for label in labels}) == len(labels) == 6
+    assert max(Counter(label.text.split()[0] for label in labels).values()) == 2
+    assert any(label.sunken for label in labels)
+
+
+def test_a_lake_is_drawn_level_while_silt_settles_in_it():
+    land = level_land(0.1)
+    land = land._replace(water=np.zeros_like(land.water))
+    for place, depth in ((np.s_[40:60, 40:90], 0.03), (np.s_[62:90, 255:], 0.01)):
+        land.water[place] = depth
+    land.water[60, 90] = 0.03  # it joins the first lake at a corner
+    calm = lake_levels(land)
+    land.height[44:56:3, 44:80:3] += 0.004
+    land.height[60, 90] += 0.004
+    silted = lake_levels(land)
+    assert (silted == calm).all()
+    assert silted[60, 90] == silted[50, 50] > silted[70, 255] > 0
 
 
 def test_a_label_and_the_inspector_agree(carved):

@@ -36,3 +36,5 @@ class Episode(NamedTuple):
     fatal: bool = False
     #: Whether it is worth telling only if nothing else is told of the plot at that time.
     minor: bool = False
+    #: Whether its times are to be told to the second.
+    exact: bool = False

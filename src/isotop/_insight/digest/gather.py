@@ -1,6 +1,7 @@
 """Applies every rule, tells each thing once, and puts it into words."""
 
 import math
+import time
 from datetime import date, datetime
 
 from isotop._base import abandoning, times
@@ -12,6 +13,7 @@ from isotop._insight.digest.lives import lives
 from isotop._insight.digest.surges import surges
 from isotop._insight.digest.usage_table import usage_tables
 from isotop._insight.history import HistoryReader
+from isotop._names.labels import is_isotop
 from isotop._names.naming import Naming
 from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.events import OOM, Event
@@ -19,6 +21,7 @@ from isotop.model import Plot
 
 _UNKNOWN = "(unknown)"
 _NEAR_SECONDS = 120
+_START_UP_SECONDS = 600
 
 
 def findings(history: HistoryReader, span: Span, naming: Naming) -> list[PlotFinding]:
@@ -39,6 +42,7 @@ def findings_in(
         for rule in (surges, growths, lives):
             episodes += filter(span.overlaps, rule(table, span))
     episodes += list(kills(txn.events if kill_events is None else kill_events, span, episodes))
+    episodes = [_as_of_now(txn, each) for each in episodes if not _is_own_start_up(txn, each)]
     latest = txn.head.last.wall if txn.head else 0.0
     last_day = date.fromtimestamp(max(span.until - 1, 0) if math.isfinite(span.until) else latest)
     by_plot: dict[Plot | None, list[Episode]] = {}
@@ -50,6 +54,24 @@ def findings_in(
         for episode in episodes
         if not any(_tells_of(other, episode) for other in by_plot[episode.plot])
     ]
+
+
+def _is_own_start_up(txn: ReadTransaction, episode: Episode) -> bool:
+    """isotop compiles and carves as it starts, which is no news."""
+    plot, start = episode.plot, episode.start
+    if episode.kind == OOM or not (plot and is_isotop(plot)):
+        return False
+    before = txn.cover(lambda each: each.start <= start - _NEAR_SECONDS < each.end, bool)
+    return episode.end - start <= _START_UP_SECONDS and not any(txn.course(plot, before))
+
+
+def _as_of_now(txn: ReadTransaction, episode: Episode) -> Episode:
+    """The last period cannot show that a plot has ended in it, but the last sample does."""
+    head = txn.head
+    if not head or episode.kind not in (GROWTH, NEW) or episode.plot in head.live_plots:
+        return episode
+    fatal = episode.fatal or 0 <= head.last.wall - episode.end < _NEAR_SECONDS
+    return episode._replace(fatal=fatal, wording=episode.wording.replace("has held", "held"))
 
 
 def _tells_of(other: Episode, episode: Episode) -> bool:
@@ -64,9 +86,9 @@ def _tells_of(other: Episode, episode: Episode) -> bool:
 
 def _in_words(episode: Episode, naming: Naming, last_day: date, grain: int) -> PlotFinding:
     abandoning.check()
-    kind, plot, start, end, amount, wording, _, fatal, _ = episode
+    kind, plot, start, end, amount, wording, _, fatal, _, exact = episode
     label = naming.label(plot) if plot else _UNKNOWN
-    when = _when(start, end, last_day, grain)
+    when = _when(start, end, last_day, 1 if exact else grain)
     text = wording.format(who=label, when=when) + ", then ended" * fatal
     return PlotFinding(kind, label, plot, start, end, amount, UNITS[kind], f"{text}.")
 
@@ -80,6 +102,8 @@ def _when(start: float, end: float, last_day: date, grain: int) -> str:
     since, until = times.clock(start, grain), times.clock(end, grain)
     if end - start <= grain:
         return f"{day}at {since}"
+    if end - grain < time.time() < end:  # rounded up, it would not have come yet
+        return f"between {times.brief(start, grain) if day else since} and now"
     if first.date() != date.fromtimestamp(end - 1):
         since, until = times.brief(start, grain), times.brief(end, grain)
         return f"between {since} and {until}{year and f' {last.year}'}"

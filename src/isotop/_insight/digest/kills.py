@@ -32,7 +32,8 @@ def kills(events: Iterable[Event], span: Span, others: Sequence[Episode]) -> Ite
         for run in runs:
             (wall, first), count = run[0], sum(kill.victims for _, kill in run)
             start = max(wall - first.away_seconds, 0.0)
-            yield Episode(OOM, first.plot, start, run[-1][0], count, _wording(first, count), count)
+            end, wording = run[-1][0], _wording(first, count)
+            yield Episode(OOM, first.plot, start, end, count, wording, count, exact=start == end)
             yield from _growth(*run[-1], others)
 
 
@@ -61,4 +62,5 @@ def _growth(wall: float, kill: Kill, others: Sequence[Episode]) -> Iterator[Epis
         deed = f"grew from {size(low)}" if low else "started and grew"
         wording = f"{{who}} {deed} to {size(high)} {{when}}"
         weight = (high - low) / (256 << 20)
-        yield Episode(GROWTH, kill.plot, start, wall, high - low, wording, weight, fatal=True)
+        episode = Episode(GROWTH, kill.plot, start, wall, high - low, wording, weight, fatal=True)
+        yield episode._replace(exact=True)

@@ -80,7 +80,10 @@ def _levelled(landscape: Landscape) -> Array:
     # Runs of wet cells along the rows, joined to those that they touch in the next row.
     wet, row = np.pad(landscape.water > 0, ((0, 0), (0, 1))).ravel(), SIZE + 1
     starts, ends = np.flatnonzero(np.diff(wet, prepend=False)).reshape(-1, 2).T
-    firsts, lasts = np.searchsorted(ends, starts + row), np.searchsorted(starts, ends + row, "right")
+    firsts, lasts = (
+        np.searchsorted(ends, starts + row),
+        np.searchsorted(starts, ends + row, "right"),
+    )
     joined = list(range(len(starts)))
 
     def lake_of(run: int) -> int:
