@@ -21,12 +21,13 @@ from isotop._display.terminal.kitty import Kitty
 from isotop._display.terminal.link import Link
 from isotop._display.viewer.events import Key, Pointer, Wheel
 from isotop._display.viewer.viewer import Shot
-from isotop._scene import Chart, Series
+from isotop._scene import Chart, Series, Spotlight
 from isotop.render._camera import Camera
 from isotop.render._cpu import CpuRenderer
 from isotop.render._frame import Frame
 from isotop.render._hud.marks import Block, Graph, Layout, Text
 from isotop.render._shading import shade
+from isotop.render._spotlight import spotlit
 
 INPUTS = {
     b"q": [Key("q")],
@@ -204,6 +205,18 @@ def test_in_256_colours_the_land_stands_out_from_all_of_the_sky():
     renderer.close()
     reds = np.array([[int(screen.buffer[y][x].bg[:2], 16) for x in range(80)] for y in range(24)])
     assert reds[:, [0, -1]].max() < 70 < 120 < np.median(reds[8:14, 30:50])
+
+
+def test_in_256_colours_land_outside_the_spotlight_keeps_its_hue():
+    traits, renderer = TerminalTraits(80, 24, (10, 20), true_colour=False), CpuRenderer()
+    canvas, screen = Canvas(traits, renderer, Kitty()), pyte.Screen(80, 24)
+    nowhere = np.zeros((256, 256), np.float32)
+    dusk = spotlit(shade(relief()), Spotlight(nowhere, nowhere, (0, 0, 0)))
+    frame = Frame(dusk, Camera(225, 35, 4, (60, 70, 25)), *canvas.metrics.picture)
+    pyte.ByteStream(screen).feed(canvas.draw(Shot(frame, Layout()), 1e6))
+    renderer.close()
+    red, green, blue = np.moveaxis(pixels_on(screen)[16:].astype(int), 2, 0)
+    assert ((red > blue) & (green > 0)).mean() > 0.95  # neither grey nor the palette's blood red
 
 
 def test_a_lost_answer_costs_a_question_and_never_lets_two_frames_fly():

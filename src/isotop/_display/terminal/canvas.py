@@ -20,6 +20,8 @@ from isotop.render._sky import backdrop
 #: Half blocks average this many rendered pixels across each cell.
 _SUPERSAMPLING = 4
 _SHARPER = ImageFilter.UnsharpMask(2, 70, 0)
+#: How far dark land is lightened in 256 colours, and how its red, green and blue are warmed.
+_LIFT, _WARMTH = 0.38, np.array([0.25, 0.14, -0.25])
 _MOST_PIXELS = 2560 * 1440
 _LONGEST_SIDE = 4096
 #: How long an inline picture may take to arrive: while it moves, and once it has come to rest.
@@ -93,7 +95,9 @@ class Canvas:
         sky = backdrop(frame.width, frame.height, frame.surface.aspect)
         bare = pixels.view(np.uint32) == sky.view(np.uint32)
         dark_sky = _shrunk(np.where(bare, pixels // 4, pixels), *size)
-        return np.asarray(Image.fromarray(dark_sky).filter(_SHARPER))
+        in_sky = _shrunk(bare[..., 0] * np.uint8(255), *size) > 127
+        shown = np.where(in_sky, dark_sky, _lifted(dark_sky))
+        return np.asarray(Image.fromarray(shown).filter(_SHARPER))
 
     def _place_shapes(self, layout: Layout) -> bytes:
         """Panels are images of their own, so that a tooltip does not cost a whole picture."""
@@ -129,3 +133,10 @@ def _picture_size(traits: TerminalTraits) -> tuple[int, int]:
 def _shrunk(pixels: Array, width: int, height: int) -> Array:
     picture = Image.fromarray(pixels).convert("RGB")
     return np.asarray(picture.resize((width, height), Image.Resampling.BOX))
+
+
+def _lifted(pixels: Array) -> Array:
+    """The 256 colours have no dark browns, so land in shade or dusk would be grey."""
+    gain = (255 / np.maximum(pixels.max(axis=2, keepdims=True), 1)) ** _LIFT
+    lifted: Array = pixels * gain * (1 + np.minimum(gain - 1, 1) * _WARMTH)
+    return np.minimum(lifted, 255).astype(np.uint8)
