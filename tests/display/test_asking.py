@@ -142,6 +142,22 @@ def test_a_spike_is_named_under_the_pointer_and_a_click_goes_there(look):
     assert not stage.says("the land as it was")
 
 
+def test_the_timeline_follows_the_list_and_names_the_moments_leader_first(look):
+    stage = look()
+    stage.press("h", "m", then=0.2)
+    assert stage.says("top 5.0 GiB")
+    stage.press("i", then=0.2)
+    assert stage.says("top 10 MiB/s")
+    stage.press("i", then=0.2)
+    assert stage.says("top 1.85 cores")
+    layers = tuple(TimelineLayer(f"{n} " * 12, (1, 2, 3), (0.2, n / 9)) for n in range(5))
+    timeline = Timeline("a", "b", "Wed 15 Nov 00:30", 0.9, (1, 1), (), layers, "2.00 cores")
+    layout = Hud().layout(
+        Scene(LAND, timeline=timeline), LAND.heights, Camera(), TERMINAL, Overlay()
+    )
+    assert words(layout)[2].startswith("4 4")
+
+
 def test_the_keys_and_the_wheel_move_along_the_timeline_and_zoom_it(look):
     stage = look()
     stage.press("h", then=0.2)

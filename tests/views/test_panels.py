@@ -16,6 +16,7 @@ from isotop._panels.timeline import Timelines
 from isotop._record.usage import PlotDisk
 from isotop.model import Kind
 from isotop.sources import DemoSource
+from isotop.views._canyon.history.travel import CanyonHistory
 from isotop.views.canyon import Canyon
 from isotop.views.river import River
 
@@ -144,6 +145,43 @@ def test_the_timeline_stacks_the_top_plots_and_a_spike_names_its_cause(timelines
     )
     assert timeline.readings[3].endswith("(postgres 1.00, backup-job 0.05)")
     assert (pytest.approx(120 / (MINUTES + 1)), "15 Nov") in timeline.ticks
+
+
+def test_the_timeline_shows_memory_or_disk_traffic_when_asked(timelines, now):
+    memory = timelines.at(now, None, order="memory")
+    assert [layer.name for layer in memory.layers[:2]] == ["postgres", "leaky"]
+    assert memory.readings[LEAKING[-1]].endswith("00:10: 4.0 GiB (leaky 2.0 GiB, postgres 3.0 GiB)")
+    coarse = timelines.at(now, None, Span(BEGAN - 86400, BEGAN + 60 * MINUTES), "memory")
+    assert coarse.top == memory.top == "5.0 GiB"
+    disk = timelines.at(now, None, order="disk")
+    assert (disk.top, [layer.name for layer in disk.layers]) == ("10 MiB/s", ["dd"])
+    assert disk.readings[WRITING[1]].endswith(": 10 MiB/s (dd 10 MiB/s)")
+    assert timelines.at(now, None).top == "1.85 cores"
+
+
+def test_a_timeline_of_unknown_traffic_says_so_and_the_moments_leader_has_a_layer():
+    scribe = chronicles.Scribe()
+    for minute in range(60):
+        used = {f"job{minute // 10}": (60 if minute < 50 else 1) * chronicles.SECOND}
+        scribe.note(BEGAN + 60 * minute + 60, chronicles.usage(60, **used))
+    timelines, now = Timelines(scribe.history, PLAIN), BEGAN + 3600
+    disk = timelines.at(now, None, order="disk")
+    assert disk.top == disk.readings[0].split()[-1] == "unknown"
+    assert [layer.name for layer in timelines.at(now, at(55)).layers][5:] == ["job5"]
+    assert len(timelines.at(now, at(5)).layers) == 5
+
+
+def test_a_plots_charts_show_small_amounts_the_current_minute_and_what_it_holds_now():
+    scribe, history, job = chronicles.Scribe(), CanyonHistory(), chronicles.plot("job")
+    history.consult(scribe.history)
+    for second in range(1, 306):
+        used = chronicles.usage(1, memory=100 << 20, job=chronicles.SECOND // 500)
+        wrote = {job: PlotDisk(Kind.SESSION, 0, 300)}
+        history.keep_up(scribe.note(BEGAN + second, used._replace(disk=wrote)))
+        cpu, memory, disk = history.charts(job, 100 << 20)
+    assert cpu.series[0].y == pytest.approx([0.002] * 6)
+    assert [each.y_ends[1] for each in (cpu, memory, disk)] == ["0.002 cores", "100 MiB", "300 B/s"]
+    assert history.charts(job, 200 << 20)[1].y_ends[1] == "200 MiB"
 
 
 def test_a_coarse_stretch_leads_to_the_minute_of_its_spike(timelines, now):

@@ -87,7 +87,7 @@ def ranking(
 
         holding = txn.cover(lambda each: each.start <= at < each.end, bool)
         if txn.head and 0 <= txn.head.last.wall - at < 1e-2:
-            # A record may end just past its last period, or on a run's first sample, which is empty.
+            # A record may end just past its last period, or on a run's empty first sample.
             lately = txn.cover(lambda each: each.start <= at < each.end + 60, bool)
             holding = [each for each in lately if each.seconds] or holding
         period = holding[-1] if holding and not recent else None

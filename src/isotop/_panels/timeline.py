@@ -1,15 +1,16 @@
-"""The timeline: the machine's CPU load, stacked by the plots that shaped it."""
+"""The timeline: CPU load, memory or disk traffic, stacked by the plots that shaped it."""
 
 import bisect
+from collections.abc import Callable
 from functools import cached_property
 
 from isotop._base import times
+from isotop._base.text import size
 from isotop._insight.history import HistoryReader
 from isotop._insight.load import Bin, Loads
 from isotop._names.naming import Naming
 from isotop._panels import axis
-from isotop._panels.axis import cores
-from isotop._scene import KIND_COLOURS, Timeline, TimelineLayer
+from isotop._scene import KIND_COLOURS, Colour, Timeline, TimelineLayer
 
 _BINS = 300
 _TICKS = 12
@@ -17,6 +18,9 @@ _TICKS = 12
 _SPANS = (60, 300, 1200, *(3600 * n for n in (1, 3, 8, 24, 72, 168, 720, 2160, 8760, 87_600)))
 #: Told apart by colour-blind eyes too.
 _LAYER_COLOURS = ((240, 200, 80), (90, 170, 235), (225, 110, 70), (70, 200, 160), (220, 160, 215))
+#: Of the plot that leads at the time shown, if it is none of those.
+_PASSING_COLOUR = (240, 236, 228)
+_UNITS: dict[str, Callable[[float], str]] = {"cpu": axis.cores, "memory": size, "disk": axis.rate}
 
 
 class Timelines:
@@ -24,27 +28,35 @@ class Timelines:
 
     def __init__(self, history: HistoryReader, naming: Naming) -> None:
         self._history = history
-        self._loads = Loads(history, naming)
+        self._loads = {order: Loads(history, naming, order) for order in _UNITS}
         self._span = _SPANS[-1] if history.span else 86_400
         #: Where the timeline ends, if not at the present.
         self._end: float | None = None
-        self._drawn: tuple[object, Timeline] | None = None
+        self._drawn: tuple[object, Timeline, list[Bin], float] | None = None
         #: The minute in which the start of history was last looked up, and that start.
         self._start: tuple[float, float] | None = None
 
-    def at(self, now: float, viewed: float | None, span: times.Span | None = None) -> Timeline:
+    def at(
+        self, now: float, viewed: float | None, span: times.Span | None = None, order: str = "cpu"
+    ) -> Timeline:
         """Over a span, or else over the part of history that has been zoomed to."""
         start, end = span or self._window(now, viewed)
         first, step, count = axis.bins(start, end, _BINS, self._grain)
         # New samples change only the last bin, so it is redrawn only 12 times in a bin's length.
-        key = (first, step, count, min(now, end) // max(step / 12, 2))
+        key = (order, first, step, count, min(now, end) // max(step / 12, 2))
         if self._drawn is None or self._drawn[0] != key:
-            self._drawn = key, self._draw(first, step, count)
+            self._drawn = key, *self._draw(first, step, count, order)
         at, present = (
             now if viewed is None else viewed,
             "whole span" if self._history.span else "now",
         )
-        return self._drawn[1]._replace(
+        _, drawn, bins, top = self._drawn
+        then = bins[min(max(int((at - first) // step), 0), count - 1)].by_label
+        leader = max(then, key=then.__getitem__, default="")
+        if leader and all(layer.name != leader for layer in drawn.layers):
+            passing = _layer(leader, _PASSING_COLOUR, bins, top)
+            drawn = drawn._replace(layers=(*drawn.layers, passing))
+        return drawn._replace(
             shown=present if viewed is None else times.brief(at, self._grain),
             position=(at - first) / (step * count),
         )
@@ -78,39 +90,53 @@ class Timelines:
             self._start = now // 60, min(extent.since, now) if extent else now
         return self._start[1]
 
-    def _draw(self, first: float, step: float, count: int) -> Timeline:
+    def _draw(
+        self, first: float, step: float, count: int, order: str
+    ) -> tuple[Timeline, list[Bin], float]:
+        """With its bins, and the amount that its full height stands for."""
         load, events = self._history.read(
-            lambda txn: (self._loads.along(txn, first, step, count), txn.events)
+            lambda txn: (self._loads[order].along(txn, first, step, count), txn.events)
         )
         last, grain = first + step * count, 1 if step < 60 else 60
-        top = max((each.cores or 0 for each in load.bins), default=0) or 1.0
-        colours = [KIND_COLOURS[hue] for hue in self._history.hues.by_label.values()]
+        # Plots' peaks of memory need not coincide, so together they may pass the machine's.
+        highest = max(max(each.amount or 0, sum(each.by_label.values())) for each in load.bins)
+        top, known = highest or 1.0, any(each.amount is not None for each in load.bins)
+        hues = self._history.hues.by_label if order == "cpu" else {}
+        colours = [KIND_COLOURS[hue] for hue in hues.values()]
         layers = (
-            TimelineLayer(label, colour, tuple(value / top for value in values))
-            for (label, values), colour in zip(
-                load.leaders, colours or _LAYER_COLOURS, strict=False
-            )
+            _layer(label, colour, load.bins, top)
+            for label, colour in zip(load.leaders, colours or _LAYER_COLOURS, strict=False)
         )
         gaps = (event.start for event in events if event.gap and first <= event.start <= last)
-        return Timeline(
+        timeline = Timeline(
             times.brief(first, grain),
             times.brief(last, grain),
             "",
             0.0,
-            tuple((each.cores or 0) / top for each in load.bins),
+            tuple((each.amount or 0) / top for each in load.bins),
             tuple((wall - first) / (last - first) for wall in gaps),
             tuple(layers),
-            cores(top),
+            _UNITS[order](highest) if known else "unknown",
             axis.ticks(first, last, _TICKS, grain),
-            tuple(_reading(each, grain) for each in load.bins),
+            tuple(_reading(each, grain, order) for each in load.bins),
             tuple(each.peak for each in load.bins),
             (first, last),
         )
+        return timeline, load.bins, top
 
 
-def _reading(stretch: Bin, grain: int) -> str:
-    when = times.brief_span(stretch.start, stretch.end, grain)
-    if stretch.cores is None:
-        return f"{when}: not recorded"
-    causes = ", ".join(f"{label} {load:.2f}" for label, load in stretch.causes if load >= 0.005)
-    return f"{when}: {cores(stretch.cores)}" + f" ({causes})" * bool(causes)
+def _layer(label: str, colour: Colour, bins: list[Bin], top: float) -> TimelineLayer:
+    return TimelineLayer(label, colour, tuple(each.by_label.get(label, 0) / top for each in bins))
+
+
+def _reading(stretch: Bin, grain: int, order: str) -> str:
+    when, told = times.brief_span(stretch.start, stretch.end, grain), _UNITS[order]
+    if stretch.amount is None:
+        return f"{when}: {'unknown' if stretch.recorded else 'not recorded'}"
+    named = ((label, stretch.by_label[label]) for label in stretch.causes)
+    causes = ", ".join(
+        f"{label} {told(amount).removesuffix(' cores')}"
+        for label, amount in named
+        if amount >= stretch.amount / 200
+    )
+    return f"{when}: {told(stretch.amount)}" + f" ({causes})" * bool(causes)

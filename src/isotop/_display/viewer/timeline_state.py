@@ -148,7 +148,7 @@ class TimelineState:
         # A history that has ended has no present, so its last period is listed.
         at = viewed if viewed is not None else now if recent else now - 1e-3
         return (
-            self._timelines.at(now, viewed) if shown else None,
+            self._timelines.at(now, viewed, order=order or "cpu") if shown else None,
             listing(self.history, self._naming, order, at, recent) if order else None,
         )
 

@@ -77,18 +77,20 @@ def timeline(content: Timeline, width: int, rows: int, metrics: Metrics) -> Bloc
 
 
 def _names(content: Timeline, area: Area, metrics: Metrics) -> list[Mark]:
-    """As many as fit in one line, and the height of the track."""
+    """As many as fit in one line, that time's leader first, and the height of the track."""
     top = f"top {content.top}" if content.top else ""
     wide = metrics.measure(top, "body")
     if not top or wide + 2 * metrics.em > area.width:
         return []
     marks: list[Mark] = [Text(area.x + area.width - wide, area.y, top, MUTED)]
     x, room = area.x + 2 * metrics.em, area.width - wide - 4 * metrics.em
-    for count in range(len(content.layers), 0, -1):
-        names = [
-            (shorten(layer.name, 24 * metrics.em, metrics), layer.colour)
-            for layer in content.layers[:count]
-        ]
+    widest = max(min(24 * metrics.em, room - 4 * metrics.em), metrics.em)
+    layers = list(content.layers)
+    if layers and (bins := len(layers[0].values)):
+        shown = min(max(int(content.position * bins), 0), bins - 1)
+        layers.insert(0, layers.pop(int(np.argmax([layer.values[shown] for layer in layers]))))
+    for count in range(len(layers), 0, -1):
+        names = [(shorten(layer.name, widest, metrics), layer.colour) for layer in layers[:count]]
         spots, _, height = swatches(names, MUTED, x, area.y, room, metrics)
         if height == metrics.line and room >= 12 * metrics.em:
             return marks + spots

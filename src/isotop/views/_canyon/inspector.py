@@ -48,7 +48,7 @@ class Inspector:
     terrain: Terrain
     book: PlotBook
     mesas: Mesas
-    charts: Callable[[Plot], tuple[Chart, ...]]
+    charts: Callable[[Plot, int], tuple[Chart, ...]]
     naming: Naming
     territories: Territories
     #: In the past, each plot's load at the time shown.
@@ -90,7 +90,7 @@ class Inspector:
         rows = _plot_rows(entry, self.book, self.naming, self.cores_then)
         if self.cores_then is None and not self.book.fit:
             rows = (*rows, *self.processes.rows(entry.plot))
-        return Card(title, rows, colour, self.charts(entry.plot), land)
+        return Card(title, rows, colour, self.charts(entry.plot, entry.memory_bytes), land)
 
     def _waterwork(self, x: int, y: int, brief: bool) -> Card | None:
         terrain = self.terrain

@@ -72,20 +72,32 @@ def bed_card(bed: Bed, colour: Colour, plots: Sequence[LabelledTotal], hues: Hue
     return Card(bed_title(bed), tuple(rows), colour)
 
 
-def plot_charts(course: Sequence[PlotPeriod], end: float, grain: int = 60) -> tuple[Chart, ...]:
-    """Each bar is the peak of the periods in it, so it agrees with a report of that period."""
+def plot_charts(
+    course: Sequence[PlotPeriod], end: float, grain: int = 60, held: int = 0
+) -> tuple[Chart, ...]:
+    """Each bar is the peak of the periods in it, so it agrees with a report of that period.
+
+    `held` is the memory at the end, which the record may not have noted yet.
+    """
     if not course:
         return ()
     first, step, count = axis.bins(course[0].start, max(end, course[-1].end), _CHART_BARS, grain)
-    peaks, disk_known = np.zeros((3, count)), False
-    # The first seconds of a minute say little about it.
-    for period in [each for each in course if each.seconds >= grain / 3] or course:
+    peaks, brief = np.zeros((2, 3, count))
+    filled, disk_known = np.zeros(count, bool), False
+    for period in course:
         seconds = max(period.seconds, grain / 60)
         values = (period.cpu_ns / 1e9 / seconds, period.memory_bytes, period.disk_bytes / seconds)
         disk_known |= bool(period.disk_bytes)
         low = int((period.start - first) // step)
-        within = peaks[:, low : max(math.ceil((period.end - first) / step), low + 1)]
+        bars = slice(low, max(math.ceil((period.end - first) / step), low + 1))
+        telling = period.seconds >= grain / 3
+        filled[bars] |= telling
+        within = (peaks if telling else brief)[:, bars]
         np.maximum(within, np.array(values)[:, None], out=within)
+    # The rates of a few seconds say little, so they show only in a bar that has no others.
+    peaks[:, ~filled] = brief[:, ~filled]
+    peaks[1] = np.maximum(peaks[1], brief[1])
+    peaks[1, -1] = max(peaks[1, -1], held)
     edges = (first + step * np.arange(count + 1)).tolist()
     stretches = [times.brief_span(low, high, grain) for low, high in itertools.pairwise(edges)]
 
@@ -102,6 +114,6 @@ def plot_charts(course: Sequence[PlotPeriod], end: float, grain: int = 60) -> tu
     charts = (
         chart("CPU", peaks[0], _RAIN_COLOUR, cores),
         chart("memory", peaks[1], _MEMORY_COLOUR, size),
-        chart("disk", peaks[2], _DISK_COLOUR, lambda rate: f"{size(rate)}/s"),
+        chart("disk", peaks[2], _DISK_COLOUR, axis.rate),
     )
     return charts[: 2 + disk_known]

@@ -12,7 +12,7 @@ from isotop._base import times
 from isotop._base.errors import Failure, Unreadable
 from isotop._geology.canyon.tectonics import TAU_SECONDS
 from isotop._geology.canyon.terrain import Terrain
-from isotop._insight.history import HistoryReader, Outline
+from isotop._insight.history import HistoryReader, Outline, PlotPeriod
 from isotop._insight.selection import LabelledTotal, labelled
 from isotop._names.naming import PLAIN, Naming
 from isotop._numeric.arrays import Array
@@ -32,7 +32,8 @@ from isotop.views._protocol import RunRead
 
 #: What is drawn from the chronicle is read again after this much recording.
 _REFRESH_SECONDS = 15.0
-_CHART_REFRESH_SECONDS = 30
+_CHART_REFRESH_SECONDS = 5
+_REREAD_SECONDS = 120
 _CHARTED_SECONDS = 3 * 86400
 _CHARTED_AFTER_SECONDS = 1800
 _USUAL_TOP = 62.0
@@ -69,6 +70,8 @@ class CanyonHistory:
 
     def consult(self, source: HistoryReader, run: RunRead = operator.call) -> None:
         self.source, self._run = source, run
+        #: The plot that was last charted, up to when, and its periods.
+        self._course: tuple[Plot | None, float, list[PlotPeriod]] = (None, 0.0, [])
         self._timelines = Timelines(source, self._naming)
         self._captions = Captions(self._naming, self._recorded_plots)
         self._forget()
@@ -161,7 +164,8 @@ class CanyonHistory:
             self._busiest = {span: labelled(shown, self._naming)}
         return cards.bed_card(bed, colour, self._busiest[span], self.source.hues)
 
-    def charts(self, plot: Plot) -> tuple[Chart, ...]:
+    def charts(self, plot: Plot, held: int = 0) -> tuple[Chart, ...]:
+        """`held` is the plot's memory, which counts if the present is on show."""
         now = self.now
         if now is None:
             return ()
@@ -170,13 +174,21 @@ class CanyonHistory:
         end = (
             now if viewed is None or self.source.span else min(viewed + _CHARTED_AFTER_SECONDS, now)
         )
+        held *= viewed is None and not self.source.span
         key = (plot, end // _CHART_REFRESH_SECONDS)
 
         def read() -> tuple[Chart, ...]:
-            course = self.source.course(plot, end - _CHARTED_SECONDS, end)
-            return cards.plot_charts(course, end, self.source.grain())
+            since, course = end - _CHARTED_SECONDS, []
+            charted, until, known = self._course
+            if charted == plot and 0 <= end - until <= _REREAD_SECONDS:  # only its end has changed
+                course = [each for each in known if since < each.end <= until - _REREAD_SECONDS]
+                since = until - _REREAD_SECONDS
+            course += self.source.course(plot, since, end)
+            self._course = plot, end, course
+            return cards.plot_charts(course, end, self.source.grain(), held)
 
-        if key not in self._charts:
+        shown = self._charts.get(key)
+        if shown is None or (shown and held > shown[1].series[0].y.max()):
             if (charts := self._if_readable(lambda: self._read(read))) is None:
                 return ()
             self._charts = {key: charts}
