@@ -32,6 +32,10 @@ class Drafter:
         self._builder.shutdown(cancel_futures=True)
         self._pool.shutdown()
 
+    def forget(self) -> None:
+        self._country = self._coming = None
+        self._asked, self._drawn = (None, -math.inf), (None, None)
+
     def picture(self, subject: Subject, photo: Photo | None, now: float) -> Array | None:
         """None until the first country is ready. `photo` is the last that was taken."""
         if self._coming and self._coming.done():

@@ -180,7 +180,8 @@ class Viewer:
         view = self._feed.view
         arrived = self._feed.collect(now)
         if self._feed.view != view:
-            self._still_worker.forget()
+            for part in filter(None, (self._still_worker, self._drafter)):
+                part.forget()
         if arrived:
             self.rig.heights = self._feed.heights
         self._feed.request(now, self._detail(), affordable)
