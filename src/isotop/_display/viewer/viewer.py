@@ -180,8 +180,9 @@ class Viewer:
         view = self._feed.view
         arrived = self._feed.collect(now)
         if self._feed.view != view:
-            for part in filter(None, (self._still_worker, self._drafter)):
-                part.forget()
+            self._still_worker.forget()
+            if self._drafter:
+                self._drafter.forget()
         if arrived:
             self.rig.heights = self._feed.heights
         self._feed.request(now, self._detail(), affordable)
