@@ -93,7 +93,7 @@ def test_a_tower_casts_a_shadow_as_long_as_a_low_sun_makes_it(cpu):
         for share in (0.7, 1.4)
     )
     assert shaded.sum() < 0.7 * lit.sum()
-    assert shaded[2] > shaded[0]
+    assert 1.4 * shaded[0] > shaded[2] > shaded[0]  # cool, but not the blue of the sky alone
     assert lit[0] > lit[2]
 
 

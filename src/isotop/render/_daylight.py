@@ -162,7 +162,9 @@ def daylight(normal: Any, lit: Any, sunken: Any, openness: Any, lamps: Any) -> A
     sunny = facing * (1.22 - 0.66 * facing) * lit * clamp(0.3 + 0.7 * openness, 0.0, 1.0)
     light = vector(*sun) * sunny
     light = light + vector(*sky) * (skyward * openness)
-    return sqrt(light + vector(*bounce) * ((1.15 - up) * (0.28 + 0.72 * openness)))
+    # Sunlit walls light the shaded ground beside them, which the sky alone would turn to slate.
+    thrown = 1.15 - up + 0.8 * larger(up, 0.0) * (1.0 - lit)
+    return sqrt(light + vector(*bounce) * (thrown * (0.28 + 0.72 * openness)))
 
 
 @helper
