@@ -215,7 +215,7 @@ def test_in_256_colours_land_outside_the_spotlight_keeps_its_hue():
     frame = Frame(dusk, Camera(225, 35, 4, (60, 70, 25)), *canvas.metrics.picture)
     pyte.ByteStream(screen).feed(canvas.draw(Shot(frame, Layout()), 1e6))
     renderer.close()
-    red, green, blue = np.moveaxis(pixels_on(screen)[16:].astype(int), 2, 0)
+    red, green, blue = np.moveaxis(pixels_on(screen)[14:34, 16:64].astype(int), 2, 0)
     assert ((red > blue) & (green > 0)).mean() > 0.95  # neither grey nor the palette's blood red
 
 

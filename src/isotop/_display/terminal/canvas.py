@@ -21,7 +21,7 @@ from isotop.render._sky import backdrop
 _SUPERSAMPLING = 4
 _SHARPER = ImageFilter.UnsharpMask(2, 70, 0)
 #: How far dark land is lightened in 256 colours, and how its red, green and blue are warmed.
-_LIFT, _WARMTH = 0.38, np.array([0.25, 0.14, -0.25])
+_LIFT, _WARMTH = 0.4, np.array([0.42, 0.18, -0.2])
 _MOST_PIXELS = 2560 * 1440
 _LONGEST_SIDE = 4096
 #: How long an inline picture may take to arrive: while it moves, and once it has come to rest.
