@@ -216,7 +216,8 @@ def test_in_256_colours_land_outside_the_spotlight_keeps_its_hue():
     pyte.ByteStream(screen).feed(canvas.draw(Shot(frame, Layout()), 1e6))
     renderer.close()
     red, green, blue = np.moveaxis(pixels_on(screen)[14:34, 16:64].astype(int), 2, 0)
-    assert ((red > blue) & (green > 0)).mean() > 0.95  # neither grey nor the palette's blood red
+    assert (red > blue).mean() > 0.8  # only the darkest wall may be grey
+    assert green.min() > 0  # and nothing the palette's blood red
 
 
 def test_a_lost_answer_costs_a_question_and_never_lets_two_frames_fly():

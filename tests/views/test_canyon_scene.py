@@ -301,7 +301,8 @@ def test_a_mesa_keeps_its_name_while_it_sinks():
     canyon.replay(machine.hours(1), 0)
     card = inspect(canyon, DATABASE.cell[0] - 5.5, DATABASE.cell[1])
     assert card.title == "postgres mesa, sinking (was 3.1 GiB)"
-    assert not any("postgres" in label.text for label in canyon.scene(1).labels)
+    named = [label.text for label in canyon.scene(1).labels if "postgres" in label.text]
+    assert named == ["postgres mesa was 3.1 GiB"]
 
 
 def test_rain_this_run_starts_again_while_rain_in_all_goes_on(carved):

@@ -21,7 +21,9 @@ from isotop.render._sky import backdrop
 _SUPERSAMPLING = 4
 _SHARPER = ImageFilter.UnsharpMask(2, 70, 0)
 #: How far dark land is lightened in 256 colours, and how its red, green and blue are warmed.
-_LIFT, _WARMTH = 0.4, np.array([0.42, 0.18, -0.2])
+_LIFT, _WARMTH = 0.33, np.array([0.25, 0.2, -0.15])
+#: With less green or blue than this, a brown would become the palette's blood red.
+_LEAST = 62
 _MOST_PIXELS = 2560 * 1440
 _LONGEST_SIDE = 4096
 #: How long an inline picture may take to arrive: while it moves, and once it has come to rest.
@@ -96,8 +98,8 @@ class Canvas:
         bare = pixels.view(np.uint32) == sky.view(np.uint32)
         dark_sky = _shrunk(np.where(bare, pixels // 4, pixels), *size)
         in_sky = _shrunk(bare[..., 0] * np.uint8(255), *size) > 127
-        shown = np.where(in_sky, dark_sky, _lifted(dark_sky))
-        return np.asarray(Image.fromarray(shown).filter(_SHARPER))
+        sharp = np.asarray(Image.fromarray(dark_sky).filter(_SHARPER))
+        return np.where(in_sky, sharp, _lifted(sharp))
 
     def _place_shapes(self, layout: Layout) -> bytes:
         """Panels are images of their own, so that a tooltip does not cost a whole picture."""
@@ -139,4 +141,4 @@ def _lifted(pixels: Array) -> Array:
     """The 256 colours have no dark browns, so land in shade or dusk would be grey."""
     gain = (255 / np.maximum(pixels.max(axis=2, keepdims=True), 1)) ** _LIFT
     lifted: Array = pixels * gain * (1 + np.minimum(gain - 1, 1) * _WARMTH)
-    return np.minimum(lifted, 255).astype(np.uint8)
+    return np.clip(lifted, _LEAST, 255).astype(np.uint8)
