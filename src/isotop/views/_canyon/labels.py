@@ -184,7 +184,7 @@ def find(
     naming: Naming,
     first: Plot | None = None,
 ) -> list[Place]:
-    """The `first` plot, those found by label, name, cgroup or kind, then landmarks by their labels."""
+    """The `first` plot, those found by label, name, cgroup or kind, and then landmarks."""
     words = query.casefold().split()
     if not words:
         return []
