@@ -8,9 +8,11 @@ from pathlib import Path
 from stage import words
 
 from isotop import cli
+from isotop._display.viewer.screensaver import Screensaver
 from isotop._display.viewer.viewer import Viewer
 
-log, draw, drawn = Path(sys.argv[1]), Viewer.draw, 0
+kind = Screensaver if "--screensaver" in sys.argv else Viewer
+log, draw, drawn = Path(sys.argv[1]), kind.draw, 0
 
 
 def logged_draw(viewer):
@@ -33,5 +35,5 @@ def logged_draw(viewer):
     return shot
 
 
-Viewer.draw = logged_draw
+kind.draw = logged_draw
 sys.exit(cli.main(sys.argv[2:]))

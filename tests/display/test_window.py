@@ -351,3 +351,24 @@ def test_the_terminal_is_used_when_the_window_cannot_open():
     with Terminal([*ISOTOP, "--views=river", "--time=0"], DISPLAY="not a display") as terminal:
         terminal.shows("checks pass")
         assert b"using the terminal" in terminal.output
+
+
+@pytest.mark.parametrize("renderer", ["cpu", "gpu"])
+def test_a_vista_fills_the_window_and_its_camera_is_told_on_quitting(desk, renderer):
+    app = desk(*CALM_DEMO, "--vista", "--width", 480, "--fps", 5, "--renderer", renderer)
+    first = app.says("mesa")
+    app.drag(1, (200, 100), (260, 100))
+    turned = app.until(lambda shown: shown.yaw > first.yaw + 5)
+    app.key("k")
+    app.says("--vista")
+    top = np.array(app.look().convert("RGB"))[40:60].mean((0, 1))
+    assert top[2] > 130, "the block's sky is dark"
+    app.key("q")
+    assert f"--vista --camera {turned.yaw % 360:.1f},".encode() in app.process.stderr.read()
+
+
+def test_a_key_ends_the_screensaver(desk):
+    app = desk(*CALM_DEMO, "--screensaver", "--width", 320)
+    assert app.until(lambda shown: shown.size[0] > 320).words == []
+    app.key("Shift_L")
+    assert app.process.wait(PATIENCE) == 0

@@ -59,13 +59,16 @@ class _Window:
         self._pane, self._screen, self._renderer = pane, screen, renderer
         metrics = self._lettering().metrics(*pane.size)
         self.viewer = open_viewer(session, renderer, metrics, options)
+        self._screensaver = options.screensaver
+        if options.screensaver:
+            pane.hide_pointer()
 
     def step(self) -> float | None:
         """Handle input and draw. Returns the seconds until the next step, or None to quit."""
         pane, viewer = self._pane, self.viewer
         for event in pane.events():
             viewer.handle(event)
-        if viewer.done or pane.closed:
+        if viewer.done or pane.closed or (self._screensaver and pane.touched):
             return None
         if pane.revealed:
             pane.set_fullscreen(viewer.fullscreen)

@@ -67,6 +67,8 @@ class Pane:
         self.revealed = self.closed = False
         #: The window's contents must be drawn again. Whoever does so clears it.
         self.damaged = False
+        #: Whether any key at all has been pressed, even one that gives no event.
+        self.touched = False
 
     @property
     def size(self) -> tuple[int, int]:
@@ -142,6 +144,9 @@ class Pane:
         events, self._events = self._events, []
         return events
 
+    def hide_pointer(self) -> None:
+        self._native.set_mouse_visible(False)
+
     def close(self) -> None:
         # Else pyglet waits for the server to confirm, for ever if the window is already gone.
         self._native._mapped = False
@@ -153,6 +158,7 @@ class Pane:
     # pyglet finds these by name.
 
     def on_key_press(self, symbol: int, modifiers: int) -> None:
+        self.touched = True
         if name := _KEYS.get(symbol):
             backwards = name == "tab" and modifiers & key.MOD_SHIFT
             self._events.append(Key("backtab" if backwards else name))

@@ -94,7 +94,9 @@ def _clouded(heavens: Any, tiles: Any, deck: Any, start: Any, ray: Any, sky: Any
             dark = 0.3 * (larger(behind, -0.3) + inside) + 0.7 * (beside - inside) - 0.5 * rise
             dark = larger(dark + 0.4 + 4.0 * (1.0 - deck[7]) * (1.1 - rise), 0.0)
             hidden = left * dense * stride / (1.0 + dense * stride)
-            gathered = gathered + mix(shaded, lit, 1.0 / (1.0 + dark * (1.4 + 2.4 * dark))) * hidden
+            # Even in full shade, a thick part is darker than a thin one.
+            under = shaded * (1.08 - 0.09 * clamp(behind + 2.0 * (beside - inside), -1.0, 3.0))
+            gathered = gathered + mix(under, lit, 1.0 / (1.0 + dark * (1.4 + 2.4 * dark))) * hidden
             left = left - hidden
         if not some(left - 0.02):
             break

@@ -97,8 +97,9 @@ def extend(block: tuple[Array, ...], tables: tuple[Array, ...], form: Array, gro
             rise = _along(levels, 0.5 + tier * (0.5 / RANKS)) - _along(levels, each(0.5))
             z = z + rise * (1.0 - 0.35 * smaller(rank, 1.0))
             range_rise = parts(tiled(swells, x * (1 / 17000) + 0.55, y * (1 / 17000) + 0.2))[0]
-            ridges = 1.0 - 0.24 * abs(vast_other) + 0.1 * vast_rise
-            massif = smoothstep(-0.9, 1.5, range_rise) * smoothstep(1500.0, 3200.0, away)
+            ridges = 0.85 + (0.15 - 0.24 * abs(vast_other)) * smoothstep(5200.0, 2400.0, away)
+            massif = smoothstep(-0.9, 1.5, range_rise) * smoothstep(1400.0, 2800.0, away)
+            massif = massif * smoothstep(5800.0, 3600.0, away)
             z = z + 250.0 * massif * ridges
 
             soil = _along(soils, (z + 0.5 * small_rise - BOTTOM) * (1 / (TOP - BOTTOM)))

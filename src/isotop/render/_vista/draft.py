@@ -23,7 +23,7 @@ from isotop._numeric.jit import kernel
 from isotop._numeric.lookups import bilinear, put
 from isotop._numeric.vectors import RAYS
 from isotop._scene import Storm
-from isotop.render._camera import FOCUS, Camera, projection
+from isotop.render._camera import FOCUS, Camera, Projection, projection
 from isotop.render._drape import FEATHER_PIXELS
 from isotop.render._frame import DEPTH_PIXELS, Photo
 from isotop.render._vista.country import Country
@@ -32,6 +32,8 @@ from isotop.render._vista.exposure import STRIP_COLUMNS, THREADS, Exposure
 _RAYS_A_THREAD = 17_000
 _CLOUD_SLICES = 8
 _BAND_ROWS = 96
+#: The grid on which the share that a photo leaves bare is judged, and the least that counts.
+_COARSE, _LEAST_BARE = (33, 19), 0.25
 
 
 def draft(
@@ -44,39 +46,41 @@ def draft(
 ) -> Array:
     """uint8 RGBA."""
     (width, height), seen = size, projection(camera, *size)
-    shrink = min(math.sqrt(_RAYS_A_THREAD * THREADS / (width * height)), 1.0)
+    photo = photo if photo and photo.view.eye and min(photo.depths.shape) > 1 else None
+    # From where the photo was taken it is all true, so the rays go to what it does not cover.
+    covering = photo if photo and photo.view.eye == seen.eye else None
+    bare = max(1 - _covered(seen, size, _COARSE, covering).mean(), _LEAST_BARE)
+    shrink = min(math.sqrt(_RAYS_A_THREAD * THREADS / (bare * width * height)), 1.0)
     columns, rows = (max(round(side * shrink), 2) for side in size)
     small = Exposure(country, camera, columns, rows, storms)
-    if not (photo and photo.view.eye and min(photo.depths.shape) > 1):
-        photo = Photo(small.picture, small.depths, seen._replace(eye=None))
-    then, shrink = photo.view, small.seen.scale / seen.scale
-    # From where the photo was taken it is all true, and what it covers needs no rays.
-    unmoved = then.eye == seen.eye
-    if unmoved:
-        small.wanted[:] = ~_covered(small, photo)
-        small.depths[:] = -FOCUS
-    trace = partial(small.trace, (0.5, 0.5), 1.0, _CLOUD_SLICES)
-    list(pool.map(trace, range(0, columns, STRIP_COLUMNS)))
+    small.wanted[:] = ~_covered(seen, size, (columns, rows), covering)
+    strips = range(0, columns, STRIP_COLUMNS)
+    wanted = [left for left in strips if small.wanted[:, left : left + STRIP_COLUMNS].any()]
+    list(pool.map(partial(small.trace, (0.5, 0.5), 1.0, _CLOUD_SLICES), wanted))
 
     picture = np.empty((height, max(width, RAYS), 4), np.uint8)
     corner = small.seen.origin_x - 0.5, small.seen.origin_y - 0.5
-    strictness = 0.0 if unmoved else 1.0 if then.eye else -1.0
-    views = seen.numbers, (then if then.eye else seen).numbers
+    fit = *corner, small.seen.scale / seen.scale, 0.0 if covering else 1.0 if photo else -1.0
+    photo = photo or Photo(small.picture, small.depths, seen)
     sources = (small.picture, small.depths), (photo.pixels, photo.depths)
-    stretch = partial(_stretch, *sources, *views, (*corner, shrink, strictness), picture)
+    stretch = partial(_stretch, *sources, seen.numbers, photo.view.numbers, fit, picture)
     list(pool.map(stretch, range(0, height, _BAND_ROWS)))
     return np.ascontiguousarray(picture[:, :width])
 
 
-def _covered(small: Exposure, photo: Photo) -> Array:
-    """Which pixels lie well inside a photo from the same eye."""
-    rows, columns = small.wanted.shape
-    assert small.seen.eye
-    east, south, up = small.seen.ray(np.arange(columns) + 0.5, np.arange(rows)[:, None] + 0.5)
-    x, y, z = small.seen.eye
+def _covered(
+    seen: Projection, size: tuple[int, int], grid: tuple[int, int], photo: Photo | None
+) -> Array:
+    """Which squares of a grid over the picture lie well inside a photo from the same eye."""
+    if not (photo and seen.eye):
+        return np.zeros(grid[::-1], np.bool_)
+    columns, rows = ((np.arange(n) + 0.5) * side / n for n, side in zip(grid, size, strict=True))
+    (east, south, up), (x, y, z) = seen.ray(columns, rows[:, None]), seen.eye
     column, row = photo.view.to_screen(x + east, y + south, z + up)
     height, width, _ = photo.pixels.shape
-    margin = FEATHER_PIXELS + 5 * photo.view.scale / small.seen.scale
+    square = size[0] / grid[0] * photo.view.scale / seen.scale
+    # A square that is drawn is mixed with its neighbours, which must be drawn too.
+    margin = FEATHER_PIXELS + (0 if grid == _COARSE else 5 * square)
     inside: Array = abs(column - width / 2) < width / 2 - margin
     return inside & (abs(row - height / 2) < height / 2 - margin)
 

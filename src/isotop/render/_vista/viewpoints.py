@@ -17,8 +17,10 @@ ROAMING, HEADROOM = 100.0, 4.0
 _BEARINGS, _DISTANCES, _EYE_HEIGHTS = 24, (105, 145, 190), (13, 24, 40)
 _COLUMNS = np.linspace(-0.47, 0.47, 13, dtype=np.float32)
 _AHEAD = np.geomspace(3, 520, 64, dtype=np.float32)
-#: The share of the picture's height that is above the horizon.
-_SKY = 0.36
+#: The share of a wide picture's height that is above the horizon, and of a tall one's.
+_SKY, _TALL_SKY = 0.36, 0.44
+#: How much nearer than its middle a mesa's rim may be.
+_RIM_CELLS = 25
 #: Two viewpoints differ by at least this, in cells and degrees together.
 _APART = 95.0
 _ROUND_ABOUT = np.mgrid[-3:4, -3:4].reshape(2, -1)
@@ -80,7 +82,8 @@ def _tried(
     inward = np.sin(np.arctan2(x - SPAN / 2, y - SPAN / 2) - bearing)
     yaw = bearing + (not centred) * np.clip(inward, -0.2 * wide, 0.2 * wide)
     summit = float(nearest(land, np.array(subject.x), np.array(subject.y)))
-    top = np.maximum(_SKY * tall, (summit - z) / distance + 0.2 * tall)
+    sky = _SKY if width > height else _TALL_SKY
+    top = np.maximum(sky * tall, (summit - z) / (distance - _RIM_CELLS) + 0.21 * tall)
     pitch = np.degrees(np.arctan(tall / 2 - top))
 
     # Each column is walked from front to back. A point's share is the rows that it newly covers.
@@ -117,7 +120,7 @@ def _tried(
         + 4.0 * np.minimum(share(wet), 0.1)
         + 0.9 * np.sqrt(bands).sum(0)
         - 2.0 * share(~on_block & ~steep)
-        - 3.0 * share(_AHEAD < 24)
+        - 3.0 * share(_AHEAD < 30)
         - 3.0 * share(steep & (_AHEAD < 72))
         - 4.0 * np.maximum(share(np.array(True)) - 0.74, 0)
         - 2.0 * share(steep & (risen < 0.14))  # the foreground should be ground
