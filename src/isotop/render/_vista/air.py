@@ -46,11 +46,13 @@ def _billows(swells: Array, grain: Array, deck: Any, point: Any) -> Any:
     """How far inside cloud a point is. `deck` is a row of the table that add_air() takes."""
     middle_x, middle_y, radius, base, thickness, size, cover, _ = deck
     x, y, z, _ = parts(point)
-    rise, u, v = (z - base) * (1.0 / thickness), x * (1.0 / size), y * (1.0 / size)
+    rise, u, v = (z - base) * (1.0 / thickness), (x - middle_x) * (1.0 / size), y * (1.0 / size)
     east, south = (x - middle_x) * (1.0 / radius), (y - middle_y) * (1.0 / radius)
     heap = parts(tiled(swells, u + 0.17, v + 0.6))[0] * (1.0 if radius > HORIZON else 0.42)
     heap = heap + cover - 2.0 * (east * east + south * south) - 1.5 * rise * rise
     heap = heap - 0.7 * smoothstep(0.16, 0.0, rise)
+    if radius > HORIZON:  # the sky is clearer over the block, which no cloud shades
+        heap = heap - 1.4 * smoothstep(2.5e6, 3e5, x * x + y * y)
     if some(heap + 0.6):
         # Flat patterns, leant in opposite ways, add up to one that fills space.
         w = (z - base) * (2.2 / size)

@@ -17,7 +17,7 @@ from isotop.render._photo.textures import HALFWAY, MARGIN, grain_tile
 from isotop.render._vista import atlas
 
 #: The sun of a vista's dusk is lower than the block's, as there is a sky to show it in.
-_DUSK_ELEVATION = 6.0
+DUSK_ELEVATION = 6.0
 _LEVELS = 384
 _one_at_a_time = threading.Lock()
 
@@ -68,7 +68,7 @@ def outline_of(relief: Relief) -> Relief:
 @lru_cache(maxsize=1)
 def _country_of(relief: Relief) -> Country:
     aspect = relief.aspect
-    aspect = aspect._replace(sun=aspect.sun or usual_sun(aspect, _DUSK_ELEVATION))
+    aspect = aspect._replace(sun=aspect.sun or usual_sun(aspect, DUSK_ELEVATION))
     form, ground = _extended(relief)
     side, light, rise = form.shape[1], lamps(aspect), light_elevation(aspect)
     level = math.cos(rise)

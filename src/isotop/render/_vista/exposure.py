@@ -25,13 +25,15 @@ from isotop.render._spotlight import spotlight_photo
 from isotop.render._vista import rays
 from isotop.render._vista.air import STORM_BASE, add_air
 from isotop.render._vista.atmosphere import heavens
-from isotop.render._vista.country import Country, nearest, swells_tile
+from isotop.render._vista.country import DUSK_ELEVATION, Country, nearest, swells_tile
 
 THREADS = min(os.cpu_count() or 1, 12)
 STRIP_COLUMNS, _BAND_ROWS = 32, 128
 #: As add_air() takes them.
 _FAIR_WEATHER = (0.0, 0.0, 1e6, 520.0, 250.0, 7000.0, -0.58, 1.0)
 _CLOUD_SLICES = 32
+#: For each degree that the sun rises.
+_DRIFT_CELLS = 70.0
 #: Nearer than this, in cells, a bush would only be in the way.
 _NEAREST_PIECE = 6.0
 
@@ -53,6 +55,8 @@ class Exposure:
             for x, y, strength in sorted(storms, key=lambda storm: -seen.ahead(storm.x, storm.y))
         )
         self._decks = np.array([_FAIR_WEATHER, *thunder])
+        if sun := country.relief.aspect.sun:  # the clouds drift as the day goes by
+            self._decks[0, 0] = _DRIFT_CELLS * (sun.elevation - DUSK_ELEVATION)
 
     def photo(
         self,
