@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.runtime import rtsys
 
 from isotop._base import directories, progress
 from isotop._base.errors import cause_of
@@ -81,6 +82,13 @@ def _cache_in(folder: Path, kernel: Any) -> None:
         kernel.enable_caching()
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = usual
+    kernel._cache.load_overload = functools.partial(_load, kernel._cache)
+
+
+def _load(cache: Any, signature: Any, context: Any) -> Any:
+    """numba would first import all of its compiler, where machine code needs only its allocator."""
+    rtsys.initialize(context)
+    return cache._load_overload(signature, context)
 
 
 class Locator:
