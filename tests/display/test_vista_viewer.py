@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import stage
 from helpers import PATIENCE
+from PIL import Image
 from stage import Stage
 
 from isotop._base.errors import Failure, UsageError
@@ -14,6 +15,7 @@ from isotop._commands.arguments import parse
 from isotop._display.aim import Aim, aim_of
 from isotop._display.viewer.events import Key, Pointer
 from isotop._display.viewer.screensaver import Screensaver
+from isotop.cli import main
 from isotop.render._photo.photograph import photograph
 from isotop.render._picking import ground
 
@@ -120,6 +122,21 @@ def test_a_vista_follows_the_clock_but_for_the_demo_and_the_settings_choose_too(
 def test_a_flag_that_cannot_work_is_refused(words, why):
     with pytest.raises(UsageError, match=why):
         parse(words.split())
+
+
+def test_a_timelapse_ends_on_the_picture_of_the_same_vista_and_the_heightmap_ignores_it(tmp_path):
+    still, film, plain, heights = (
+        tmp_path / name for name in ("a.png", "a.webp", "b.png", "c.png")
+    )
+    demo = ["--demo", "--processes", "8", "--time", "0", "--renderer", "cpu", "--width", "160"]
+    vista = ["--vista", "--sky", "noon", "--no-legend", "--output", still, "--heightmap", heights]
+    assert main([*demo, *vista, "--timelapse", film, "--since", "1h", "--fps", "1"]) == 0
+    assert main([*demo, "--heightmap", plain]) == 0
+    assert heights.read_bytes() == plain.read_bytes()
+    with Image.open(still) as picture, Image.open(film) as frames:
+        frames.seek(frames.n_frames - 1)
+        errors = abs(np.array(frames.convert("RGB"), float) - np.array(picture))
+    assert errors[:45].mean() < 10
 
 
 def test_looking_at_nothing_fails_plainly():
