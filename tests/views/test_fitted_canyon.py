@@ -55,6 +55,12 @@ def test_the_busiest_has_the_largest_gorge_and_the_largest_the_highest_summit(sp
     assert workloads.with_highest_summit(canyon, workload) == largest
 
 
+def test_a_gorge_far_from_its_plot_is_labelled():
+    phases = spans.with_heavy_work(workloads.random_machine(142), "last")
+    canyon = spans.fitted(spans.recorded(phases, *SPANS["a month"]), 142)
+    assert "job142x18 gorge 106 CPU-h" in texts(canyon)
+
+
 def test_early_late_and_steady_work_cut_alike():
     def cut_by_early(*times):
         phases = [phase("cc1plus", 1 / (times[1] - times[0]), 0.1, *times), phase("ld", 1, 0.1)]

@@ -239,6 +239,8 @@ def _water_marks(
     y, x = np.divmod(downstream(terrain, entry.account.cell), SIZE)
     reach = _FITTED_GORGE_REACH if isinstance(terrain, FittedTerrain) else _GORGE_REACH
     near = np.hypot(x - plot_x, y - plot_y) <= reach
+    if isinstance(terrain, FittedTerrain) and not (cut(terrain, (y, x)) >= GORGE_DEPTH)[near].any():
+        near[:] = True  # its river crosses the plateau, and has cut only at the rim
     marks: list[Place] = []
     for form, ending, spots, shares_at in (
         ("gorge", f" {amount}", _gorge_spots(terrain, x[near], y[near]), watershed.through),
