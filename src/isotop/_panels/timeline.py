@@ -137,6 +137,6 @@ def _reading(stretch: Bin, grain: int, order: str) -> str:
     causes = ", ".join(
         f"{label} {told(amount).removesuffix(' cores')}"
         for label, amount in named
-        if amount >= stretch.amount / 200
+        if amount >= 0.005
     )
     return f"{when}: {told(stretch.amount)}" + f" ({causes})" * bool(causes)
