@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from _measure import Row
@@ -12,9 +13,10 @@ from _released import released
 from isotop._geology.canyon.layers import Layers
 
 BEFORE = "0e22944"
-#: Carves the demo's first day twice, and prints each stride's CPU time and the land file's size.
+#: Carves the demo's first day four times, and prints each stride's CPU time and the land file's size.
 CARVE = """
 import importlib, json, sys, time
+from isotop._record.meter import Meter
 from isotop.sources import DemoSource
 from isotop.views.canyon import Canyon
 
@@ -25,28 +27,25 @@ def timed(strides):
         yield stride
         seconds[-1].append(time.thread_time() - began)
 
-class Timed(Canyon):
-    def catch_up(self, strides, *rest):
-        super().catch_up(timed(strides), *rest)
-
-history, seconds = DemoSource(time=108).history(), []
-for _ in range(2):
-    canyon = Timed(demo=True)
-    canyon.replay(history, 0)
+strides, seconds = list(map(Meter().measure, DemoSource(time=108).history())), []
+for _ in range(4):
+    canyon = Canyon(demo=True)
+    canyon.catch_up(timed(strides), len(strides), 0)
 print(json.dumps([seconds, len(importlib.import_module(sys.argv[1]).encode(canyon.dump()))]))
 """
 #: Where this code and that release encode a land.
 ENCODERS = "isotop._storage.save_file", "isotop._storage.format"
 
 
+def carve(encoder: str, settings: dict[str, str]) -> tuple[list[list[float]], int]:
+    command, environment = [sys.executable, "-c", CARVE, encoder], os.environ | settings
+    done = subprocess.run(command, env=environment, capture_output=True, check=True)
+    return tuple(json.loads(done.stdout))
+
+
 def rows() -> list[Row]:
-    seconds, sizes = ([], []), [0, 0]
-    for side in (0, 1) * 2:
-        environment = os.environ | (released(BEFORE) if side else {})
-        command = [sys.executable, "-c", CARVE, ENCODERS[side]]
-        done = subprocess.run(command, env=environment, capture_output=True, check=True)
-        runs, sizes[side] = json.loads(done.stdout)
-        seconds[side].extend(runs)
+    with ThreadPoolExecutor() as pool:  # at once, so that whatever else runs slows both alike
+        seconds, sizes = zip(*pool.map(carve, ENCODERS, ({}, released(BEFORE))), strict=True)
     own, peer = (np.min(runs, axis=0).sum() for runs in seconds)
     layers = Layers()
     mib = sum(array.nbytes for array in (*layers.stacks, *layers.deposits, layers.sources)) / 2**20

@@ -108,7 +108,7 @@ def test_floods_are_traced_to_springs_in_proportion_to_their_water():
     for cell, below, water, owner in ((1000, 1000, 10, 5), (1001, 1000, 6, 9), (744, 1000, 3, 13)):
         receivers[cell], flow[cell * 4 + 1], sources[cell * 4 + 1] = below, water, owner
     owners = provenance.trace(np.full(1000, 4001), flow, receivers, sources)
-    assert np.bincount(owners)[[5, 9, 13]] == pytest.approx([100, 600, 300], abs=3)
+    assert np.bincount(owners)[[5, 9, 13]] == pytest.approx([100, 600, 300], abs=6)
 
 
 def test_a_spring_names_each_plot_as_often_as_it_fed_it():

@@ -29,8 +29,8 @@ _SHARE = CUT - 1
 START, END, BEGAN, ENDED, LAID = range(5)
 _GAP_SECONDS = 120.0
 _UNDATED = (math.nan, math.nan, 0.0, 0.0, 0.0)
-#: Neighbours that are together thinner than this, a fortieth of what shows, are one layer.
-_THIN = 1e-4
+#: Neighbours that are together thinner than this, a twentieth of what shows, are one layer.
+_THIN = 2e-4
 #: Less than this share of a layer is too little to date it, or to count as a cut.
 _SLIGHT = 0.05
 #: How much less alike another owner or an unconformity makes two layers.
@@ -194,7 +194,7 @@ def _level(
         percent = int(100 * share + 0.5)
         if top >= 0:
             # Deposits make one layer until it is worth a place in the stack.
-            enough = depth / MOST_LAYERS * (1.0 if who == owner[row, top] else 0.5)
+            enough = depth / MOST_LAYERS * (2.0 if who == owner[row, top] else 1.0)
             enough = _THIN if marks[row, top] >= CUT else max(enough, _THIN)
             if (
                 thickness[row, top] + gain < enough

@@ -100,8 +100,13 @@ def trace(starts: Array, flow: Array, receivers: Array, sources: Array) -> Array
 @kernel
 def _climb(places: Array, flow: Array, receivers: Array, main_ways: Array) -> None:
     """`main_ways` is scratch, from zeros: the way to most of the water, which is tried first."""
+    start = -1
     for flood in range(len(places)):
         at = places[flood]
+        if at == start:  # two floods from one place share a climb, which is most of the work
+            places[flood], start = places[flood - 1], -1
+            continue
+        start = at
         # The branches' flows are laid end to end, and then the cell's own spring.
         left, tried = flow[at] * ((flood + 0.5) * _GOLDEN % 1.0), 0
         while tried < 8:

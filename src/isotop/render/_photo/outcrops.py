@@ -116,7 +116,8 @@ def _paint(rows: PictureRows, land: Any, bedding: Bedding, box: Array, sawn: int
                 # The light on it is what is left of the pixel without the colour that it had.
                 had = soil + (bed - soil) * smoothstep(0.6, 1.4, slope)
                 light = before / (had + 8.0)
-                light = light * 0.4 + simd.total(light * simd.rgba(0.2, 0.2, 0.2, 0))
+                light = light * 0.7 + simd.total(light * simd.rgba(0.1, 0.1, 0.1, 0))
+                light = simd.minimum(light, simd.rgba(1.15, 1.0, 0.92, 0))
                 x, y = x + _BEHIND * rise_x / slope, y + _BEHIND * rise_y / slope
             down = bilinear(heights, x, y) - z - bilinear(drowned, x, y)
             thickness, colour = bilinear(depth, x, y), before
