@@ -48,7 +48,13 @@ def rows() -> list[Row]:
         seconds, sizes = zip(*pool.map(carve, ENCODERS, ({}, released(BEFORE))), strict=True)
     own, peer = (np.min(runs, axis=0).sum() for runs in seconds)
     layers = Layers()
-    mib = sum(array.nbytes for array in (*layers.stacks, *layers.deposits, layers.sources)) / 2**20
+    mib = (
+        sum(
+            array.nbytes
+            for array in (*layers.stacks, *layers.deposits, layers.sources, layers._cells)
+        )
+        / 2**20
+    )
     return [
         Row(
             "Carving the demo's day, CPU time",

@@ -163,7 +163,7 @@ def run_droplets(
     for drop in range(len(starts)):
         x, y = starts[drop, 0], starts[drop, 1]
         strength, owner, kind = strengths[drop], owners[drop], owners[drop] % KINDS
-        heading_x = heading_y = load = 0.0
+        heading_x = heading_y = load = uncredited = 0.0
         speed, water = 1.0, strength
         steps = 0
         while steps < MOST_STEPS:
@@ -196,8 +196,7 @@ def run_droplets(
                 laid += settle(height, loose, mix, cell + size + 1, depth * u * v, kind)
                 load = clamp(load - laid, 0.0, math.inf)
                 deposited += laid
-                if laid > 0.0:
-                    credit(depositors, amounts, x, y, owner, laid)
+                uncredited += laid
             else:
                 cover = clamp(loose[np.uintp(cell)] * (1.0 / FULL_COVER), 0.0, 1.0)
                 erodibility = cover + (1.0 - cover) * bedrock[np.uintp(cell)]
@@ -206,10 +205,16 @@ def run_droplets(
                 load += taken
                 removed += taken
 
+            # Deposits are counted by squares of two cells, so every other step will do.
+            if steps & 1 and uncredited > 0.0:
+                credit(depositors, amounts, x, y, owner, uncredited)
+                uncredited = 0.0
             speed = math.sqrt(clamp(speed * speed + fall * gravity, 0.0, math.inf))
             water *= RETENTION
             x, y = next_x, next_y
         lengths[drop] = steps
+        if uncredited > 0.0:
+            credit(depositors, amounts, x, y, owner, uncredited)
 
         if load > 0.0:  # spread wide, or each spent droplet leaves a pimple
             laid = _unload(height, loose, mix, size, _corner(size, x + 0.5, y + 0.5, 3), load, kind)

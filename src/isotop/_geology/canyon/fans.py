@@ -80,6 +80,7 @@ def _run_floods(
                 depth = parcel * share * (0.3 + travelled / run) * pace / run
                 depth = clamp(ceiling - height[at], 0.0, depth)
                 deposited += settle(height, loose, mix, at, depth, kind)
-            credit(depositors, amounts, x, y, owners[flood], deposited - before)
+            if deposited > before:
+                credit(depositors, amounts, x, y, owners[flood], deposited - before)
             x, y = x + step_x, y + step_y
     return deposited

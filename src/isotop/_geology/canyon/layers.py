@@ -59,7 +59,7 @@ def empty_stacks(cells: int) -> Stacks:
 
 class Layers:
     def __init__(self, cells: int = SIZE * SIZE) -> None:
-        self.stacks = empty_stacks(cells)
+        self.stacks, self._cells = empty_stacks(cells), np.arange(cells, dtype=np.int32)
         #: The last is the open one.
         self.epochs = np.array([_UNDATED, _UNDATED])
         self.deposits = no_deposits()
@@ -92,7 +92,7 @@ class Layers:
 
         The next follows on, or begins after a `pause` of that many seconds at a time yet unknown.
         """
-        epochs, cells = self.epochs, np.arange(len(loose))
+        epochs, cells = self.epochs, self._cells
         epochs[-1, LAID] = _level(self.stacks, cells, loose, self.kept, self.deposits, epochs)
         self.kept = 1.0
         self.deposits.amounts.fill(0)
@@ -105,7 +105,7 @@ class Layers:
     def at(self, cells: Array, loose: Array) -> Stacks:
         """A copy of some cells' stacks, with the open epoch in them."""
         stacks = Stacks(*(field.take(cells, axis=0) for field in self.stacks))
-        _level(stacks, cells, loose, self.kept, self.deposits, self.epochs)
+        _level(stacks, cells.astype(np.int32), loose, self.kept, self.deposits, self.epochs)
         return stacks
 
     def _join_oldest(self, count: int) -> None:

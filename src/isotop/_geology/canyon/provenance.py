@@ -93,7 +93,7 @@ def trace(starts: Array, flow: Array, receivers: Array, sources: Array) -> Array
     cell x KINDS + kind.
     """
     springs = starts.copy()
-    _climb(springs, flow, receivers, np.zeros(len(flow), np.int8))
+    _climb(springs, flow, receivers, np.zeros(len(receivers), np.int8))
     return sources[springs]
 
 
@@ -110,13 +110,13 @@ def _climb(places: Array, flow: Array, receivers: Array, main_ways: Array) -> No
         # The branches' flows are laid end to end, and then the cell's own spring.
         left, tried = flow[at] * ((flood + 0.5) * _GOLDEN % 1.0), 0
         while tried < 8:
-            way = (main_ways[np.uintp(at)] + tried) & 7
+            way = (main_ways[np.uintp(at >> 2)] + tried) & 7
             above = np.uintp(at + _STEPS[way])
             tried += 1
             if above < np.uintp(len(flow)) and receivers[above >> np.uintp(2)] == at >> 2:
                 if left < flow[above]:
                     if 2 * flow[above] > flow[at]:
-                        main_ways[np.uintp(at)] = way
+                        main_ways[np.uintp(at >> 2)] = way
                     at, tried = np.intp(above), 0
                 else:
                     left -= flow[above]
