@@ -13,7 +13,7 @@ from _released import released
 from isotop._geology.canyon.layers import Layers
 
 BEFORE = "0e22944"
-#: Carves the demo's first day four times, and prints each stride's CPU time and the land file's size.
+#: Carves the demo's day four times, and prints each stride's CPU time and the land file's size.
 CARVE = """
 import importlib, json, sys, time
 from isotop._record.meter import Meter

@@ -13,6 +13,8 @@ import scripted
 from burners import Burner, stop
 from helpers import BARE, ISOTOP, wait_for
 
+from isotop._commands import carve
+from isotop._names.naming import Rate
 from isotop._record.location import this_machine
 from isotop._record.recorder import Recorder
 from isotop._storage.save_file import SaveFile
@@ -252,6 +254,13 @@ def test_the_recorders_child_saves_a_land_from_which_the_record_goes_on_exactly(
     assert saved_land()["lift"].max() > 0.01
     assert by_plot() == by_plot("--since", "10y")
     assert len(scripted.caught_up(this_machine().land)[0].history.outline().keyframes) >= 10
+
+
+def test_the_recorders_child_carves_at_the_plots_own_rates():
+    scripted.record(this_machine().land, map(scripted.Machine().sample, range(0, 3601, 60)))
+    usual = scripted.caught_up(this_machine().land)[0].dump().arrays["lift"].max()
+    carve.in_a_child(carve.Geology(None, (Rate("*", 4),)))
+    assert saved_land()["lift"].max() > 2.5 * usual > 0
 
 
 def test_the_status_says_who_is_recording_and_what_is_kept(spawn, isotop, data_dir):
