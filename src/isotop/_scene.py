@@ -273,8 +273,6 @@ class Scene:
     labels: tuple[Place, ...] = ()
     #: Phrases, which the display joins with " | " and wraps.
     legend: tuple[str, ...] = ()
-    #: The time, the load and the memory, which a live view puts in place of the explanations.
-    status: tuple[str, ...] = ()
     #: What the colours mean.
     key: tuple[tuple[str, Colour], ...] = ()
     #: Panels that are always on screen, such as live checks.
@@ -287,3 +285,5 @@ class Scene:
     #: Seconds until it is worth asking for the next scene.
     renewal: float = 1.0
     storms: tuple[Storm, ...] = ()
+    #: The time, the load and the memory, which a live view puts in place of the explanations.
+    status: tuple[str, ...] = ()
