@@ -8,7 +8,7 @@ BIN := .venv/bin
 # iCloud marks files in .venv as hidden, and Python then skips the editable install's .pth file.
 export PYTHONPATH := $(CURDIR)/src
 
-.PHONY: demo run test test-slow test-system lint bench picture man clean
+.PHONY: demo run test test-slow test-system lint lint-page bench picture man clean
 
 demo: .venv/has-isotop
 	$(BIN)/isotop --demo --time 12 --output canyon.png $(ARGS)
@@ -33,6 +33,11 @@ lint: .venv/has-lint
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# It needs Node, which installing isotop does not.
+lint-page: node_modules
+	node_modules/.bin/eslint --max-warnings 0 src tests
+	node_modules/.bin/tsc
 
 bench: .venv/has-test
 	$(BIN)/python benchmarks/run.py $(ARGS)

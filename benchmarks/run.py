@@ -27,6 +27,7 @@ TOPICS = (
     "opening.month",
     "panels",
     "command",
+    "page",
 )
 LONG_TOPICS = ("recorder", "soak")
 

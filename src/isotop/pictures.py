@@ -1,6 +1,7 @@
 """Pictures of a view, for programs."""
 
 import contextlib
+import math
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -10,15 +11,21 @@ from PIL import Image
 
 from isotop._base import checked
 from isotop._base.errors import Failure, UsageError
+from isotop._base.times import Span
 from isotop._display.aim import Aim
 from isotop._display.daytime import Daytime
 from isotop._display.export import output
 from isotop._display.export.models import save_model
+from isotop._display.export.page.document import save_page
+from isotop._display.export.page.story import Story, story_of
 from isotop._display.export.still import still, still_detail, write_picture
 from isotop._display.options import CAMERA_LIMITS, MOST_VISTAS, VISTA_PITCHES
+from isotop._insight.report import Report, of_span
+from isotop._insight.selection import Selection
+from isotop._insight.span_history import SpanHistory
 from isotop.render._camera import Camera, home_camera
 from isotop.render._choice import open_renderer
-from isotop.views._protocol import View
+from isotop.views._protocol import SavedView, View
 
 __all__ = ["draw", "save"]
 
@@ -94,11 +101,27 @@ def save(view: View, path: str | os.PathLike[str], *size: int, **options: Any) -
         legend = checked.flag("legend", options.pop("legend", True))
         if size or options:
             raise TypeError(f"{min(options, default='width')} is only for a picture")
-        save_model(view, file, legend)
+        if output.is_one_of(file, output.MODELS):
+            save_model(view, file, legend)
+        else:
+            save_page(view, file, _story(view), legend=legend)
     except UsageError as error:
         raise ValueError(str(error)) from None
     except Failure as error:
         raise OSError(str(error)) from None
+
+
+def _story(view: View) -> Story | None:
+    """A canyon that was fed by hand has no history, but it has totals."""
+    if not isinstance(view, SavedView):
+        return None
+    history, span = view.consulted, Span(until=view.viewed_time or math.inf)
+    span, selection = history.span or span, Selection(naming=view.naming)
+    if isinstance(history, SpanHistory):
+        selection = history.selection
+    now = view.cursor.wall if view.cursor else 0.0
+    report = of_span(history, span, now) if history.extent() else Report(view.totals())
+    return story_of(view, report, span, now, selection)
 
 
 def _check_view(view: object) -> None:

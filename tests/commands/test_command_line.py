@@ -195,6 +195,21 @@ def test_the_manual_lists_every_flag_and_no_other():
     assert set(re.findall(r"--[\w-]+", " ".join(rows))) == flags | {"--help"}
 
 
+#: It is run with nothing on PATH, and so with no Node.
+SAVE_ALL = """
+import sys
+from isotop import cli, pictures, views
+canyon, name = views.create("canyon"), sys.argv[1]
+for suffix in ("jpg", "webp"):
+    pictures.save(canyon, f"{name}.{suffix}", 320, 180, renderer="cpu")
+for suffix in ("html", "glb", "stl"):
+    pictures.save(canyon, f"{name}.{suffix}")
+small = "--demo --processes 8 --time 0 --width 160 --fps 1 --renderer cpu"
+sys.exit(cli.main([*small.split(), "--turntable", "--timelapse", f"{name}.gif"]))
+"""
+
+
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 def test_a_wheel_and_a_git_install_render_the_demo_outside_the_checkout(tmp_path):
     def call(*command, **env):
@@ -230,5 +245,8 @@ def test_a_wheel_and_a_git_install_render_the_demo_outside_the_checkout(tmp_path
             site / "bin/isotop", *SMALL_DEMO, "--renderer", "cpu", "--output", f"{name}.png", **env
         )
         assert not list(site.rglob("*.nb?"))
-    assert (tmp_path / "wheel.png").read_bytes() == (tmp_path / "git.png").read_bytes()
+        call(sys.executable, "-c", SAVE_ALL, name, PATH="", **env)
+    for suffix in ("png", "jpg", "webp", "html", "glb", "stl", "gif"):
+        wheel, git = ((tmp_path / f"{name}.{suffix}").read_bytes() for name in origins)
+        assert wheel == git and len(git) > 1000
     assert np.asarray(Image.open(tmp_path / "git.png")).std() > 20

@@ -25,8 +25,8 @@ def path_of(options: Options) -> str | None:
 
 
 def _check(options: Options) -> None:
-    if options.output and not output.is_one_of(options.output, output.PICTURES):
-        raise UsageError(f"--against draws only pictures; name it {' or '.join(output.PICTURES)}")
+    if output.is_one_of(options.output, output.MODELS):
+        raise UsageError("--against draws only pictures and pages; name it .png or .html")
     if not path_of(options):
         _start(options, moments.now(options))
         if options.since is None:

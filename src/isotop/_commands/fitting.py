@@ -61,7 +61,8 @@ def decided(options: Options) -> Options:
         history = HistoryReader(opened.recorder.chronicle)
         options = options.replace(fit=bool(opened.origin.command) or is_short(history))
     if not (options.fit or options.asks):
-        spans = [] if options.timelapse or moments.asks_a_server(options) else ["since", "until"]
+        has_span = options.timelapse or options.writes_page or moments.asks_a_server(options)
+        spans = [] if has_span else ["since", "until"]
         for name in options.given("match", *spans):
             raise UsageError(f"{spelled(name)} does nothing here; add --fit")
     return options
@@ -80,16 +81,10 @@ def save_pair(options: Options, session: Session, renderer: Renderer) -> None:
     from isotop._display.aim import aim_of
     from isotop._display.export.pair import side_by_side
     from isotop._display.export.still import still_detail, write_picture
-    from isotop._insight.span_history import SpanHistory
 
     assert session.saved_view
     assert options.output
-    after = span_history(options, session.history)
-    history, span, now = against.before(options, session.history)
-    try:
-        before = SpanHistory(history, span, after.selection, now)
-    except Failure as failure:
-        raise Failure(f"--against: {failure}") from None
+    before, after = both_spans(options, session.history)
     other = options.opened_before
     origins = other.origin.phrases() if other else session.origin, session.origin
     old, new = _figures(before, other or options.opened), _figures(after, options.opened)
@@ -105,6 +100,18 @@ def save_pair(options: Options, session: Session, renderer: Renderer) -> None:
         for scene, legend, card in zip((left, right), legends, cards, strict=True)
     ]
     write_picture(side_by_side(scenes, renderer, size, aim, not options.no_legend), options.output)
+
+
+def both_spans(options: Options, history: HistoryReader) -> tuple[SpanHistory, SpanHistory]:
+    """What --against compares: before, and after."""
+    from isotop._insight.span_history import SpanHistory
+
+    after = span_history(options, history)
+    other, span, now = against.before(options, history)
+    try:
+        return SpanHistory(other, span, after.selection, now), after
+    except Failure as failure:
+        raise Failure(f"--against: {failure}") from None
 
 
 def _figures(history: SpanHistory, opened: Opened | None) -> dict[str, tuple[float, str]]:
@@ -146,7 +153,8 @@ def carved(options: Options, like: SavedView, spans: Sequence[SpanHistory]) -> l
     from isotop.views._canyon.fitted import FittedCanyon
 
     fit, dated = fit_for(spans), options.canyon_strata == "history"
-    travels = bool(not options.headless or options.at or options.timelapse or dated)
+    plays = options.timelapse or (options.writes_page and not options.against)
+    travels = bool(not options.headless or options.at or plays or dated)
     canyons = [FittedCanyon(like, span, fit) for span in spans]
     for canyon in canyons:
         for note in canyon.span.notes:

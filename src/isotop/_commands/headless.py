@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 class Flags:
     HEADING = "output, with no display"
     output: Path | None = flag(
-        "write a picture (.png, .jpg, .webp), a model (.glb) or a solid to print (.stl)",
+        "write a picture (.png, .jpg, .webp), a web page (.html), a model (.glb) "
+        "or a solid to print (.stl)",
         "FILE",
         a_path,
         output="of_view",
@@ -53,6 +54,10 @@ class Flags:
         whole(1, 1_000_000),
         output="of_view",
     )
+
+    @property
+    def writes_page(self) -> bool:
+        return output.is_one_of(self.output, output.PAGES)
 
 
 def run(options: Options) -> None:
@@ -130,13 +135,18 @@ def _produce(options: Options, session: Session, renderer: Renderer | None) -> N
     if options.against and renderer:
         fitting.save_pair(options, session, renderer)
         return
-    fitting.show(options, session)
+    if not options.against:
+        fitting.show(options, session)
     if options.timelapse and renderer:
         film = travel.turntable if options.turntable else travel.timelapse
         film(options, session, renderer)
     if options.at and (options.output or options.heightmap):
         travel.go(options, session)
-    if options.output and output.is_one_of(options.output, output.MODELS):
+    if options.writes_page:
+        from isotop._commands import page
+
+        page.save(options, session)
+    elif options.output and output.is_one_of(options.output, output.MODELS):
         from isotop._display.export.models import save_model
 
         save_model(session.view, options.output, not options.no_legend)

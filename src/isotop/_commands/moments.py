@@ -22,6 +22,10 @@ def may_fit(options: Options) -> bool:
     return bool(options.open or options.command or options.pid)
 
 
+def _may_use_span(options: Options) -> bool:
+    return may_fit(options) or options.writes_page
+
+
 def asks_a_server(options: Options) -> bool:
     return any("://" in source for source in options.open or ())
 
@@ -29,14 +33,14 @@ def asks_a_server(options: Options) -> bool:
 class Flags:
     HEADING = "history (T is 2h, 3d, 14:00, yesterday or ISO 8601)"
     since: str | None = flag(
-        "start of a report, digest, time-lapse, export, fitted canyon or Prometheus query",
+        "start of a report, digest, time-lapse, page, export, fitted canyon or Prometheus query",
         "T",
         str,
         needs=_USES,
-        unless=may_fit,
+        unless=_may_use_span,
         signed=True,
     )
-    until: str | None = flag("its end", "T", str, needs=_USES, unless=may_fit, signed=True)
+    until: str | None = flag("its end", "T", str, needs=_USES, unless=_may_use_span, signed=True)
     at: str | None = flag("show the land as it was", "T", str, canyon="first", signed=True)
 
     @property

@@ -13,6 +13,7 @@ from isotop._commands import against, moments, opening
 if TYPE_CHECKING:
     from isotop._commands.options import Options
     from isotop._insight.history import HistoryReader
+    from isotop._insight.report import Report
     from isotop._insight.selection import Selection
 
 
@@ -106,27 +107,41 @@ def tell(options: Options, history: HistoryReader) -> None:
         digest.tell(options, history, selection)
 
 
-def _report(options: Options, history: HistoryReader, selection: Selection) -> None:
-    import shutil
-
-    from isotop._commands import report_forms
-    from isotop._insight.comparison import compare
-    from isotop._insight.report import of_canyon, of_span, unknown_disk_notes, unknown_strain_notes
-    from isotop._insight.series import series
+def asked_for(options: Options, history: HistoryReader) -> Report:
+    from isotop._insight.report import of_canyon, of_span
 
     # Another tool's history has no present, so it is told as a span, with peaks of memory.
     is_log = options.opened and not options.opened.origin.tool.startswith("isotop")
     command = options.opened.origin.command if options.opened else None
     if options.has_span or options.every or options.against or is_log or command:
         report = of_span(history, moments.span(options), moments.now(options))
-    else:
-        report = of_canyon(history)
+        return report._replace(command=command._asdict() if command else None)
+    return of_canyon(history)
+
+
+def compared_with(options: Options, history: HistoryReader) -> Report:
+    from isotop._insight.report import of_span
+
+    command = options.opened_before.origin.command if options.opened_before else None
+    before = of_span(*against.before(options, history))
+    return before._replace(command=command._asdict() if command else None)
+
+
+def _report(options: Options, history: HistoryReader, selection: Selection) -> None:
+    import shutil
+
+    from isotop._commands import report_forms
+    from isotop._insight.comparison import compare
+    from isotop._insight.report import unknown_disk_notes, unknown_strain_notes
+    from isotop._insight.series import series
+
+    report = asked_for(options, history)
     if selection.sort == "disk":
         report = report._replace(notes=(*report.notes, *unknown_disk_notes(report.totals.plots)))
     elif selection.sort in ("wait", "swap"):
         unknown = unknown_strain_notes(report.totals.plots, selection.sort)
         report = report._replace(notes=(*report.notes, *unknown))
-    report, periods = report._replace(command=command._asdict() if command else None), None
+    periods = None
     if options.every:
         if not (options.json or options.csv or options.top):
             selection = selection._replace(top=report_forms.TABLE_PLOTS_A_PERIOD)
@@ -135,9 +150,7 @@ def _report(options: Options, history: HistoryReader, selection: Selection) -> N
         report = report._replace(notes=tuple(dict.fromkeys((*report.notes, *notes))))
     compared = None
     if options.against:
-        before = of_span(*against.before(options, history))
-        if (other := options.opened_before) and other.origin.command:
-            before = before._replace(command=other.origin.command._asdict())
+        before = compared_with(options, history)
         compared = compare(report, before, selection, by_any=options.sort is None)
         report = report._replace(notes=(*report.notes, *(f"before: {it}" for it in before.notes)))
     if options.json or options.csv:

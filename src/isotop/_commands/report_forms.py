@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from isotop._base import times
-from isotop._base.text import columns, duration, glyphs, printable, size
+from isotop._base.text import columns, glyphs, printable, size
 from isotop._insight.comparison import Change, Comparison
 from isotop._insight.records import LATER_FIELDS, MachineTotal, Row, machine_total_of, row_of
 from isotop._insight.report import Report, gap_line
@@ -184,10 +184,10 @@ def as_table(
     width: float = math.inf,
     compared: Comparison | None = None,
 ) -> str:
-    totals, lines = report.totals, [_headline(report)]
+    totals, lines = report.totals, [report.headline()]
     if compared:
         before = compared.before
-        lines = [f"Before: {_headline(before)}", f"After:  {lines[0]}"]
+        lines = [f"Before: {before.headline()}", f"After:  {lines[0]}"]
         if before.cpu_ns:
             more = report.cpu_ns - before.cpu_ns
             lines.append(f"Change: {more / 1e9:+,.1f} CPU-s, {more / before.cpu_ns:+,.0%}")
@@ -203,10 +203,7 @@ def as_table(
             table = [f"No plot matches {selection.quoted()}."]
         lines += ["", *table]
     caveats = _machine_lines(machine_total_of(report.machine))
-    if totals.unexplained_ns >= 5e7:
-        caveats.append(f"{totals.unexplained_ns / 1e9:,.1f} more CPU-s had no known owner.")
-    if totals.unreadable:
-        caveats.append(f"{totals.unreadable:,} unreadable processes do not rain.")
+    caveats += [f"{omission}." for omission in report.omissions()]
     if totals.gaps:
         count = len(totals.gaps)
         caveats.append("Gaps:" if count <= _TABLE_GAPS else f"Last {_TABLE_GAPS} of {count} gaps:")
@@ -227,18 +224,6 @@ def _machine_lines(machine: MachineTotal) -> list[str]:
     if received is not None and sent is not None:
         lines.append(f"Network: {size(int(received))} in, {size(int(sent))} out.")
     return lines
-
-
-def _headline(report: Report) -> str:
-    totals, cpu = report.totals, f"{report.cpu_ns / 1e9:,.1f} CPU-s"
-    if report.covered:
-        since, until = map(times.dated, report.covered)
-        load = report.cpu_ns / 1e9 / max(totals.model_seconds, 1e-3)
-        recorded = f"{duration(totals.model_seconds)} recorded"
-        return f"{since} to {until}: {recorded}, {cpu}, a mean of {load:.2f} cores"
-    as_of = f", as of {times.dated(totals.as_of)}" if totals.as_of else ""
-    age = duration(totals.model_seconds)
-    return f"{age} of model time{as_of}: {cpu} = {totals.droplets:,} droplets"
 
 
 def _plot_lines(report: Report, selection: Selection, width: float) -> list[str]:

@@ -123,12 +123,14 @@ def _open_system(options: Options, names: Sequence[str]) -> Session:
 
 def _needs_past_lands(options: Options) -> bool:
     dated = options.canyon_strata == "history"
-    return bool(not options.headless or options.has_span or options.timelapse or dated)
+    travels = options.has_span or options.timelapse or options.writes_page
+    return bool(not options.headless or travels or dated)
 
 
 def _only_time(options: Options) -> float | None:
     """The one moment whose land a headless run shows, where that is known before it begins."""
     more = options.timelapse or options.canyon_strata == "history" or options.duration
+    more = more or options.writes_page
     if options.at and options.headless and not (more or options.benchmark or options.opened):
         return times.moment("--at", options.at, moments.now(options))
     return None

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from isotop._base import times
 from isotop._base.text import duration, printable
@@ -35,13 +35,33 @@ class Report(NamedTuple):
     covered: Span | None = None
     notes: tuple[str, ...] = ()
     #: What a run cost as a whole.
-    command: Mapping[str, object] | None = None
+    command: Mapping[str, Any] | None = None
     #: By the names in MACHINE_MEASURES.
     machine: Mapping[str, int] = MappingProxyType({})
 
     @property
     def cpu_ns(self) -> int:
         return sum(total.cpu_ns for total in self.totals.plots)
+
+    def headline(self) -> str:
+        totals, cpu = self.totals, f"{self.cpu_ns / 1e9:,.1f} CPU-s"
+        if self.covered:
+            since, until = map(times.dated, self.covered)
+            load = self.cpu_ns / 1e9 / max(totals.model_seconds, 1e-3)
+            recorded = f"{duration(totals.model_seconds)} recorded"
+            return f"{since} to {until}: {recorded}, {cpu}, a mean of {load:.2f} cores"
+        as_of = f", as of {times.dated(totals.as_of)}" if totals.as_of else ""
+        age = duration(totals.model_seconds)
+        return f"{age} of model time{as_of}: {cpu} = {totals.droplets:,} droplets"
+
+    def omissions(self) -> list[str]:
+        """What is in no plot's figures."""
+        totals, told = self.totals, []
+        if totals.unexplained_ns >= _NOTICEABLE_NS:
+            told.append(f"{totals.unexplained_ns / 1e9:,.1f} more CPU-s had no known owner")
+        if totals.unreadable:
+            told.append(f"{totals.unreadable:,} unreadable processes do not rain")
+        return told
 
 
 def of_canyon(history: HistoryReader) -> Report:

@@ -32,10 +32,10 @@ def leads(
     found, grain = findings(history, span, naming), history.grain()
     found = [each for each in found if each.plot is None or history.matches(each.plot)]
     notes = history.read(lambda txn: caveats(txn, span))
-    return "; ".join([title, *notes]), [_lead(finding, grain) for finding in found]
+    return "; ".join([title, *notes]), [lead_of(finding, grain) for finding in found]
 
 
-def _lead(finding: PlotFinding, grain: int) -> Lead:
+def lead_of(finding: PlotFinding, grain: int) -> Lead:
     """Its time is the middle of the finding, but the end of a growth, exit, kill or start."""
     wall = (finding.start + finding.end) / 2
     if finding.kind in (GROWTH, ENDED, OOM):

@@ -61,6 +61,11 @@ class Timelines:
             position=(at - first) / (step * count),
         )
 
+    def covered(self, span: times.Span) -> times.Span:
+        """The times at the two ends of a span's timeline, which has whole bins."""
+        first, step, count = axis.bins(*span, _BINS, self._grain)
+        return times.Span(first, first + step * count)
+
     def zoom(self, now: float, viewed: float | None, steps: int, about: float | None) -> None:
         """In, or out if `steps` is negative. `about` is a place along it that stays put."""
         start, end = self._window(now, viewed)

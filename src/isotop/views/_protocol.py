@@ -1,7 +1,7 @@
 """What the session and the displays ask of a view. A view is used by one thread at a time."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from isotop._base.check import Check
 from isotop._insight.history import HistoryReader
@@ -9,12 +9,27 @@ from isotop._insight.span_history import SpanHistory
 from isotop._names.naming import Naming
 from isotop._numeric.arrays import Array
 from isotop._record.usage import Estimate, Moment, State, Totals, Usage
-from isotop._scene import Card, Place, Point, Scene
-from isotop.model import Process, Snapshot
+from isotop._scene import Card, Colour, Place, Point, Scene
+from isotop.model import Plot, Process, Snapshot
 
 TICK_SECONDS = 0.1
 #: Does a read of history and returns its result. Meanwhile it may give the view samples and steps.
 RunRead = Callable[[Callable[[], Any]], Any]
+
+
+class Region(NamedTuple):
+    """Land that has one name."""
+
+    title: str
+    #: None for land that is no one plot's.
+    plot: Plot | None
+    colour: Colour
+
+
+class Regions(NamedTuple):
+    #: For each cell, an index into the names. The first of those is blank.
+    grid: Array
+    names: list[Region]
 
 
 class View(Protocol):
@@ -88,6 +103,9 @@ class SavedView(View, Protocol):
 
     def rest(self) -> None:
         """Its history has ended, so model time passes no more."""
+
+    def regions(self) -> Regions:
+        """What `describe` calls each cell of the land on show."""
 
     def totals(self) -> Totals: ...
 

@@ -37,11 +37,12 @@ from isotop.views._canyon.look.paint import Picture
 from isotop.views._canyon.mesas import Mesas
 from isotop.views._canyon.plots import PlotBook
 from isotop.views._canyon.processes import LiveProcesses
+from isotop.views._canyon.regions import regions
 from isotop.views._canyon.state import Tally, read_facts, totals, write_facts
 from isotop.views._canyon.storms import Weather
 from isotop.views._canyon.territory import Territories
 from isotop.views._canyon.trails import RunningWater
-from isotop.views._protocol import TICK_SECONDS, RunRead
+from isotop.views._protocol import TICK_SECONDS, Regions, RunRead
 from isotop.views._snapshot_checks import checked_replay, plain_snapshot
 
 __all__ = ["Canyon"]
@@ -212,8 +213,7 @@ class Canyon:
             band = history.describe_band(picture.band_height(point), brief)
         if on_side:
             return band if history.dated else DECORATIVE_ROCK
-        now = PastLand(self._terrain, self._book, self._mesas, None, self._territories)
-        at = history.past_with_plots(self._terrain, self._book.fit) or now
+        at = self._shown_land()
         inspector = Inspector(
             at.terrain,
             at.book,
@@ -228,6 +228,9 @@ class Canyon:
         if card and band:
             return band._replace(rows=(*band.rows, ("wall of", card.title)))
         return card or band
+
+    def regions(self) -> Regions:
+        return regions(self._shown_land(), self.naming)
 
     def find(self, query: str) -> list[Place]:
         query = checked.text("query", query)
@@ -380,6 +383,10 @@ class Canyon:
 
     def _sediment(self) -> Sediment:
         return Sediment(self._terrain, self._book, self.naming)
+
+    def _shown_land(self) -> PastLand:
+        now = PastLand(self._terrain, self._book, self._mesas, None, self._territories)
+        return self.history.past_with_plots(self._terrain, self._book.fit) or now
 
     def _with_storms(self) -> tuple[Place, ...]:
         return labels.with_storms(self._labels, self._weather.stormy, self._book, self.naming)

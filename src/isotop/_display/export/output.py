@@ -10,8 +10,8 @@ from isotop._base import files
 from isotop._base.errors import Failure, UsageError, cause_of
 
 #: What --output writes, by suffix.
-PICTURES, MODELS = (".png", ".jpg", ".jpeg", ".webp"), (".glb", ".stl")
-SUFFIXES = (*PICTURES, *MODELS)
+PICTURES, PAGES, MODELS = (".png", ".jpg", ".jpeg", ".webp"), (".html",), (".glb", ".stl")
+SUFFIXES = (*PICTURES, *PAGES, *MODELS)
 
 
 def is_one_of(path: Path | None, suffixes: tuple[str, ...]) -> bool:

@@ -39,12 +39,14 @@ class KeptLands(NamedTuple):
     timeline_at: Callable[[float], Timeline]
 
 
-def evenly_spaced(walls: Sequence[float], gaps: Sequence[Gap]) -> list[float]:
+def evenly_spaced(
+    walls: Sequence[float], gaps: Sequence[Gap], most: int = _MOST_LANDS
+) -> list[float]:
     """No more lands than the eye can follow, the first and last among them."""
-    if len(walls) <= _MOST_LANDS:
+    if len(walls) <= most:
         return list(walls)
     ages = _ages(walls, gaps)
-    wanted = np.interp(np.linspace(0, ages[-1], _MOST_LANDS), ages, range(len(walls)))
+    wanted = np.interp(np.linspace(0, ages[-1], most), ages, range(len(walls)))
     return [walls[index] for index in sorted(set(np.rint(wanted).astype(int).tolist()))]
 
 

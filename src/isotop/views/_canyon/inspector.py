@@ -26,7 +26,8 @@ DECORATIVE_ROCK = Card(
 )
 _OPEN_DESERT = Card("open desert", (("plots", "none has memory here, and no rain has cut it"),))
 _MOST_SOURCES = 4
-_GORGE_WIDTH = 8
+#: How many cells from a place its river, or the river of its gorge, may be.
+FLOW_REACH, GORGE_REACH = 1, 8
 _STEEP = 0.015
 
 
@@ -41,6 +42,15 @@ def is_wall(landscape: Landscape, point: Point) -> bool:
     near = around(x, y, 1)
     dry = not landscape.water[y, x] and landscape.discharge[near].max() < RIVER_CORES
     return bool(dry and np.ptp(landscape.height[near]) > 2 * _STEEP)
+
+
+def own_title(entry: CanyonPlot, terrain: Terrain, mesas: Mesas, naming: Naming) -> str:
+    mesa = mesa_label(entry, terrain, mesas, naming)
+    return mesa.text if mesa else naming.label(entry.plot)
+
+
+def sinking_title(entry: CanyonPlot, naming: Naming) -> str:
+    return f"{naming.label(entry.plot)} mesa, sinking (was {size(entry.former_bytes)})"
 
 
 @dataclass
@@ -66,9 +76,7 @@ class Inspector:
         if not on_mesa and (card := self._waterwork(x, y, brief)):
             return card
         if former:
-            label = self.naming.label(former.plot)
-            title = f"{label} mesa, sinking (was {size(former.former_bytes)})"
-            return self._plot(former, title, brief)
+            return self._plot(former, sinking_title(former, self.naming), brief)
         if owner:
             return self._plot(owner, self._title(owner), brief)
         return None if brief else _OPEN_DESERT
@@ -79,8 +87,7 @@ class Inspector:
         return max(there, key=lambda row: (row.memory_bytes, row.account.cpu_ns), default=None)
 
     def _title(self, entry: CanyonPlot) -> str:
-        mesa = mesa_label(entry, self.terrain, self.mesas, self.naming)
-        return mesa.text if mesa else self.naming.label(entry.plot)
+        return own_title(entry, self.terrain, self.mesas, self.naming)
 
     def _plot(self, entry: CanyonPlot, title: str, brief: bool) -> Card:
         colour = KIND_COLOURS[entry.hue]
@@ -95,7 +102,7 @@ class Inspector:
     def _waterwork(self, x: int, y: int, brief: bool) -> Card | None:
         terrain = self.terrain
         watershed = Watershed(terrain, self.book)
-        flow = float(terrain.discharge[around(x, y, 1)].max())
+        flow = float(terrain.discharge[around(x, y, FLOW_REACH)].max())
         rows: list[tuple[str, str]] = []
         if terrain.water[y, x] > 0:
             form, shares = "lake", watershed.of_lake(x, y)
@@ -103,7 +110,7 @@ class Inspector:
             form, shares = "river", watershed.through(x, y)
             rows.append(("flow", f"about {flow / terrain.climate:.2g} cores of rain"))
         elif cut(terrain, (y, x)) >= GORGE_DEPTH:
-            form, shares = "gorge", watershed.through(x, y, _GORGE_WIDTH)
+            form, shares = "gorge", watershed.through(x, y, GORGE_REACH)
         elif terrain.loose[y, x] >= FAN_DEPTH:
             form, shares, mix = "fan", watershed.of_fan(x, y), terrain.mix[y, x]
             hues = (hue for hue in np.argsort(-mix).tolist() if mix[hue] >= 0.02)

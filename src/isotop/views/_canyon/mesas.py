@@ -1,6 +1,6 @@
 """Which plot holds up which land."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,10 @@ GIB = 1 << 30
 PLAIN_LIFT = 0.02
 #: After this long at its own rate, under 1% of a mesa is left.
 _SINKING_MS = 5 * MEMORY_MS
+
+
+def _by_owner(entries: Sequence[CanyonPlot], owner: Array) -> Iterator[tuple[CanyonPlot, Array]]:
+    return ((entries[index], owner == index) for index in np.unique(owner) if index >= 0)
 
 
 class Mesas:
@@ -56,14 +60,26 @@ class Mesas:
         """The plot that raised a cell by `lift`, if today's memory cannot account for it."""
         if lift < 2 * self._uplift.lift[y, x] + PLAIN_LIFT:
             return None
+        footprints = self._footprints_when_larger(now_ms)
+        return next((entry for entry, cells in footprints if cells[y, x]), None)
+
+    def footprints(self) -> Iterator[tuple[CanyonPlot, Array]]:
+        """`owner`, for all cells."""
+        return _by_owner(self._entries, self._uplift.owner)
+
+    def former_footprints(self, lift: Array, now_ms: int) -> Iterator[tuple[CanyonPlot, Array]]:
+        """`former_owner`, for all cells."""
+        sinking = lift >= 2 * self._uplift.lift + PLAIN_LIFT
+        return ((entry, cells & sinking) for entry, cells in self._footprints_when_larger(now_ms))
+
+    def _footprints_when_larger(self, now_ms: int) -> Iterator[tuple[CanyonPlot, Array]]:
         shrunk = [
             entry
             for entry in self._book.entries.values()
             if entry.former_memory(now_ms) > max(entry.memory_bytes, GIB / 64)
         ]
         gib = np.array([entry.former_bytes / GIB for entry in shrunk])
-        index = self._raise(shrunk, gib).owner[y, x]
-        return shrunk[index] if index >= 0 else None
+        return _by_owner(shrunk, self._raise(shrunk, gib).owner)
 
     @cached_property
     def _own_rates(self) -> OwnRates:

@@ -18,7 +18,7 @@ Shares: TypeAlias = list[tuple[CanyonPlot, float]]
 #: Paths are followed for 2 to this power cells, which is longer than any river.
 _DOUBLINGS = 10
 _MOST_SOURCES = 96
-_FAN_REACH = 24
+FAN_REACH = 24
 
 
 def mean_cores(entry: CanyonPlot, terrain: Terrain, book: PlotBook) -> float:
@@ -43,14 +43,21 @@ def downstream(terrain: Terrain, cell: tuple[int, int]) -> Array:
 
 def flow_from(terrain: Terrain, cell: tuple[int, int], ends: Array) -> Array:
     """The share of a plot's rain that runs over each cell, until it reaches one of `ends`."""
-    below, nowhere, spread = terrain.receivers.ravel(), SIZE * SIZE, _spread(terrain.rain_sigma)
+    spread = _spread(terrain.rain_sigma)
+    return _accumulated(terrain.receivers, [np.outer(spread[cell[1]], spread[cell[0]])], ends)[0]
+
+
+def _accumulated(receivers: Array, falls: list[Array], ends: Array) -> Array:
+    """For each grid of rain, how much of it runs over each cell."""
+    below, nowhere = receivers.ravel(), SIZE * SIZE
     gone = ends.ravel() | (below == np.arange(nowhere))
     jump = np.append(np.where(gone, nowhere, below), nowhere)
-    flow = np.append(np.outer(spread[cell[1]], spread[cell[0]]), 0.0)
+    flows = np.array([np.append(fall, 0.0) for fall in falls]).reshape(-1, nowhere + 1)
     for _ in range(_DOUBLINGS):
-        flow += np.bincount(jump, flow, nowhere + 1)
+        for flow in flows:
+            flow += np.bincount(jump, flow, nowhere + 1)
         jump = jump.take(jump)
-    return flow[:nowhere].reshape(SIZE, SIZE)
+    return flows[:, :nowhere].reshape(-1, SIZE, SIZE)
 
 
 def around(x: int, y: int, reach: int) -> tuple[slice, slice]:
@@ -73,7 +80,7 @@ class Watershed:
     def of_fan(self, x: int, y: int) -> Shares:
         """Floods spread a fan far from its river, so its colour helps to tell whose it is."""
         mix = self._terrain.mix[y, x]
-        passing = self.through(x, y, _FAN_REACH)
+        passing = self.through(x, y, FAN_REACH)
         by_hue = np.zeros(KINDS)
         for entry, share in passing:
             by_hue[entry.hue] += share
@@ -83,6 +90,20 @@ class Watershed:
 
     def of_lake(self, x: int, y: int) -> Shares:
         return self._shares(_joined_to(self._terrain.water > 0, x, y))
+
+    def flows(self, count: int) -> tuple[list[CanyonPlot], Array, Array]:
+        """The rainiest plots, and grids of the rain that runs over each cell, with their hues.
+
+        There is a grid for each of those plots, and then one for the rest of each hue.
+        """
+        entries, rain, across, down = self._clouds
+        hues, rank = np.array([entry.hue for entry in entries], int), np.arange(len(entries))
+        groups = [rank == each for each in rank[:count]]
+        rest = np.unique(hues[count:])
+        groups += [(rank >= count) & (hues == hue) for hue in rest]
+        falls = [(down[group].T * rain[group]) @ across[group] for group in groups]
+        flows = _accumulated(self._terrain.receivers, falls, np.zeros((SIZE, SIZE), bool))
+        return entries[:count], np.append(hues[:count], rest), flows.astype(np.float32)
 
     def _shares(self, mouth: Array) -> Shares:
         entries, rain, across, down = self._clouds

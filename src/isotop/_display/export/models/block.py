@@ -11,6 +11,9 @@ import numpy as np
 from isotop._numeric.arrays import Array
 from isotop._scene import BOTTOM, SPAN
 
+#: The way that each side faces, as a Relief's x and y, in the order of `edges`.
+FACING = ((0, 1), (1, 0), (0, -1), (-1, 0))
+
 
 class Mesh(NamedTuple):
     #: (points, 3).

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from isotop._display.export.models.block import Mesh, block, edges
+from isotop._display.export.models.block import FACING, Mesh, block, edges
 from isotop._numeric.arrays import Array
 from isotop._scene import BOTTOM, SPAN, STRATA_ROWS, TOP, Colour, Place, Relief
 from isotop.render._daylight import face_light
@@ -20,8 +20,6 @@ from isotop.render._shading import LIGHT_RANGE, filtered_strata, shade
 _WIDTH_METRES = 0.5
 _MESH_DETAIL = 2
 _TOP_TEXELS, _SIDE_TEXELS = 2048, 1024
-#: The x and y of each side's normal, in the order of `edges`.
-_FACING = ((0, 1), (1, 0), (0, -1), (-1, 0))
 _UNDERSIDE = (44, 33, 38)
 #: A landmark's pin: a thin pyramid that stands on its point.
 _PIN = Mesh(
@@ -40,7 +38,7 @@ def glb(relief: Relief, landmarks: Sequence[Place]) -> bytes:
     land, *sides, underside = block(heights)
     plan = land.points[:, :2] / (SPAN, -SPAN) + 0.5
     parts = [file.textured(land, plan, _top_colours(surface, heights, relief.dip))]
-    for mesh, dip, facing in zip(sides, edges(relief.dip), _FACING, strict=True):
+    for mesh, dip, facing in zip(sides, edges(relief.dip), FACING, strict=True):
         along = np.tile(np.linspace(0, 1, len(heights)), 2)
         places = np.column_stack([along, mesh.points[:, 2] / (TOP - BOTTOM)])
         parts.append(file.textured(mesh, places, _side_colours(surface, dip, facing)))
