@@ -65,7 +65,7 @@ def unpack(wall: float, packed: bytes) -> KeptLand:
             body = body[end:]
         places, height, lift, water, sediment, flow, turns, *look = parts
         # Older keyframes end before it.
-        yaw, sun_on_right, rock_seed = _LOOK.unpack(*look) if look else (*HOME_ASPECT, 0)
+        yaw, sun_on_right, rock_seed = _LOOK.unpack(*look) if look else (*HOME_ASPECT[:2], 0)
         labels = tuple(
             Place(text, x, y, tuple(rgb), *rest) for text, x, y, rgb, *rest in json.loads(places)
         )
