@@ -9,7 +9,7 @@ import time
 
 import psutil
 import pytest
-from helpers import BARE, ISOTOP, PATIENCE, wait_for
+from helpers import BARE, CALM_DEMO, ISOTOP, PATIENCE, wait_for
 from terminals import FRAME_END, Terminal, images_in, segment_exists
 
 FLAGS = ["--display", "terminal", "--renderer", "cpu"]
@@ -206,3 +206,15 @@ def test_without_a_terminal_one_line_points_to_the_alternatives(isotop):
     result = isotop(*FLAGS)
     assert (result.returncode, result.stdout) == (1, "")
     assert "--output" in result.stderr.splitlines()[-1]
+
+
+def test_a_vista_is_drawn_in_half_blocks_and_its_camera_is_told_afterwards():
+    command = [*ISOTOP, *map(str, CALM_DEMO), "--display", "terminal", "--vista"]
+    with Terminal(command, COLORTERM="truecolor") as terminal:
+        terminal.shows("mesa")
+        terminal.type(b"k")
+        terminal.shows("--vista --camera")
+        assert len({cell.fg for cell in terminal.screen.buffer[18].values()}) > 30
+        terminal.type(b"q")
+        assert terminal.finish() == 0
+        assert b"--vista --camera" in terminal.output.rpartition(b"\x1b[?1049l")[2]
