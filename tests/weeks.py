@@ -9,19 +9,32 @@ from typing import NamedTuple
 import numpy as np
 
 from isotop._base.times import Span
-from isotop._insight.digest.gather import findings
+from isotop._insight.digest.summary import digest
 from isotop._insight.history import HistoryReader
-from isotop._names.naming import PLAIN
+from isotop._insight.selection import Selection
 from isotop._record.chronicle.store import Chronicle
 from isotop._record.events import Event
-from isotop._record.measures import CPU, DISK_KNOWN, KIND, MEASURES, MEMORY, READ, WRITTEN
+from isotop._record.measures import (
+    BLOCKED,
+    CPU,
+    DISK_KNOWN,
+    KIND,
+    MEASURES,
+    MEMORY,
+    READ,
+    SWAP,
+    WAIT,
+    WRITTEN,
+)
 from isotop._record.usage import Moment
 from isotop._record.write_buffer import PendingPeriod
 from isotop.model import Kind, Plot
 
 DAY = 1440
 MIB, GIB = 1 << 20, 1 << 30
-KINDS = ("burst", "growth", "disk", "new", "ended", "oom")
+KINDS = ("burst", "growth", "disk", "new", "ended", "oom", "strain")
+CORES, DISK_A_MINUTE = 4, 6 * GIB
+STALLS = ("cpu_stalled_ns", "memory_stalled_ns", "disk_stalled_ns")
 
 
 class Planted(NamedTuple):
@@ -30,6 +43,9 @@ class Planted(NamedTuple):
     #: Minutes into the week.
     start: int
     end: int
+    #: Of a strain, whose `plot` is its cause.
+    resource: str | None = None
+    victim: Plot | None = None
 
 
 class Score(NamedTuple):
@@ -44,6 +60,8 @@ class Program:
     def __init__(self, name, kind, minutes):
         self.plot, self.kind = Plot(f"/{kind}.slice/{name}.service", name), kind
         self.cores, self.memory, self.read, self.written = np.zeros((4, minutes))
+        #: Shares of the time that it waits for a core and is blocked, and bytes in swap.
+        self.waits, self.blocked, self.swap = np.zeros((3, minutes))
 
 
 class Week:
@@ -58,9 +76,16 @@ class Week:
         self._desktop()
         self._chance.shuffle(self._daemons)
         for day in range(days):
-            for kind in self._chance.choice(KINDS, 3, p=[0.26, 0.26, 0.24, 0.1, 0.1, 0.04]):
+            for kind in self._chance.choice(KINDS[:-1], 3, p=[0.26, 0.26, 0.24, 0.1, 0.1, 0.04]):
                 # Nothing can be unusual before there is something to compare it with.
                 getattr(self, f"_plant_{kind}")(day * DAY + self._whole(60 if day else 600, 1100))
+        self._nightly_build()
+        #: For each resource, the share of each minute in which something waits for it.
+        self.stalls = np.array([each * self._noise(0.8, 15) for each in (0.02, 0.001, 0.015)])
+        for day in range(days):
+            if self._chance.random() < 0.6:
+                self._plant_strain(day * DAY + self._whole(600, 1100))
+        self._contend()
 
     def record(self, chronicle, by_the_hour=0):
         """Yields each day as it ends. Days that will be thinned anyway can be filed by the hour."""
@@ -68,13 +93,16 @@ class Week:
         for place, each in enumerate(self.programs):
             columns = (each.cores * 60e9, each.memory, each.read, each.written)
             table[:, place, [CPU, MEMORY, READ, WRITTEN]] = np.transpose(columns)
+            strain = (each.waits * 60e3, each.blocked * 60e3, each.swap)
+            table[:, place, [WAIT, BLOCKED, SWAP]] = np.transpose(strain)
             table[:, place, [KIND, DISK_KNOWN]] = each.kind, 1
         table *= table[:, :, [MEMORY]] > 0
         for midnight in range(0, self.minutes, DAY):
             step = 60 if midnight < by_the_hour * DAY else 1
             parts = table[midnight : midnight + DAY].reshape(-1, step, *table.shape[1:])
             periods = parts.max(1)
-            periods[:, :, [CPU, READ, WRITTEN]] = parts.sum(1)[:, :, [CPU, READ, WRITTEN]]
+            sums = [CPU, READ, WRITTEN, WAIT, BLOCKED]
+            periods[:, :, sums] = parts.sum(1)[:, :, sums]
             starts = range(midnight, midnight + DAY, step)
             periods = [
                 self._period(step, *each) for each in zip(starts, periods.tolist(), strict=True)
@@ -86,14 +114,18 @@ class Week:
         return self.start + 60.0 * minute
 
     def score(self, told):
-        """Found means the right plot, kind and time. False means that nothing was planted there."""
+        """Found means the right plot, kind and time, and of a strain the resource and victim too.
+
+        False means that nothing was planted there.
+        """
 
         def about(finding, each):
             start, end = self.wall(each.start - 2), self.wall(each.end + 2)
             return finding.plot == each.plot and finding.start <= end and finding.end >= start
 
         def tells(finding, each):
-            return about(finding, each) and finding.kind == each.kind
+            is_alike = (finding.kind, finding.resource, finding.victim) == (each.kind, *each[-2:])
+            return about(finding, each) and is_alike
 
         found = [each for each in self.planted if any(tells(finding, each) for finding in told)]
         missed = [each for each in self.planted if each not in found]
@@ -108,6 +140,8 @@ class Week:
         period.rows = {
             p.plot: row for p, row in zip(self.programs, rows, strict=True) if row[MEMORY]
         }
+        stalled = (self.stalls[:, minute : minute + step].sum(1) * 60e9).astype(int).tolist()
+        period.amounts = dict(zip(STALLS, stalled, strict=True))
         period.events = self._kills(minute, step)
         return period
 
@@ -196,6 +230,43 @@ class Week:
                 compiler.cores[build], compiler.memory[build] = 3, self._spread(300, 900) * MIB
                 compiler.written[build] = 50 * MIB
 
+    def _nightly_build(self):
+        """It wants more cores than there are."""
+        build = self._program("nightly")
+        for midnight in range(0, self.minutes, DAY):
+            start = midnight + self._whole(240, 260)
+            night = slice(start, start + self._whole(10, 30))
+            build.cores[night], build.memory[night] = 2 * CORES, 200 * MIB
+
+    def _contend(self):
+        """Whoever wants a core or the disk waits for it, as the machine fills up."""
+        wanted = sum(each.cores * (each.memory > 0) for each in self.programs) / CORES
+        moved = sum((each.read + each.written) * (each.memory > 0) for each in self.programs)
+        self.stalls[0] += np.clip(wanted - 0.7, 0, 1)
+        self.stalls[2] += np.clip(moved / DISK_A_MINUTE, 0, 1)
+        self.stalls = self.stalls.clip(0, 1)
+        for each in self.programs:
+            each.waits += each.cores * np.clip(wanted - 0.7, 0, None)
+            each.cores /= np.maximum(wanted, 1)
+            each.blocked += np.clip((each.read + each.written) / DISK_A_MINUTE, 0, 1)
+
+    def _plant_strain(self, start):
+        """A visitor takes what a daemon needs."""
+        length, victim = self._whole(4, 60), self._daemons.pop()
+        resource = str(self._chance.choice(["cpu", "memory", "disk"]))
+        cause, during = self._host("strain", start, length, 1)
+        self.planted[-1] = self.planted[-1]._replace(resource=resource, victim=victim.plot)
+        if resource == "cpu":
+            cause.cores[during] = CORES * self._spread(1.5, 4)
+            victim.waits[during] = self._spread(0.5, 3)
+        elif resource == "memory":
+            cause.memory[during] = self._spread(4, 12) * GIB
+            victim.swap[start:] = self._spread(50, 500) * MIB
+            self.stalls[1:, during] += self._spread(0.15, 0.8)
+        else:
+            cause.written[during] = DISK_A_MINUTE * self._spread(0.5, 1)
+            victim.blocked[during] = self._spread(0.3, 0.9)
+
     def _host(self, kind, start, length, fresh):
         """A daemon that nothing else happens to, or a program that runs only for this."""
         if self._chance.random() < fresh:
@@ -246,8 +317,8 @@ def judged(seed, start, daily):
     history = HistoryReader(chronicle)
     for day in week.record(chronicle, by_the_hour=0 if daily else 4):
         if daily:
-            mornings += findings(history, day, PLAIN)
-    whole = findings(history, Span(start, week.wall(week.minutes)), PLAIN)
+            mornings += digest(history, day, day.until, Selection()).findings
+    whole = digest(history, Span(start, day.until), day.until, Selection()).findings
     return week.score(whole), week.score(mornings)
 
 

@@ -318,6 +318,7 @@ def test_the_total_is_exact_with_or_without_counters_for_children(children_count
 def test_a_long_run_is_sampled_less_and_less_often():
     class Source:
         stand_in, machine_busy_ns = Process(1, Plot("/", "job"), Kind.SESSION, 0, 0), None
+        cores = 2
         sample = staticmethod(lambda: machine.sample())
 
     class Ending:

@@ -293,7 +293,19 @@ def test_a_digest_loads_no_numpy_and_writes_nothing(isotop, data_dir):
 def test_the_demos_day_has_its_episodes(capsys):
     assert main(["--demo", "--digest", "--json", "--processes", "24"]) == 0
     found = json.loads(capsys.readouterr().out)
-    assert list(found[0]) == "kind label name cgroup start end amount unit text".split()  # noqa: SIM905
+    assert list(found[0]) == [
+        "kind",
+        "label",
+        "name",
+        "cgroup",
+        "start",
+        "end",
+        "amount",
+        "unit",
+        "text",
+        "resource",
+        "victim",
+    ]
     assert [(each["kind"], each["label"]) for each in found[:2]] == [
         ("oom", "leaky.py"),
         ("growth", "leaky.py"),

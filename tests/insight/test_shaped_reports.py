@@ -101,7 +101,10 @@ def test_every_form_has_the_same_rows_in_the_same_order(report, rows, span, flag
 def test_traffic_that_cannot_be_read_is_unknown_and_never_zero(report, rows, span):
     record()
     assert rows("read_bytes written_bytes", *span) == [(None, None), (0, 0), (10, 20), (500, 70)]
-    assert [line[-3:] for line in report("--csv", *span).splitlines()[1:3]] == ["b,,", "0,0"]
+    assert [line.split(",")[9:11] for line in report("--csv", *span).splitlines()[1:3]] == [
+        ["", ""],
+        ["0", "0"],
+    ]
     assert report(*span).splitlines()[3].split()[-3:-1] == ["?", "?"]
     assert rows("cpu_seconds memory_bytes read_bytes cell", "--by", "kind", *span) == [
         (70, 1400, 10, None),

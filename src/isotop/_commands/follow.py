@@ -39,7 +39,7 @@ def follow(options: Options, history: HistoryReader, selection: Selection) -> No
                 if sign != last_sign or not only_kills:
                     began = time.process_time()
                     for each in follower.news(history, only_kills):
-                        if matches(each.plot) if each.plot else not selection.match:
+                        if each.concerns(matches) or not selection.match:
                             as_json = finding_of(each, selection.naming)._asdict()
                             print(json.dumps(as_json) if options.json else each.text, flush=True)
                     last_sign = sign

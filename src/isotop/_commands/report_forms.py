@@ -269,6 +269,8 @@ def _change_cells(change: Change) -> dict[str, str]:
         "MEMORY +/-": _more_bytes(now.memory_bytes, memory),
         "DISK": _bytes(now.traffic),
         "DISK +/-": _more_bytes(now.traffic, traffic),
+        "WAITED-S": cells["WAITED-S"],
+        "SWAP": cells["SWAP"],
         "CGROUP": cells["CGROUP"],
     }
 

@@ -61,6 +61,9 @@ class Finding(NamedTuple):
     amount: float
     unit: str
     text: str
+    #: Of a strain: "cpu", "memory" or "disk", and the label of whoever paid for it.
+    resource: str | None = None
+    victim: str | None = None
 
 
 def row_of(labelled: LabelledTotal, grouped: bool, start: float, end: float) -> Row:
@@ -92,9 +95,9 @@ def machine_total_of(amounts: Mapping[str, int]) -> MachineTotal:
 
 
 def finding_of(found: PlotFinding, naming: Naming) -> Finding:
-    kind, label, plot, *rest = found
+    kind, label, plot, *rest, victim = found
     cgroup, name = map(_unicode, naming.shown(plot)) if plot else (None, None)
-    return Finding._make((kind, label, name, cgroup, *rest))
+    return Finding._make((kind, label, name, cgroup, *rest, victim and naming.label(victim)))
 
 
 def _unicode(text: str) -> str:

@@ -3,6 +3,7 @@
 from isotop._base import times
 from isotop._insight.digest.finding import ENDED, GROWTH, NEW, PlotFinding
 from isotop._insight.digest.gather import findings
+from isotop._insight.digest.summary import worth_telling
 from isotop._insight.history import HistoryReader
 from isotop._insight.report import caveats
 from isotop._names.naming import Naming
@@ -30,7 +31,8 @@ def leads(
     span = history.span or times.Span(since, now)
     title = "What happened in this span" if history.span else title
     found, grain = findings(history, span, naming), history.grain()
-    found = [each for each in found if each.plot is None or history.matches(each.plot)]
+    found = [each for each in found if each.plot is None or each.concerns(history.matches)]
+    found = worth_telling(history, found)
     notes = history.read(lambda txn: caveats(txn, span))
     return "; ".join([title, *notes]), [lead_of(finding, grain) for finding in found]
 

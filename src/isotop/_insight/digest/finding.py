@@ -1,12 +1,15 @@
 """What the rules find, before and after it is put into words."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from isotop._record.events import OOM
 from isotop.model import Plot
 
 BURST, GROWTH, DISK, NEW, ENDED = "burst", "growth", "disk", "new", "ended"
+STRAIN = "strain"
 UNITS = {BURST: "cpu_seconds", OOM: "kills"} | dict.fromkeys((GROWTH, DISK, NEW, ENDED), "bytes")
+UNITS[STRAIN] = "stalled_seconds"
 
 
 class PlotFinding(NamedTuple):
@@ -20,6 +23,12 @@ class PlotFinding(NamedTuple):
     amount: float
     unit: str
     text: str
+    #: Of a strain: "cpu", "memory" or "disk", and who paid for it.
+    resource: str | None = None
+    victim: Plot | None = None
+
+    def concerns(self, matches: Callable[[Plot], bool]) -> bool:
+        return any(map(matches, filter(None, (self.plot, self.victim))))
 
 
 class Episode(NamedTuple):
@@ -28,7 +37,7 @@ class Episode(NamedTuple):
     start: float
     end: float
     amount: float
-    #: The sentence, with `{who}` and `{when}` still to be filled in.
+    #: The sentence, with `{who}`, `{whom}`, `{when}` or `{during}` still to be filled in.
     wording: str
     #: How much it matters, on one scale for every kind.
     weight: float
@@ -38,3 +47,5 @@ class Episode(NamedTuple):
     minor: bool = False
     #: Whether its times are to be told to the second.
     exact: bool = False
+    resource: str | None = None
+    victim: Plot | None = None

@@ -10,6 +10,7 @@ from isotop._insight.digest.finding import ENDED, GROWTH, NEW, UNITS, Episode, P
 from isotop._insight.digest.growth import growths
 from isotop._insight.digest.kills import kills
 from isotop._insight.digest.lives import lives
+from isotop._insight.digest.strain import strains
 from isotop._insight.digest.surges import surges
 from isotop._insight.digest.usage_table import usage_tables
 from isotop._insight.history import HistoryReader
@@ -41,6 +42,7 @@ def findings_in(
     for table in () if only_kills else usage_tables(txn, span):
         for rule in (surges, growths, lives):
             episodes += filter(span.overlaps, rule(table, span))
+    episodes += () if only_kills else strains(txn, span)
     episodes += list(kills(txn.events if kill_events is None else kill_events, span, episodes))
     episodes = [_as_of_now(txn, each) for each in episodes if not _is_own_start_up(txn, each)]
     latest = txn.head.last.wall if txn.head else 0.0
@@ -86,11 +88,14 @@ def _tells_of(other: Episode, episode: Episode) -> bool:
 
 def _in_words(episode: Episode, naming: Naming, last_day: date, grain: int) -> PlotFinding:
     abandoning.check()
-    kind, plot, start, end, amount, wording, _, fatal, _, exact = episode
+    kind, plot, start, end, amount, wording, _, fatal, *_ = episode
     label = naming.label(plot) if plot else _UNKNOWN
-    when = _when(start, end, last_day, 1 if exact else grain)
-    text = wording.format(who=label, when=when) + ", then ended" * fatal
-    return PlotFinding(kind, label, plot, start, end, amount, UNITS[kind], f"{text}.")
+    when = _when(start, end, last_day, 1 if episode.exact else grain)
+    whom = episode.victim and naming.label(episode.victim)
+    during = when.replace("between ", "from ").replace(" and ", " to ")
+    text = wording.format(who=label, whom=whom, when=when, during=during) + ", then ended" * fatal
+    facts = kind, label, plot, start, end, amount, UNITS[kind], f"{text}."
+    return PlotFinding(*facts, episode.resource, episode.victim)
 
 
 def _when(start: float, end: float, last_day: date, grain: int) -> str:

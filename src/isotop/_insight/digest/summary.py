@@ -5,20 +5,26 @@ from typing import NamedTuple
 
 from isotop._base.text import duration
 from isotop._base.times import Span
-from isotop._insight.digest.finding import PlotFinding
+from isotop._insight.digest.finding import BURST, DISK, STRAIN, PlotFinding
 from isotop._insight.digest.gather import findings_in
 from isotop._insight.digest.usage_table import AFTER, BEFORE, DAY_SECONDS
 from isotop._insight.history import HistoryReader
 from isotop._insight.report import caveats, why_empty
 from isotop._insight.selection import Selection
 from isotop._record.chronicle.read_transaction import ReadTransaction
+from isotop._record.events import OOM
+from isotop.model import Plot
+
+#: Until history is this long, nothing has had a day before it to be compared with.
+_FIRST_DAY_SECONDS = DAY_SECONDS + 3600
+_TOLD_ON_A_FIRST_DAY = 5
 
 
 class Digest(NamedTuple):
     span: Span
     #: How much of the span was recorded.
     seconds: float
-    #: All that match, whatever the selection's `top`.
+    #: All that match, whatever the selection's `top`. Without one, a first day has only a few.
     findings: list[PlotFinding]
     notes: list[str]
 
@@ -45,15 +51,34 @@ def digest(history: HistoryReader, span: Span, now: float, selection: Selection)
         return found, _recorded(txn, span), _recorded(txn, Span()), caveats(txn, span)
 
     (found, seconds, in_all, notes), matches = history.read(answer), selection.matcher()
-    found = [each for each in found if (matches(each.plot) if each.plot else not selection.match)]
+    found = [each for each in found if each.concerns(matches) or not selection.match]
     notes += filter(None, [history.trouble])
     if not seconds:
         notes.append(why_empty(history, span, now))
     elif found and in_all < 2 * DAY_SECONDS:
-        notes.append(
-            f"with only {duration(in_all)} of history, daily habits cannot yet be told from news"
-        )
+        few = found if selection.top else worth_telling(history, found)
+        note = f"with only {duration(in_all)} of history, daily habits cannot yet be told from news"
+        left_out = f"; --top {len(found)} adds {len(found) - len(few):,} weaker"
+        notes.append(note + left_out * (len(few) < len(found)))
+        found = few
     return Digest(span, seconds, found, notes)
+
+
+def worth_telling(history: HistoryReader, found: list[PlotFinding]) -> list[PlotFinding]:
+    """A first day has no habits to go by, so it tells only kills, strain and a few more."""
+    extent = history.extent()
+    if not extent or extent.until - extent.since > _FIRST_DAY_SECONDS:
+        return found
+    ranked = [each for each in found if each.kind not in (OOM, STRAIN)]
+    if len(ranked) <= _TOLD_ON_A_FIRST_DAY:
+        return found
+    causes = {each.plot for each in found if each.kind == STRAIN}
+    strongest: dict[Plot | None, PlotFinding] = {}
+    for each in ranked:
+        if not (each.plot in causes and each.kind in (BURST, DISK)):
+            strongest.setdefault(each.plot, each)
+    weaker = set(ranked).difference(list(strongest.values())[:_TOLD_ON_A_FIRST_DAY])
+    return [each for each in found if each not in weaker]
 
 
 def _recorded(txn: ReadTransaction, span: Span) -> float:

@@ -193,8 +193,8 @@ def _burst(series: PlotSeries, first: int, last: int, usual: float, known: bool)
     slots = series.slots[first : last + 1]
     used = sum(series.cpu_ns[first : last + 1]) / 1e9
     expected = usual / 1e9 * sum(slot.seconds for slot in slots)
-    against = f", where {_cpu_time(expected)} is usual" if known and expected >= 1 else ""
-    wording = f"{{who}} used {_cpu_time(used)} of CPU time {{when}}{against}"
+    against = f", where {cpu_time(expected)} is usual" if known and expected >= 1 else ""
+    wording = f"{{who}} used {cpu_time(used)} of CPU time {{when}}{against}"
     weight = (used - expected) / 600
     return Episode(BURST, series.plot, slots[0].start, slots[-1].end, used, wording, weight)
 
@@ -214,7 +214,7 @@ def _disk(series: PlotSeries, first: int, last: int, usual: float, known: bool) 
     return Episode(DISK, series.plot, slots[0].start, slots[-1].end, total, wording, weight)
 
 
-def _cpu_time(seconds: float) -> str:
+def cpu_time(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
