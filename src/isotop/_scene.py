@@ -235,6 +235,8 @@ class Timeline(NamedTuple):
     span: tuple[float, float] = (0.0, 0.0)
     #: The ends of a stretch that is being chosen.
     chosen: tuple[float, float] | None = None
+    #: For each stretch, whether the machine was strained in it.
+    strained: tuple[bool, ...] = ()
 
 
 class Lead(NamedTuple):
@@ -287,3 +289,5 @@ class Scene:
     storms: tuple[Storm, ...] = ()
     #: The time, the load and the memory, which a live view puts in place of the explanations.
     status: tuple[str, ...] = ()
+    #: How thick it is in the air, from 0 to 1.
+    dust: float = 0.0

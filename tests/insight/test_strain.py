@@ -1,21 +1,26 @@
-"""The digest's tale of strain."""
+"""Strain, as the digest, the timeline and the dust tell it."""
 
 import json
+from dataclasses import replace
 
 import chronicles
 import pytest
 from chronicles import SECOND, START, Scribe, plot, sample
 
 from isotop._base.times import Span
+from isotop._display.viewer.glossary import meaning_of
 from isotop._insight.digest.gather import findings
 from isotop._insight.digest.summary import digest
 from isotop._insight.selection import Selection
+from isotop._insight.stalls import stall_at
 from isotop._names.naming import HIDDEN, PLAIN, Naming, Rule
+from isotop._panels.timeline import Timelines
 from isotop._record.chronicle import thinning
 from isotop._record.location import this_machine
 from isotop._record.usage import Machine, PlotCpu, PlotDisk, PlotMemory
 from isotop.cli import main
-from isotop.model import Kind
+from isotop.model import Kind, Snapshot
+from isotop.views.canyon import Canyon
 
 zone = chronicles.zone
 pytestmark = pytest.mark.usefixtures("zone")
@@ -159,3 +164,23 @@ def test_a_first_day_tells_only_its_strongest_unless_asked_for_more():
     assert [each.label for each in few.findings] == ["job9", "job8", "job7", "job6", "job5"]
     assert len(more.findings) == 10
     assert "5 weaker" in few.notes[0]
+
+
+def test_the_timeline_marks_the_strained_minutes_and_the_past_has_their_stall():
+    history = lived(210, hog)
+    line = Timelines(history, PLAIN).at(START + 60 * 210, None)
+    assert [index for index, marked in enumerate(line.strained) if marked] == [*range(190, 200)]
+    assert line.readings[195].endswith(", stalled 90% for CPU")
+    assert [stall_at(history, START + 60 * at) for at in (189.9, 190.1)] == [None, ("cpu", 0.9)]
+
+
+def test_dust_rises_with_strain_and_settles_after_it():
+    canyon, snapshot, seen = Canyon(), Snapshot(1, START, (), memory_stalled_ns=0), []
+    for share in (0, 0.6, 0):
+        for _ in range(12):
+            stalled_ns = snapshot.memory_stalled_ns + int(share * 5 * SECOND)
+            clocks = {"uptime": snapshot.uptime + 5, "wall": snapshot.wall + 5}
+            canyon.record(snapshot := replace(snapshot, **clocks, memory_stalled_ns=stalled_ns))
+        scene = canyon.scene(2)
+        seen.append((scene.dust, *(it for it in scene.legend if "dust" in it and meaning_of(it))))
+    assert seen == [(0,), (1, "dust = stalled 60% for memory"), (0,)]

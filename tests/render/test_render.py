@@ -255,3 +255,11 @@ def test_no_storm_is_cut_off_in_the_home_view(size, yaw):
         rows, columns = np.nonzero(pixels[..., 3] > 40)
         assert y + rows.min() >= 0
         assert 0 <= x + columns.min() < x + columns.max() < size[0]
+
+
+def test_dust_warms_the_whole_picture_and_leaves_nothing_behind(cpu):
+    clear = Frame(tower(), Camera(), *SIZE)
+    frames = (clear, clear._replace(dust=0.5), clear._replace(dust=1.0), clear)
+    before, thin, thick, after = (cpu.pixels(frame).astype(int) for frame in frames)
+    assert 4 < np.abs(thin - before).mean() < np.abs(thick - before).mean() < 60
+    assert (after == before).all()

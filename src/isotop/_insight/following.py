@@ -1,6 +1,7 @@
 """What another process adds to the record, as if it had been sampled here."""
 
 import contextlib
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from isotop._base.errors import Unreadable
@@ -52,7 +53,7 @@ class _Position(NamedTuple):
     serial: int
     rows: Rows
     seconds: float
-    unexplained_ns: int
+    machine: Mapping[str, int]
 
 
 def _position(txn: ReadTransaction) -> _Position | None:
@@ -61,7 +62,7 @@ def _position(txn: ReadTransaction) -> _Position | None:
         return None
     period = newest[-1]
     rows = txn.total([period])
-    return _Position(txn.head.last, txn.serial, rows, period.seconds, period.unexplained_ns)
+    return _Position(txn.head.last, txn.serial, rows, period.seconds, period.machine)
 
 
 def _added(txn: ReadTransaction, since: _Position) -> Usage | None:
@@ -77,14 +78,20 @@ def _added(txn: ReadTransaction, since: _Position) -> Usage | None:
             cpu[plot] = PlotCpu(kind, more[CPU], more[ESTIMATED])
         if row[DISK_KNOWN]:
             disk[plot] = PlotDisk(kind, more[READ], more[WRITTEN])
+    machine = {
+        name: max(amount - since.machine.get(name, 0), 0)
+        for name, amount in measures.machine_total(period.machine for period in periods).items()
+        if measures.MACHINE_MEASURES[name] == "sum"
+    }
     return Usage(
         since.last,
         head.last,
         max(sum(period.seconds for period in periods) - since.seconds, 0.0),
         cpu,
         head.live_plots,
-        max(sum(period.unexplained_ns for period in periods) - since.unexplained_ns, 0),
+        machine.get("unexplained_ns", 0),
         head.machine,
         tuple(event.gap for event in txn.events if event.gap and event.serial > since.serial),
         disk,
+        machine_amounts={name: ns for name, ns in machine.items() if name.endswith("stalled_ns")},
     )

@@ -1,7 +1,17 @@
 """When a machine counts as strained, for the digest, the dust and the timeline alike."""
 
+import itertools
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
+
+from isotop._base.times import Span
+from isotop._insight.history import HistoryReader
+from isotop._record.chronicle.read_transaction import ReadTransaction
+from isotop._record.measures import machine_total
+
+#: Any few seconds may be stalled, so less than this is never judged alone.
+LEAST_SECONDS = 8.0
 
 
 class Resource(NamedTuple):
@@ -40,6 +50,34 @@ class Stall(NamedTuple):
 
 def worst_stall(machine: Mapping[str, int], seconds: float) -> Stall | None:
     """Of the resource that is furthest into strain, if any is."""
-    shares = {it: min(it.stalled_seconds(machine) / max(seconds, 1e-3), 1.0) for it in RESOURCES}
+    if seconds < LEAST_SECONDS:
+        return None
+    shares = {it: min(it.stalled_seconds(machine) / seconds, 1.0) for it in RESOURCES}
     worst = max(shares, key=lambda it: shares[it] / it.share)
     return Stall(worst.name, shares[worst]) if shares[worst] >= worst.share else None
+
+
+def stall_at(history: HistoryReader, wall: float) -> Stall | None:
+    """In the period that holds a time, or in the seconds round it."""
+    span = Span(wall - LEAST_SECONDS, wall + LEAST_SECONDS)
+    near = history.read(lambda txn: txn.cover(span.overlaps, bool))
+    holding = [each for each in near if each.start <= wall < each.end]
+    periods = holding if holding and holding[0].seconds >= LEAST_SECONDS else near
+    return worst_stall(
+        machine_total(it.machine for it in periods), sum(it.seconds for it in periods)
+    )
+
+
+def stalls_along(txn: ReadTransaction, first: float, step: float, count: int) -> list[Stall | None]:
+    """For each of these bins, the worst of the periods that reach into it."""
+    span = Span(first, first + step * count)
+    periods = txn.cover(span.overlaps, lambda it: it.end - it.start > 2 * step)
+    found: list[Stall | None] = [None] * count
+    for _, alike in itertools.groupby(periods, lambda it: it.start // (2 * LEAST_SECONDS)):
+        group = list(alike)
+        seconds = sum(each.seconds for each in group)
+        if stall := worst_stall(machine_total(each.machine for each in group), seconds):
+            low, high = (group[0].start - first) // step, math.ceil((group[-1].end - first) / step)
+            for index in range(max(int(low), 0), min(high, count)):
+                found[index] = max(stall, found[index] or stall, key=lambda it: it.share)
+    return found

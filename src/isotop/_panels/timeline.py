@@ -8,6 +8,7 @@ from isotop._base import times
 from isotop._base.text import size
 from isotop._insight.history import HistoryReader
 from isotop._insight.load import Bin, Loads
+from isotop._insight.stalls import Stall, stalls_along
 from isotop._names.naming import Naming
 from isotop._panels import axis
 from isotop._scene import KIND_COLOURS, Colour, Timeline, TimelineLayer
@@ -102,6 +103,7 @@ class Timelines:
         load, events = self._history.read(
             lambda txn: (self._loads[order].along(txn, first, step, count), txn.events)
         )
+        stalls = self._history.read(lambda txn: stalls_along(txn, first, step, count))
         last, grain = first + step * count, 1 if step < 60 else 60
         # Plots' peaks of memory need not coincide, so together they may pass the machine's.
         highest = max(max(each.amount or 0, sum(each.by_label.values())) for each in load.bins)
@@ -123,9 +125,13 @@ class Timelines:
             tuple(layers),
             _UNITS[order](highest) if known else "unknown",
             axis.ticks(first, last, _TICKS, grain),
-            tuple(_reading(each, grain, order) for each in load.bins),
+            tuple(
+                _reading(each, grain, order) + _strain(it)
+                for each, it in zip(load.bins, stalls, strict=True)
+            ),
             tuple(each.peak for each in load.bins),
             (first, last),
+            strained=tuple(map(bool, stalls)),
         )
         return timeline, load.bins, top
 
@@ -145,3 +151,7 @@ def _reading(stretch: Bin, grain: int, order: str) -> str:
         if amount >= 0.005
     )
     return f"{when}: {told(stretch.amount)}" + f" ({causes})" * bool(causes)
+
+
+def _strain(stall: Stall | None) -> str:
+    return f", {stall.phrase}" if stall else ""

@@ -21,6 +21,7 @@ from isotop.render._clouds import clouds
 from isotop.render._columns import draw_land
 from isotop.render._daylight import haze_ramp, near_faces_light
 from isotop.render._drape import fitting
+from isotop.render._dust import dust
 from isotop.render._frame import Frame, Sprite
 from isotop.render._shading import filtered_strata
 from isotop.render._trails import STROKE_FLOATS, stroke_radius, strokes
@@ -69,7 +70,7 @@ class CpuRenderer:
                 under = self._land = np.empty_like(self._picture)
                 meanwhile.enter_context(self._drawing_land(frame, view, under))
             marks, radius = strokes(frame, view), stroke_radius(frame, view)
-            sprites = (*clouds(frame, view), *frame.sprites)
+            sprites = (*clouds(frame, view), *dust(frame), *frame.sprites)
             self._note_changes(under, marks, radius, sprites)
         if under is not None:
             _restore(under.view(np.uint32), self.changed, self._picture.view(np.uint32))

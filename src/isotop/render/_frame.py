@@ -73,6 +73,7 @@ class Frame(NamedTuple):
     #: The land and sky in full detail, shown in place of the surface. A change is a new object.
     photo: Array | None = None
     drape: Drape | None = None
+    dust: float = 0.0
 
 
 class Renderer(Protocol):

@@ -13,6 +13,7 @@ from isotop.render._camera import Projection, projection, to_pixels
 from isotop.render._clouds import clouds
 from isotop.render._daylight import face_light, haze_ramp
 from isotop.render._drape import Fitting, fitting
+from isotop.render._dust import dust
 from isotop.render._frame import Frame, Photo, Surface
 from isotop.render._glsl import SHADERS
 from isotop.render._shading import filtered_strata
@@ -79,7 +80,7 @@ class GlRenderer:
         backdrop = frame.photo
         if backdrop is None:
             backdrop = _sky.backdrop(*size, frame.surface.aspect)
-        sprites = (*clouds(frame, view), *frame.sprites)
+        sprites = (*clouds(frame, view), *dust(frame), *frame.sprites)
         self._keep_images([backdrop, *(sprite.pixels for sprite in sprites)])
 
         (multisampled if frame.photo is None else resolved).use()

@@ -23,7 +23,7 @@ from isotop._record.meter import Meter
 from isotop._record.usage import Estimate, Moment, State, Totals, Usage
 from isotop._scene import Card, Cut, Place, Point, Scene
 from isotop.model import Process, Snapshot
-from isotop.views._canyon import cutting, head_start, labels, legend
+from isotop.views._canyon import cutting, dust, head_start, labels, legend
 from isotop.views._canyon.checks import run_checks
 from isotop.views._canyon.cores import Sediment
 from isotop.views._canyon.history import keyframes
@@ -86,6 +86,7 @@ class Canyon:
         self.processes = LiveProcesses(naming)
         self._water = RunningWater()
         self._weather = Weather()
+        self._stalls = dust.RecentStalls()
         self._territories = Territories()
         self._labels: tuple[Place, ...] = ()
         self._carved: list[Place] = []
@@ -141,6 +142,7 @@ class Canyon:
         self._book.credit_run(usage)
         self._weather.note(usage, self._clock)
         self.processes.latest = usage.processes
+        self._stalls.note(usage)
 
     def step(self) -> None:
         self._ticks += 1
@@ -179,6 +181,7 @@ class Canyon:
             timeline=timeline,
             lively=self.rate >= _LIVELY_RATE and not past,
             storms=() if past else self._weather.storms(),
+            dust=dust.thickness(history.stall() if past else self._stalls.worst),
         )
         return cutting.without_the_rest(scene)
 
@@ -401,6 +404,7 @@ class Canyon:
         return (
             *legend.headline(self.rate, seconds, self._book),
             *mapping,
+            *dust.legend(self._stalls.worst),
             *legend.factors(self._terrain.climate, self._mesas.scale),
             *legend.choices(self._creeps, self._book, self.naming),
             *legend.caveats(running_rate, seconds, estimated, self._tally, self._book),

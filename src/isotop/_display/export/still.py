@@ -59,7 +59,7 @@ def still(
     layout = Hud().layout(scene, surface.heights, camera, lettering.metrics(width, height), overlay)
     words = sprites(layout, lettering)
     frame = Frame(surface, camera, width, height, scene.trails, scene.clock, words)
-    frame = frame._replace(storms=scene.storms, photo=photo)
+    frame = frame._replace(storms=scene.storms, photo=photo, dust=scene.dust)
     return Image.fromarray(renderer.pixels(frame)).convert("RGB")
 
 

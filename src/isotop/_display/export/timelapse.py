@@ -74,6 +74,7 @@ def export(
             scene,
             trails=None,
             storms=(),
+            dust=0.0,
             # Labels that jump from land to land cannot be read, so only the last has them.
             labels=scene.labels if place == last else (),
             legend=(),

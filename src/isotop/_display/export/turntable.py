@@ -31,7 +31,7 @@ def export(
     scene = scene_of(still_detail(aim.roughly, *size))
     camera = aim.camera(scene, *size)
     # Rain would hang in the air, and labels would jump from place to place.
-    scene = replace(scene, trails=None, storms=(), labels=(), scale=())
+    scene = replace(scene, trails=None, storms=(), dust=0.0, labels=(), scale=())
     start, fps = camera or _framing(scene, size, legend), animation.playable_fps(path, fps)
     count = round(_SECONDS * fps)
 

@@ -18,6 +18,7 @@ _MEANINGS = {
     r"^sediment = whose": "fans take the colour of the program whose rain runs over them",
     r"^sediment = ": "fans take the colour of the kind of program that rained",
     r"^lakes = ": "rain collects where the land cannot drain",
+    r"^dust = ": "the machine is strained: processes wait for this much of the time; u tells who",
     r"^strata decorative": "the bands in the rock mean nothing; y dates them",
     r"^strata = ": "each band is a period, as thick as its CPU time; click one",
     r"^cut open": "the cut shows the sediment's layers, by whose rain laid them; X closes it",

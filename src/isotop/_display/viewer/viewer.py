@@ -29,7 +29,7 @@ from isotop._display.viewer.still_worker import StillWorker, Subject
 from isotop._display.viewer.vista_rig import VistaRig
 from isotop._numeric import compiling
 from isotop._numeric.arrays import Array
-from isotop._scene import Scene, Storm
+from isotop._scene import Scene
 from isotop._session import Session
 from isotop.render._camera import Camera, projection
 from isotop.render._frame import Frame, Renderer
@@ -205,7 +205,7 @@ class Viewer:
         if camera.vista and photo is None and (photo := self._draft(subject, now)) is None:
             return None
         animate = arrived or not left_alone or affordable
-        shot = self._compose(scene, self._frame(now, animate, scene.storms, photo))
+        shot = self._compose(scene, self._frame(now, animate, scene, photo))
         if self._shot and shot.frame is self._shot.frame and shot.layout == self._shot.layout:
             return None
         self._pacer.drew(now)
@@ -255,11 +255,10 @@ class Viewer:
         drape = self._still_worker.drape
         return self._drafter.picture(subject, drape.photo if drape else None, now)
 
-    def _frame(
-        self, now: float, animate: bool, storms: tuple[Storm, ...], photo: Array | None
-    ) -> Frame:
+    def _frame(self, now: float, animate: bool, scene: Scene, photo: Array | None) -> Frame:
         last = self._shot.frame if self._shot else None
-        if last and not animate and photo is last.photo:
+        storms, dust = scene.storms, scene.dust
+        if last and not animate and photo is last.photo and dust == last.dust:
             return last
         surface, trails, clock = self._feed.moment(now, covered=photo is not None)
         camera = self.rig.camera
@@ -272,11 +271,12 @@ class Viewer:
             and surface is last.surface
             and trails is last.trails
             and photo is last.photo
+            and dust == last.dust
             and (camera, clock, fine, storms) == (last.camera, last.clock, last.fine, last.storms)
         ):
             return last
         size, drape = self._metrics.picture, self._still_worker.drape
-        return Frame(surface, camera, *size, trails, clock, (), fine, storms, photo, drape)
+        return Frame(surface, camera, *size, trails, clock, (), fine, storms, photo, drape, dust)
 
     def _compose(self, scene: Scene, frame: Frame) -> Shot:
         overlay = self._explorer.overlay()

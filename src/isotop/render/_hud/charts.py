@@ -1,5 +1,6 @@
 """Charts with their words: axes, and the timeline."""
 
+import itertools
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -23,6 +24,7 @@ from isotop.render._hud.marks import (
 from isotop.render._hud.typeset import Area, heading, padding, shorten, swatches, wrap
 
 _GAP_COLOUR = (236, 96, 96)
+_STRAIN_COLOUR = (250, 226, 184)
 _OTHERS_COLOUR = (128, 116, 134)
 
 
@@ -91,6 +93,8 @@ def _names(content: Timeline, area: Area, metrics: Metrics) -> list[Mark]:
         layers.insert(0, layers.pop(int(np.argmax([layer.values[shown] for layer in layers]))))
     for count in range(len(layers), 0, -1):
         names = [(shorten(layer.name, widest, metrics), layer.colour) for layer in layers[:count]]
+        # One name is worth more than the key to the marks.
+        names += [("strain", _STRAIN_COLOUR)] * (count > 1 and any(content.strained))
         spots, _, height = swatches(names, MUTED, x, area.y, room, metrics)
         if height == metrics.line and room >= 12 * metrics.em:
             return marks + spots
@@ -115,7 +119,24 @@ def _track(content: Timeline, area: Area, metrics: Metrics) -> list[Mark]:
     if chosen:
         left, right = chosen
         chosen.append(Box(left.x, area.y, right.x - left.x + right.width, cursor.width, ACCENT))
-    return [graph(load, *area), *gaps, *chosen, cursor]
+    return [
+        graph(load, *area),
+        *_strain_marks(content.strained, area, metrics),
+        *gaps,
+        *chosen,
+        cursor,
+    ]
+
+
+def _strain_marks(strained: Sequence[bool], area: Area, metrics: Metrics) -> list[Box]:
+    """A bar along the top of each strained stretch."""
+    marks, done, thick = [], 0, max(1, metrics.line // 4)
+    for is_strained, bins in itertools.groupby(strained):
+        left, done = done * area.width // len(strained), done + len(list(bins))
+        if is_strained:
+            wide = min(max(done * area.width // len(strained) - left, thick), area.width - left)
+            marks.append(Box(area.x + left, area.y, wide, thick, _STRAIN_COLOUR))
+    return marks
 
 
 def _axis(

@@ -14,6 +14,7 @@ from isotop._geology.canyon.tectonics import TAU_SECONDS
 from isotop._geology.canyon.terrain import Terrain
 from isotop._insight.history import HistoryReader, Outline, PlotPeriod
 from isotop._insight.selection import LabelledTotal, labelled
+from isotop._insight.stalls import Stall, stall_at
 from isotop._names.naming import PLAIN, Naming
 from isotop._numeric.arrays import Array
 from isotop._panels.timeline import Timelines
@@ -21,6 +22,7 @@ from isotop._record.gaps import CLOCK_CHANGE
 from isotop._record.usage import Usage
 from isotop._scene import Card, Chart, Timeline
 from isotop.model import Plot
+from isotop.views._canyon import dust
 from isotop.views._canyon.fit import Fit
 from isotop.views._canyon.history import cards
 from isotop.views._canyon.history.captions import Captions
@@ -62,6 +64,7 @@ class CanyonHistory:
         self._unreadable = ""
         self._grain = 60
         self._top: tuple[float, float] = (math.nan, _USUAL_TOP)
+        self._stall: tuple[float, Stall | None] = (math.nan, None)
         self._past_land: tuple[tuple[float, float], PastLand] | None = None
         # An open card is asked for again and again, and may take a pass over every period.
         self._charts: dict[tuple[Plot, float], tuple[Chart, ...]] = {}
@@ -140,10 +143,22 @@ class CanyonHistory:
             return None
         return self._if_readable(lambda: self._read(lambda: self._timelines.at(now, viewed)))
 
+    def stall(self) -> Stall | None:
+        """The worst at the past time being shown, if the machine was strained then."""
+        if (wall := self.viewed_time) is None or self.past is None:
+            return None
+        if wall != self._stall[0]:
+            self._stall = (
+                wall,
+                self._if_readable(lambda: self._read(lambda: stall_at(self.source, wall))),
+            )
+        return self._stall[1]
+
     def legend(self) -> tuple[str, ...]:
         phrases = ["strata = history" if self._shown_column() else "strata decorative"]
         if self.past:
             phrases.append(f"the land as it was on {times.brief(self.past.wall, self._grain)}")
+        phrases += dust.legend(self.stall())
         if trouble := self._unreadable or self.source.trouble:
             phrases.append(trouble)
         return tuple(phrases)
