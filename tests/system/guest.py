@@ -128,7 +128,8 @@ def booted(directory, image):
         ("-vga", "none"),
         ("-kernel", image / "vmlinuz"),
         ("-initrd", image / "initrd.img"),
-        ("-append", "root=/dev/vda rw console=ttyS0 mitigations=off psi=1"),
+        # On a busy host, an emulated timer fails the kernel's check.
+        ("-append", "root=/dev/vda rw console=ttyS0 mitigations=off psi=1 no_timer_check"),
         ("-drive", f"file={image / 'disk'},format=raw,if=virtio,snapshot=on"),
         ("-serial", f"file:{guest.directory / 'console.log'}"),
         ("-chardev", f"socket,id=agent,path={agent},server=on,wait=off"),

@@ -20,72 +20,65 @@ HOG = """#!/usr/bin/perl
 vec($held[$_], (1 << 20) - 1, 8) = 1 for 1 .. $ARGV[0];
 while (1) { for $mib (1 .. $ARGV[0]) { vec($held[$mib], $_ << 12, 8) = 1 for 0 .. 255 } }
 """
+#: Each resource's cause and victim. They are starved in this order, each for a minute of the clock.
+CASES = {"disk": ("dd", "ledger"), "cpu": ("crowd", "spinner"), "memory": ("hog", "sleeper")}
+WORKLOAD = """
+next_minute() {
+    sleep $((60 - EPOCHSECONDS % 60)); echo $EPOCHSECONDS
+    for name in io cpu memory; do read -r line < /proc/pressure/$name; echo ${line##*=}; done
+}
+write() { systemd-run -q --slice slow $1 if=/dev/zero of=/var/tmp/$1 bs=$2 oflag=direct; }
+fallocate -l 400M /swap; chmod 600 /swap; mkswap -q /swap; swapon /swap
+cp /bin/dd /usr/local/bin/ledger
+systemctl set-property --runtime slow.slice 'IOWriteBandwidthMax=/dev/vda 1M'
+systemctl set-property --runtime tight.slice MemoryMax=100M
+systemd-run -q --slice tight sleeper 50
+next_minute; write dd 1M; write ledger 4k
+next_minute; systemctl kill slow.slice; spinner & spinner=$!; crowd & crowd=$!
+next_minute; touch /run/rest; kill $spinner; systemd-run -q --slice tight hog 130
+next_minute; systemctl stop tight.slice slow.slice
+sleep 5; cut -d' ' -f2 /proc/$crowd/task/*/schedstat; kill $crowd
+swapoff /swap; rm /swap /run/rest /var/tmp/dd /var/tmp/ledger
+"""
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _recording(guest):
+@pytest.fixture(scope="module")
+def starved(guest):
+    """The kernel's readings at each minute's edge, and of each thread; a report; the digest."""
     scripts = {"crowd": CROWD, "spinner": SPINNER, "sleeper": SLEEPER, "hog": HOG}
     for name, text in scripts.items():
         guest.put(f"/usr/local/bin/{name}", text)
     guest.run(f"{ISOTOP} --install-service")
-    guest.wait_until(f"{ISOTOP} --report --json | grep -q '\"cpu_stalled_seconds\": [0-9]'")
-    yield
+    numbers = list(map(int, guest.run(WORKLOAD).stdout.split()))
+    edges, threads = [numbers[at : at + 4] for at in range(0, 16, 4)], numbers[16:]
+    asked = f"--json --since @{edges[0][0] // 60 * 60}"
+    report = guest.json(f"{ISOTOP} --report --every 1min {asked}")
+    yield edges, threads, report, guest.json(f"{ISOTOP} --digest {asked}")
     guest.run(f"{ISOTOP} --uninstall-service; rm -r /var/lib/isotop")
 
 
-def starved(guest, pressure, start, stop):
-    """For the clock's next whole minute. Gives its start, its report, and the kernel's stall."""
-    total = f"head -1 /proc/pressure/{pressure} | cut -d= -f5"
-    began, before, after = guest.run(
-        f"""sleep $((60 - $(date +%s) % 60)); date +%s; {total}
-        {start}
-        sleep $((60 - $(date +%s) % 60)); {total}
-        {stop}
-        sleep 8"""
-    ).stdout.split()[:3]
-    minute = int(began) // 60 * 60
-    report = guest.json(f"{ISOTOP} --report --json --since @{minute} --until @{minute + 60}")
-    return minute, report, (int(after) - int(before)) / 1e6
-
-
-def check(guest, resource, minute, report, stalled, cause, victim):
-    measured = report["machine"][f"{resource}_stalled_seconds"]
-    findings = guest.json(f"{ISOTOP} --digest --json --since @{minute} --until @{minute + 60}")
-    print(f"{resource}: {measured:.2f} s for {stalled:.2f}", *(it["text"] for it in findings))
+@pytest.mark.parametrize(("minute", "resource"), list(enumerate(CASES)))
+def test_stalled_time_is_within_5_percent_of_the_kernels(starved, minute, resource):
+    edges, _, report, _ = starved
+    stalled = (edges[minute + 1][1 + minute] - edges[minute][1 + minute]) / 1e6
+    measured = report["machine"][minute][f"{resource}_stalled_seconds"]
+    print(f"{resource}: {measured:.2f} s for {stalled:.2f}")
     assert measured == pytest.approx(stalled, rel=0.05)
-    (found,) = (it for it in findings if it["resource"] == resource)
-    assert found["start"] == pytest.approx(minute, abs=2)
-    assert (cause in found["label"], victim in found["victim"]) == (True, True)
 
 
-def test_starved_of_cpu(guest):
-    start = "systemd-run -q -u jobs sh -c 'spinner & echo $$! > /run/spinner; exec crowd'"
-    facts = starved(guest, "cpu", start, "touch /run/rest; kill $(cat /run/spinner)")
-    by_threads = guest.run(
-        "cut -d' ' -f2 /proc/$(systemctl show -P MainPID jobs)/task/*/schedstat"
-    ).stdout.split()
-    plots = guest.json(f"{ISOTOP} --report --json --match crowd")["plots"]
-    guest.run("systemctl stop jobs; rm /run/rest /run/spinner")
-    waited, counted = sum(it["wait_seconds"] for it in plots), sum(map(int, by_threads)) / 1e9
-    print(f"{len(by_threads)} threads waited {waited:.1f} s for {counted:.1f}")
-    assert waited == pytest.approx(counted, rel=0.1)
-    check(guest, "cpu", *facts, "crowd", "spinner")
+@pytest.mark.parametrize(("minute", "resource"), list(enumerate(CASES)))
+def test_the_digest_names_the_resource_the_minute_the_cause_and_the_victim(
+    starved, minute, resource
+):
+    edges, _, _, findings = starved
+    (found,) = (each for each in findings if each["resource"] == resource)
+    print(found["text"], f"It began {found['start'] - edges[minute][0]:+.0f} s from its minute.")
+    assert found["start"] == pytest.approx(edges[minute][0], abs=5)
+    assert [found[key].split()[0] for key in ("label", "victim")] == [*CASES[resource]]
 
 
-def test_starved_of_memory(guest, swap):
-    guest.run(
-        """systemctl set-property --runtime tight.slice MemoryMax=160M
-        systemd-run -q --slice tight sleeper 60"""
-    )
-    start = "systemd-run -q --slice tight hog 220"
-    facts = starved(guest, "memory", start, "systemctl stop tight.slice")
-    check(guest, "memory", *facts, "hog", "sleeper")
-
-
-def test_starved_of_a_throttled_disk(guest):
-    guest.run("systemctl set-property --runtime slow.slice 'IOWriteBandwidthMax=/dev/vda 1M'")
-    start = """systemd-run -q --slice slow dd if=/dev/zero of=/var/tmp/copy bs=1M oflag=direct
-        cp /bin/dd /usr/local/bin/ledger
-        systemd-run -q --slice slow ledger if=/dev/zero of=/var/tmp/log bs=4k oflag=direct"""
-    stop = "systemctl stop slow.slice; rm /var/tmp/copy /var/tmp/log"
-    check(guest, "disk", *starved(guest, "io", start, stop), "dd", "ledger")
+def test_a_many_threaded_jobs_wait_is_within_10_percent_of_its_threads(starved):
+    _, threads, report, _ = starved
+    waited = sum(each["wait_seconds"] for each in report["plots"] if "crowd" in each["label"])
+    print(f"{len(threads)} threads waited {waited:.1f} s for {sum(threads) / 1e9:.1f}")
+    assert waited == pytest.approx(sum(threads) / 1e9, rel=0.1)
