@@ -29,8 +29,8 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import weeks
 from stage import words
 
-#: The rules were tuned on seeds below 100.
-SEEDS = range(2000, 2020)
+#: The rules were tuned on lower seeds.
+SEEDS = range(3010, 3030)
 PLOTS = 300
 QUESTIONS = (
     ("--digest --since 7d", 0.5),
