@@ -134,7 +134,7 @@ class History:
     ) -> list[Row]:
         """A row for each plot, with its peak memory. Without a span, for all that is kept."""
         now, selection = self._now(), self._selection(sort, top, match, by)
-        report = of_span(self._history, _span(since, until, now), now)
+        report = of_span(selection.source(self._history), _span(since, until, now), now)
         assert report.covered
         self.notes = (*self._remarks, *report.notes)
         rows = selection.rows(report.totals.plots)[:top]
@@ -156,8 +156,8 @@ class History:
         now, selection = self._now(), self._selection(sort, top, match, by)
         span, length = _span(since, until, now), _length(every)
         with _refusals():
-            periods, notes = series(self._history, span, length, selection)
-        said = (*self._remarks, *of_span(self._history, span, now).notes, *notes)
+            periods, notes = series(selection.source(self._history), span, length, selection)
+        said = (*self._remarks, *of_span(selection.source(self._history), span, now).notes, *notes)
         self.notes = tuple(dict.fromkeys(said))
         return [
             row_of(row, by != "plot", period.start, period.end)
@@ -237,7 +237,9 @@ class History:
             raise TypeError(f"top must be a whole number or None, not {top!r}")
         if top is not None and top < 1:
             raise ValueError(f"top must be at least 1, not {top}")
-        return Selection(sort, top, _texts(match), by, self._naming)
+        return Selection(
+            sort, top, _texts(match), by, self._naming, not self._opened or bool(self.command)
+        )
 
 
 def _texts(match: Any) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from isotop._insight.selection import Selection
 
 
-CHOICES = {"sort": ("cpu", "memory", "disk", "wait", "swap"), "by": ("plot", "app", "kind")}
+CHOICES = {"sort": ("cpu", "memory", "disk", "wait", "swap"), "by": ("plot", "app", "kind", "user")}
 
 
 def _length(text: str) -> str:
@@ -65,7 +65,7 @@ class Flags:
         extra={"action": "append"},
     )
     by: str | None = flag(
-        "add plots up by application or by kind", choices=CHOICES["by"], needs="report"
+        "add plots up by application, kind or user", choices=CHOICES["by"], needs="report"
     )
     every: str | None = flag(
         "a row for each plot and period, as in 5s, 10min, 1h or 1d", "T", _length, needs="report"
@@ -119,11 +119,12 @@ def asked_for(options: Options, history: HistoryReader) -> Report:
     return of_canyon(history)
 
 
-def compared_with(options: Options, history: HistoryReader) -> Report:
+def compared_with(options: Options, history: HistoryReader, selection: Selection) -> Report:
     from isotop._insight.report import of_span
 
     command = options.opened_before.origin.command if options.opened_before else None
-    before = of_span(*against.before(options, history))
+    earlier, span, now = against.before(options, history)
+    before = of_span(selection.source(earlier), span, now)
     return before._replace(command=command._asdict() if command else None)
 
 
@@ -135,6 +136,9 @@ def _report(options: Options, history: HistoryReader, selection: Selection) -> N
     from isotop._insight.report import unknown_disk_notes, unknown_strain_notes
     from isotop._insight.series import series
 
+    is_local = not options.opened or options.command or options.pid
+    selection = selection._replace(is_local=bool(is_local))
+    history = selection.source(history)
     report = asked_for(options, history)
     if selection.sort == "disk":
         report = report._replace(notes=(*report.notes, *unknown_disk_notes(report.totals.plots)))
@@ -150,7 +154,7 @@ def _report(options: Options, history: HistoryReader, selection: Selection) -> N
         report = report._replace(notes=tuple(dict.fromkeys((*report.notes, *notes))))
     compared = None
     if options.against:
-        before = compared_with(options, history)
+        before = compared_with(options, history, selection)
         compared = compare(report, before, selection, by_any=options.sort is None)
         report = report._replace(notes=(*report.notes, *(f"before: {it}" for it in before.notes)))
     if options.json or options.csv:

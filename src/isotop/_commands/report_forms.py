@@ -299,7 +299,10 @@ def _with_any_usage(rows: list[LabelledTotal]) -> list[LabelledTotal]:
 def _aligned(rows: Sequence[dict[str, str]], selection: Selection, width: float) -> list[str]:
     if not rows:
         return []
-    needless = {"plot": [], "app": ["CGROUP"], "kind": ["KIND", "CGROUP"]}[selection.by]
+    needless = {
+        "plot": [],
+        "app": ["CGROUP"],
+    }.get(selection.by, ["KIND", "CGROUP"])
     if selection.sort != "disk" and all(row.get("READ") == "?" for row in rows):
         needless += ["READ", "WRITTEN"]
     for title in {"WAITED-S", "SWAP", "LAUNCHES"}.difference(_SORTED_BY[selection.sort]):

@@ -13,11 +13,11 @@ from isotop._base.times import Span
 from isotop._exchange.opened import Origin
 from isotop._insight.history import HistoryReader
 from isotop._names.naming import Naming
-from isotop._record import events
+from isotop._record import events, users
 from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.events import Event
 from isotop._record.gaps import RESET
-from isotop._record.measures import KIND, LARGEST, MEASURES, MEMORY, NAMES
+from isotop._record.measures import KIND, LARGEST, MEASURES, MEMORY, NAMES, USER
 from isotop._record.periods import PeriodHeader
 from isotop._record.usage import OTHERS
 from isotop.model import Kind, Plot
@@ -91,8 +91,7 @@ class _Writer:
 
     def _family(self, periods: list[PeriodHeader], parent: int) -> Iterator[Sequence[Any]]:
         for header in periods:
-            plots, columns = self._txn.columns([header])
-            table = self._table(zip(plots, *columns, strict=True))
+            table = self._table(self._rows(header))
             for column, measure in enumerate(MEASURES if table else (), 1):
                 if measure.rule == "flag":
                     table[column] = [min(known, 1) for known in table[column]]
@@ -100,6 +99,18 @@ class _Writer:
             named = dict(zip(header._fields, header[:-3], strict=False), **header.machine)
             yield "period", parent, named, table
             yield from self._family(self._txn.parts_of(header), self._periods)
+
+    def _rows(self, header: PeriodHeader) -> Iterator[Sequence[Any]]:
+        """Plots that are shown as one may have different users, so each user gets a row."""
+        for plot, row in self._txn.stored_rows(header):
+            if (
+                row[USER] != users.SEVERAL
+                and not users.is_key(plot)
+                and self._naming.shown(plot) != plot
+            ):
+                yield users.key(plot, row[USER]), *row
+                row = [*row[:USER], users.SEVERAL, *row[USER + 1 :]]
+            yield plot, *row
 
     def _event(self, event: Event) -> Iterator[Sequence[Any]]:
         """Kinds that are not known here may hold names, and are left out."""
@@ -126,13 +137,16 @@ class _Writer:
             if so_far := found.get(number):
                 sums = (min(a + b, LARGEST) for a, b in zip(so_far[1:], row[1:], strict=True))
                 row = [so_far[0], *sums]
+                row[USER : USER + 1] = so_far[USER : USER + 1]
             found[number] = row
         return [list(found), *zip(*found.values(), strict=True)] if found else []
 
     def _number(self, plot: Plot, kind: int) -> int:
-        shown = self._naming.shown(plot)
-        if shown not in self._of_shown and len(self._of_shown) >= MOST_PLOTS - len(Kind):
+        owner, user = users.parts(plot)
+        shown = self._naming.shown(owner)
+        if shown not in self._of_shown and len(self._of_shown) >= MOST_PLOTS * 0.9:
             shown = OTHERS[Kind(kind)]
+        shown = shown if owner == plot else users.key(shown, user)
         if shown not in self._of_shown:
             self._of_shown[shown] = len(self._of_shown)
             self._unlisted.append(shown)

@@ -41,7 +41,7 @@ class Part(NamedTuple):
     name: str
     samples: list[Sample]
     #: The next of the log's own plots, which its tables know by their order.
-    plots: list[tuple[Plot, Kind]]
+    plots: list[tuple[Plot, Kind, int]]
     #: Only in the last part.
     remarks: Remarks | None = None
     bytes_read: int = 0
@@ -53,7 +53,11 @@ def parts_of(name: str, found: Input, script_names: bool) -> Iterator[Part]:
         raise Failure(f"{name} was replaced while it was read; open it again")
     samples = form.read(name, found.head, found.stream, PlotResolver(plots, script_names), remarks)
     while some := list(islice(samples, _SAMPLES_A_PART)):
-        yield Part(name, some, list(zip(plots.plots[told:], plots.kinds[told:], strict=True)))
+        yield Part(
+            name,
+            some,
+            list(zip(plots.plots[told:], plots.kinds[told:], plots.users[told:], strict=True)),
+        )
         told = len(plots.plots)
     if found.is_damaged():
         remarks.leave_out(f"{name} is cut short or damaged, and is read that far")

@@ -62,7 +62,8 @@ class HistoryReader:
     span: Span | None = None
     hues = BY_KIND
 
-    def __init__(self, chronicle: Chronicle | None = None) -> None:
+    def __init__(self, chronicle: Chronicle | None = None, by_user: bool = False) -> None:
+        self._by_user = by_user
         self._chronicle = chronicle or Chronicle()
         #: Whether a plot is among those that are shown.
         self.matches: Callable[[Plot], bool] = lambda plot: True
@@ -74,7 +75,16 @@ class HistoryReader:
 
     def read(self, question: Callable[[ReadTransaction], Answer]) -> Answer:
         """For a question that needs one consistent view of many periods."""
-        return self._chronicle.read(question)
+
+        def answer(txn: ReadTransaction) -> Answer:
+            txn.by_user = self._by_user
+            return question(txn)
+
+        return self._chronicle.read(answer)
+
+    def by_user(self) -> "HistoryReader":
+        """The same history, whose totals are of the keys of plots and users."""
+        return HistoryReader(self._chronicle, by_user=True)
 
     def head(self) -> LastSample | None:
         return self.read(lambda txn: txn.head)

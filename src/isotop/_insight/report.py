@@ -97,7 +97,7 @@ def _since_reset(txn: ReadTransaction) -> tuple[Totals, list[str], Mapping[str, 
                     f"{cpu_ns / 1e9:,.1f} CPU-s are an opening balance from the land file; "
                     "they have no times, so no span includes them"
                 )
-    live = head.live_plots if head else {}
+    live = txn.live_plots()
     for plot, held in live.items():
         rows.setdefault(plot, measures.new_row(held.kind))
     latest = txn.total(txn.cover(lambda it: it.last == txn.serial, bool))

@@ -5,8 +5,11 @@ from functools import cache
 from typing import NamedTuple
 
 from isotop._base.text import printable
+from isotop._insight.history import HistoryReader
 from isotop._names import labels
 from isotop._names.naming import PLAIN, Naming
+from isotop._names.users import user_name
+from isotop._record import users
 from isotop._record.usage import PlotTotal
 from isotop.model import Plot
 
@@ -51,13 +54,19 @@ class Selection(NamedTuple):
     match: tuple[str, ...] = ()
     by: str = "plot"
     naming: Naming = PLAIN
+    #: Whether its uids are this machine's, so that their names are known.
+    is_local: bool = True
+
+    def source(self, history: HistoryReader) -> HistoryReader:
+        return history.by_user() if self.by == "user" else history
 
     def matcher(self) -> Callable[[Plot], bool]:
         """It sees only what may be shown, so a hidden name cannot be found by asking for it."""
         wanted = [text.casefold() for text in self.match]
 
         @cache
-        def matches(plot: Plot) -> bool:
+        def matches(key: Plot) -> bool:
+            plot, _ = users.parts(key)
             shown = self.naming.shown(plot)
             names = (self.naming.label(plot), *shown, labels.owner(shown))
             return any(text in name.casefold() for name in names for text in wanted)
@@ -79,14 +88,17 @@ class Selection(NamedTuple):
             rows.sort(key=lambda row: -SIZES[self.sort](row.total))
         return rows
 
-    def _application(self, plot: Plot) -> str:
+    def _group(self, plot: Plot) -> str:
+        if self.by == "user":
+            uid = users.uid_of(users.parts(plot)[1])
+            return "(unknown)" if uid is None else user_name(uid) if self.is_local else str(uid)
         owner = labels.owner(self.naming.shown(plot))
         return printable(owner) if owner else self.naming.label(plot)
 
     def _grouped(self, totals: Iterable[PlotTotal]) -> list[LabelledTotal]:
         groups: dict[str, PlotTotal] = {}
         for total in sorted(totals, key=lambda total: -total.cpu_ns):
-            label = str(total.kind) if self.by == "kind" else self._application(total.plot)
+            label = str(total.kind) if self.by == "kind" else self._group(total.plot)
             so_far = groups.get(label)
             groups[label] = added(so_far, total) if so_far else total._replace(plot=Plot("", label))
         rows = (LabelledTotal(*group) for group in groups.items())

@@ -348,7 +348,7 @@ def _process(
 def _named(who: str) -> Logged:
     pid, _, name = who.partition(" ")
     name = name[1:-1] if name.startswith("(") and name.endswith(")") else name
-    return Logged(int(pid) if pid.isdecimal() and len(pid) < 11 else 0, name)
+    return Logged(int(pid) if pid.isdecimal() and len(pid) < 11 else 0, name, has_uid=False)
 
 
 def _lines(block: _Block, label: str) -> list[list[str]]:

@@ -314,8 +314,10 @@ def _logged(key: tuple[str, str]) -> Logged:
     # Without -l it is a name, which may hold spaces. A kernel thread's may hold a slash.
     is_path = program.startswith(("/", "./", "../", "-")) or "bin/" in program
     if not (is_path or (arguments and (len(command) > NAME_BYTES or not _is_name(command)))):
-        return Logged(0, command, uid=uid)
-    return Logged(0, program.rpartition("/")[2].strip("-:") or program, command, uid)
+        return Logged(0, command, uid=uid, has_uid=is_number)
+    return Logged(
+        0, program.rpartition("/")[2].strip("-:") or program, command, uid, has_uid=is_number
+    )
 
 
 def _is_name(command: str) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from isotop._logs.sample import Plots
 from isotop._names.tags import NAME_BYTES, Tagged
+from isotop._record import users
 from isotop.model import Kind, Plot
 from isotop.sources._identity import containers, scripts
 from isotop.sources._identity.identifier import script_behind
@@ -42,6 +43,8 @@ class Logged(NamedTuple):
     exited: bool = False
     #: In Unix time.
     started: int = 0
+    #: If not, `uid` is only a guess at its kind.
+    has_uid: bool = True
 
 
 class _Home(NamedTuple):
@@ -94,7 +97,7 @@ class PlotResolver:
             return earlier
         if _in_kernel(process):
             plot, kind = kernel_identity(process.name)
-            number = self.plots.number(plot, kind)
+            number = self.plots.number(plot, kind, users.code(0))
             return _Placed(
                 number, process.name, "", _Home(plot.cgroup, kind), Job(), process.started
             )
@@ -106,7 +109,8 @@ class PlotResolver:
         job = job_of(script or name, passed if parent and parent.home == home else _cron(passed))
         served = "" if script or (job.serves == CRON and CRON in home.path) else job.serves
         tagged = Tagged(home.path, home.container, served, "" if script == name else script)
-        number = self.plots.number(Plot(tagged.cgroup, name), home.kind)
+        user = users.code(process.uid if process.has_uid else None)
+        number = self.plots.number(Plot(tagged.cgroup, name), home.kind, user)
         return _Placed(number, process.name, script, home, job, process.started)
 
     def _program(self, process: Logged, parent: _Placed | None) -> tuple[str, str]:

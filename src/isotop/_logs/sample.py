@@ -50,22 +50,24 @@ class Sample(NamedTuple):
 
 
 class Plots:
-    """Numbers for plots, as tables hold them."""
+    """Numbers for plots, as tables hold them. A plot has one for each of its users."""
 
     def __init__(self) -> None:
         self.plots: list[Plot] = []
         self.kinds: list[Kind] = []
-        self._numbers: dict[Plot, int] = {}
+        self.users: list[int] = []
+        self._numbers: dict[tuple[Plot, int], int] = {}
 
-    def number(self, plot: Plot, kind: Kind) -> int:
+    def number(self, plot: Plot, kind: Kind, user: int = 0) -> int:
         plot = Plot(plot.cgroup[:_LONGEST_NAME], plot.name[:_LONGEST_NAME])
-        if plot not in self._numbers and len(self.plots) >= _MOST_PLOTS:
-            plot = OTHERS[kind]
-        if plot not in self._numbers:
-            self._numbers[plot] = len(self.plots)
+        if (plot, user) not in self._numbers and len(self.plots) >= _MOST_PLOTS:
+            plot, user = OTHERS[kind], 0
+        if (plot, user) not in self._numbers:
+            self._numbers[plot, user] = len(self.plots)
+            self.users.append(user)
             self.plots.append(plot)
             self.kinds.append(kind)
-        return self._numbers[plot]
+        return self._numbers[plot, user]
 
 
 class Remarks:

@@ -26,6 +26,7 @@ from isotop._logs.sample import (
     Plots,
     Sample,
 )
+from isotop._logs.users import UsersInLogs
 from isotop._numeric.arrays import Array
 from isotop._record import measures
 from isotop._record.plausibility import room_in_whole_seconds
@@ -117,10 +118,14 @@ class Spool:
         # Plots are numbered as they are met, which for files read side by side is by chance.
         order = np.array(sorted(range(len(self._plots.plots)), key=self._plots.plots.__getitem__))
         ranks = np.argsort(order)
+        by_user = UsersInLogs(self._plots)
         reached, tables = 0.0, deque[Array](maxlen=2)
         for number, sample in enumerate(map(self._sample, entries[first : wanted.stop]), first):
             table = sample.table
-            tables.append(np.vstack([table, idle.during(sample)]) if sample.sparse else table)
+            table = np.vstack([table, idle.during(sample)]) if sample.sparse else table
+            whose = by_user.measure(table)
+            tables.append(by_user.merged(table))
+            sample = sample._replace(table=tables[-1][: len(sample.table)])
             start, reached = max(sample.start, reached), sample.end
             if number < wanted.start:
                 continue
@@ -135,6 +140,7 @@ class Spool:
             ends = (Moment("log", wall, 0.0, wall) for wall in (start, reached))
             amounts = cpu, live, int(unexplained_ns * share), machine
             usage = Usage(next(ends), next(ends), reached - start, *amounts, disk=disk)
+            usage = usage._replace(users=whose[0], user_weights=whose[1])
             yield self._with_optional(usage, sample, share)
 
     def _with_optional(self, usage: Usage, sample: Sample, share: float) -> Usage:

@@ -7,6 +7,7 @@ Stored data names its own columns, so a measure can be added here with no new fo
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar
 
+from isotop._record import users
 from isotop._record.usage import LOST, OTHERS, Estimate, PlotAmounts, PlotTotal, Usage
 from isotop.model import Kind, Plot
 
@@ -37,10 +38,12 @@ MEASURES = (
     Measure("blocked_ms", "sum"),
     Measure("launches", "sum", "launches_known"),
     Measure("launches_known", "flag"),
+    Measure("user", "last"),
 )
 NAMES = tuple(measure.name for measure in MEASURES)
 KIND, CPU, ESTIMATED, MEMORY, READ, WRITTEN, DISK_KNOWN = range(7)
 WAIT, SWAP, BLOCKED = map(NAMES.index, ("wait_ms", "swap_bytes", "blocked_ms"))
+USER = NAMES.index("user")
 #: The whole machine's measures and their rules. One that a period lacks is unknown.
 MACHINE_MEASURES = {
     "unexplained_ns": "sum",
@@ -90,6 +93,53 @@ def stored_columns(stored: Sequence[str]) -> list[int | None]:
 
 def add_sample(rows: Rows, usage: Usage, with_idle: bool) -> None:
     """Unless `with_idle`, plots that used neither CPU nor disk are passed over."""
+    active = {
+        *usage.cpu,
+        *(plot for plot, (_, read, written) in usage.disk.items() if read or written),
+    }
+    plots = active.union(usage.live_plots, usage.disk) if with_idle else active
+    shared = [plot for plot in plots if _has_several_users(rows, plot, usage.users.get(plot, 0))]
+    _add_amounts(rows, usage, with_idle)
+    for plot in plots if usage.users else ():
+        if row := rows.get(plot):
+            row[USER] = usage.users.get(plot, users.UNKNOWN)
+    for plot in shared:
+        _add_for_users(rows, plot, usage)
+
+
+def _has_several_users(rows: Rows, plot: Plot, user: int) -> bool:
+    """If this one makes it so, what the plot has used until now gets its own user's row."""
+    row = rows.get(plot)
+    if row and row[USER] != user and (row[USER] or any(row[CPU:DISK_KNOWN])):
+        if row[USER] != users.SEVERAL:
+            rows[users.key(plot, row[USER])] = row[:]
+        return True
+    return user == users.SEVERAL
+
+
+def _add_for_users(rows: Rows, plot: Plot, usage: Usage) -> None:
+    """CPU time, memory and disk traffic. The other measures are not known by user."""
+    if plot not in rows:
+        return
+    rows[plot][USER], kind = users.SEVERAL, rows[plot][KIND]
+    _, cpu_ns, estimated_ns = usage.cpu.get(plot, (kind, 0, 0))
+    _, read, written = usage.disk.get(plot, (kind, 0, 0))
+    memory = usage.live_plots[plot].memory_bytes if plot in usage.live_plots else 0
+    user = usage.users.get(plot, users.UNKNOWN)
+    weights = usage.user_weights.get(plot) or {user * (user != users.SEVERAL): (1, 1, 1)}
+    parts = {each: new_row(kind) for each in weights}
+    amounts = {CPU: (0, cpu_ns), ESTIMATED: (0, estimated_ns), MEMORY: (1, memory)}
+    for column, (by, amount) in (amounts | {READ: (2, read), WRITTEN: (2, written)}).items():
+        left = sum(weight[by] for weight in weights.values())
+        for each, weight in weights.items():
+            parts[each][column] = round(amount * weight[by] / left) if left > 0 else amount
+            amount, left = amount - parts[each][column], left - weight[by]
+    for each, part in parts.items():
+        part[USER], part[DISK_KNOWN] = each, int(plot in usage.disk)
+        add(rows, [(users.key(plot, each), part)])
+
+
+def _add_amounts(rows: Rows, usage: Usage, with_idle: bool) -> None:
     for plot, (kind, cpu_ns, estimated_ns) in usage.cpu.items():
         row = rows.get(plot) or rows.setdefault(plot, new_row(kind))
         row[CPU] += cpu_ns
@@ -186,10 +236,46 @@ def add(rows: dict[Key, Row], more: Iterable[tuple[Key, Sequence[int]]]) -> None
             row[column] = other[column]
 
 
-def cpu_by_kind(rows: Mapping[Key, Row]) -> tuple[int, ...]:
+def add_with_users(rows: Rows, more: Iterable[tuple[Plot, Sequence[int]]]) -> None:
+    """For rows that will be stored, which keep apart the users of a plot that has several."""
+    alike = []
+    for plot, other in more:
+        if (row := rows.get(plot)) is None:
+            rows[plot] = list(other)
+        elif row[USER] == other[USER] or users.is_key(plot):
+            alike.append((plot, other))
+        else:
+            add(rows, alike)
+            alike.clear()
+            sides = [side[:] for side in (row, other) if side[USER] != users.SEVERAL]
+            add(rows, [(plot, other), *((users.key(plot, side[USER]), side) for side in sides)])
+            row[USER] = users.SEVERAL
+    add(rows, alike)
+
+
+def by_user(rows: Iterable[tuple[Plot, Sequence[int]]]) -> Rows:
+    """Every row under the key of its plot and user."""
+    found: Rows = {}
+    several: dict[Plot, Sequence[int]] = {}
+    for plot, row in rows:
+        if row[USER] == users.SEVERAL and not users.is_key(plot):
+            several[plot] = row
+        else:
+            found[plot if users.is_key(plot) else users.key(plot, row[USER])] = list(row)
+    parts: dict[Plot, list[Row]] = {}
+    for key, row in found.items() if several else ():
+        parts.setdefault(users.parts(key)[0], []).append(row)
+    for plot, whole in several.items():  # writes that were cancelled are taken only from it
+        if (written := sum(row[WRITTEN] for row in parts.get(plot, ()))) > whole[WRITTEN]:
+            for row in parts[plot]:
+                row[WRITTEN] = row[WRITTEN] * whole[WRITTEN] // written
+    return found
+
+
+def cpu_by_kind(rows: Rows) -> tuple[int, ...]:
     totals = [0] * len(Kind)
-    for row in rows.values():
-        totals[row[KIND]] += row[CPU]
+    for plot, row in rows.items():
+        totals[row[KIND]] += 0 if users.is_key(plot) else row[CPU]
     return tuple(min(total, LARGEST) for total in totals)
 
 
@@ -206,7 +292,7 @@ def folded(rows: Rows, most: int) -> Rows:
     """No more than `most` rows with the same sums: the least plots are added up as OTHERS."""
     if len(rows) <= most:
         return rows
-    named = [plot for plot in rows if plot not in OTHERS.values()]
+    named = [plot for plot in rows if plot not in OTHERS.values() and not users.is_key(plot)]
 
     def leading(*columns: int) -> list[Plot]:
         return sorted(named, key=lambda plot: [-rows[plot][column] for column in columns])
@@ -218,5 +304,11 @@ def folded(rows: Rows, most: int) -> Rows:
     ranked = dict.fromkeys(first + leading(CPU, MEMORY))
     kept = {plot: rows[plot] for plot in list(ranked)[: most - len(Kind)]}
     others: Rows = {}
-    add(others, ((OTHERS[Kind(row[KIND])], row) for plot, row in rows.items() if plot not in kept))
+    for plot, row in rows.items():
+        owner, user = users.parts(plot)
+        if owner in kept:
+            kept[plot] = row
+        else:
+            into = OTHERS[Kind(row[KIND])]
+            add_with_users(others, [(into if owner == plot else users.key(into, user), row)])
     return kept | others

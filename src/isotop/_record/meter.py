@@ -20,6 +20,7 @@ from isotop._record.strain_meter import StrainMeter
 from isotop._record.traffic import TrafficMeter, Transfer
 from isotop._record.tree_exits import TreeExits
 from isotop._record.usage import Gap, Machine, Moment, PlotCpu, PlotDisk, PlotMemory, Usage
+from isotop._record.users import UserMeter
 from isotop.model import Plot, Process, Snapshot
 
 #: The machine's busy time is counted in ticks, and not read at the same instant as the processes.
@@ -40,6 +41,7 @@ class Meter:
         self._longest_seconds = sample_seconds + _LATE_SECONDS
         self._last: Moment | None = None
         self._busy_ns: int | None = None
+        self._users = UserMeter()
         self._restart()
 
     def _restart(self) -> None:
@@ -104,6 +106,7 @@ class Meter:
         kills = self._kills.measure(interval, snapshot, end.uptime, is_away)
         busy_cores = busy_ns / seconds / 1e9 if seconds else 0.0
         disk = self._traffic.by_plot(transfers + more_transfers)
+        moved = [(each.process, each.read + each.written) for each in transfers + more_transfers]
         return Usage(
             start,
             end,
@@ -119,6 +122,7 @@ class Meter:
             _take_back(disk, cancelled),
             self._strain.of_plots(snapshot, interval, end.uptime),
             machine_amounts,
+            *self._users.measure(snapshot.processes, measured + recovered, moved),
         )
 
     def _process_traffic(

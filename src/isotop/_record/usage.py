@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
+from isotop._record.users import Weights
 from isotop.model import Kind, Plot, Process
 
 #: The start of the year 9000. Later times cannot be written as dates.
@@ -131,6 +132,9 @@ class Usage(NamedTuple):
     plot_amounts: PlotAmounts = MappingProxyType({})
     #: The same for the machine, by the names in MACHINE_MEASURES.
     machine_amounts: Mapping[str, int] = MappingProxyType({})
+    #: Each plot's, as users.py codes them.
+    users: Mapping[Plot, int] = MappingProxyType({})
+    user_weights: Weights = MappingProxyType({})
 
 
 class Estimate(NamedTuple):

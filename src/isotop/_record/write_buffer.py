@@ -186,7 +186,7 @@ def _merged(periods: Sequence[PendingPeriod], level: int) -> list[PendingPeriod]
         ):
             merged.append(period.copy())
             continue
-        measures.add(into.rows, period.rows.items())
+        measures.add_with_users(into.rows, period.rows.items())
         into.rows = measures.folded(into.rows, PLOTS_A_PERIOD)
         into.start, into.end = min(into.start, period.start), max(into.end, period.end)
         into.level = max(into.level, period.level, level)

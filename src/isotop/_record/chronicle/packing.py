@@ -44,12 +44,22 @@ class Columns(Sequence[Sequence[int]]):
         width, self._positions = _positions(layout)
         self._mask, self._planes = mask, planes = packed[:width], inflated(packed[width:])
         self._count = count = len(planes) // max(int.from_bytes(mask).bit_count(), 1)
+        self._wanted: list[bool] = []
         self.ids = _ids(planes[: count * mask[0].bit_count()], count, mask[0])
 
     def __len__(self) -> int:
         return len(MEASURES)
 
     def __getitem__(self, measure: Any) -> Any:
+        column = self._whole_column(measure)
+        return array("Q", itertools.compress(column, self._wanted)) if self._wanted else column
+
+    def only(self, wanted: list[bool]) -> "Columns":
+        """From now on its columns have only those rows."""
+        self._wanted = wanted
+        return self
+
+    def _whole_column(self, measure: int) -> Sequence[int]:
         mask, position = self._mask, self._positions[measure]
         if not (position and mask[position]):
             return bytes(self._count)

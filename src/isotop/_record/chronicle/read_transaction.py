@@ -1,17 +1,18 @@
 """One consistent view of the whole record: what is filed, and the periods that are not yet."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from sqlite3 import Connection
 from typing import NamedTuple
 
 from isotop._base.times import Span
-from isotop._record import measures
+from isotop._record import measures, users
 from isotop._record.chronicle import headers, insert, tables
 from isotop._record.chronicle.tables import LastSample
 from isotop._record.events import BALANCE, DAMAGE, LOST_PLOTS, UNDO, Event, standing_resets
 from isotop._record.periods import PeriodHeader
-from isotop._record.usage import Moment
+from isotop._record.usage import Moment, PlotMemory
 from isotop._record.write_buffer import Keyframe, PendingPeriod
 from isotop.model import Plot
 
@@ -44,6 +45,8 @@ class ReadTransaction:
         self._db, self._known = db, known
         self._keyframes, self._land_mark = pending.keyframes, pending.land_mark
         self._names: dict[int, Plot] = {}
+        #: Whether `rows` and `total` give the keys of plots and users, in place of plots.
+        self.by_user = False
         self._filed = self.head = tables.last_sample(db)
         self._pending = insert.unfiled(db, [*pending.periods, *pending.private])
         self._shared = len(set(self._pending).difference(pending.private))
@@ -148,9 +151,32 @@ class ReadTransaction:
         return self.cover(span.overlaps, lambda it: span.lacks_part_of(it) or it.folded)
 
     def rows(self, header: PeriodHeader) -> Iterable[tuple[Plot, Sequence[int]]]:
+        stored = self.stored_rows(header)
+        if self.by_user:
+            return measures.by_user(stored).items()
+        return (each for each in stored if not users.is_key(each[0]))
+
+    def stored_rows(self, header: PeriodHeader) -> Iterable[tuple[Plot, Sequence[int]]]:
+        """With the rows for each user of a plot that has several."""
         if header.id < 0:
             return self._pending[~header.id].rows.items()
         return tables.rows(self._db, header, self._names)
+
+    def live_plots(self) -> Mapping[Plot, PlotMemory]:
+        """By user, a plot's memory is shared out as it was in the last period."""
+        live = self.head.live_plots if self.head else {}
+        if not self.by_user:
+            return live
+        last = self.cover(lambda header: header.last == self.serial, bool)
+        weights: dict[Plot, dict[Plot, int]] = {}
+        for key, row in self.total(last).items():
+            weights.setdefault(users.parts(key)[0], {})[key] = row[measures.MEMORY] or 1
+        return {
+            key: held._replace(memory_bytes=held.memory_bytes * weight // sum(own.values()))
+            for plot, held in live.items()
+            for own in [weights.get(plot, {plot: 1})]
+            for key, weight in own.items()
+        }
 
     def total(self, periods: Iterable[PeriodHeader]) -> measures.Rows:
         rows: measures.Rows = {}
@@ -163,7 +189,11 @@ class ReadTransaction:
     ) -> tuple[Iterable[Plot], Sequence[Sequence[int]]]:
         """Their total, as its plots and a column for each measure."""
         if len(periods) == 1 and periods[0].id > 0:
-            return tables.named_columns(self._db, periods[0], self._names)
+            named, table = tables.named_columns(self._db, periods[0], self._names)
+            plots = list(named)
+            if all(wanted := [not users.is_key(plot) for plot in plots]):
+                return plots, table
+            return list(compress(plots, wanted)), table.only(wanted)
         rows = self.total(periods)
         return rows, list(zip(*rows.values(), strict=True)) or [()] * len(measures.MEASURES)
 

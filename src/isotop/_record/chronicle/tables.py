@@ -83,7 +83,7 @@ def rows(
 def total(db: Connection, periods: Iterable[PeriodHeader], names: dict[int, Plot]) -> Rows:
     found: Rows = {}
     for header in periods:
-        measures.add(found, rows(db, header, names))
+        measures.add_with_users(found, rows(db, header, names))
     return found
 
 
