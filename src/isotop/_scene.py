@@ -286,6 +286,8 @@ class Scene:
     lively: bool = False
     #: Seconds until it is worth asking for the next scene.
     renewal: float = 1.0
+    #: Earlier lands are being played, until the view is told to "skip".
+    playing: bool = False
     storms: tuple[Storm, ...] = ()
     #: The time, the load and the memory, which a live view puts in place of the explanations.
     status: tuple[str, ...] = ()

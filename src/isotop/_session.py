@@ -7,7 +7,10 @@ import operator
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from queue import SimpleQueue
+from typing import NamedTuple
 
+from isotop._base.errors import Failure
 from isotop._insight.following import Follower
 from isotop._insight.history import HistoryReader
 from isotop._panels import machine
@@ -28,6 +31,14 @@ _STALL_MS, _STALL_SAMPLES = 2000, 20
 _RECENT_SECONDS = 3.0
 #: Fitted lands are kept to go back to: the first, and this many of the last.
 _MOST_FITTED = 3
+
+
+class Renewal(NamedTuple):
+    """A later state of a run that is being watched."""
+
+    history: HistoryReader
+    origin: tuple[str, ...]
+    view: SavedView
 
 
 class Session:
@@ -60,6 +71,8 @@ class Session:
         self.follower: Follower | None = None
         #: Phrases that begin the legend, for a history from elsewhere.
         self.origin: tuple[str, ...] = ()
+        #: Any thread may put one here, for a viewer to pass to `renew`.
+        self.renewals: SimpleQueue[Renewal] = SimpleQueue()
         #: Gives a scene the light of its time of day.
         self.lit: Callable[[Scene], Scene] = lambda scene: scene
         self.recorder, self.land_store = recorder, land_store
@@ -107,6 +120,15 @@ class Session:
             self.saved_view.act("now")
         view.consult(self.history, self._run_read)
         self._fitted = [*self._fitted[:1], *self._fitted[1:][-_MOST_FITTED:], view]
+
+    def renew(self, renewal: Renewal) -> None:
+        """Whatever time or stretch the user has gone to stays on show."""
+        self.history, self.origin, view = renewal
+        view.consult(self.history, self._run_read)
+        if (wall := self._fitted[0].viewed_time) is not None:
+            with contextlib.suppress(Failure):
+                view.travel(wall)
+        self._fitted[0] = view
 
     def unfit(self) -> bool:
         """Go back to what was shown before the last fitted land, if there is any such thing."""

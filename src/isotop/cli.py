@@ -51,8 +51,9 @@ def _main(words: list[str] | None, owns_process: bool) -> int:
         verbose = options.verbose
         if options.command or options.pid:
             is_shared = options.command and not owns_process
+            words = words or sys.argv[1:]
             opened, command_status = (
-                run.measure_apart(words or sys.argv[1:]) if is_shared else run.measure(options)
+                run.measure_apart(words) if is_shared else run.measure_and_show(options, words)
             )
             if not (opened and (options.headless or options.wants_display)):
                 return command_status

@@ -68,9 +68,12 @@ def decided(options: Options) -> Options:
     return options
 
 
-def show(options: Options, session: Session) -> None:
+def show(options: Options, session: Session, is_whole: bool = True) -> None:
     """Put the fitted canyon on show, if one is wanted."""
-    if options.fit:
+    if not is_whole and session.saved_view:
+        span = span_history(options, session.history)
+        session.show_fitted(session.saved_view.fitted(span, is_whole))
+    elif options.fit:
         assert session.saved_view
         (canyon,) = carved(options, session.saved_view, [span_history(options, session.history)])
         session.show_fitted(canyon)

@@ -28,16 +28,13 @@ def save(options: Options, session: Session) -> None:
 
 def _story(options: Options, session: Session, view: SavedView) -> Story:
     figures = report.asked_for(options, session.history)
-    selection = report.selection_of(options)._replace(by="plot")  # a page names no user
-    selection = selection._replace(sort="cpu", by="plot")
+    selection = report.selection_of(options)._replace(sort="cpu", by="plot")
     return story_of(view, figures, moments.span(options), moments.now(options), selection)
 
 
 def _comparison(options: Options, session: Session, like: SavedView) -> tuple[SavedView, Story]:
     before, after = fitting.carved(options, like, fitting.both_spans(options, session.history))
-    story, earlier = (
-        _story(options, session, after),
-        report.compared_with(options, session.history, selection),
-    )
+    story = _story(options, session, after)
+    earlier = report.compared_with(options, session.history, story.selection)
     changes = compare(story.report, earlier, story.selection, by_any=True)
     return after, story.against(before, changes)

@@ -17,6 +17,7 @@ from isotop._commands import headless, moments, opening
 
 if TYPE_CHECKING:
     from isotop._base.child import Child
+    from isotop._commands.growing import Window
     from isotop._commands.options import Options
     from isotop._exchange.opened import Opened
 
@@ -47,19 +48,40 @@ def check(options: Options) -> None:
         raise UsageError("a command runs to its end; for --duration, give it to timeout(1)")
 
 
-def measure(options: Options, quiet: bool = False) -> tuple[Opened | None, int]:
+def measure_and_show(options: Options, words: Sequence[str]) -> tuple[Opened | None, int]:
+    """`measure`, but a run that is watched in a window as it goes is not given back."""
+    if not options.wants_display:
+        return measure(options)
+    from isotop._commands import growing
+
+    if not growing.is_wanted(options):
+        return measure(options)
+    window = growing.Window(words)
+    try:
+        opened, status = measure(options, window=window)
+        if opened:
+            window.show(opened)
+    finally:
+        window_status = window.close()
+    return None, status or int(window_status > 0)
+
+
+def measure(
+    options: Options, quiet: bool = False, window: Window | None = None
+) -> tuple[Opened | None, int]:
     """The run, unless measuring it failed, and its exit status. Its summary goes to stderr."""
     opening.check_outputs(options)
     headless.check_outputs(options)
     moments.check(options)
     if not options.command:
-        return _measure(options, None, _name_of(options.pid or 0), quiet), 0
+        return _measure(options, None, _name_of(options.pid or 0), quiet, window), 0
     from isotop._base.child import Child
 
     opened = None
     with contextlib.closing(Child(options.command)) as child:
+        child.own.update([window.pid] if window else ())
         try:
-            opened = _measure(options, child, options.command[0].rpartition("/")[2], quiet)
+            opened = _measure(options, child, options.command[0].rpartition("/")[2], quiet, window)
         except Exception as error:  # whatever it is, the command must not suffer for it
             progress.say(printable(f"the command is not measured: {cause_of(error)}"))
     return opened, child.status
@@ -98,7 +120,9 @@ def _export(file: str, quiet: bool) -> None:
     sys.exit(status)
 
 
-def _measure(options: Options, child: Child | None, name: str, quiet: bool) -> Opened:
+def _measure(
+    options: Options, child: Child | None, name: str, quiet: bool, window: Window | None
+) -> Opened:
     import threading
 
     from isotop._base.signals import stop_on_signals
@@ -111,6 +135,9 @@ def _measure(options: Options, child: Child | None, name: str, quiet: bool) -> O
     source = TreeSource(name, child or options.pid or 0, portable, options.script_names)
     with contextlib.closing(source):
         run = Run(source, child.began if child else None)
+        label = options.naming.label(source.stand_in.plot)
+        if window:
+            run.listener = lambda: window.show(run.opened(label)) if window.is_due else None
         if child:
             run.follow(child.ended)
         else:
@@ -122,13 +149,10 @@ def _measure(options: Options, child: Child | None, name: str, quiet: bool) -> O
                     timer.daemon = True
                     timer.start()
                 run.follow(stopping, options.pid)
-    command = Command(None, round(run.seconds, 2), run.cpu_ns / 1e9, run.peak_bytes)
+    command = None
     if child:
         peak_bytes = max(run.peak_bytes, child.largest_bytes)
-        command = Command(
-            child.status, round(child.wall_seconds, 3), command.cpu_seconds, peak_bytes
-        )
-    label = options.naming.label(source.stand_in.plot)
+        command = Command(child.status, round(child.wall_seconds, 3), run.cpu_ns / 1e9, peak_bytes)
     opened = run.opened(label, command)
     if not quiet:
         run_summary.tell(run, opened, options.naming)

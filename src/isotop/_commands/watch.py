@@ -1,9 +1,13 @@
 """The live view, in a window or the terminal."""
 
+from __future__ import annotations
+
 import contextlib
 import gc
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from isotop._base import progress
 from isotop._base.signals import stop_on_signals
@@ -13,11 +17,15 @@ from isotop._commands.precompile import drawing_compiled_alongside
 from isotop._display import launch
 from isotop._record.recorder import Recorder, Role
 
+if TYPE_CHECKING:
+    from isotop._session import Session
+
 #: The absence assumed for the first viewer ever, since a recorder may have run before it.
 _FIRST_ABSENCE_SECONDS = 86_400.0
 
 
-def run(options: Options) -> None:
+def run(options: Options, follow: Callable[[Session], None] | None = None) -> None:
+    """`follow` starts whatever renews the land of a run that is still going."""
     options = fitting.decided(opening.prepare(options))
     moments.check(options)
     launch.check(options)
@@ -30,9 +38,13 @@ def run(options: Options) -> None:
             contextlib.closing(session),
             absence(session.recorder) as session.away_since,
         ):
-            fitting.show(options, session)
+            fitting.show(options, session, is_whole=not follow)
             if options.at:
                 travel.go(options, session)
+            elif follow:
+                follow(session)
+            elif session.saved_view and options.view == session.saved_name and not options.vista:
+                session.saved_view.play(-math.inf if options.fit else session.away_since)
             gc.freeze()  # a full collection would drop frames
             launch.run(session, options)
     for note in session.notes():

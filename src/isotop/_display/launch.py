@@ -31,6 +31,10 @@ def check(options: DisplayOptions) -> None:
         _check_fallback(options, obstacle)
 
 
+def uses_window(options: DisplayOptions) -> bool:
+    return not (options.display == "terminal" or _missing_desktop() or _missing_opengl())
+
+
 def run(session: "Session", options: DisplayOptions) -> None:
     """Call check() first."""
     from isotop._display.daytime import daytime_of

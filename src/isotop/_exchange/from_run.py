@@ -11,7 +11,7 @@ from isotop._record.meter import Meter
 from isotop._record.periods import SECOND
 from isotop._record.recorder import Recorder
 from isotop._record.tree_exits import TreeExits
-from isotop._record.usage import PlotCpu, Usage
+from isotop._record.usage import PlotCpu
 from isotop.model import Plot, Snapshot
 from isotop.sources._tree import TreeSource
 
@@ -30,8 +30,8 @@ class Run:
         #: The seconds from the start at which each plot was first and last seen.
         self.seen: dict[Plot, tuple[float, float]] = {}
         self.seconds, self.cpu_ns, self.peak_bytes = 0.0, 0, 0
-        #: Hears of each sample as it is recorded.
-        self.listener: Callable[[Usage], None] | None = None
+        #: Is called after each sample, by a window that shows the run.
+        self.listener: Callable[[], None] | None = None
         self._source, self._meter = source, Meter(exits=TreeExits(sys.platform == "linux"))
         self._first = first = source.sample()
         self._busy_ns = source.machine_busy_ns
@@ -56,14 +56,20 @@ class Run:
     @property
     def others_ns(self) -> int:
         """What the rest of the machine has used meanwhile, or 0 if that is not known."""
+        if self.listener:  # the window's work cannot be told from a daemon's
+            return 0
         first, last = self._busy_ns, self._source.machine_busy_ns
         return 0 if first is None or last is None else max(last - first - self.cpu_ns, 0)
 
-    def opened(self, label: str, command: Command, remarks: tuple[str, ...] = ()) -> Opened:
+    def opened(self, label: str, command: Command | None = None) -> Opened:
+        """The run so far. Its figures are as sampled, unless `command` gives the kernel's."""
+        command = command or Command(
+            None, round(self.seconds, 2), self.cpu_ns / 1e9, self.peak_bytes
+        )
         self.recorder.commit()
         assert self.recorder.last
         origin = Origin("isotop", label, (), zlib.crc32(ascii(label).encode()), command)
-        return Opened(self.recorder, origin, self.recorder.last.wall, remarks)
+        return Opened(self.recorder, origin, self.recorder.last.wall)
 
     def _note(self, snapshot: Snapshot) -> None:
         usage = self._meter.measure(snapshot)
@@ -87,4 +93,4 @@ class Run:
         for plot in live:
             self.seen[plot] = self.seen.get(plot, (before,))[0], self.seconds
         if self.listener:
-            self.listener(usage)
+            self.listener()

@@ -115,8 +115,14 @@ class SavedView(View, Protocol):
     def consult(self, history: HistoryReader, run: RunRead = ...) -> None:
         """Show the past from this."""
 
-    def fitted(self, span: SpanHistory) -> "SavedView":
-        """Another such view, of that span alone. Any thread may call it, and abandon it."""
+    def fitted(self, span: SpanHistory, is_whole: bool = True) -> "SavedView":
+        """Another such view, of that span alone. Any thread may call it, and abandon it.
+
+        A span that is still growing is carved less deeply, to leave room for what is to come.
+        """
+
+    def play(self, since: float | None) -> None:
+        """Show a new land growing from its estimate, and then the lands kept since a Unix time."""
 
     def cut_open(self, point: Point | None, yaw: float) -> Place | None:
         """Cut the block towards a camera, through a point or else its deepest sediment, and say

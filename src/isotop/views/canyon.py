@@ -29,6 +29,7 @@ from isotop.views._canyon.cores import Sediment
 from isotop.views._canyon.history import keyframes
 from isotop.views._canyon.history.captions import DeferredNaming
 from isotop.views._canyon.history.past_land import PastLand
+from isotop.views._canyon.history.playback import SECONDS_A_FRAME
 from isotop.views._canyon.history.travel import CanyonHistory
 from isotop.views._canyon.inspector import DECORATIVE_ROCK, Inspector, cell_at, is_wall
 from isotop.views._canyon.land import read_land, write_land
@@ -121,7 +122,7 @@ class Canyon:
         terrain, book = Terrain(self.seed), PlotBook()
         self._configure(terrain, book)
         if carve:
-            head_start.carve(terrain, book, estimate, memory_total)
+            self.history.growth = head_start.carve(terrain, book, estimate, memory_total)
         else:
             head_start.lay_out(terrain, estimate)
         self._adopt(terrain, Tally(memory_total=memory_total), book)
@@ -169,6 +170,7 @@ class Canyon:
 
     def scene(self, detail: int = 4) -> Scene:
         clock, history = self._clock, self.history
+        history.play_on(clock)
         past, picture, timeline = history.past, self._picture(), history.timeline()
         scene = Scene(
             picture.relief(detail, history.strata(), self._cut),
@@ -179,7 +181,9 @@ class Canyon:
             key=legend.key(self._book),
             scale=history.scale(),
             timeline=timeline,
-            lively=self.rate >= _LIVELY_RATE and not past,
+            lively=history.is_playing or (self.rate >= _LIVELY_RATE and not past),
+            renewal=SECONDS_A_FRAME if history.is_playing else 1.0,
+            playing=history.is_playing,
             storms=() if past else self._weather.storms(),
             dust=dust.thickness(history.stall() if past else self._stalls.worst),
         )
@@ -257,12 +261,16 @@ class Canyon:
     def consult(self, history: HistoryReader, run: RunRead = operator.call) -> None:
         self.history.consult(history, run)
 
-    def fitted(self, span: SpanHistory) -> "Canyon":
+    def fitted(self, span: SpanHistory, is_whole: bool = True) -> "Canyon":
+        from isotop.views._canyon.fit import fit_for
         from isotop.views._canyon.fitted import FittedCanyon
 
-        canyon = FittedCanyon(self, span)
+        canyon = FittedCanyon(self, span, fit_for([span], is_whole))
         deque(canyon.carving(), maxlen=0)
         return canyon
+
+    def play(self, since: float | None) -> None:
+        self.history.play(since)
 
     def keyframe(self, squeeze: bool) -> bytes:
         terrain, book, naming = self._terrain, self._book, DeferredNaming()

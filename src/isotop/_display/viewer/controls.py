@@ -64,6 +64,7 @@ CONTROLS = (
         "fit a stretch of the timeline; go back",
         {"z": "fit", "Z": "unfit", "backspace": "unfit"},
     ),
+    Control("R", "replay the last day, or a fitted span", {"R": "replay"}),
     Control("g", "tour the landmarks", {"g": "tour"}),
     Control("l, L", "labels; legend", {"l": "labels", "L": "legend"}),
     Control("y", "decorative or dated strata (canyon)", {"y": "strata"}),
@@ -88,4 +89,4 @@ CONTROLS = (
 
 ACTIONS = {key: action for control in CONTROLS for key, action in control.bindings.items()}
 #: Carried out by the view on show, if it has them.
-VIEW_ACTIONS = ("strata", "earlier", "later", "now", "drop")
+VIEW_ACTIONS = ("strata", "earlier", "later", "now", "replay", "drop")

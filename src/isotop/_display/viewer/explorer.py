@@ -82,7 +82,9 @@ class Explorer:
         saved = session.saved_view
         history, naming = (saved.consulted, saved.naming) if saved else (session.history, PLAIN)
         self.timeline_state = TimelineState(thread, feed, history, naming, self.notify, clock)
-        self.fitter = Fitter(thread, self.timeline_state, self.notify, self._land_changed)
+        self.fitter = Fitter(
+            thread, self.timeline_state, self.notify, self._land_changed, session.renewals
+        )
         self._naming = naming
         self._digest: _PendingDigest | None = None
         self._historic = session.saved_name
@@ -147,7 +149,8 @@ class Explorer:
     def update(self, new_scene: bool) -> None:
         if self._tour and self._clock() >= self._tour[1]:
             self._next_stop(self._tour[0])
-        if self._explained_until is None and self._feed.scene and not self._feed.behind:
+        is_settled = self._feed.scene and not (self._feed.behind or self._feed.scene.playing)
+        if self._explained_until is None and is_settled:
             self._explained_until = self._clock() + EXPLAINING_SECONDS
         if new_scene:
             self._hover_asked = None
@@ -239,6 +242,10 @@ class Explorer:
         self._feed.refresh()
         self.timeline_state.refresh()
 
+    def skip_playback(self) -> None:
+        if self._feed.scene and self._feed.scene.playing:
+            self.tell_view("skip")
+
     def end_tour(self) -> None:
         if self._tour:
             self._tour = None
@@ -280,7 +287,7 @@ class Explorer:
 
     def _greet(self) -> None:
         """Once there is a picture, tell someone who has been away what they missed."""
-        if self._clock() >= self._greet_at and self._feed.scene:
+        if self._clock() >= self._greet_at and self._feed.scene and not self._feed.scene.playing:
             self._greet_at = math.inf
             if self._legend and self._view == self._historic and not (self._dialog or self._digest):
                 self._ask_for_digest(welcome=True)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from queue import SimpleQueue
 
 from isotop._base.errors import Failure
 from isotop._base.times import Span
@@ -13,7 +14,7 @@ from isotop._insight.history import HistoryReader
 from isotop._insight.selection import Selection
 from isotop._insight.span_history import SpanHistory
 from isotop._scene import Timeline
-from isotop._session import Session
+from isotop._session import Renewal, Session
 from isotop.views._protocol import SavedView
 
 
@@ -24,10 +25,11 @@ class Fitter:
         timeline_state: TimelineState,
         notify: Callable[[str], None],
         changed: Callable[[], None],
+        renewals: SimpleQueue[Renewal],
     ) -> None:
         """`changed` is called once another land is on show."""
         self._thread, self._state = thread, timeline_state
-        self._notify, self._changed = notify, changed
+        self._notify, self._changed, self._renewals = notify, changed, renewals
         #: The time of one end, and the place of the other while it is being dragged.
         self._mark: float | None = None
         self._dragged_to: float | None = None
@@ -80,6 +82,8 @@ class Fitter:
         self._due = False
 
     def update(self) -> None:
+        while not self._renewals.empty():
+            self._thread.ask(partial(_renew, self._renewals.get()), self._state.consult)
         timeline = self._state.timeline
         if self._due and timeline and timeline.walls and self._mark is not None:
             (first, last), count = self._bins(timeline, self._mark), len(timeline.walls)
@@ -135,6 +139,11 @@ def _carving(span: Span, session: Session) -> Callable[[], SavedView]:
 def _show(view: SavedView, session: Session) -> HistoryReader:
     session.show_fitted(view)
     return view.consulted
+
+
+def _renew(renewal: Renewal, session: Session) -> HistoryReader:
+    session.renew(renewal)
+    return (session.saved_view or renewal.view).consulted
 
 
 def _unfit(session: Session) -> HistoryReader | None:

@@ -140,6 +140,8 @@ class Viewer:
 
     def handle(self, event: Event) -> None:
         self._pacer.attend(self._clock())
+        if isinstance(event, Key) or (isinstance(event, Pointer) and event.action == "press"):
+            self._explorer.skip_playback()
         if isinstance(event, Key):
             if not self._explorer.takes(event.name) and event.name in ACTIONS:
                 self._act(ACTIONS[event.name])

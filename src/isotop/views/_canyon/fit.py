@@ -18,6 +18,8 @@ from isotop.model import Plot
 _GIB = 1 << 30
 #: Less than this is not made up for, so a command that did nothing leaves nearly bare land.
 _LEAST_CPU_SECONDS, _LEAST_GIB = 0.25, 1 / 32
+#: A run that is still going is carved as if this much more were to come, so that it deepens.
+_EXPECTED_CPU_SECONDS = 20.0
 #: The largest peak counts as this many GiB: the first for _LEAST_GIB, the second from 16 GiB.
 _LOWEST_SUMMIT, _HIGHEST_SUMMIT = 2.6, 4.0
 #: The largest few mesas count as no more than this many GiB together, to leave room for gorges.
@@ -48,7 +50,7 @@ class Stride(NamedTuple):
     exact: bool
 
 
-def fit_for(spans: Sequence[SpanHistory]) -> Fit:
+def fit_for(spans: Sequence[SpanHistory], is_whole: bool = True) -> Fit:
     rows: Rows = {}
     for span in spans:
         measures.add(rows, span.rows.items())
@@ -62,7 +64,9 @@ def fit_for(spans: Sequence[SpanHistory]) -> Fit:
     busiest = max(span.cpu_ns for span in spans) / 1e9
     return Fit(
         survey,
-        CORES * SECONDS / max(busiest, _LEAST_CPU_SECONDS),
+        CORES
+        * SECONDS
+        / (max(busiest, _LEAST_CPU_SECONDS) + _EXPECTED_CPU_SECONDS * (not is_whole)),
         min(summit / largest, _ROOM_GIB / max(sum(peaks), _LEAST_GIB)),
         hues_for(measures.plot_totals(rows), spans[0].selection.naming),
     )

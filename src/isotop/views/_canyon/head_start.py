@@ -7,10 +7,12 @@ from isotop._geology.canyon.tectonics import TAU_SECONDS
 from isotop._geology.canyon.terrain import Terrain
 from isotop._record.usage import Estimate, Moment, PlotCpu, Usage
 from isotop.model import Plot
+from isotop.views._canyon.history import keyframes
+from isotop.views._canyon.landscape import landscape_of
 from isotop.views._canyon.mesas import GIB, Mesas
 from isotop.views._canyon.plots import PlotBook
 
-_STRIDES = 36
+_STRIDES, _STRIDES_A_KEYFRAME = 36, 2
 _TRACERS = 900
 #: Beside what is then measured, a guess that carves nothing counts as this many seconds.
 _HINT_SECONDS = 600.0
@@ -53,14 +55,20 @@ def lay_out(terrain: Terrain, estimate: Estimate) -> None:
     terrain.lay_out()
 
 
-def carve(terrain: Terrain, book: PlotBook, estimate: Estimate, memory_total: int) -> None:
-    """Shape bare land as the estimate would have. `book` learns whose it is, and no amounts."""
+def carve(terrain: Terrain, book: PlotBook, estimate: Estimate, memory_total: int) -> list[bytes]:
+    """Shape bare land as the estimate would have. `book` learns whose it is, and no amounts.
+
+    Returns keyframes of the land on its way.
+    """
     lay_out(terrain, estimate)
     imagined, stride = PlotBook(), _share_of(estimate, _STRIDES)
     imagined.set_rates(book.rate_of)
     # Memory holds still, so one set of mesas serves every stride.
     mesas = Mesas(terrain, imagined, memory_total)
+    growth = []
     for turn in range(_STRIDES):
+        if turn % _STRIDES_A_KEYFRAME == 0:
+            growth.append(keyframes.pack(landscape_of(terrain), (), squeeze=False))
         imagined.enter(stride, terrain.books.model_ms)
         survey(terrain, imagined, stride.cpu, stride.seconds, 1.0)
         if shower := imagined.ledger.flush(_TRACERS, turn):
@@ -68,6 +76,7 @@ def carve(terrain: Terrain, book: PlotBook, estimate: Estimate, memory_total: in
         terrain.advance(round(stride.seconds * 1000), mesas.target, mesas.own_rates)
     book.inherit(imagined, terrain.books.model_ms)
     terrain.books.estimated_seconds, terrain.books.model_ms = estimate.seconds, 0
+    return growth
 
 
 def estimated_share(terrain: Terrain) -> float:

@@ -28,6 +28,7 @@ from isotop.views._canyon.history import cards
 from isotop.views._canyon.history.captions import Captions
 from isotop.views._canyon.history.keyframes import KeptLand, unpack
 from isotop.views._canyon.history.past_land import PastLand, past_land
+from isotop.views._canyon.history.playback import Frame, Playback
 from isotop.views._canyon.history.strata import Column
 from isotop.views._canyon.look.rock import shown_height
 from isotop.views._protocol import RunRead
@@ -39,6 +40,9 @@ _REREAD_SECONDS = 120
 _CHARTED_SECONDS = 3 * 86400
 _CHARTED_AFTER_SECONDS = 1800
 _USUAL_TOP = 62.0
+_REPLAYED_SECONDS = 86400
+#: The time of a land that never was.
+_ESTIMATED = -math.inf
 
 Result = TypeVar("Result")
 
@@ -57,6 +61,10 @@ class CanyonHistory:
         #: The time of the present land, and the past time being shown, if one is.
         self.now: float | None = None
         self.viewed_time: float | None = None
+        #: Keyframes of a new land as its estimate carved it, until they have been played.
+        self.growth: list[bytes] = []
+        self._playback: Playback | None = None
+        self._played: Frame | None = None
         self._naming = naming
         self._read_at = math.nan
         self._outline: Outline | None = None
@@ -85,7 +93,35 @@ class CanyonHistory:
             self._read_at = usage.end.wall
             self._forget()
 
+    @property
+    def is_playing(self) -> bool:
+        return self._playback is not None
+
+    def play(self, since: float | None) -> None:
+        """Any growth, and then the lands kept since a Unix time. `play_on` shows them."""
+        self._forget()
+        outline = None if since is None else self._if_readable(self.outline)
+        walls = [wall for wall in outline.keyframes if wall <= (self.now or 0)] if outline else []
+        first = max(bisect.bisect_right(walls, since or 0) - 1, 0)  # the land as it was left
+        frames: list[Frame] = [*self.growth, *walls[first:]]
+        self.growth, self._played = [], None
+        self._playback = Playback(frames) if len(frames) > 1 else None
+
+    def play_on(self, clock: float) -> None:
+        if self._playback is None or (frame := self._playback.at(clock)) is self._played:
+            return
+        self._played = frame
+        if isinstance(frame, bytes):
+            self.past, self.viewed_time = unpack(_ESTIMATED, frame), None
+        elif frame is None or self._if_readable(lambda: self._show(frame)) is None:
+            self.act("skip")
+
     def act(self, action: str) -> str | None:
+        if self._playback and action in ("skip", "now"):
+            self._playback = self.past = self.viewed_time = None
+        if action == "replay":
+            self.play(-math.inf if self.source.span else (self.now or 0) - _REPLAYED_SECONDS)
+            return None if self._playback else self._unreadable or "too little history is kept yet"
         if action == "strata":
             self.dated = not self.dated
             if not self.dated:
@@ -106,6 +142,7 @@ class CanyonHistory:
 
     def travel(self, wall: float) -> None:
         """Show the last land kept at or before a time."""
+        self.act("skip")
         self._forget()
         outline, now = self.outline(), self.now
         if now is None or not outline.keyframes:
@@ -139,7 +176,7 @@ class CanyonHistory:
 
     def timeline(self) -> Timeline | None:
         now, viewed = self.now, self.viewed_time
-        if self.past is None or now is None:
+        if self.past is None or now is None or self.past.wall == _ESTIMATED:
             return None
         return self._if_readable(lambda: self._read(lambda: self._timelines.at(now, viewed)))
 
@@ -156,9 +193,13 @@ class CanyonHistory:
 
     def legend(self) -> tuple[str, ...]:
         phrases = ["strata = history" if self._shown_column() else "strata decorative"]
-        if self.past:
+        if self.past and self.past.wall == _ESTIMATED:
+            phrases.append("growing from an estimate of a usual day")
+        elif self.past:
             phrases.append(f"the land as it was on {times.brief(self.past.wall, self._grain)}")
         phrases += dust.legend(self.stall())
+        if self._playback:
+            phrases.append("any key skips")
         if trouble := self._unreadable or self.source.trouble:
             phrases.append(trouble)
         return tuple(phrases)
