@@ -7,10 +7,28 @@ import math
 import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable, Mapping
+from enum import Enum
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, ParamSpec
 
 _Arguments = ParamSpec("_Arguments")
+
+
+class Heading(Enum):
+    """The sections of --help, in order: the manual's six tasks, and then reference."""
+
+    SEE = "see my machine"
+    MEASURE = "measure a command, with its descendants"
+    ASK = "find out what happened (T is 2h, 3d, 14:00, yesterday or ISO 8601)"
+    WALLPAPER = "make a wallpaper"
+    SHARE = "share it"
+    SERVER = "watch a server"
+    RECORDING = "recording"
+    DEMO = "the demo"
+    VIEWS = "views"
+    CANYON = "the canyon"
+    RIVER = "the river"
+    GENERAL = "general"
 
 
 class Flag(NamedTuple):
@@ -40,6 +58,8 @@ class Flag(NamedTuple):
     in_settings: bool = False
     ignores_settings: bool = False
     passed_to_service: bool = False
+    #: Where --help lists it, if not under the HEADING of its class.
+    heading: Heading | None = None
     #: More keywords for argparse's add_argument().
     extra: Mapping[str, Any] = {}
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from isotop._base import progress, times
 from isotop._base.errors import UsageError
-from isotop._base.flags import flag, some_text
+from isotop._base.flags import Heading, flag, some_text
 from isotop._base.text import printable
 from isotop._commands import moments
 from isotop._display.export import output
@@ -34,7 +34,7 @@ def _check(options: Options) -> None:
 
 
 class Flags:
-    HEADING = moments.Flags.HEADING
+    HEADING = Heading.ASK
     against: str | None = flag(
         "compare with another history, or with the span of the same length from time X",
         "X",

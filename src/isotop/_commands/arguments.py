@@ -9,21 +9,22 @@ from typing import Any, NoReturn
 from isotop import __version__
 from isotop._base import progress
 from isotop._base.errors import UsageError
-from isotop._base.flags import Flag, spelled
+from isotop._base.flags import Flag, Heading, spelled
 from isotop._base.text import printable
 from isotop._commands import run, settings
 from isotop._commands.options import FLAGS, Options, flags_of
 from isotop._commands.playlist import SAVED_VIEW
 
-_EXAMPLES = """examples:
-  isotop                              watch this machine's canyon (? lists the controls)
-  isotop -- make -j8                  what a command costs; add --output build.png for its canyon
-  isotop --demo --output canyon.png   a picture of a made-up machine
-  isotop --install-service            keep recording with the window closed
-  isotop --report --since yesterday   what used the CPU
-  isotop --digest                     what happened in the last 24 hours
-  isotop --open /var/log/atop         the canyon of atop's logs
-"""
+_DESCRIPTION = """This machine's history as a canyon: memory lifts mesas, CPU time cuts gorges.
+Each program has a place in the land, and is called a plot."""
+_EXAMPLES = {
+    Heading.SEE: ["isotop", "isotop --demo", "isotop --install-service"],
+    Heading.MEASURE: ["isotop -- make -j8", "isotop --output build.png -- make -j8"],
+    Heading.ASK: ["isotop --digest", "isotop --report --since yesterday"],
+    Heading.WALLPAPER: ["isotop --vista --output wall.png --no-legend"],
+    Heading.SHARE: ["isotop --output canyon.html", "isotop --since 3d --timelapse days.webp"],
+    Heading.SERVER: ["ssh host isotop --export - | isotop --open -", "isotop --open /var/log/atop"],
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -64,19 +65,21 @@ def build_parser(completions: Mapping[str, object] = {}) -> argparse.ArgumentPar
     parser = _Parser(
         prog="isotop",
         usage="%(prog)s [options] [-- COMMAND...]",
-        description="This machine's history as a canyon: memory lifts mesas, CPU time cuts gorges.",
-        epilog=_EXAMPLES,
+        description=_DESCRIPTION,
+        epilog="In a live view, ? lists the controls.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"isotop {__version__}")
-    sections: dict[str, argparse._ActionsContainer] = {"": parser}
+    sections = {
+        heading: parser.add_argument_group(
+            heading.value, "\n".join(f"  {line}" for line in _EXAMPLES.get(heading, ())) or None
+        )
+        for heading in Heading
+    }
     for group in Options.__bases__:
-        heading = vars(group).get("HEADING", "")
-        if heading not in sections:
-            sections[heading] = parser.add_argument_group(heading)
-        section = sections[heading]
         for name, flag in flags_of(group).items():
+            section = sections[flag.heading or vars(group)["HEADING"]]
             action = section.add_argument(spelled(name), **_keywords(flag))
             if completion := completions.get((flag.metavar or "").removesuffix(".png")):
                 vars(action)["complete"] = completion

@@ -1,9 +1,10 @@
 """--completion: a script for the shell, made from the parser."""
 
-from isotop._base.flags import flag
+from isotop._base.flags import Heading, flag
 
 
 class Flags:
+    HEADING = Heading.GENERAL
     completion: str | None = flag(
         "print a completion script for this shell", choices=("bash", "zsh"), ignores_settings=True
     )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from isotop._base import progress, times
 from isotop._base.errors import Failure, UsageError
-from isotop._base.flags import flag, spelled
+from isotop._base.flags import Heading, flag, spelled
 from isotop._base.text import cpu_time, duration, size
 from isotop._commands import against, moments, report
 from isotop._commands.playlist import SAVED_VIEW
@@ -32,7 +32,7 @@ def _check(options: Options) -> None:
 
 
 class Flags:
-    HEADING = moments.Flags.HEADING
+    HEADING = Heading.ASK
     fit: bool = flag(
         "carve only the span and what matches, stretched or squeezed to make a canyon "
         "(default for a run, and an opened history under 8 hours)",

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from isotop._base import progress
 from isotop._base.errors import Failure, UsageError
-from isotop._base.flags import a_path, flag, whole
+from isotop._base.flags import Heading, a_path, flag, whole
 from isotop._base.signals import stop_on_signals
 from isotop._commands import fitting, moments, opening, report
 from isotop._display.export import output
@@ -26,13 +26,14 @@ if TYPE_CHECKING:
 
 
 class Flags:
-    HEADING = "output, with no display"
+    HEADING = Heading.SHARE
     output: Path | None = flag(
         "write a picture (.png, .jpg, .webp), a web page (.html), a model (.glb) "
         "or a solid to print (.stl)",
         "FILE",
         a_path,
         output="of_view",
+        heading=Heading.WALLPAPER,
     )
     heightmap: Path | None = flag(
         "write the model's heights as 16-bit grey", "FILE.png", a_path, output="of_view"
@@ -47,12 +48,17 @@ class Flags:
     turntable: bool = flag(
         "the land stands still and the camera circles it, in a seamless loop", needs="timelapse"
     )
-    check: bool = flag("measure the view's science; exit 1 if a check fails", output="of_view")
+    check: bool = flag(
+        "measure the view's science; exit 1 if a check fails",
+        output="of_view",
+        heading=Heading.VIEWS,
+    )
     benchmark: int | None = flag(
         "time N frames, camera turning and model running",
         "N",
         whole(1, 1_000_000),
         output="of_view",
+        heading=Heading.VIEWS,
     )
 
     @property

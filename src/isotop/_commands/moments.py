@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from isotop._base import times
 from isotop._base.errors import UsageError
-from isotop._base.flags import flag
+from isotop._base.flags import Heading, flag
 from isotop._base.units import DEMO_RATE
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def asks_a_server(options: Options) -> bool:
 
 
 class Flags:
-    HEADING = "history (T is 2h, 3d, 14:00, yesterday or ISO 8601)"
+    HEADING = Heading.ASK
     since: str | None = flag(
         "start of a report, digest, time-lapse, page, export, fitted canyon or Prometheus query",
         "T",

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from isotop._base import progress, times
 from isotop._base.errors import Failure, UsageError
-from isotop._base.flags import a_path, flag, some_text
+from isotop._base.flags import Heading, a_path, flag, some_text
 from isotop._base.text import printable
 from isotop._commands import against, moments
 from isotop._display.export import output
@@ -47,7 +47,7 @@ def _check_export(options: Options) -> None:
 
 
 class Flags:
-    HEADING = "other machines"
+    HEADING = Heading.SERVER
     open: list[str] | None = flag(
         "look at an isotop directory or export, atop or pidstat logs, -, or a Prometheus URL",
         "SOURCE",

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from isotop._base.flags import Flag, a_path, flag
+from isotop._base.flags import Flag, Heading, a_path, flag
 from isotop._commands import (
     against,
     completion,
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 
 class _General:
+    HEADING = Heading.GENERAL
     verbose: bool = flag("say more, and show tracebacks")
     config: Path | None = flag("read this in place of isotop/config.toml", "FILE", a_path)
 

@@ -3,7 +3,7 @@
 from argparse import ArgumentTypeError
 
 from isotop._base.errors import UsageError
-from isotop._base.flags import flag, number
+from isotop._base.flags import Heading, flag, number
 from isotop._base.units import DEMO_RATE, RATES
 from isotop.views import names
 
@@ -27,7 +27,7 @@ def _check_view(options: "Flags") -> None:
 
 
 class Flags:
-    HEADING = "views"
+    HEADING = Heading.VIEWS
     view: str = flag(
         f"the first view (default {SAVED_VIEW})",
         "NAME",
@@ -43,7 +43,7 @@ class Flags:
 
 
 class CanyonFlags:
-    HEADING = "canyon"
+    HEADING = Heading.CANYON
     canyon_rate: float | None = flag(
         f"model seconds a second (default 1; demo {DEMO_RATE:g})",
         "N",

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from isotop._base import progress
 from isotop._base.errors import Failure
-from isotop._base.flags import flag
+from isotop._base.flags import Heading, flag
 from isotop._base.signals import stop_on_signals
 from isotop._commands.playlist import SAVED_VIEW
 
@@ -26,7 +26,7 @@ _SECOND_TRY_SECONDS = 0.05
 
 
 class Flags:
-    HEADING = "recording"
+    HEADING = Heading.RECORDING
     record: bool = flag(
         "record with no display",
         excludes="of_view of_history install_service uninstall_service at",

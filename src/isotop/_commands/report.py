@@ -7,7 +7,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from isotop._base import progress, times
-from isotop._base.flags import flag, some_text, whole
+from isotop._base.flags import Heading, flag, some_text, whole
 from isotop._commands import against, moments, opening
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def _length(text: str) -> str:
 
 
 class Flags:
-    HEADING = "reports"
+    HEADING = Heading.ASK
     report: bool = flag(
         "print CPU time, memory and disk traffic by plot", output="of_history", canyon="listed"
     )

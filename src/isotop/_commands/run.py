@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from isotop._base import progress
 from isotop._base.errors import Failure, UsageError, cause_of
-from isotop._base.flags import flag, whole
+from isotop._base.flags import Heading, flag, whole
 from isotop._base.text import printable
 from isotop._base.times import Span
 from isotop._commands import headless, moments, opening
@@ -29,9 +29,9 @@ RIVALS = (
 
 
 class Flags:
-    HEADING = "a command (isotop [options] -- COMMAND measures it and its descendants alone)"
+    HEADING = Heading.MEASURE
     pid: int | None = flag(
-        "measure a running process likewise, until it ends or Ctrl-C",
+        "measure a running process, until it ends or Ctrl-C",
         "N",
         whole(1, 1 << 31),
         excludes=RIVALS,

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from isotop._base.errors import UsageError
-from isotop._base.flags import a_path, flag, number, whole
+from isotop._base.flags import Heading, a_path, flag, number, whole
 from isotop._base.units import DEMO_CORES, DEMO_PROCESSES, DEMO_RATE, DEMO_SECONDS
 from isotop._commands.playlist import SAVED_VIEW
 
@@ -28,7 +28,7 @@ def _default_time(options: "Options") -> float:
 
 
 class Flags:
-    HEADING = "recording"
+    HEADING = Heading.RECORDING
     sample_ms: int = flag(
         "milliseconds between samples",
         "N",
@@ -57,7 +57,7 @@ class Flags:
 
 
 class DemoFlags:
-    HEADING = "demo"
+    HEADING = Heading.DEMO
     demo: bool = flag(
         "a made-up machine; nothing is saved",
         excludes="procfs record install_service uninstall_service",

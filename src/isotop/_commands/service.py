@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import isotop
 from isotop._base import directories, files
 from isotop._base.errors import Failure, UsageError, cause_of
-from isotop._base.flags import flag, spelled
+from isotop._base.flags import Heading, flag, spelled
 from isotop._commands import system_service
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def _check_system(options: Options) -> None:
 
 
 class Flags:
-    HEADING = "recording"
+    HEADING = Heading.SEE
     install_service: bool = flag(
         "record in the background from every login",
         excludes=f"{NOT_WITH_A_SERVICE} uninstall_service duration",
@@ -54,6 +54,7 @@ class Flags:
         "install, remove or read the machine-wide recorder, which sees every user and container",
         excludes="demo open record procfs canyon_reset canyon_backfill canyon_rate",
         check=_check_system,
+        heading=Heading.SERVER,
     )
 
 

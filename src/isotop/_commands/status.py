@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from isotop._base import times
 from isotop._base.errors import Unreadable
-from isotop._base.flags import flag
+from isotop._base.flags import Heading, flag
 from isotop._base.text import duration, printable, size
 from isotop._commands import service
 
@@ -23,7 +23,7 @@ _NOT_RECORDING = 3
 
 
 class Flags:
-    HEADING = "recording"
+    HEADING = Heading.SEE
     status: bool = flag(
         "say whether anything is recording, and what is kept; exit 3 if nothing is",
         excludes=f"{service.NOT_WITH_A_SERVICE} install_service uninstall_service demo record",

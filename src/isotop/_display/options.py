@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from isotop._base.errors import UsageError
-from isotop._base.flags import flag, number, some_text, whole
+from isotop._base.flags import Heading, flag, number, some_text, whole
 from isotop._display.export.output import PICTURES, is_one_of
 
 CAMERA_LIMITS = {"yaw": (-3600, 3600), "pitch": (10, 90), "zoom": (0.5, 12)}
@@ -73,7 +73,7 @@ def _needs_clock(name: str, options: Any) -> None:
 
 
 class DisplayOptions:
-    HEADING = "display"
+    HEADING = Heading.SEE
     display: str = flag(
         "auto: a window if there is a desktop",
         choices=("auto", "window", "terminal"),
@@ -87,13 +87,21 @@ class DisplayOptions:
         in_settings=True,
     )
     fps: float | None = flag("most frames a second", "N", number(1, 1000), in_settings=True)
-    width: int = flag("width in pixels", "W", whole(160, 7680), default=1600, in_settings=True)
+    width: int = flag(
+        "width in pixels",
+        "W",
+        whole(160, 7680),
+        default=1600,
+        in_settings=True,
+        heading=Heading.WALLPAPER,
+    )
     height: int = flag(
         "height (default 9/16 of the width)",
         "H",
         whole(90, 7680),
         default=lambda options: round(options.width * 9 / 16),
         in_settings=True,
+        heading=Heading.WALLPAPER,
     )
     fullscreen: bool = flag(
         "start in full screen",
@@ -104,6 +112,7 @@ class DisplayOptions:
         "only the picture, as for a wallpaper",
         opposite=("--legend", "show the legend, whatever the settings say"),
         in_settings=True,
+        heading=Heading.WALLPAPER,
     )
     camera: tuple[float, ...] = flag(
         "for a picture, a time-lapse or the first view",
@@ -112,6 +121,7 @@ class DisplayOptions:
         default=(),
         signed=True,
         check=_check_camera,
+        heading=Heading.WALLPAPER,
     )
     vista: int | None = flag(
         "stand in the land, at the best viewpoint or the Nth best",
@@ -119,16 +129,19 @@ class DisplayOptions:
         whole(1, MOST_VISTAS),
         check=partial(_needs_picture, "--vista"),
         extra={"nargs": "?", "const": 1},
+        heading=Heading.WALLPAPER,
     )
     look_at: str | None = flag(
         "centre the camera on the plot that matches",
         "TEXT",
         some_text,
         check=partial(_needs_picture, "--look-at"),
+        heading=Heading.WALLPAPER,
     )
     screensaver: bool = flag(
         "drift from vista to vista in full screen, until a key is pressed",
         excludes="of_view of_history fps",
+        heading=Heading.WALLPAPER,
     )
     sky: str = flag(
         "the light: dusk, dawn, noon, night, now or a time (default now in a vista, else dusk)",
@@ -138,6 +151,7 @@ class DisplayOptions:
         check=partial(_needs_picture, "--sky"),
         signed=True,
         in_settings=True,
+        heading=Heading.WALLPAPER,
     )
     latitude: float | None = flag(
         "degrees north, for the sun (default the time zone's)",
@@ -146,6 +160,7 @@ class DisplayOptions:
         check=partial(_needs_clock, "--latitude"),
         signed=True,
         in_settings=True,
+        heading=Heading.WALLPAPER,
     )
     longitude: float | None = flag(
         "degrees east",
@@ -154,6 +169,7 @@ class DisplayOptions:
         check=partial(_needs_clock, "--longitude"),
         signed=True,
         in_settings=True,
+        heading=Heading.WALLPAPER,
     )
     duration: float | None = flag(
         "quit after S seconds; with an output, sample that long first", "S", number(0, 1e9)

@@ -1,6 +1,6 @@
 """The river's flags. The argument parser reads them, so this imports nothing slow."""
 
-from isotop._base.flags import flag, number
+from isotop._base.flags import Heading, flag, number
 
 #: name: (lowest, highest, default, help)
 FLAGS: dict[str, tuple[float, float, float, str]] = {
@@ -13,7 +13,7 @@ FLAGS: dict[str, tuple[float, float, float, str]] = {
 
 
 class RiverFlags:
-    HEADING = "river"
+    HEADING = Heading.RIVER
 
 
 for _name, (_low, _high, _default, _help) in FLAGS.items():
