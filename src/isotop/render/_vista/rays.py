@@ -116,7 +116,9 @@ def find_hits(
             rough = (inside - outside > 0.6 * pixel) * (over - under > 0.25)
             aloft = view[9] - below * probe > TOP + 0.1 * probe
             busy = busy * where(found, rough, (probe < HORIZON) * (1.0 - aloft))
-            stride = 0.06 + pixel + 0.002 * probe + room * (0.16 + 0.002 * probe)
+            # Beside a tall wall there is much room below and none ahead, so strides stay short.
+            longest = 0.25 + probe * (0.001 + 2e-5 * probe)
+            stride = 0.06 + pixel + 0.002 * probe + clamp(0.3 * room, 0.0, longest)
             probe = where(found, 0.5 * (outside + inside), outside + stride)
         ahead = where(found, mix(outside, inside, over / (over - under)), SKY)
         put(rays, first, vector(across, below, -ahead))
