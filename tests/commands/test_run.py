@@ -330,3 +330,16 @@ def test_a_long_run_is_sampled_less_and_less_often():
     from_run.Run(Source(), None).follow(Ending())
     assert waits[0] == 0.1
     assert waits[-1] == pytest.approx(3, abs=0.1)
+
+
+def test_a_brief_runs_history_ends_when_the_command_did(isotop):
+    report, _ = report_of(isotop, "--", "true")
+    assert report["model_seconds"] == pytest.approx(report["command"]["wall_seconds"], abs=0.025)
+
+
+def test_a_file_to_compare_with_that_is_no_history_is_refused_before_the_command(isotop, tmp_path):
+    (tmp_path / "notes").write_text("milk\n")
+    result = isotop("--report", "--against", "notes", "--", "touch", "ran")
+    assert result.returncode
+    assert "notes" in result.stderr
+    assert not (tmp_path / "ran").exists()

@@ -6,6 +6,7 @@ the signals that would stop or end isotop itself, and one thread waits for them 
 
 import contextlib
 import errno
+import math
 import os
 import resource
 import signal
@@ -65,6 +66,10 @@ class Child:
             raise NotRun(command[0], error) from None
         self._waiter = threading.Thread(target=self._wait, name="command", daemon=True)
         self._waiter.start()
+
+    def end(self) -> float:
+        """The Unix time at which it ended, or infinity."""
+        return self.began + self.wall_seconds if self.ended.is_set() else math.inf
 
     def close(self) -> None:
         """Waits for the command to end."""

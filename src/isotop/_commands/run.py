@@ -13,7 +13,7 @@ from isotop._base.errors import Failure, UsageError, cause_of
 from isotop._base.flags import Heading, flag, whole
 from isotop._base.text import printable
 from isotop._base.times import Span
-from isotop._commands import headless, moments, opening
+from isotop._commands import against, headless, moments, opening
 
 if TYPE_CHECKING:
     from isotop._base.child import Child
@@ -73,6 +73,8 @@ def measure(
     opening.check_outputs(options)
     headless.check_outputs(options)
     moments.check(options)
+    if options.against and (path := against.path_of(options)) and Path(path).is_file():
+        against.prepare(options)  # to refuse it now, if it is no history
     if not options.command:
         return _measure(options, None, _name_of(options.pid or 0), quiet, window), 0
     from isotop._base.child import Child
@@ -134,7 +136,7 @@ def _measure(
     portable = options.sampler == "psutil"
     source = TreeSource(name, child or options.pid or 0, portable, options.script_names)
     with contextlib.closing(source):
-        run = Run(source, child.began if child else None)
+        run = Run(source, child.began, child.end) if child else Run(source, None)
         label = options.naming.label(source.stand_in.plot)
         if window:
             run.listener = lambda: window.show(run.opened(label)) if window.is_due else None

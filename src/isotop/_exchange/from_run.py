@@ -1,10 +1,12 @@
 """Records one process tree into a chronicle in memory, second by second, until it ends."""
 
+import math
 import sys
 import threading
 import time
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 
 from isotop._exchange.opened import Command, Opened, Origin
 from isotop._record.meter import Meter
@@ -17,15 +19,21 @@ from isotop.sources._tree import TreeSource
 
 #: Between samples: the least, which holds for a minute, and the most.
 _INTERVAL_SECONDS = (0.1, 5.0)
+_LEAST_STEP_SECONDS = 0.001
 _SHARE_OF_AGE = 1 / 600
 #: Samples of a large tree come further apart, to keep within this much of a core.
 _SHARE_OF_A_CORE = 0.015
 
 
 class Run:
-    """`began` is the Unix time at which the command did, or None for one that was running."""
+    """`began` is the Unix time at which the command did, or None for one that was running.
 
-    def __init__(self, source: TreeSource, began: float | None) -> None:
+    `end` gives the Unix time at which it ended, once it has.
+    """
+
+    def __init__(
+        self, source: TreeSource, began: float | None, end: Callable[[], float] = lambda: math.inf
+    ) -> None:
         self.recorder = Recorder(None, level=SECOND)
         #: The seconds from the start at which each plot was first and last seen.
         self.seen: dict[Plot, tuple[float, float]] = {}
@@ -33,7 +41,8 @@ class Run:
         #: Is called after each sample, by a window that shows the run.
         self.listener: Callable[[], None] | None = None
         self._source, self._meter = source, Meter(exits=TreeExits(sys.platform == "linux"))
-        self._first = first = source.sample()
+        self._end = end
+        self._first = first = self._sample()
         self._busy_ns = source.machine_busy_ns
         if began is not None:
             self._first = source.before(first, began)
@@ -49,9 +58,9 @@ class Run:
             if ended.wait(max(interval, cost / _SHARE_OF_A_CORE)):
                 break
             before = time.thread_time()
-            self._note(self._source.sample())
+            self._note(self._sample())
             cost += (time.thread_time() - before - cost) / 8
-        self._note(self._source.sample())
+        self._note(self._sample())
 
     @property
     def others_ns(self) -> int:
@@ -70,6 +79,14 @@ class Run:
         assert self.recorder.last
         origin = Origin("isotop", label, (), zlib.crc32(ascii(label).encode()), command)
         return Opened(self.recorder, origin, self.recorder.last.wall)
+
+    def _sample(self) -> Snapshot:
+        """One taken after the command's end is dated then, or a brief run would seem long."""
+        snapshot = self._source.sample()
+        late = max(snapshot.wall - self._end(), 0.0)
+        if last := self.recorder.last:
+            late = min(late, max(snapshot.uptime - last.uptime - _LEAST_STEP_SECONDS, 0.0))
+        return replace(snapshot, wall=snapshot.wall - late, uptime=snapshot.uptime - late)
 
     def _note(self, snapshot: Snapshot) -> None:
         usage = self._meter.measure(snapshot)
