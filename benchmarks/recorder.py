@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -58,9 +59,10 @@ def rows() -> list[Row]:
         files = this_machine()
         record_a_year(files, carve.STALE_SECONDS + 7200)
         commit = _commit(files)
-        carve.in_a_child()
+        catch_up = partial(carve.in_a_child, carve.Geology(None, ()))
+        catch_up()
         record_the_demo(files, carve.STALE_SECONDS)
-        child = _shared_out(carve.in_a_child, carve.STALE_SECONDS)
+        child = _shared_out(catch_up, carve.STALE_SECONDS)
         with (
             _crowd(),
             _recorder({}) as ours,

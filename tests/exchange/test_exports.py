@@ -111,8 +111,9 @@ def test_a_directory_of_either_format_and_its_export_tell_the_same(
     assert file.stat().st_mode & 0o777 == 0o600
 
 
-def test_an_export_of_version_1_still_opens():
-    rows = history.open(ROOT / "tests/fixtures/export-1.gz").totals()
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_export_of_each_version_still_opens(version):
+    rows = history.open(ROOT / f"tests/fixtures/export-{version}.gz").totals()
     assert {row.name: (row.cpu_seconds, row.memory_bytes) for row in rows} == {
         "busy": (5, 64 << 20),
         "large": (0, 2 << 30),

@@ -320,7 +320,9 @@ def test_200_kills_lose_no_more_than_one_save_interval_and_land_and_chronicle_ag
     assert cpu_seconds(open_scripted(file, purpose=None).view.totals()) == kills[-1]["ledger"]
 
 
-@pytest.mark.parametrize(("version", "age", "recent_rain"), [(1, 6000, 0), (2, 4802, 0.002)])
+@pytest.mark.parametrize(
+    ("version", "age", "recent_rain"), [(1, 6000, 0), (2, 4802, 0.002), (3, 4802, 0.002)]
+)
 def test_a_canyon_saved_in_each_format_still_opens_and_goes_on(tmp_path, version, age, recent_rain):
     shutil.copytree(ROOT / f"tests/fixtures/format-{version}", tmp_path, dirs_exist_ok=True)
     file = tmp_path / "canyon-test.bin"
