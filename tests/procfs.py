@@ -44,7 +44,7 @@ class FakeProcfs:
         (directory / "stat").write_bytes(b"%d (%s) %s\n" % (pid, name, rest))
         (directory / "statm").write_text(f"0 {memory // PAGE} {shared // PAGE} 0 0 0 0\n")
         status = f"Name:\tx\nUid:\t{uid}\t{uid}\t{uid}\t{uid}\nVmPTE:\t{tables >> 10} kB\n"
-        (directory / "status").write_text(status)
+        (directory / "status").write_text(status + "Threads:\t1\n")
         (directory / "cgroup").write_text(cgroup + "\n")
         (directory / "cmdline").write_bytes(cmdline)
 

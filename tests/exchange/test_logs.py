@@ -238,7 +238,7 @@ def test_a_malformed_line_is_named_and_alone_left_out(write, saved):
     file = saved("\n".join(lines) + "\n")
     read = Read(file)
     assert read.remarks == (f"{file}: line {place + 1} is cut short or malformed, and is left out",)
-    assert read.totals["train.py"][2:] == (720 * 10**9, 0, 2 << 20, 480 << 10, 960 << 10)
+    assert read.totals["train.py"][2:7] == (720 * 10**9, 0, 2 << 20, 480 << 10, 960 << 10)
 
 
 @given(

@@ -48,7 +48,7 @@ class Report(NamedTuple):
         if self.covered:
             since, until = map(times.dated, self.covered)
             load = self.cpu_ns / 1e9 / max(totals.model_seconds, 1e-3)
-            recorded = f"{duration(totals.model_seconds)} recorded"
+            recorded = f"{duration(totals.model_seconds, totals.model_seconds < 1)} recorded"
             return f"{since} to {until}: {recorded}, {cpu}, a mean of {load:.2f} cores"
         as_of = f", as of {times.dated(totals.as_of)}" if totals.as_of else ""
         age = duration(totals.model_seconds)
