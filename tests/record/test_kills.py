@@ -174,6 +174,7 @@ def test_a_leak_that_thrashes_the_machine_is_told_with_its_stall(tmp_path, cgrou
     assert gaps == ["stall"]
     sentences = [
         "leak was killed for lack of memory at 12:02:29.",
+        "Memory was short at 12:02: leak held 700 MiB.",
         "leak grew from 10 MiB to 760 MiB between 12:01:42 and 12:02:29, then ended.",
     ]
     assert digest() == sentences

@@ -83,6 +83,12 @@ def test_the_past_can_be_visited_and_filmed_over_the_span_that_was_caught_up(
     assert not land.exists()
 
 
+def without_strain(totals):
+    """The land keeps no account of it."""
+    unknown = dict.fromkeys(("wait_ms", "swap_bytes", "launches"))
+    return totals._replace(plots=tuple(each._replace(**unknown) for each in totals.plots))
+
+
 def test_a_picture_of_one_time_has_the_land_of_that_minute_and_the_whole_ledger(land, machine):
     record(land, minutes(machine, 100))
     then = caught_up(land)[0].heightmap().astype(int)
@@ -91,7 +97,7 @@ def test_a_picture_of_one_time_has_the_land_of_that_minute_and_the_whole_ledger(
     record(land, minutes(machine, 200))
     for wall in (EPOCH + 6030, EPOCH + 8000):  # both are in the gap
         canyon, _ = caught_up(land, only=wall)
-        assert canyon.totals() == saved_totals(land)
+        assert canyon.totals() == without_strain(saved_totals(land))
         canyon.travel(wall)
         assert np.abs(canyon.heightmap() - then).max() < 10
     for wall in (EPOCH + 30, EPOCH + 13_333, EPOCH + 20_990):
@@ -121,7 +127,7 @@ def test_a_report_says_what_the_land_will_once_it_has_caught_up(land, machine):
     machine.run(600)
     record(land, minutes(machine, 30, apart=7), close=False)
     canyon, _ = caught_up(land)
-    assert canyon.totals() == saved_totals(land)
+    assert canyon.totals() == without_strain(saved_totals(land))
     assert len(canyon.totals().gaps) == 1
 
 
