@@ -12,7 +12,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_the_python_example_does_what_it_says(tmp_path):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)[1]
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
+    (example,) = (each for each in examples if "db.png" in each)
     run = subprocess.run(
         [sys.executable, "-c", example],
         cwd=tmp_path,

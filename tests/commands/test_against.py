@@ -92,6 +92,7 @@ def test_a_run_is_compared_with_an_exported_one(isotop):
     assert any(row["before"] and row["cpu_seconds"] for row in printed["plots"])
 
 
+@pytest.mark.slow
 def test_two_lands_share_their_base_and_scales():
     def half(phases):
         return SpanHistory(spans.recorded(phases, 5, 1), Span(), Selection(), 0)
@@ -107,6 +108,7 @@ def test_two_lands_share_their_base_and_scales():
     assert more["discharge"].max() > 2 * less["discharge"].max() > 0
 
 
+@pytest.mark.slow
 def test_the_picture_has_the_earlier_land_on_the_left():
     def halves(*flags):
         assert main([*flags, "--output", "p.png", "--width", "480", "--no-legend"]) == 0

@@ -99,6 +99,7 @@ def test_with_no_desktop_and_no_terminal_one_line_says_what_else_to_do(isotop, d
     assert not data_dir.exists()
 
 
+@pytest.mark.slow
 def test_without_opengl_auto_falls_back_and_gpu_says_so(isotop, tmp_path):
     (tmp_path / "moderngl.py").write_text("raise ImportError('libGL.so.1: cannot open')")
     broken = {"PYTHONPATH": str(tmp_path)}
@@ -130,6 +131,7 @@ def test_a_report_of_the_saved_canyon_imports_no_numba(isotop, data_dir):
     assert not modules & {"numpy", "numba"}
 
 
+@pytest.mark.slow
 def test_the_same_arguments_give_the_same_bytes_and_headless_flags_combine(
     isotop, tmp_path, data_dir
 ):
@@ -158,6 +160,7 @@ def test_a_headless_run_samples_for_its_duration_and_saves_nothing(capsys, data_
     assert not data_dir.exists()
 
 
+@pytest.mark.slow
 def test_a_failed_check_is_printed_and_exits_1(capsys, monkeypatch):
     checks = [Check("sound", 1.05, 1, 0.1), Check("broken", float("nan"), 1, 0.1)]
     monkeypatch.setattr(Canyon, "checks", lambda self: checks)

@@ -47,6 +47,7 @@ def test_a_bad_value_is_refused_with_the_reason(words, why):
         parse(words.split())
 
 
+@pytest.mark.slow
 def test_the_camera_is_that_of_pictures_draw_in_a_picture_and_a_timelapse(tmp_path):
     still, film = tmp_path / "a.png", tmp_path / "a.webp"
     outputs = ["--output", still, "--timelapse", film, "--since", "1h", "--fps", "1"]
@@ -121,6 +122,7 @@ def test_the_man_page_has_every_flag():
     assert set(re.findall(r"\.TP\n\\fB(--[\w-]+)", page)) == flags, "run `make man`"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
 def test_the_wallpaper_recipe_gives_sound_units_and_a_picture(tmp_path):
     recipe = re.search(r"```sh\n(.*?)```", (ROOT / "docs/wallpaper.md").read_text(), re.S)[1]

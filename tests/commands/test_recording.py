@@ -60,6 +60,7 @@ def window(spawn, xvfb, needs_gl):
     return start
 
 
+@pytest.mark.slow
 def test_three_cpu_seconds_rain_300_droplets_and_are_there_after_a_relaunch(
     window, spawn, isotop, tmp_path
 ):
@@ -91,6 +92,7 @@ def test_three_cpu_seconds_rain_300_droplets_and_are_there_after_a_relaunch(
     assert burner.seconds_in(saved_totals()) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("args", "env"), [(["--demo", "--time=0"], {}), ([], {"SUDO_UID": "1000"})]
 )
@@ -99,6 +101,7 @@ def test_a_window_on_the_demo_or_under_sudo_writes_nothing(window, data_dir, arg
     assert not data_dir.exists()
 
 
+@pytest.mark.slow
 def test_a_recorder_and_two_viewers_count_each_cpu_second_once(window, spawn, isotop, tmp_path):
     recorder = spawn([*ISOTOP, "--record", BARE, *OFTEN])
     wait_for_a_save()
@@ -192,6 +195,7 @@ def test_it_starts_with_an_unwritable_home(isotop, tmp_path):
     assert "Traceback" not in result.stderr
 
 
+@pytest.mark.slow
 def test_a_backfill_after_a_reset_is_in_the_ledger_but_repeats_no_recorded_hour(isotop):
     def cpu_seconds(*span):
         return json.loads(isotop("--report", "--json", *span).stdout)["cpu_seconds"]
@@ -238,6 +242,7 @@ def test_it_records_with_numpy_and_numba_unimportable_and_others_see_it_at_once(
     stop(recorder)
 
 
+@pytest.mark.slow
 def test_the_recorders_child_saves_a_land_from_which_the_record_goes_on_exactly(spawn, isotop):
     def by_plot(*span):
         plots = json.loads(isotop("--report", "--json", *span).stdout)["plots"]
@@ -256,6 +261,7 @@ def test_the_recorders_child_saves_a_land_from_which_the_record_goes_on_exactly(
     assert len(scripted.caught_up(this_machine().land)[0].history.outline().keyframes) >= 10
 
 
+@pytest.mark.slow
 def test_the_recorders_child_carves_at_the_plots_own_rates():
     scripted.record(this_machine().land, map(scripted.Machine().sample, range(0, 3601, 60)))
     usual = scripted.caught_up(this_machine().land)[0].dump().arrays["lift"].max()

@@ -40,6 +40,7 @@ def folder(tmp_path):
     return tmp_path / "out"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flag", "name", "number"),
     [

@@ -40,6 +40,7 @@ def cpu_seconds(stage):
     return {each.plot: each.cpu_ns / 1e9 for each in stage.session.view.totals().plots}
 
 
+@pytest.mark.slow
 def test_a_drag_fits_keys_fit_a_part_of_that_and_each_goes_back(stage):
     live = stage.session.view
     start, end = on_timeline(stage, 140), on_timeline(stage, 159)
@@ -58,6 +59,7 @@ def test_a_drag_fits_keys_fit_a_part_of_that_and_each_goes_back(stage):
     assert stage.says("there is nothing to go back to")
 
 
+@pytest.mark.slow
 def test_the_session_goes_on_while_a_stretch_is_carved_and_escape_stops_that(stage, monkeypatch):
     begun, go_on, record = threading.Event(), threading.Event(), FittedCanyon.record
 

@@ -50,6 +50,7 @@ assert all(Path(name).read_text() == "the old one" for name in outputs)
 """
 
 
+@pytest.mark.slow
 @needs_ffmpeg
 def test_on_a_full_disk_no_output_destroys_the_file_that_it_would_replace(tmp_path):
     apart = ["unshare", "--mount", *["--map-root-user"] * (os.geteuid() != 0)]

@@ -38,6 +38,7 @@ def ask_each_question(press, says, point_along_the_timeline):
     says("as it was on Mon 1 Jun 18:")
 
 
+@pytest.mark.slow
 def test_in_a_window(xvfb, needs_gl, spawn, tmp_path):
     app = Desk(spawn, xvfb, tmp_path, *EVENING, *SIZE)
 

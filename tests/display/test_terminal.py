@@ -41,6 +41,7 @@ def keep_reading(terminal, seconds):
     terminal.until(lambda: time.monotonic() > end)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["q", "Ctrl-C", "SIGTERM", "an exception"])
 def test_the_terminal_is_restored_and_the_canyon_saved_after(ending, isotop, data_dir):
     faulty = ending == "an exception"

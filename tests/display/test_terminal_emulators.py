@@ -91,6 +91,7 @@ def test_tmux_shows_half_blocks_and_text_and_gets_its_screen_back(short_dir):
         tmux("kill-server")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("kitty"), reason="needs kitty")
 @pytest.mark.parametrize("where", ["local", "remote"])
 def test_kitty_shows_the_land_as_an_image(where, xvfb, needs_gl, spawn, short_dir):

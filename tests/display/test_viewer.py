@@ -13,7 +13,7 @@ from stage import KEY, LEGEND, MESAS, PLAIN, RADIUS, Stage, relief, steady_rain,
 
 from isotop._display.viewer.controls import ACTIONS, CONTROLS
 from isotop._display.viewer.events import Key, Pointer, Wheel
-from isotop._display.viewer.explorer import HOVER_SECONDS, TOUR_STOP_SECONDS
+from isotop._display.viewer.explorer import EXPLAINING_SECONDS, HOVER_SECONDS, TOUR_STOP_SECONDS
 from isotop._display.viewer.pace import ATTENTION, BUDGET, Pacer
 from isotop._numeric import compiling
 from isotop._scene import BOTTOM, SPAN, Place, Timeline
@@ -288,6 +288,7 @@ def test_screenshots_never_overwrite_and_a_failure_is_only_a_notice(stage, tmp_p
 
 
 def test_an_unchanged_picture_is_not_drawn_again(stage):
+    stage.run(EXPLAINING_SECONDS + 1, step=1)  # the legend shortens once
     drawn = len(stage.shots)
     stage.run(30, step=0.25)
     assert stage.view.calls["scene"] > 1
@@ -297,6 +298,7 @@ def test_an_unchanged_picture_is_not_drawn_again(stage):
 
 @pytest.mark.parametrize("how", ["hidden", "paused"])
 def test_hidden_or_paused_nothing_is_built_or_drawn_and_recording_goes_on(stage, how):
+    stage.run(EXPLAINING_SECONDS + 1, step=1)  # the legend shortens once
     stage.view.trails, stage.view.lively = steady_rain(), True
     stage.run(2)
     stage.viewer.hidden = how == "hidden"

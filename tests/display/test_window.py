@@ -95,6 +95,7 @@ def difference(one, other, box):
     return np.abs(first - second).mean()
 
 
+@pytest.mark.slow
 def test_each_control_does_its_job(desk, tmp_path):
     app = desk(*CALM_DEMO, "--width", 800, "--height", 448, "--fps", 5)
     app.key("P")
@@ -172,6 +173,7 @@ def test_each_control_does_its_job(desk, tmp_path):
     app.quit()
 
 
+@pytest.mark.slow
 def test_clicking_a_mesa_names_its_process_from_all_four_quarters(desk):
     app = desk("--demo", "--views", "canyon", *SIZE)
     app.key("P")
@@ -189,6 +191,7 @@ def test_clicking_a_mesa_names_its_process_from_all_four_quarters(desk):
     app.quit()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("renderer", ["cpu", "gpu"])
 def test_the_screen_shows_the_saved_picture_after_a_resize(desk, tmp_path, renderer):
     app = desk(*CALM_DEMO, "--no-legend", "--renderer", renderer, "--width", 320, "--fps", 5)
@@ -242,6 +245,7 @@ def sway(spawn, monkeypatch):
         compositor.wait(PATIENCE)
 
 
+@pytest.mark.slow
 def test_on_a_hidden_workspace_of_sway_nothing_is_drawn(sway, needs_gl, spawn, tmp_path, data_dir):
     def tell_sway(command):
         subprocess.run(["swaymsg", "--quiet", command], check=True)
@@ -259,6 +263,7 @@ def test_on_a_hidden_workspace_of_sway_nothing_is_drawn(sway, needs_gl, spawn, t
     assert app.process.wait(PATIENCE) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unmapped", [True, False], ids=["unmapped", "only marked, as by GNOME"])
 def test_a_minimised_window_draws_nothing_and_keeps_recording(desk, data_dir, unmapped):
     app = desk(*BUSY)
@@ -327,6 +332,7 @@ def test_on_a_retina_screen_the_size_to_restore_is_in_points(monkeypatch):
     assert desktop.windowed_size(window) == {"width": 1000, "height": 560}
 
 
+@pytest.mark.slow
 def test_a_window_closes_by_itself_after_its_duration(xvfb, needs_gl, spawn):
     command = [*ISOTOP, "--views", "river", "--time", 0, "--fullscreen", "--duration", 1]
     assert spawn(command, {"DISPLAY": xvfb}).wait(PATIENCE) == 0
@@ -353,6 +359,7 @@ def test_the_terminal_is_used_when_the_window_cannot_open():
         assert b"using the terminal" in terminal.output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("renderer", ["cpu", "gpu"])
 def test_a_vista_fills_the_window_and_its_camera_is_told_on_quitting(desk, renderer):
     app = desk(*CALM_DEMO, "--vista", "--width", 480, "--fps", 5, "--renderer", renderer)

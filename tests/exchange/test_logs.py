@@ -405,6 +405,7 @@ def assert_read_or_refused(data, file, count=80):
     assert opened
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "write",
@@ -414,6 +415,7 @@ def test_fuzzed_text_is_read_or_refused(write, tmp_path):
     assert_read_or_refused(write().encode(), tmp_path / "log")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 def test_the_real_programs_log_a_real_burner(spawn, tmp_path):
     if not (shutil.which("atop") and shutil.which("pidstat")):

@@ -113,6 +113,7 @@ def test_workers_give_the_same_and_pass_on_remarks_and_refusals(tmp_path, monkey
     assert set(psutil.Process().children()) == children
 
 
+@pytest.mark.slow
 @needs_cores
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_script_without_a_guard_runs_once_and_leaves_no_worker(stop, spawn, tmp_path):

@@ -588,6 +588,7 @@ def test_a_password_comes_only_from_the_environment(monkeypatch):
     assert heard == ["Basic YW5uOm1hZGUtdXA="]
 
 
+@pytest.mark.slow
 def test_a_real_exporter_tells_of_a_real_burner(spawn, tmp_path):
     if not shutil.which("prometheus-process-exporter"):
         pytest.skip("needs process-exporter")

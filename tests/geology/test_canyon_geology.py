@@ -248,6 +248,7 @@ def test_uplift_reaches_39_63_and_95_percent_in_4_8_and_24_hours(step_ms):
     np.testing.assert_allclose(reached, 1 - np.exp([-0.5, -1, -3]), atol=1e-6)
 
 
+@pytest.mark.slow
 @given(st.integers(0, 10**6), st.floats(1, 10_000))
 def test_the_sediment_ledger_closes_with_rivers_and_walls_in_it(seed, gain):
     rng, terrain, ledger = np.random.default_rng(seed), Terrain(), Ledger()

@@ -103,6 +103,7 @@ def test_the_bed_stays_finite_and_runs_downhill_at_any_step(law, drop, years):
         assert (profile.z <= ceiling + 1e-12 * (np.abs(ceiling).max() + 1)).all()
 
 
+@pytest.mark.slow
 @settings(max_examples=150, deadline=None, derandomize=True)
 @given(LAWS, flag("drop"), YEARS)
 def test_the_checks_pass_for_any_accepted_parameters(aged, law, drop, years):

@@ -24,6 +24,7 @@ from isotop._record.recorder import Recorder
 from isotop.model import Kind, Plot, Process, Snapshot
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_each_user_gets_their_own_cpu_time_however_history_is_kept(seed, tmp_path, monkeypatch):
     monkeypatch.setattr(write_buffer, "PLOTS_A_PERIOD", [512, 8][seed % 2])
@@ -77,6 +78,7 @@ def test_a_log_tells_users_apart(tmp_path):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can run programs as two users")
 @pytest.mark.parametrize("sampler", ["auto", "psutil"])
 def test_two_real_users_who_run_one_program_in_one_cgroup(sampler):

@@ -65,6 +65,7 @@ def leak(minute):
     return None
 
 
+@pytest.mark.slow
 def test_a_flood_of_plots_does_not_read_its_periods_again_for_each(monkeypatch):
     chronicle, reads = Chronicle(), Counter()
     weeks.flood(chronicle, START, 400, 5)
@@ -83,6 +84,7 @@ def test_a_flood_of_plots_does_not_read_its_periods_again_for_each(monkeypatch):
     assert max(reads.values()) <= usage_table._FEW_PLOTS + 2
 
 
+@pytest.mark.slow
 def test_simulated_weeks_give_up_what_was_planted_and_little_else():
     # The rules were tuned on seeds below 100.
     scores = [weeks.judged(seed, START, daily=False)[0] for seed in range(100, 104)]

@@ -166,6 +166,7 @@ def test_a_report_imports_no_numba_and_writes_nothing(isotop, data_dir):
     assert {file: file.stat().st_mtime_ns for file in (data_dir, *data_dir.iterdir())} == before
 
 
+@pytest.mark.slow
 def test_a_damaged_chronicle_does_not_take_the_land_with_it(report, data_dir, capsys):
     record(working(minutes(START, 5)))
     carve()

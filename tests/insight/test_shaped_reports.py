@@ -263,6 +263,7 @@ def test_python_gives_what_json_gives(report):
     assert "history begins at 2026-06-01" in opened.notes[0]
 
 
+@pytest.mark.slow
 def test_python_draws_another_machines_directory_and_changes_nothing(data_dir, tmp_path):
     record(60)
     scripted.caught_up(this_machine().land, "a test", strata="history")[1].close()

@@ -163,6 +163,7 @@ def test_reports_add_up_what_is_labelled_or_hidden_and_that_can_be_undone(isotop
     assert round(sum(row["cpu_seconds"] for row in undone if row["name"] == "python3")) == 150
 
 
+@pytest.mark.slow
 def test_a_hidden_name_is_drawn_in_no_picture_or_time_lapse(tmp_path, office):
     for output in (["--output", "a.png"], ["--timelapse", "a.gif", "--fps", 1]):
         drawn = lettering(tmp_path, *output, "--width", 800, *office)

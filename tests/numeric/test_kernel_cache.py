@@ -59,6 +59,7 @@ def test_a_kept_kernel_is_loaded_without_the_compiler(start):
     assert "numba.np.linalg" not in start(PYTHONPROFILEIMPORTTIME="1")
 
 
+@pytest.mark.slow
 def test_kernels_are_kept_for_the_user_and_no_damaged_or_stale_one_is_run(start, cache):
     cache.mkdir(parents=True)
     (cache / "old").touch()

@@ -83,6 +83,7 @@ def test_no_sample_books_much_more_than_its_cores_could_use(seed):
     assert rained > 100e9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(16))
 def test_nothing_is_saved_that_would_not_load(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(ledger, "MOST_TRACERS", 60)  # as much rain, in fewer and heavier tracers

@@ -50,6 +50,7 @@ def test_samples_are_kept_by_the_minute_however_often_they_are_saved(land):
     assert [period.memory_bytes for period in history.course(plot("job"), START)] == [1, 2, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_short_memory")
 @pytest.mark.parametrize("stored", [True, False])
 def test_thinning_keeps_every_total(land, stored):
@@ -118,6 +119,7 @@ def test_a_crowded_period_folds_its_least_plots_but_keeps_its_sum(land):
     assert sum(kept.values()) == sum(range(2001))
 
 
+@pytest.mark.slow
 def test_the_file_levels_off_when_every_name_is_new(land, monkeypatch):
     monkeypatch.setattr(thinning, "KEPT_PERIODS", (10, 1, 1))
     scribe, sizes = Scribe(land), []
@@ -146,6 +148,7 @@ def test_a_flood_of_names_is_folded_harder_but_the_busy_plots_stay(land, monkeyp
     assert (first_day["resident"], sum(first_day.values())) == (24 * 5, 24 * 45)
 
 
+@pytest.mark.slow
 def test_keyframes_thin_with_age_under_a_cap(land, monkeypatch):
     monkeypatch.setattr(thinning, "KEYFRAME_BYTES", 100_000)
     scribe = Scribe(land)
@@ -185,6 +188,7 @@ def test_disk_traffic_adds_up_and_unknown_is_not_none(land):
     }
 
 
+@pytest.mark.slow
 def test_a_long_span_is_read_from_a_few_sums_and_any_span_equals_its_minutes(land, zone):
     scribe, chance = Scribe(land), random.Random(2)
     used = [chance.getrandbits(30) for _ in range(2500)]

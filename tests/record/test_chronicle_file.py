@@ -99,6 +99,7 @@ def counted(land):
     return count
 
 
+@pytest.mark.slow
 def test_after_a_kill_at_any_moment_all_that_was_put_on_disk_is_there_once(land, spawn):
     chance = random.Random(3)
     for _ in range(16):
@@ -222,6 +223,7 @@ def test_damage_to_what_is_fixed_or_kept_twice_costs_nothing(land, path, damage)
     assert not list(path.parent.glob("*damaged*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage", [lambda whole: b"not a database" * 100, lambda whole: bytes(len(whole))]
 )

@@ -43,6 +43,7 @@ def assert_reads_well(height):
     assert ((height < -0.0999) | (height > 0.9999)).mean() < 0.02
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("time", [12, THIRTY_DAYS])
 def test_the_land_reads_at_every_load_and_gorges_grow_with_it(time):
     lands = [land_of(demo(time, cores)) for cores in (0.03, 0.45, 4, 48)]
@@ -51,6 +52,7 @@ def test_the_land_reads_at_every_load_and_gorges_grow_with_it(time):
     assert (np.diff([gorges(land).mean() for land in lands]) > 0).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("gib", "cores"), [(2, 0.03), (16, 0.45), (512, 48)])
 def test_other_names_on_small_and_large_machines_read_too(gib, cores):
     def moved(process):
@@ -64,6 +66,7 @@ def test_other_names_on_small_and_large_machines_read_too(gib, cores):
     assert_reads_well(land_of(after(history)))
 
 
+@pytest.mark.slow
 def test_a_replay_looks_like_the_live_demo_at_that_moment():
     live, source = Canyon(demo=True), DemoSource(time=-36)
     live.record(source.sample())

@@ -215,6 +215,7 @@ def test_huge_pages_count_and_forked_workers_share_them(tmp_path):
         (proc.root / "10/status").write_text(f"Uid:\t0\nHugetlbPages:\t{8 << 20} kB\n")
 
 
+@pytest.mark.slow
 @either_user
 @pytest.mark.parametrize("seed", range(3))
 def test_whatever_comes_and_goes_nothing_is_counted_twice_or_lost(tmp_path, seed, root):

@@ -86,6 +86,7 @@ def state_of(pid):
     return psutil.Process(pid).status()
 
 
+@pytest.mark.slow
 @linux
 @pytest.mark.skipif(not (shutil.which("make") and shutil.which("gcc")), reason="needs make, gcc")
 def test_a_parallel_build_rains_what_getrusage_says_and_most_on_the_compiler(job, tmp_path):
@@ -104,6 +105,7 @@ def test_a_parallel_build_rains_what_getrusage_says_and_most_on_the_compiler(job
     assert watcher.estimated["cc1"] > watcher.rain["cc1"] / 2
 
 
+@pytest.mark.slow
 @linux
 def test_a_shell_loop_of_short_commands_rains_what_getrusage_says(job):
     watcher, truth = job(loop(300))
@@ -111,6 +113,7 @@ def test_a_shell_loop_of_short_commands_rains_what_getrusage_says(job):
     assert watcher.estimated.total() > truth / 2
 
 
+@pytest.mark.slow
 @linux
 def test_four_nested_shells_count_their_commands_once(job, tmp_path):
     for depth in range(1, 5):

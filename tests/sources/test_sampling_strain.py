@@ -111,6 +111,7 @@ def test_a_launch_is_a_birth_or_an_exec(machine):
     assert machine.told("launches") == {"init": 0, "wrapper": 0, "job": 3}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells waits")
 @pytest.mark.parametrize("sampler", ["auto", "psutil"])
 def test_a_jobs_wait_is_that_of_all_its_threads(tmp_path, sampler):

@@ -40,6 +40,7 @@ def minutes(machine, count, apart=60):
     return [machine.sample(), *(machine.run(apart, LOAD) for _ in range(count))]
 
 
+@pytest.mark.slow
 def test_it_looks_like_land_carved_live(tmp_path, machine):
     def shape(canyon):
         grids = canyon.dump().arrays
@@ -62,6 +63,7 @@ def test_it_looks_like_land_carved_live(tmp_path, machine):
         assert np.corrcoef(cut.ravel(), live_cut.ravel())[0, 1] > 0.8
 
 
+@pytest.mark.slow
 def test_the_past_can_be_visited_and_filmed_over_the_span_that_was_caught_up(
     land, machine, tmp_path
 ):
@@ -89,6 +91,7 @@ def without_strain(totals):
     return totals._replace(plots=tuple(each._replace(**unknown) for each in totals.plots))
 
 
+@pytest.mark.slow
 def test_a_picture_of_one_time_has_the_land_of_that_minute_and_the_whole_ledger(land, machine):
     record(land, minutes(machine, 100))
     then = caught_up(land)[0].heightmap().astype(int)
@@ -106,6 +109,7 @@ def test_a_picture_of_one_time_has_the_land_of_that_minute_and_the_whole_ledger(
         assert len(canyon.history.outline().keyframes) <= 3
 
 
+@pytest.mark.slow
 def test_the_ledger_stays_exact_however_far_behind_the_land_is(land, machine, monkeypatch):
     monkeypatch.setattr(thinning, "KEPT_PERIODS", (10, 10, 10))
     record(land, minutes(machine, 20))
@@ -131,6 +135,7 @@ def test_a_report_says_what_the_land_will_once_it_has_caught_up(land, machine):
     assert len(canyon.totals().gaps) == 1
 
 
+@pytest.mark.slow
 def test_the_strides_are_bounded_and_short_towards_the_end(land, machine):
     record(land, minutes(machine, 400, apart=86400) + minutes(machine, 300, apart=300))
     strides = Chronicle(Files(land)).read(lambda txn: plan_catch_up(txn, None)).strides

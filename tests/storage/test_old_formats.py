@@ -106,6 +106,7 @@ def test_an_export_of_format_1_gives_what_its_writer_read_in_it(zone, capsys, tm
         assert export == again or main(["--open", export, "--export", again]) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chronicle", ["erased", "begun again"])
 def test_totals_that_only_the_land_holds_enter_the_chronicle_once(
     zone, capsys, isotop, released, old, chronicle

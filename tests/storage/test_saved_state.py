@@ -97,6 +97,7 @@ def test_saved_files_are_private(saved):
     assert {stat.S_IMODE(each.stat().st_mode) for each in saved.parent.iterdir()} == {0o600}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_file_is_set_aside_and_the_previous_save_is_caught_up(saved, damage):
     damaged = DAMAGE[damage](saved.read_bytes())

@@ -46,6 +46,7 @@ def test_the_same_cpu_time_cuts_much_the_same_gorge_under_any_name():
     assert 0 < max(volumes) <= 3 * min(volumes)
 
 
+@pytest.mark.slow
 def test_the_busiest_has_the_largest_gorge_and_the_largest_the_highest_summit():
     gorges, summits = [], []
     for seed in range(10):

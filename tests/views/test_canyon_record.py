@@ -141,6 +141,7 @@ def test_an_unsound_grid_is_refused_and_changes_nothing(machine, sound, name, sp
 ODD_VALUES = [None, -1, 10**400, 10**18, 0.5, -1e9, 1e300, float("nan"), "x", [], {}, [[1]], True]
 
 
+@pytest.mark.slow
 def test_any_spoiled_fact_is_refused_or_harmless(machine, sound):
     def places(value, path=()):
         keys = value if isinstance(value, dict) else range(len(value))
@@ -167,6 +168,7 @@ def test_any_spoiled_fact_is_refused_or_harmless(machine, sound):
     assert refused > 300
 
 
+@pytest.mark.slow
 def test_the_books_level_off_and_stay_whole_over_100000_names(machine):
     canyon, sizes, burned = started(machine), [], 0
     for batch in range(100):

@@ -40,6 +40,7 @@ def test_no_cpu_time_cuts_no_gorge():
     assert not any(land[name].any() for name in ("loose", "water", "discharge"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("busier", "idler"), [(WEST, EAST), (EAST, WEST)])
 @pytest.mark.parametrize("bursty", ["neither", "busier", "idler"])
 def test_more_cpu_time_cuts_more_whether_steady_or_in_bursts(busier, idler, bursty):
@@ -56,6 +57,7 @@ def test_more_cpu_time_cuts_more_whether_steady_or_in_bursts(busier, idler, burs
     assert depth[SIDES[busier]].sum() > depth[SIDES[idler]].sum() > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gib", [(0.3, 0.2), (1, 2), (3, 2), (4, 7), (200, 20)])
 def test_more_memory_stands_taller(gib):
     land = replayed(two_plots(*gib).hours(8, {WEST: 0.1, EAST: 0.1}))

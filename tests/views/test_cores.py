@@ -199,6 +199,7 @@ def test_released_land_opens_with_its_sediment_as_one_undated_layer(folder):
     assert [layer[:3] for layer in core_at(canyon, int(x), int(y))] == [("undated", "unknown", 1)]
 
 
+@pytest.mark.slow
 def test_a_cut_shows_the_cores_colours_in_the_cores_order(state, cores, place):
     canyon = loaded(state)
     whole = canyon.scene(2)

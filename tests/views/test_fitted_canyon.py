@@ -135,6 +135,7 @@ def test_an_idle_span_has_mesas_and_no_gorge():
     assert not canyon.dump().arrays["discharge"].any()
 
 
+@pytest.mark.slow
 def test_flags_and_python_fit_alike_and_a_short_history_is_fitted_by_default(tmp_path, monkeypatch):
     scribe = Scribe(this_machine().land)
     spans.recorded(BUILD, 600, 60, scribe)

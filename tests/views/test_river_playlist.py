@@ -38,6 +38,7 @@ def test_the_canyon_records_while_the_river_is_shown(xvfb, spawn, isotop, data_d
     assert plot["cpu_seconds"] - plot["estimated_cpu_seconds"] == pytest.approx(burnt, abs=0.03)
 
 
+@pytest.mark.slow
 def test_a_playlist_of_the_river_alone_leaves_the_canyon_untouched(xvfb, isotop, data_dir):
     show_river = ("--views", "river", "--duration", 1, *CHEAPLY)
     done = isotop(*show_river, env={"DISPLAY": xvfb})

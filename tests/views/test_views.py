@@ -132,12 +132,13 @@ def test_both_renderers_draw_a_view_alike(view, needs_gl):
     assert np.abs(pictures[0] - pictures[1]).mean() < 2
 
 
+@pytest.mark.slow
 def test_the_command_line_draws_maps_and_checks_a_view(name, capsys, tmp_path):
     picture, heightmap = tmp_path / "picture.png", tmp_path / "heights.png"
     files = ("--output", str(picture), "--width", "480", "--heightmap", str(heightmap))
     assert main(["--view", name, "--demo", "--renderer", "cpu", *files, "--check", "--json"]) == 0
     checks = json.loads(capsys.readouterr().out)
-    assert len(checks) == 4
+    assert len(checks) == {"canyon": 9, "river": 4}[name]
     assert all(check["passed"] and math.isfinite(check["measured"]) for check in checks)
     with Image.open(picture) as drawn, Image.open(heightmap) as mapped:
         assert drawn.size == (480, 270)

@@ -4,13 +4,16 @@ import heapq
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from isotop._base.units import QUANTUM_NS
 from isotop._geology.canyon.ledger import Account, Ledger
 from isotop._insight.hues import BY_KIND
 from isotop._record.usage import OTHERS, PlotTotal, Usage
 from isotop.model import Kind, Plot
-from isotop.views._canyon.fit import Fit
+
+if TYPE_CHECKING:  # it imports numba
+    from isotop.views._canyon.fit import Fit
 
 #: Plots with no live process that keep a row of their own.
 MOST_GONE = 2048
@@ -63,7 +66,7 @@ class CanyonPlot:
 
 
 class PlotBook:
-    def __init__(self, entries: Iterable[CanyonPlot] = (), fit: Fit | None = None) -> None:
+    def __init__(self, entries: Iterable[CanyonPlot] = (), fit: "Fit | None" = None) -> None:
         """With a `fit`, it is of a fitted land: its memory is each plot's peak."""
         self.fit, self.hues = fit, fit.hues if fit else BY_KIND
         self.ledger = Ledger()
