@@ -30,7 +30,7 @@ def wait(seconds):
     global now
     now += min(seconds, 5)
 stand_in = Process(1, Plot("/", "make"), Kind.SESSION, 0, 0)
-source = types.SimpleNamespace(sample=sample, stand_in=stand_in, machine_busy_ns=None)
+source = types.SimpleNamespace(sample=sample, stand_in=stand_in, machine_busy_ns=None, cores=2)
 Run(source, None).follow(types.SimpleNamespace(wait=wait, is_set=lambda: now > 86_400))
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
