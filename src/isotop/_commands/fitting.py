@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections import deque
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -81,6 +80,8 @@ def show(options: Options, session: Session, is_whole: bool = True) -> None:
 
 def save_pair(options: Options, session: Session, renderer: Renderer) -> None:
     """The picture of --against."""
+    import dataclasses
+
     from isotop._display.aim import aim_of
     from isotop._display.export.pair import side_by_side
     from isotop._display.export.still import still_detail, write_picture

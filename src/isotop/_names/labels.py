@@ -1,10 +1,15 @@
 """A plot's label. It follows from the cgroup and name alone, so old history gains labels too."""
 
+from __future__ import annotations
+
 import re
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from isotop._names import tags
-from isotop.model import Plot
+
+if TYPE_CHECKING:  # it is slow to import, and a measured command waits for this module
+    from isotop.model import Plot
 
 _NIX_WRAPPED = re.compile(r"\.(.+?)-wrapped_*")
 _ESCAPES = re.compile(r"(?:\\x[0-9a-f]{2})+")

@@ -1,14 +1,18 @@
 """The user's own labels and hiding. They apply when showing, and change nothing that is stored."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable
 from fnmatch import translate
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from isotop._base.text import printable
 from isotop._names import labels, tags
-from isotop.model import Plot
+
+if TYPE_CHECKING:  # it is slow to import, and a measured command waits for this module
+    from isotop.model import Plot
 
 HIDDEN = "(hidden)"
 _REMEMBERED_PLOTS = 16_384
@@ -84,7 +88,7 @@ class Naming:
     def _name(self, plot: Plot) -> tuple[str, Plot]:
         label = printable(labels.label(plot))
         if self.rules and (given := self._given(plot, label)):
-            return printable(given), Plot("", given)
+            return printable(given), plot._replace(cgroup="", name=given)
         return label, plot
 
     def _given(self, plot: Plot, label: str) -> str | None:
@@ -101,7 +105,7 @@ class Naming:
 
 def _known_as(plot: Plot, label: str) -> set[str]:
     _, *its_tags = tags.split(plot.cgroup)
-    names = (label, *plot, labels.label(Plot("", plot.name)), labels.owner(plot), *its_tags)
+    names = (label, *plot, labels.label(plot._replace(cgroup="")), labels.owner(plot), *its_tags)
     return {printable(name).casefold() for name in names if name}
 
 
