@@ -163,6 +163,7 @@ def test_a_printed_time_can_be_typed_back_even_in_the_hour_that_repeats(offset):
     assert times.moment("--at", times.dated(wall), NOW) == wall
 
 
+@pytest.mark.slow
 @given(st.text("0123456789:-+./ @TZapmhdy", max_size=24) | st.text(max_size=8))
 def test_any_text_gives_a_time_that_can_be_printed_or_one_line(text):
     try:

@@ -66,6 +66,7 @@ def test_under_nohup_a_hangup_changes_nothing(spawn, folder):
     assert list(folder.iterdir()) == [folder / "a.png"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "number"), [("a.gif", signal.SIGHUP), ("a.mp4", signal.SIGTERM)])
 def test_a_time_lapse_leaves_no_file_and_no_encoder(spawn, folder, name, number):
     if name == "a.mp4" and not shutil.which("ffmpeg"):

@@ -241,6 +241,7 @@ def sampling_session():
     return recorded_day(sample_ms=20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["u", "c", "h", "y", "["])
 def test_samples_go_on_during_a_question_and_closing_abandons_it(
     sampling_session, monkeypatch, key

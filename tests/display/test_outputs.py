@@ -134,6 +134,7 @@ def test_an_mp4_is_tagged_and_keeps_its_colours(tmp_path):
     assert list(pixel) == pytest.approx([200, 90, 40], abs=3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "kind"), [("a.JPG", "JPEG"), ("a.webp", "WEBP")])
 def test_a_picture_is_written_as_its_suffix_says(tmp_path, name, kind):
     flags = [*CALM_DEMO, "--processes", "8", "--width", "320", "--renderer", "cpu", "--output"]

@@ -65,6 +65,7 @@ def test_in_a_window(xvfb, needs_gl, spawn, tmp_path):
     app.quit()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
 def test_in_tmux_at_80_by_24():
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # a socket's path must be short

@@ -79,6 +79,7 @@ def test_land_is_not_lit_again_until_the_sun_has_moved():
     assert Daytime("dusk").over(SCENE) is SCENE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "table", "sky", "dark"),
     [

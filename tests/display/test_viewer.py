@@ -404,6 +404,7 @@ _events = st.one_of(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(st.lists(_events, min_size=20, max_size=60), st.integers(0, 5))
 def test_any_input_leaves_a_sound_camera_even_before_the_first_picture(events, early):

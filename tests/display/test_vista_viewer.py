@@ -124,6 +124,7 @@ def test_a_flag_that_cannot_work_is_refused(words, why):
         parse(words.split())
 
 
+@pytest.mark.slow
 def test_a_timelapse_ends_on_the_picture_of_the_same_vista_and_the_heightmap_ignores_it(tmp_path):
     still, film, plain, heights = (
         tmp_path / name for name in ("a.png", "a.webp", "b.png", "c.png")

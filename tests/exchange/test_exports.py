@@ -131,6 +131,7 @@ def test_a_running_recorder_is_exported_through_a_pipe(isotop, spawn):
     assert there <= {(row.cgroup, row.name) for row in history.open().totals()}
 
 
+@pytest.mark.slow
 def test_what_is_opened_is_drawn_travelled_and_told_of(scribe, tmp_path, capsys, data_dir):
     file = exported(scribe, tmp_path / "export", machine=HOSTILE)
     small = "--open", file, "--width", 160, "--renderer", "cpu"

@@ -110,6 +110,7 @@ def test_a_known_workload_comes_back(form, seeds, tmp_path):
         assert_totals_come_back(form, seed, tmp_path / "log")
 
 
+@pytest.mark.slow
 def test_a_real_writer_under_three_shells_gives_its_bytes_once(spawn, tmp_path):
     if not (shutil.which("atop") and shutil.which("pidstat")):
         pytest.skip("needs atop and sysstat")

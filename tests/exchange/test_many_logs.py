@@ -73,6 +73,7 @@ def test_the_last_hours_need_only_the_last_file(form, asked, tmp_path):
     assert count == (2 if form in ("pidstat", "pidstat -h") else 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("since", "until", "most"),
     [(1.5, 1.75, 2), (0.5, 2.5, 4), (3.25, 3.5, 3), (2.5, 4.5, 3), (-3, -2, 2), (9, 10, 1)],

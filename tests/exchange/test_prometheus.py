@@ -422,6 +422,7 @@ def places_in(value):
         yield from places_in(value[key])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 def test_fuzzed_answers_are_read_or_refused(filled, monkeypatch):
     answers, ask, span = [], Server.ask, Span(GROUPS, GROUPS + 300)

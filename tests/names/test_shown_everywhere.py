@@ -68,6 +68,7 @@ def everything_saved(directory):
     return b"".join(found)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")
 def test_real_scripts_each_get_their_own_row_and_no_secret_is_saved(
     spawn, isotop, tmp_path, data_dir
@@ -172,6 +173,7 @@ def test_a_hidden_name_is_drawn_in_no_picture_or_time_lapse(tmp_path, office):
         assert not any(word in drawn.casefold() for word in ("keepass", "bwrap", "acme"))
 
 
+@pytest.mark.slow
 def test_the_terminal_searches_and_inspects_by_label_and_never_spells_a_hidden_name(office):
     command = [*ISOTOP, "--display", "terminal", "--renderer", "cpu", *office]
     with Terminal(command, 140, 45) as terminal:

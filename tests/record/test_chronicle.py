@@ -132,6 +132,7 @@ def test_the_file_levels_off_when_every_name_is_new(land, monkeypatch):
     assert sizes[-1] < 1.35 * sizes[len(sizes) // 2]
 
 
+@pytest.mark.slow
 def test_a_flood_of_names_is_folded_harder_but_the_busy_plots_stay(land, monkeypatch):
     monkeypatch.setattr(thinning, "KEPT_PERIODS", (1, 1000, 1000))
     monkeypatch.setattr(thinning, "_FLOOD_OF_NAMES", 1000)

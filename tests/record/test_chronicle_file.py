@@ -203,6 +203,7 @@ def test_a_damaged_period_is_told_of_and_the_file_that_is_set_aside_opens(land, 
     assert json.loads(capsys.readouterr().out)["cpu_seconds"] == 5.00000006
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage",
     [

@@ -118,6 +118,16 @@ def test_a_tip_is_not_added_to_another_history(land):
         assert samples_in(land) == count
 
 
+@pytest.mark.parametrize("replaced", [False, True])
+def test_a_tip_of_an_earlier_tail_of_the_same_length_is_no_sign_of_damage(land, replaced):
+    record(Scribe(land), 1, 9)
+    file = Files(land).tail
+    other = file.with_suffix(".new") if replaced else file
+    other.write_bytes(b"#" + file.read_bytes()[1:])
+    other.replace(file)
+    assert tail_reading.read(file).damaged != replaced
+
+
 def test_a_tail_that_is_cut_or_damaged_anywhere_gives_what_came_before(land):
     writer, file, sizes = Scribe(land), Files(land).tail, []
     writer.recorder.save_seconds = 10

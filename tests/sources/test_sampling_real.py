@@ -123,6 +123,7 @@ def test_four_nested_shells_count_their_commands_once(job, tmp_path):
     assert watcher.rain.total() == pytest.approx(truth, rel=0.03)
 
 
+@pytest.mark.slow
 @linux
 def test_a_process_that_exits_keeps_its_last_moments(job, tmp_path):
     (tmp_path / "burn.py").write_text(RENAME.format(b"burner") + BURN.format(2))
@@ -232,6 +233,7 @@ def test_the_direct_reader_agrees_with_psutil(python):
     assert first.memory_total == theirs.memory_total
 
 
+@pytest.mark.slow
 @both_sources
 def test_a_newborn_rains_its_whole_life_and_an_elder_only_what_is_new(python, open_source):
     script = BURN.format(0.3) + "print(flush=True)\ninput()"

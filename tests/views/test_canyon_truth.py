@@ -112,6 +112,7 @@ def test_the_relaxation_check_fails_if_the_land_relaxes_too_fast(monkeypatch):
     assert not checks.relaxation().passed
 
 
+@pytest.mark.slow
 def test_the_concavity_check_fails_if_big_rivers_cut_no_faster_than_small(monkeypatch):
     incise = channels.incise
 

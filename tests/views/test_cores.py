@@ -224,6 +224,7 @@ def test_a_cut_shows_the_cores_colours_in_the_cores_order(state, cores, place):
     assert (canyon.scene(2).relief.heights == whole.relief.heights).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metrics", [None, Metrics(80, 24, (160, 96))], ids=["window", "80 x 24"])
 def test_a_key_cuts_and_drills_and_choosing_a_layer_goes_to_its_time(session, metrics):
     stage, canyon = Stage((1400, 700), session=session), session.view

@@ -38,6 +38,7 @@ def texts(canyon):
     return {place.text for place in canyon.scene(1).labels}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("span", "when", "seed"),
     [("5 seconds", "first", 108), ("40 minutes", "last", 114), ("a month", "first", 109)],

@@ -17,6 +17,7 @@ def files_in(directory):
     return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in directory.iterdir()}
 
 
+@pytest.mark.slow
 def test_the_canyon_records_while_the_river_is_shown(xvfb, spawn, isotop, data_dir, tmp_path):
     show_river = ("--view", "river", BARE, *CHEAPLY)
     viewer = spawn([*ISOTOP, *show_river], {"DISPLAY": xvfb})

@@ -169,6 +169,7 @@ def test_without_a_machine_total_the_processes_give_the_busy_share(river):
     assert any("CPU 50% busy" in phrase for phrase in river.scene(1).legend)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seconds", [3600, 1e300])
 def test_after_an_hour_or_an_age_it_is_in_frame_and_moving(river, seconds, monkeypatch):
     steps, step = itertools.count(), River.step
@@ -183,6 +184,7 @@ def test_after_an_hour_or_an_age_it_is_in_frame_and_moving(river, seconds, monke
     assert not failing(river)
 
 
+@pytest.mark.slow
 def test_the_land_repeats_with_the_layers_so_replay_may_skip_whole_passes(river):
     stepped = copy.deepcopy(river)
     run(stepped, 150)

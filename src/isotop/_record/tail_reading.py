@@ -62,11 +62,14 @@ def _joined(file: Path) -> tuple[bytes, bool]:
     tip = tail_tip.read(file, _LARGEST)  # first: what leaves it is in the file by then
     try:
         with files.open_regular(file) as stream:
-            saved = stream.read(min(os.fstat(stream.fileno()).st_size, _LARGEST))
+            status = os.fstat(stream.fileno())
+            saved = stream.read(min(status.st_size, _LARGEST))
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return b"", False
     whole = tail_tip.joined(saved, tip)
-    return whole, whole is saved and tail_tip.is_for_length(tip, len(saved))
+    is_cut_off = whole is saved and tail_tip.is_for(tip, len(saved), status.st_ino)
+    # A later tail may have the same length and inode, but by then the tip has been removed.
+    return whole, is_cut_off and tail_tip.read(file, len(tip)) == tip
 
 
 def _unpacked(packed: bytes) -> tuple[bytes, bool]:

@@ -16,8 +16,8 @@ from isotop._base import files
 
 #: Not $XDG_RUNTIME_DIR, which a reader started by cron or ssh may not share with the writer.
 MEMORY = Path("/dev/shm")
-#: The length of the tail that it follows, a check of that tail, and the tail's path.
-_PREFACE = struct.Struct("<Q8s512s")
+#: The length of the tail that it follows, a check of that tail, and the tail's path and inode.
+_PREFACE = struct.Struct("<Q8s512sQ")
 #: Version 1 had only the length and a CRC-32, and was not enciphered.
 _OLD_PREFACE = struct.Struct("<QI")
 _BLOCK = 1024
@@ -31,7 +31,8 @@ class Tip:
         how = os.O_WRONLY | os.O_CREAT | os.O_EXCL
         self._descriptor = os.open(path_for(tail), how, files.private_mode(tail))
         try:
-            preface = _PREFACE.pack(length, _check_of(digest), os.fsencode(tail.absolute()))
+            place = os.fsencode(tail.absolute()), tail.stat().st_ino
+            preface = _PREFACE.pack(length, _check_of(digest), *place)
             files.write_all(self._descriptor, preface)
         except OSError:
             self.close()
@@ -92,9 +93,9 @@ def joined(saved: bytes, tip: bytes) -> bytes:
     return saved
 
 
-def is_for_length(tip: bytes, length: int) -> bool:
+def is_for(tip: bytes, length: int, inode: int) -> bool:
     """If so, and it does not follow the tail, then one of the two is damaged."""
-    return len(tip) > _PREFACE.size and _PREFACE.unpack_from(tip)[0] == length
+    return len(tip) > _PREFACE.size and _PREFACE.unpack_from(tip)[::3] == (length, inode)
 
 
 def _check_of(digest: bytes) -> bytes:
