@@ -10,6 +10,9 @@ _SINCE_BOOT = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 def uptime_and_slept() -> tuple[float, float]:
     """Uptime is floored to a tick as start times are, so nothing born later can seem older."""
-    awake_ns = time.monotonic_ns()
-    uptime_ns = time.clock_gettime_ns(_SINCE_BOOT)
+    while True:  # a stall between the two clocks, as when memory runs out, would pass for sleep
+        awake_ns = time.monotonic_ns()
+        uptime_ns = time.clock_gettime_ns(_SINCE_BOOT)
+        if time.monotonic_ns() - awake_ns < TICK_NS:
+            break
     return uptime_ns // TICK_NS / TICKS_PER_SECOND, max(0.0, round((uptime_ns - awake_ns) / 1e9, 2))
