@@ -337,6 +337,19 @@ def test_a_brief_runs_history_ends_when_the_command_did(isotop):
     assert report["model_seconds"] == pytest.approx(report["command"]["wall_seconds"], abs=0.025)
 
 
+@pytest.mark.parametrize("command", [["sleep"], ["sh", "nap.sh"], ["./nap.sh"]])
+def test_a_command_too_brief_to_see_has_the_plot_of_one_that_is_seen(isotop, tmp_path, command):
+    (tmp_path / "nap.sh").write_text("#!/bin/sh\nsleep $1; exit")
+    (tmp_path / "nap.sh").chmod(0o755)
+    brief, seen = (
+        {(plot["cgroup"], plot["name"]) for plot in report["plots"]}
+        for report, _ in (report_of(isotop, "--", *command, seconds) for seconds in ("0", "0.7"))
+    )
+    assert brief
+    assert brief <= seen
+    assert len({name for _, name in seen}) == len(seen)
+
+
 def test_a_file_to_compare_with_that_is_no_history_is_refused_before_the_command(isotop, tmp_path):
     (tmp_path / "notes").write_text("milk\n")
     result = isotop("--report", "--against", "notes", "--", "touch", "ran")

@@ -43,6 +43,7 @@ class Child:
     """
 
     def __init__(self, command: Sequence[str]) -> None:
+        self.command = list(command)
         #: Set once the command has ended, and `status` and `wall_seconds` are known.
         self.ended = threading.Event()
         self.status, self.wall_seconds = 0, 0.0

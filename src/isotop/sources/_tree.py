@@ -10,6 +10,7 @@ from pathlib import Path
 from isotop._base.child import Child
 from isotop.model import Kind, Plot, Process, Snapshot
 from isotop.sources import Source, _linux
+from isotop.sources._identity.identifier import Identifier
 
 #: A snapshot's fields that tell what the tree had to put up with.
 _STRAIN = (
@@ -55,6 +56,10 @@ class TreeSource:
         )
         self._command_pid = root if isinstance(root, int) else root.pid
         self.stand_in = Process(os.getpid(), Plot(f"/{Kind.SESSION}", name), Kind.SESSION, 0, 0)
+        if self._child:  # it may end before the first sample, and must get the same plot then
+            identifier = Identifier(Path("/proc"), script_names, lambda _: True)
+            placed = identifier.of_command(self._child.command)
+            self.stand_in = self.stand_in._replace(plot=placed.plot, kind=placed.home.kind)
         #: The whole machine's, as of the last sample, where that is known.
         self.machine_busy_ns: int | None = None
         self.cores = 0

@@ -1,7 +1,10 @@
 """Puts together a user process's plot from its cgroup, container, job and script."""
 
 import math
+import os
 import re
+import shutil
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
@@ -19,6 +22,7 @@ from isotop.sources._identity.keys import (
     full_name,
     kernel_identity,
     kind_of_user,
+    mac_identity,
     telling_group,
 )
 
@@ -112,6 +116,19 @@ class Identifier:
             words = arguments()
             script = _script_served(words, parent) or scripts.script_of(words, directory)
             program = program._replace(script=script)
+        return self._placement(pid, program, home, "")
+
+    def of_command(self, words: list[str]) -> Placement:
+        """Where a command that this process has started is placed, without having seen it."""
+        name, pid, uid = words[0].rpartition("/")[2], os.getpid(), os.getuid()
+        program = Program(os.fsencode(name)[:NAME_BYTES], name)
+        if sys.platform == "darwin":
+            plot, kind = mac_identity(pid, name, shutil.which(words[0]) or "", uid, uid)
+            home = Home(plot.cgroup, kind)
+        else:
+            home = self._home(pid, "/proc/self", None, 0, 0.0)
+        if self._script_names and scripts.language_of(name):
+            program = program._replace(script=scripts.script_of(words, lambda: _cwd("/proc/self")))
         return self._placement(pid, program, home, "")
 
     def _placement(self, pid: int, program: Program, home: Home, inherited: str) -> Placement:
