@@ -31,7 +31,7 @@ from isotop import cli
 from isotop._base import progress
 from isotop._base.errors import Failure
 from isotop._logs import atop_text, spool
-from isotop._logs.words import Run, Words
+from isotop._logs.words import Lines, Words
 from isotop.model import Kind, Plot
 
 END = START + 60 * MINUTES
@@ -248,7 +248,7 @@ def test_words_are_cut_and_read_as_python_does(lines):
     def number(word):
         return float(word.replace(",", ".")) if re.fullmatch(NUMBER, word) else math.nan
 
-    words = Words([Run(1, "".join(" \t".join(line) + " \n" for line in lines))], padded=True)
+    words = Words([Lines(1, "".join(" \t".join(line) + " \n" for line in lines))], padded=True)
     assert words.texts(words.first, words.last) == [" \t".join(line) for line in lines]
     expected = [number(word) for line in lines for word in line]
     np.testing.assert_array_equal(words.numbers(np.arange(len(expected))), expected)

@@ -8,7 +8,7 @@ import time
 from chronicles import START, Scribe, plot, reader, usage
 from helpers import wait_for
 
-from isotop._insight.digest.following import Follower
+from isotop._insight.digest.news import News
 from isotop._names.naming import PLAIN
 from isotop._record.location import this_machine
 from isotop._record.usage import Kill, PlotMemory
@@ -18,7 +18,7 @@ MIB = 1 << 20
 
 def test_a_leak_and_each_kill_are_told_once_and_in_time_across_restarts(tmp_path):
     land, told = tmp_path / "canyon-test.bin", []
-    scribe, follower = Scribe(land), Follower(PLAIN, START + 600)
+    scribe, news = Scribe(land), News(PLAIN, START + 600)
     for minute in range(1, 61):
         sample = usage(60, memory=100 * MIB, db=10**9)
         if 20 <= minute < 40:
@@ -31,7 +31,7 @@ def test_a_leak_and_each_kill_are_told_once_and_in_time_across_restarts(tmp_path
             scribe.close() if minute % 2 else scribe.die()
             scribe = Scribe(land)
         for only_kills in (True, False):
-            found = follower.news(reader(land), only_kills)
+            found = news.read(reader(land), only_kills)
             told += [(minute, each.kind, each.amount) for each in found]
     assert [each for each in told if each[1] == "oom"] == [(40, "oom", 1), (50, "oom", 1)]
     (growth,) = [each for each in told if each[1] == "growth"]

@@ -10,7 +10,7 @@ from isotop._base.errors import Unreadable
 from isotop._base.signals import stop_on_signals
 from isotop._commands import moments
 from isotop._commands.options import Options
-from isotop._insight.digest.following import Follower
+from isotop._insight.digest.news import News
 from isotop._insight.history import HistoryReader
 from isotop._insight.records import finding_of
 from isotop._insight.selection import Selection
@@ -29,7 +29,7 @@ _SHARE_OF_A_CORE = 0.001
 def follow(options: Options, history: HistoryReader, selection: Selection) -> None:
     record, matches = this_machine(options.system), selection.matcher()
     since = moments.span(options).since
-    follower = Follower(selection.naming, since if math.isfinite(since) else time.time())
+    news = News(selection.naming, since if math.isfinite(since) else time.time())
     rules_due, last_sign, said = 0.0, None, ""
     with stop_on_signals(stopping := threading.Event()):
         while True:
@@ -38,7 +38,7 @@ def follow(options: Options, history: HistoryReader, selection: Selection) -> No
             try:
                 if sign != last_sign or not only_kills:
                     began = time.process_time()
-                    for each in follower.news(history, only_kills):
+                    for each in news.read(history, only_kills):
                         if each.concerns(matches) or not selection.match:
                             as_json = finding_of(each, selection.naming)._asdict()
                             print(json.dumps(as_json) if options.json else each.text, flush=True)

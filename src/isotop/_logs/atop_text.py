@@ -41,7 +41,7 @@ from isotop._logs.sample import (
 )
 from isotop._logs.text import LogText
 from isotop._logs.traffic import counted_once
-from isotop._logs.words import Run, Words
+from isotop._logs.words import Lines, Words
 from isotop._numeric.arrays import Array
 from isotop._record.usage import Machine
 
@@ -106,7 +106,7 @@ class _Block:
     end: int
     seconds: int
     since_boot: bool
-    runs: dict[str, list[Run]] = field(default_factory=dict)
+    runs: dict[str, list[Lines]] = field(default_factory=dict)
     #: Whether SEP came after it.
     closed: bool = False
     cut: bool = False
@@ -228,7 +228,7 @@ class _Reader:
             its_amounts = {column: each[own] for column, each in amounts.items()}
             yield _Processes(words, pids[own], who[:, own], its_amounts, has_pss[own])
 
-    def _described(self, runs: list[Run]) -> dict[str, Logged]:
+    def _described(self, runs: list[Lines]) -> dict[str, Logged]:
         """By the PID and name, as the other lines spell them."""
         if len(self._general) > _REMEMBERED_LINES:
             self._general.clear()
@@ -307,7 +307,7 @@ def _fitted(words: Words, form: _Form) -> tuple[Array, Array]:
     return np.flatnonzero(fits), states[fits]
 
 
-def _stamp_of(run: Run) -> str:
+def _stamp_of(run: Lines) -> str:
     stamp = SIGN.match(run.text)
     assert stamp
     return stamp[0]

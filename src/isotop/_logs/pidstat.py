@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isotop._base.errors import Failure
-from isotop._logs.pidstat_blocks import Banner, Block, Header, blocks
+from isotop._logs.pidstat_blocks import Banner, Header, SampleBlock, blocks
 from isotop._logs.plot_resolver import Logged, PlotResolver
 from isotop._logs.sample import (
     CANCELLED,
@@ -30,7 +30,7 @@ from isotop._logs.sample import (
 )
 from isotop._logs.text import LogText
 from isotop._logs.traffic import counted_once
-from isotop._logs.words import Run, Words
+from isotop._logs.words import Lines, Words
 from isotop._names.tags import NAME_BYTES
 from isotop._numeric.arrays import Array
 from isotop._record.usage import Machine
@@ -58,7 +58,7 @@ _DAY_SECONDS = 86_400
 
 
 class _Timed(NamedTuple):
-    block: Block
+    block: SampleBlock
     #: From this time to its start, nothing was active.
     quiet_since: float
     start: float
@@ -85,9 +85,9 @@ def read(text: LogText, resolver: PlotResolver, remarks: Remarks) -> Iterator[Sa
         remarks.leave_out(f"{text.name} ends within a line")
 
 
-def _timed(run: Iterator[Block]) -> Iterator[_Timed]:
+def _timed(run: Iterator[SampleBlock]) -> Iterator[_Timed]:
     steps: deque[float] = deque(maxlen=2 * _NEIGHBOURS + 1)
-    waiting: deque[Block] = deque()
+    waiting: deque[SampleBlock] = deque()
     last = before = math.nan
     for newest in chain(run, [None]):
         if newest:
@@ -107,7 +107,9 @@ def _timed(run: Iterator[Block]) -> Iterator[_Timed]:
             yield timed
 
 
-def _put_on_time(block: Block, before: float, later: deque[Block], steps: deque[float]) -> int:
+def _put_on_time(
+    block: SampleBlock, before: float, later: deque[SampleBlock], steps: deque[float]
+) -> int:
     """Undoes a delay in printing, which shows in a shorter step afterwards.
 
     Returns the usual interval, if such steps in pairs tell it better than the middle one does.
@@ -125,7 +127,7 @@ def _put_on_time(block: Block, before: float, later: deque[Block], steps: deque[
     return usual if len(steps) == 2 and max(steps) < 3 * min(steps) else 0
 
 
-def _after(before: float, block: Block, usual: float) -> _Timed:
+def _after(before: float, block: SampleBlock, usual: float) -> _Timed:
     """`before` is the end of the run's block before it, or NaN."""
     end, step = block.end, block.end - before
     follows = 0 < step <= usual * (1.05 * block.quiet + 1.5) + 1
@@ -196,7 +198,7 @@ class _Reader:
         told = (WAIT,) * ("%wait" in banner.columns)
         return Sample(banner.host, start, end, table, machine, sparse=True, rss=True, told=told)
 
-    def _rates(self, header: Header, runs: list[Run]) -> tuple[Array, Array]:
+    def _rates(self, header: Header, runs: list[Lines]) -> tuple[Array, Array]:
         """A table of amounts a second, and all its shares of a core."""
         names = header.names
         wanted = ["TGID" if "TGID" in names else "PID", *(n for n in _AMOUNTS if n in names)]

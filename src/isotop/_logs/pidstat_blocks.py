@@ -14,7 +14,7 @@ from isotop._base.errors import Failure
 from isotop._logs.pidstat_clock import TIME, Clock
 from isotop._logs.sample import Remarks
 from isotop._logs.text import LogText, prefix_refusal
-from isotop._logs.words import Run
+from isotop._logs.words import Lines
 
 BANNER = re.compile(r"[ \t]*Linux \S+ \(([^)\n]{0,255})\)(.*)")
 _CORES = re.compile(r"\((\d{1,5}) CPU\)")
@@ -47,7 +47,7 @@ class Banner:
 
 
 @dataclass
-class Block:
+class SampleBlock:
     """The rows of one time."""
 
     banner: Banner
@@ -61,10 +61,10 @@ class Block:
     stamps_rows: bool = False
     #: How many such samples end the run after it.
     quiet_after: int = 0
-    tables: dict[Header, list[Run]] = field(default_factory=dict)
+    tables: dict[Header, list[Lines]] = field(default_factory=dict)
 
 
-def blocks(text: LogText, remarks: Remarks) -> Iterator[Block]:
+def blocks(text: LogText, remarks: Remarks) -> Iterator[SampleBlock]:
     sorter = _Sorter(text, remarks)
     for _, run in text.runs(_RUN, _RESTART, remarks):
         if finished := sorter.take(run):
@@ -83,7 +83,7 @@ class _Sorter:
         self._text, self._remarks = text, remarks
         #: What comes before the time in a header, if anything does.
         self.prefix = ""
-        self._block: Block | None = None
+        self._block: SampleBlock | None = None
         self._begin_run("", "")
 
     def _begin_run(self, host: str, rest: str) -> None:
@@ -101,7 +101,7 @@ class _Sorter:
         self._quiet_since: float | None = None
         self._stamps_rows = self._is_headed = False
 
-    def take(self, run: Run) -> Block | None:
+    def take(self, run: Lines) -> SampleBlock | None:
         """Returns the block that these lines come after, if they finish it."""
         line = run.text[: run.text.index("\n")]
         words = line.split(None, 64)
@@ -121,7 +121,7 @@ class _Sorter:
                 self._remarks.skip_line(self._text.name, run.first_line + number)
         return None
 
-    def finish(self) -> Block | None:
+    def finish(self) -> SampleBlock | None:
         block, self._block = self._block, None
         if block and not self._stamp:  # the last header's own sample may be cut short
             block.quiet_after = self.quiet
@@ -150,7 +150,7 @@ class _Sorter:
         is_old = "%wait" not in names and ("%usr" in names or "#   " in line)
         self._stamps_rows = is_old and not stamp
 
-    def _take_rows(self, run: Run, stamp: re.Match[str]) -> Block | None:
+    def _take_rows(self, run: Lines, stamp: re.Match[str]) -> SampleBlock | None:
         header, block, finished = Header(self._names, len(stamp[0].split())), self._block, None
         if stamp[0] != self._stamp:
             is_first, is_wide = not self._stamp, self._start is None
@@ -158,7 +158,7 @@ class _Sorter:
             self._stamp = stamp[0]
             goes_on = block and not is_first and self._goes_on(block, header, run, end)
             if not (goes_on or (block and block.end == end)):  # as two samples may, in one second
-                finished, block = block, Block(self._banner, end)
+                finished, block = block, SampleBlock(self._banner, end)
                 block.stamps_rows = self._stamps_rows and bool(stamp["unix"])
                 if is_first:
                     block.start, block.quiet_since = self._start, self._quiet_since
@@ -168,7 +168,7 @@ class _Sorter:
         block.tables.setdefault(header, []).append(run)
         return finished
 
-    def _goes_on(self, block: Block, header: Header, run: Run, end: float) -> bool:
+    def _goes_on(self, block: SampleBlock, header: Header, run: Lines, end: float) -> bool:
         """Whether rows with a later time are only the rest of the sample under the same header."""
         if not (block.stamps_rows and self._is_headed and 0 < end - block.end <= _PRINTING_SECONDS):
             return False
@@ -176,7 +176,7 @@ class _Sorter:
             1 + place for place, name in enumerate(header.names) if name in ("PID", "TGID", "TID")
         ]
 
-        def tasks(runs: list[Run]) -> set[tuple[str, ...]]:
+        def tasks(runs: list[Lines]) -> set[tuple[str, ...]]:
             rows = (line.split() for each in runs for line in each.text.splitlines())
             return {tuple(row[ids[0] : ids[-1] + 1]) for row in rows}
 

@@ -17,9 +17,9 @@ from isotop._base.times import Span
 from isotop._logs.prometheus_api import Server
 from isotop._logs.prometheus_queries import (
     EXPORTERS,
-    Feed,
+    JobFeed,
     Query,
-    Selection,
+    SeriesFilter,
     of_node,
     one_of,
     quoted,
@@ -78,7 +78,7 @@ class Reader:
             )
         self._server, self._span, self._plots, self._remarks = Server(url), span, plots, remarks
         self._instance = instance
-        self._selection = Selection(EXPORTERS[0])
+        self._selection = SeriesFilter(EXPORTERS[0])
         self._instances: list[str] = []
         #: What is read, once `samples` has begun.
         self.tool = self.machine = ""
@@ -106,7 +106,7 @@ class Reader:
     def _choose(self) -> None:
         others: list[str] = []
         for exporter in EXPORTERS:
-            self._selection = Selection(exporter)
+            self._selection = SeriesFilter(exporter)
             since, until = self._span
             asked = {"match[]": self._selection.series(CPU), "start": since, "end": until}
             instances = self._server.ask("label/instance/values", asked) or []
@@ -115,7 +115,7 @@ class Reader:
                 instances = [
                     each for each in instances if self._instance in (each, each.rpartition(":")[0])
                 ]
-                self._selection = Selection(exporter, (one_of("instance", instances),))
+                self._selection = SeriesFilter(exporter, (one_of("instance", instances),))
             if instances:
                 self._instances = instances
                 self.machine = (
@@ -191,7 +191,7 @@ class Reader:
 
     def _feeds(
         self, intervals: dict[tuple[tuple[str, ...], str], float], finest: float
-    ) -> list[Feed]:
+    ) -> list[JobFeed]:
         """The most exact first. Every step is a multiple of the first's."""
 
         def step_for(interval: float, unit: int) -> int:
@@ -203,12 +203,12 @@ class Reader:
         for (form, job), interval in intervals.items():
             alike[step_for(interval, unit), forms.index(form)][job] = interval
         return [
-            Feed(step, forms[form], tuple(jobs), max(jobs.values()))
+            JobFeed(step, forms[form], tuple(jobs), max(jobs.values()))
             for (step, form), jobs in sorted(alike.items())
         ]
 
     def _counted(
-        self, column: int, feeds: Sequence[Feed], page: Span, exact: bool, too_many: bool
+        self, column: int, feeds: Sequence[JobFeed], page: Span, exact: bool, too_many: bool
     ) -> _Columns:
         """What a slow feed counts in one of its steps is spread over the page's shorter ones."""
         ends = _ends(page, feeds[0].step)
@@ -224,7 +224,7 @@ class Reader:
                 yield number, (values * (ends.step / seconds))[places]
 
     def _memory(
-        self, feeds: Sequence[Feed], groups: Any, ends: range, every: int, too_many: bool
+        self, feeds: Sequence[JobFeed], groups: Any, ends: range, every: int, too_many: bool
     ) -> _Columns:
         """Each plot's peak in each step. Only what was held at the same instant is added up."""
         peaks: dict[int, Array] = defaultdict(lambda: np.full(len(ends), np.nan))
@@ -242,7 +242,7 @@ class Reader:
         yield from peaks.items()
 
     def _held_under_many_names(
-        self, feeds: Sequence[Feed], groups: Any, ends: range, every: int
+        self, feeds: Sequence[JobFeed], groups: Any, ends: range, every: int
     ) -> _Columns:
         """Names that differ by an id are one plot, which the server cannot know."""
         if self._selection.exporter.kind != Kind.CONTAINER:

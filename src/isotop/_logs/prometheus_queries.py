@@ -111,7 +111,7 @@ EXPORTERS = (
 )
 
 
-class Feed(NamedTuple):
+class JobFeed(NamedTuple):
     """Jobs whose counters are read together, as they have one form and suit one step."""
 
     step: int
@@ -137,7 +137,7 @@ class Query(NamedTuple):
     lag: int = 0
 
 
-class Selection(NamedTuple):
+class SeriesFilter(NamedTuple):
     """One exporter's series, on the machines that were asked for."""
 
     exporter: Exporter
@@ -155,7 +155,7 @@ class Selection(NamedTuple):
         pods = f"{operator} by (namespace, pod, container) ({each})"
         return f'{by} (label_replace({pods}, "workload", "$1", "pod", {replicas}))'
 
-    def named_like(self, plots: Iterable[Sequence[Mapping[str, str]]]) -> "Selection":
+    def named_like(self, plots: Iterable[Sequence[Mapping[str, str]]]) -> "SeriesFilter":
         """Narrowed to the containers whose names begin as all of one plot's groups do."""
         told, label = ("workload", "pod") if "workload" in self.exporter.labels else ("name",) * 2
         starts = {_common_start([group.get(told, "") for group in groups]) for groups in plots}
@@ -164,7 +164,7 @@ class Selection(NamedTuple):
             return self
         return self._replace(matchers=(*self.matchers, f"{label}=~{quoted(pattern)}"))
 
-    def increase(self, column: int, feed: Feed, better: Sequence[Feed], exact: bool) -> Query:
+    def increase(self, column: int, feed: JobFeed, better: Sequence[JobFeed], exact: bool) -> Query:
         """In each step, less the work that `better` feeds tell of."""
         series, step = self.series(column, *feed.matchers), feed.step
         lag = _whole_steps(feed.reach, step) if better else 0
@@ -182,7 +182,7 @@ class Selection(NamedTuple):
             each = f"max without (layer) (sum without (device) ({layers}))"
         return Query(self.by_plot(each), lag)
 
-    def held(self, feeds: Sequence[Feed], step: int) -> Query:
+    def held(self, feeds: Sequence[JobFeed], step: int) -> Query:
         """Memory at an instant, of the series that have readings both before and after it."""
         reach = max(feed.reach for feed in feeds)
         lag = _whole_steps(reach, step)
@@ -195,7 +195,7 @@ class Selection(NamedTuple):
         each = (f"max {self.exporter.copies} ({self._sizes(alive, *form)})" for form in forms)
         return Query(self.by_plot(f" or {self.exporter.same_work} ".join(each)), lag)
 
-    def peak(self, feeds: Sequence[Feed], step: int, every: int) -> Query:
+    def peak(self, feeds: Sequence[JobFeed], step: int, every: int) -> Query:
         """The most that was held at once in each step, looking `every` so many seconds.
 
         One series' own peak counts too, as it may fall between two looks.

@@ -9,7 +9,7 @@ import numpy as np
 
 from isotop._base.errors import Failure
 from isotop._logs.sample import Remarks
-from isotop._logs.words import Run
+from isotop._logs.words import Lines
 
 _LONGEST_LINE = 1 << 20
 #: No machine's sample is so long, so text that goes on like this is no log.
@@ -32,7 +32,7 @@ class LogText:
         restart: re.Pattern[str],
         remarks: Remarks,
         dedent: bool = False,
-    ) -> Iterator[tuple[re.Match[str], Run]]:
+    ) -> Iterator[tuple[re.Match[str], Lines]]:
         """All of it, cut by a pattern that takes one or more whole lines.
 
         `restart` is what a run of the logging program begins with.
@@ -42,7 +42,7 @@ class LogText:
             piece = _COLOURS.sub("", piece) if "\x1b" in piece else piece
             piece = self._without_cut_lines(piece, restart, remarks)
             for found in pattern.finditer(_INDENT.sub("", piece) if dedent else piece):
-                run = Run(self._number, found[0])
+                run = Lines(self._number, found[0])
                 yield found, run
                 lines = _count_lines(run.text)
                 self._number, self._lines = self._number + lines, self._lines + lines

@@ -11,7 +11,7 @@ _LONGEST_NUMBER = 21
 _POWERS = 10.0 ** np.arange(_LONGEST_NUMBER)
 
 
-class Run(NamedTuple):
+class Lines(NamedTuple):
     """Lines that follow one another, each with its newline."""
 
     first_line: int
@@ -24,7 +24,7 @@ class Words:
     In a `padded` table any blanks part two words. Otherwise each does, and a word may be empty.
     """
 
-    def __init__(self, runs: Sequence[Run], padded: bool) -> None:
+    def __init__(self, runs: Sequence[Lines], padded: bool) -> None:
         self._runs = runs
         self._text = "".join([run.text for run in runs])
         self._codes = codes = np.frombuffer(self._text.encode("ascii", "replace"), np.uint8)

@@ -12,7 +12,7 @@ from isotop._record.chronicle.checked_rows import Damaged
 _HEADER_1, _HEADER_2 = struct.Struct("<ddqdqqqqq"), struct.Struct("<qddqd12q")
 
 
-class Source(NamedTuple):
+class TableSource(NamedTuple):
     """Where the rows of one of today's tables come from."""
 
     table: str
@@ -20,7 +20,7 @@ class Source(NamedTuple):
     convert: Callable[..., Sequence[Any]]
 
 
-def sources(version: int) -> dict[str, Source]:
+def sources(version: int) -> dict[str, TableSource]:
     widths: dict[int, int] = {}  # of the periods, which are copied before their usage
 
     def period_2(number: int, *row: Any) -> Sequence[Any]:
@@ -34,22 +34,24 @@ def sources(version: int) -> dict[str, Source]:
         return " ".join(old_formats.MEASURES[:width]), _unwrapped(packed)
 
     both = {
-        "names": Source("plots", lambda _, __, *key: [_name(text) for text in key]),
-        "usage": Source("usage", usage),
-        "keyframes": Source("keyframes", lambda _, __, *row: _checked(row)),
-        "lands": Source("lands", lambda _, __, packed: [_unwrapped(packed)]),
-        "runs": Source("runs", lambda _, run, last: (validate.text(run), validate.count(last))),
+        "names": TableSource("plots", lambda _, __, *key: [_name(text) for text in key]),
+        "usage": TableSource("usage", usage),
+        "keyframes": TableSource("keyframes", lambda _, __, *row: _checked(row)),
+        "lands": TableSource("lands", lambda _, __, packed: [_unwrapped(packed)]),
+        "runs": TableSource(
+            "runs", lambda _, run, last: (validate.text(run), validate.count(last))
+        ),
     }
     if version == 1:  # salvage.py gives these their serials
         return both | {
-            "periods": Source("periods", _period_1),
-            "events": Source("gaps", lambda _, *row: (*_checked(row), "", 0)),
+            "periods": TableSource("periods", _period_1),
+            "events": TableSource("gaps", lambda _, *row: (*_checked(row), "", 0)),
         }
     return both | {
-        "periods": Source("headings", period_2),
-        "events": Source("events", lambda _, *row: _checked(row)),
-        "bookmarks": Source("bookmarks", lambda _, *row: _checked(row)[1:]),
-        "last_sample": Source("head", lambda _, packed: [_unwrapped(packed)]),
+        "periods": TableSource("headings", period_2),
+        "events": TableSource("events", lambda _, *row: _checked(row)),
+        "bookmarks": TableSource("bookmarks", lambda _, *row: _checked(row)[1:]),
+        "last_sample": TableSource("head", lambda _, packed: [_unwrapped(packed)]),
     }
 
 

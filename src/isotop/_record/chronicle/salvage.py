@@ -15,7 +15,7 @@ from isotop._record import measures
 from isotop._record.chronicle import checked_rows, headers, old_tables, tables
 from isotop._record.chronicle.checked_rows import TABLES, Damaged, checked, decoding
 from isotop._record.chronicle.database import VERSION, Remains, diagnosed
-from isotop._record.chronicle.old_tables import Source
+from isotop._record.chronicle.old_tables import TableSource
 from isotop._record.chronicle.tables import LastSample
 from isotop._record.events import DAMAGE, LOST_EVENTS, LOST_PERIODS, LOST_PLOTS, LOST_SOME, Event
 from isotop._record.periods import PeriodHeader
@@ -51,7 +51,7 @@ class Salvage:
         known = {source.table for each in sources.values() for source in each} | {"measures"}
         self.has_foreign_tables = bool(remains.tables - known)
 
-    def _copy(self, table: str, source: Source) -> bool:
+    def _copy(self, table: str, source: TableSource) -> bool:
         """Whether every row was sound. A cell that damage has hidden leaves no sign here."""
         whole = True
         for row in self._rows(source):
@@ -61,7 +61,7 @@ class Salvage:
                 checked_rows.put(self._target, table, *row)
         return whole
 
-    def _rows(self, source: Source) -> Iterator[Sequence[Any] | None]:
+    def _rows(self, source: TableSource) -> Iterator[Sequence[Any] | None]:
         """Each sound row with its id, and None for damage."""
 
         def fetch(clause: str) -> Iterator[Sequence[Any] | None]:
@@ -180,11 +180,11 @@ class Salvage:
         tables.add_event(self._target, Event(start, end, DAMAGE, what, serial))
 
 
-def _sources(version: int) -> dict[str, list[Source]]:
+def _sources(version: int) -> dict[str, list[TableSource]]:
     """In the order of TABLES."""
     if version == VERSION:
         return {
-            table: [Source(name, _as_stored) for name in checked_rows.with_copy(table)]
+            table: [TableSource(name, _as_stored) for name in checked_rows.with_copy(table)]
             for table in TABLES
         }
     old = old_tables.sources(version) if version else {}

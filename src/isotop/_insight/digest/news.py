@@ -17,7 +17,7 @@ _LATE_SECONDS = 900.0
 _NEAR_SECONDS = 120.0
 
 
-class Follower:
+class News:
     """It tells of what ends after `since`, each thing once."""
 
     def __init__(self, naming: Naming, since: float) -> None:
@@ -25,7 +25,7 @@ class Follower:
         self._told: list[PlotFinding] = []
         self._kills = Counter[Event]()
 
-    def news(self, history: HistoryReader, only_kills: bool) -> list[PlotFinding]:
+    def read(self, history: HistoryReader, only_kills: bool) -> list[PlotFinding]:
         """What has not been told yet, oldest first. Raises Unreadable."""
 
         def answer(txn: ReadTransaction) -> tuple[list[Event], list[PlotFinding], float]:
