@@ -51,7 +51,7 @@ def _main(words: list[str] | None, owns_process: bool) -> int:
         verbose = options.verbose
         if options.command or options.pid:
             is_shared = options.command and not owns_process
-            words = words or sys.argv[1:]
+            words, options = words or sys.argv[1:], run.prepare(options)
             opened, command_status = (
                 run.measure_apart(words) if is_shared else run.measure_and_show(options, words)
             )

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import sys
+from dataclasses import replace
 
 import pytest
 import scripted
@@ -64,7 +65,8 @@ def test_a_viewer_shows_what_the_recorder_adds_and_samples_nothing(record, monke
     def go_on(seconds):
         nonlocal now
         for second in range(now, now := now + seconds):
-            recorder.note(meter.measure(machine.sample(second)))
+            waited = {10: second * 250_000_000}
+            recorder.note(meter.measure(replace(machine.sample(second), waited=waited)))
             recorder.tick(3.0 * second)  # so that each sample shows
 
     def slow_load(land_store, load=LandStore.load):
@@ -83,6 +85,7 @@ def test_a_viewer_shows_what_the_recorder_adds_and_samples_nothing(record, monke
         assert {plot: used.cpu_ns for plot, used in usage.cpu.items()} == {
             BUSY: seconds * CORES * 1e9
         }
+        assert usage.plot_amounts["wait_ms"][BUSY] == seconds * 250
     assert now > 21 * 60
     carved = viewer.view.totals()
     assert sum(plot.cpu_ns for plot in carved.plots) == pytest.approx((now - 1) * CORES * 1e9)

@@ -57,10 +57,10 @@ class Side(NamedTuple):
 
 def prepare(options: Options) -> Options:
     """The options with the other history read, if there is one."""
+    if options.opened_before or not (path := path_of(options)):
+        return options
     from isotop._exchange.opening import open_sources
 
-    if not (path := path_of(options)):
-        return options
     opened = open_sources([path], None, times.Span(), options.script_names)
     for remark in opened.remarks[:1]:
         progress.say(printable(f"{path}: {remark}"))

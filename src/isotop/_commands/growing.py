@@ -22,6 +22,7 @@ from isotop._base.errors import Failure, cause_of
 from isotop._base.signals import exit_on_signals
 from isotop._base.text import printable
 from isotop._base.times import Span
+from isotop._commands.playlist import SAVED_VIEW
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -40,9 +41,8 @@ def is_wanted(options: Options) -> bool:
     """In a terminal, a viewer would fight the command for the screen, and so waits for its end."""
     from isotop._display import launch
 
-    if options.headless or options.no_fit or options.view != "canyon":
+    if options.headless or options.no_fit or options.view != SAVED_VIEW:
         return False
-    launch.check(options)
     return launch.uses_window(options) and not (options.has_span or options.match)
 
 
@@ -58,7 +58,7 @@ class Window:
                 stdout=said,
                 stderr=said,
             )
-        self.pid = self._process.pid
+        self.pid, self._has_failed = self._process.pid, False
         self._due = time.monotonic() + _SHORTEST_WAIT_SECONDS
 
     @property
@@ -66,17 +66,17 @@ class Window:
         return time.monotonic() >= self._due
 
     def show(self, opened: Opened) -> None:
-        from isotop._exchange.export import export
-        from isotop._insight.history import HistoryReader
-        from isotop._names.naming import PLAIN
+        from isotop._exchange.export import export_whole
 
         began, draft = time.thread_time(), self._export.with_suffix(".new")
-        if packed := export(HistoryReader(opened.recorder.chronicle), opened.origin, Span(), PLAIN):
+        if packed := export_whole(opened):
             try:
                 draft.write_bytes(packed)
                 draft.replace(self._export)
             except OSError as error:
-                progress.say(printable(f"the window falls behind: {cause_of(error)}"))
+                if not self._has_failed:
+                    progress.say(printable(f"the window falls behind: {cause_of(error)}"))
+                self._has_failed = True
         wait = (time.thread_time() - began) / _EXPORTING_SHARE
         self._due = time.monotonic() + max(wait, _SHORTEST_WAIT_SECONDS)
 
@@ -125,10 +125,13 @@ def _follow(file: str, options: Options, session: Session) -> None:
         if written != shown or is_over:
             opened, shown = _read(file), written
             history = HistoryReader(opened.recorder.chronicle)
-            with contextlib.suppress(Failure):  # as yet there may be nothing to carve
+            try:
                 span = fitting.span_history(options.replace(opened=opened), history)
                 origin = opened.origin.phrases() + ("still running",) * (not is_over)
                 session.renewals.put(Renewal(history, origin, like.fitted(span, is_over)))
+            except Failure as failure:
+                if is_over:  # until then, there may be nothing to carve yet
+                    progress.say(printable(f"the window does not show the run's end: {failure}"))
         if is_over:
             return
         wait = max((time.process_time() - began) / _CARVING_SHARE, _SHORTEST_WAIT_SECONDS / 4)

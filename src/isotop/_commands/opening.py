@@ -77,7 +77,7 @@ def prepare(options: Options) -> Options:
     """The options with --open's sources read, once it is known that the outputs can be written."""
     if options.open or options.export or options.against:
         check_outputs(options)
-    options = against.prepare(options) if options.against else options
+    options = against.prepare(options)
     return _with_sources(options, options.open) if options.open else options
 
 

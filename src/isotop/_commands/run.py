@@ -48,6 +48,18 @@ def check(options: Options) -> None:
         raise UsageError("a command runs to its end; for --duration, give it to timeout(1)")
 
 
+def prepare(options: Options) -> Options:
+    """Refuses now, before the command runs, what could not be done after it."""
+    opening.check_outputs(options)
+    headless.check_outputs(options)
+    moments.check(options)
+    if options.wants_display and not options.headless:
+        from isotop._display import launch
+
+        launch.check(options)
+    return against.prepare(options)
+
+
 def measure_and_show(options: Options, words: Sequence[str]) -> tuple[Opened | None, int]:
     """`measure`, but a run that is watched in a window as it goes is not given back."""
     if not options.wants_display:
@@ -70,11 +82,6 @@ def measure(
     options: Options, quiet: bool = False, window: Window | None = None
 ) -> tuple[Opened | None, int]:
     """The run, unless measuring it failed, and its exit status. Its summary goes to stderr."""
-    opening.check_outputs(options)
-    headless.check_outputs(options)
-    moments.check(options)
-    if options.against and (path := against.path_of(options)) and Path(path).is_file():
-        against.prepare(options)  # to refuse it now, if it is no history
     if not options.command:
         return _measure(options, None, _name_of(options.pid or 0), quiet, window), 0
     from isotop._base.child import Child
@@ -113,12 +120,9 @@ def _export(file: str, quiet: bool) -> None:
             progress.say(printable(str(error)))
         sys.exit(error.exit_status)
     if opened:
-        from isotop._exchange.export import export
-        from isotop._insight.history import HistoryReader
-        from isotop._names.naming import PLAIN
+        from isotop._exchange.export import export_whole
 
-        history = HistoryReader(opened.recorder.chronicle)
-        Path(file).write_bytes(export(history, opened.origin, Span(), PLAIN) or b"")
+        Path(file).write_bytes(export_whole(opened) or b"")
     sys.exit(status)
 
 

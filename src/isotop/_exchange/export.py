@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from isotop._base.times import Span
-from isotop._exchange.opened import Origin
+from isotop._exchange.opened import Opened, Origin
 from isotop._insight.history import HistoryReader
-from isotop._names.naming import Naming
+from isotop._names.naming import PLAIN, Naming
 from isotop._record import events, users
 from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.events import Event
@@ -43,6 +43,11 @@ def export(history: HistoryReader, origin: Origin, span: Span, naming: Naming) -
         return file.getvalue()
 
     return history.read(packed)
+
+
+def export_whole(opened: Opened) -> bytes | None:
+    """With nothing hidden, to hand it to another of isotop's processes."""
+    return export(HistoryReader(opened.recorder.chronicle), opened.origin, Span(), PLAIN)
 
 
 class _Writer:

@@ -9,7 +9,17 @@ from isotop._insight.catch_up import plan_catch_up
 from isotop._record import measures
 from isotop._record.chronicle.read_transaction import ReadTransaction
 from isotop._record.chronicle.store import Chronicle
-from isotop._record.measures import CPU, DISK_KNOWN, ESTIMATED, KIND, READ, WRITTEN, Rows
+from isotop._record.measures import (
+    CPU,
+    DISK_KNOWN,
+    ESTIMATED,
+    KIND,
+    READ,
+    WAIT,
+    WAIT_KNOWN,
+    WRITTEN,
+    Rows,
+)
 from isotop._record.usage import Moment, PlotCpu, PlotDisk, Usage
 from isotop.model import Kind
 
@@ -70,7 +80,7 @@ def _added(txn: ReadTransaction, since: _Position) -> Usage | None:
     if head is None or head.last == since.last or txn.serial < since.serial:
         return None
     periods = txn.cover(lambda it: it.last >= since.serial, lambda it: it.first < since.serial)
-    cpu, disk = {}, {}
+    cpu, disk, waits = {}, {}, {}
     for plot, row in txn.total(periods).items():
         before, kind = since.rows.get(plot) or measures.new_row(0), Kind(row[KIND])
         more = [max(now - then, 0) for now, then in zip(row, before, strict=True)]
@@ -78,6 +88,8 @@ def _added(txn: ReadTransaction, since: _Position) -> Usage | None:
             cpu[plot] = PlotCpu(kind, more[CPU], more[ESTIMATED])
         if row[DISK_KNOWN]:
             disk[plot] = PlotDisk(kind, more[READ], more[WRITTEN])
+        if row[WAIT_KNOWN]:
+            waits[plot] = more[WAIT]
     machine = {
         name: max(amount - since.machine.get(name, 0), 0)
         for name, amount in measures.machine_total(period.machine for period in periods).items()
@@ -93,5 +105,6 @@ def _added(txn: ReadTransaction, since: _Position) -> Usage | None:
         head.machine,
         tuple(event.gap for event in txn.events if event.gap and event.serial > since.serial),
         disk,
+        plot_amounts={"wait_ms": waits} if waits else {},
         machine_amounts={name: ns for name, ns in machine.items() if name.endswith("stalled_ns")},
     )

@@ -43,7 +43,7 @@ MEASURES = (
 NAMES = tuple(measure.name for measure in MEASURES)
 KIND, CPU, ESTIMATED, MEMORY, READ, WRITTEN, DISK_KNOWN = range(7)
 WAIT, SWAP, BLOCKED = map(NAMES.index, ("wait_ms", "swap_bytes", "blocked_ms"))
-USER = NAMES.index("user")
+WAIT_KNOWN, USER = map(NAMES.index, ("wait_known", "user"))
 #: The whole machine's measures and their rules. One that a period lacks is unknown.
 MACHINE_MEASURES = {
     "unexplained_ns": "sum",
