@@ -85,6 +85,18 @@ def test_cgroups_are_believed_where_the_machines_ticks_miss_busy_time(tmp_path):
     assert by_name(linux.cpu) == {"rotate.service": 3, "bash": 10}
 
 
+def test_a_cgroup_that_lags_behind_its_process_takes_nothing_from_a_timer(tmp_path):
+    linux = Linux(tmp_path, root=True)
+    daemon = linux.start("daemon", "/system.slice/daemon.service")
+    linux.sample(20)
+    for _ in range(4):
+        daemon.cpu += 0.15  # which neither its cgroup nor the machine shows yet
+        brief(linux, "/system.slice/rotate.service", 0.9)
+        linux.busy -= 0.8
+        linux.sample()
+    assert by_name(linux.cpu) == {"rotate.service": 3.6, "daemon": 0.6}
+
+
 def test_numbered_brief_units_do_not_flood_the_land(tmp_path):
     linux = Linux(tmp_path)
     linux.sample()
@@ -141,7 +153,8 @@ def test_what_sudo_wrote_is_not_counted_again_when_the_shell_reaps_it(tmp_path):
     assert by_name(linux.written) == {"session-*.scope": 120 * MIB}
 
 
-def test_a_process_that_is_moved_late_is_counted_once(tmp_path):
+@pytest.mark.parametrize("cpu", [0.5, 0.05])
+def test_a_process_that_is_moved_late_is_counted_once(tmp_path, cpu):
     linux = Linux(tmp_path, root=True)
     shell = linux.start("bash", "/system.slice/old.service")
     task = linux.start("worker", parent=shell)
@@ -149,10 +162,11 @@ def test_a_process_that_is_moved_late_is_counted_once(tmp_path):
     linux.make("/system.slice/new.scope")
     task.unit = "/system.slice/new.scope"
     for _ in range(10):
-        linux.work(task, 0.5, 10 * MIB)
+        linux.work(task, cpu, 10 * MIB)
         linux.sample()
     linux.sample(10)
-    assert (by_name(linux.cpu), by_name(linux.written)) == ({"worker": 5}, {"worker": 100 * MIB})
+    assert by_name(linux.cpu) == {"worker": 10 * cpu}
+    assert by_name(linux.written) == {"worker": 100 * MIB}
 
 
 @pytest.mark.parametrize("seconds", [0, 3, 25])

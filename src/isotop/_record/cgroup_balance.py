@@ -25,6 +25,8 @@ class Balance:
     def __init__(self) -> None:
         #: The cgroup's growth less the processes', since `reconcile`.
         self.unreconciled = 0
+        #: When a process last came from another cgroup, or left for one.
+        self.crossed_at = -math.inf
         self._excesses: list[_Entry] = []
         self._credits: list[_Entry] = []
 
@@ -32,16 +34,16 @@ class Balance:
     def excess(self) -> int:
         return sum(entry.amount for entry in self._excesses)
 
-    def credit(self, since: float = -math.inf) -> int:
-        return sum(
-            entry.amount for entry in self._credits if entry.uptime >= since - _MERGED_SECONDS
-        )
+    @property
+    def credit(self) -> int:
+        return sum(entry.amount for entry in self._credits)
 
     def __bool__(self) -> bool:
         return bool(self.unreconciled or self._excesses or self._credits)
 
     def take_over(self, other: "Balance") -> None:
         self.unreconciled += other.unreconciled
+        self.crossed_at = max(self.crossed_at, other.crossed_at)
         self._excesses = sorted(self._excesses + other._excesses, key=lambda entry: entry.uptime)
         self._credits = sorted(self._credits + other._credits, key=lambda entry: entry.uptime)
 

@@ -54,10 +54,11 @@ class CgroupLedger:
         """How much of this sample's recovered time and excess is sure, whatever the busy time.
 
         Linux measures cgroups' time, but only samples the machine's at its ticks. An excess is not
-        sure if another cgroup has a credit, as after a process has moved from one to the other.
+        sure if a process has just crossed between cgroups and left one with a credit: then the
+        process and a cgroup may each have shown the same time.
         """
-        since = self._uptime - WAITING_SECONDS
-        credits = (each.credit(since) for each in self._balances[_CPU].values() if excess)
+        since, balances = self._uptime - 2 * WAITING_SECONDS, self._balances[_CPU].values()
+        credits = (each.credit for each in balances if excess and each.crossed_at >= since)
         return self._confirmed_ns + max(sum(ns for _, ns in excess) - sum(credits), 0)
 
     def begin(self, snapshot: Snapshot, uptime: float, interval: Interval, cores: int) -> None:
@@ -106,11 +107,14 @@ class CgroupLedger:
             return recovered
         for process, ns in measured:
             self._charge(process.cgroup, _CPU, ns)
+        for path in _crossed(interval):
+            if (balance := self._balance(path, _CPU)) is not None:
+                balance.crossed_at = self._uptime
         kept = []
         for process, claimed in recovered:
             ns, balance = claimed, self._balance(process.cgroup, _CPU)
             if balance is not None and self._is_read:
-                slack = 0 if _is_manager(process) else max(_SLACK_NS - balance.credit(), 0)
+                slack = 0 if _is_manager(process) else max(_SLACK_NS - balance.credit, 0)
                 ns = min(ns, max(balance.unreconciled + balance.excess + slack, 0))
                 is_removed = self._account(process.cgroup, _CPU) != process.cgroup
                 is_own = len(self._removed) < 2 and interval.gone.get(process.pid) == process
@@ -242,6 +246,16 @@ class CgroupLedger:
 
 def _counts(cgroup: Cgroup | None) -> tuple[int, ...]:
     return (cgroup.cpu_ns, *(cgroup.disk or (0, 0))) if cgroup else (0, 0, 0)
+
+
+def _crossed(interval: Interval) -> Iterator[str]:
+    """The cgroups that a process has entered from outside, or has left."""
+    for pid in interval.regrouped:
+        yield from (interval.before[pid].cgroup, interval.after[pid].cgroup)
+    for process in interval.born.values():
+        parent = interval.after.get(process.parent)
+        if not parent or parent.cgroup != process.cgroup:
+            yield process.cgroup
 
 
 def _is_manager(process: Process) -> bool:

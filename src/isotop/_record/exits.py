@@ -30,6 +30,8 @@ class Interval:
     gone: dict[int, Process] = field(default_factory=dict)
     #: Those that have changed their plot.
     moved: list[int] = field(default_factory=list)
+    #: Those that have changed their cgroup.
+    regrouped: list[int] = field(default_factory=list)
     #: Those that are in both snapshots, with different memory.
     resized: list[int] = field(default_factory=list)
     #: CPU time used by processes that are in both snapshots.

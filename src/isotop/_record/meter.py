@@ -201,6 +201,8 @@ class Meter:
     def _update_memory(self, old: Process, process: Process, interval: Interval) -> None:
         if old.memory_bytes != process.memory_bytes:
             interval.resized.append(process.pid)
+        if old.cgroup != process.cgroup:
+            interval.regrouped.append(process.pid)
         if old.plot != process.plot:
             interval.moved.append(process.pid)
             self._add_to_plot(old, -old.memory_bytes, -1)

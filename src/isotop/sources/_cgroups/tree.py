@@ -26,6 +26,7 @@ _WORTH_READING = (200_000_000, 256 << 10, 256 << 10, 1)
 #: The same when a process has been reaped, whose time is about to be checked against its unit's.
 _WORTH_READING_CLOSELY = (10_000_000, *_WORTH_READING[1:])
 #: The processes of a unit that has used this much are looked up, in case one was moved there.
+#: So are those of a unit that is at work although none was seen in it.
 _BUSY_NS = 100_000_000
 #: Beyond this many, a cgroup counts as part of its parent.
 _MOST_CGROUPS = 2048
@@ -91,8 +92,8 @@ class CgroupTree:
         self._is_baseline = True
         #: Whether a unit has been removed, or is being killed, since the last reading.
         self.has_news = False
-        #: Units that used much CPU time by the last reading.
-        self.busy: list[str] = []
+        #: Units whose processes are worth looking up after the last reading.
+        self.busy: set[str] = set()
         self._enter(self._root)
 
     def close(self) -> None:
@@ -136,7 +137,7 @@ class CgroupTree:
 
     def read(self, closely: bool, kills: bool, everything: bool) -> Mapping[str, Cgroup]:
         """Call `follow` first. `kills` says that the machine's count of them has changed."""
-        self.has_news, self.busy = False, []
+        self.has_news, self.busy = False, set()
         everything |= self._is_baseline
         if everything:
             self._devices.forget()
@@ -213,8 +214,8 @@ class CgroupTree:
             if counter == _KILLS:
                 node.killed_at = self._uptime
                 self._read_limit(node)
-            elif counter == _CPU and amount >= _BUSY_NS and not node.is_slice:
-                self.busy.append(node.path)
+            elif not node.is_slice and (not node.home or (counter == _CPU and amount >= _BUSY_NS)):
+                self.busy.add(node.path)
 
     def _keep_the_rest(self, node: _Node, counter: int) -> None:
         """Children are read after their slice, so the rest may be below 0 until the next time."""
