@@ -23,7 +23,7 @@ _MOST_SURVIVED, _MOST_FATAL = 2, 4
 
 def growths(table: UsageTable, span: Span) -> Iterator[Episode]:
     slots = table.slots
-    for rows in table.plots:
+    for rows in table.plots_since(span.since):
         memory = rows.memory()
         if (peak := max(memory)) < _STEADY[0] or rows.plot in OTHERS.values():
             continue

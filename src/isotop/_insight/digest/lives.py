@@ -20,7 +20,7 @@ _BRIEF_SLOTS = 3
 def lives(table: UsageTable, span: Span) -> Iterator[Episode]:
     # In slots where the smallest plots were merged into OTHERS, a small one may only seem gone.
     crowded = {i for each in table.plots if each.plot in OTHERS.values() for i in each.slot_indices}
-    for rows in table.plots:
+    for rows in table.plots_since(span.since):
         comes_or_goes = rows.count < len(table.slots) and rows.plot not in OTHERS.values()
         if comes_or_goes and max(rows.memory()) >= _SERVICE_BYTES:
             stays = runs(rows.slot_indices)

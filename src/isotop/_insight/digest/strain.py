@@ -148,6 +148,10 @@ def strains(txn: ReadTransaction, span: Span) -> Iterator[Episode]:
         stalled = (it.stalled_seconds(period.machine) / it.least_seconds for it in RESOURCES)
         return period.level > HOUR or (period.level == HOUR and max(stalled) >= 1 / 2)
 
+    # Only for speed: most spans have no strain, and then the days round them need not be read.
+    near = txn.cover(Span(span.since - 60, span.until + 60).overlaps, may_hold_one)
+    if not any(_may_be_strained(slot) for slot in _slots(near)):
+        return
     around = Span(span.since - BEFORE, span.until + AFTER)
     slots = list(_slots(txn.cover(around.overlaps, may_hold_one)))
     found = {each.name: list(_find(txn, each, slots)) for each in RESOURCES}
@@ -178,6 +182,11 @@ def _slots(periods: Sequence[PeriodHeader]) -> Iterator[Slot]:
 
 def _stalled(resource: Resource, slot: Slot) -> float:
     return min(sum(resource.stalled_seconds(each.machine) for each in slot.periods), slot.seconds)
+
+
+def _may_be_strained(slot: Slot) -> bool:
+    least = min(slot.seconds, _COARSE_SECONDS) * _AT_AN_EDGE
+    return any(_stalled(each, slot) >= least * each.share for each in RESOURCES)
 
 
 def _find(txn: ReadTransaction, resource: Resource, slots: Sequence[Slot]) -> Iterator[_Strain]:

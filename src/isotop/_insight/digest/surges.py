@@ -41,7 +41,7 @@ def surges(table: UsageTable, span: Span) -> Iterator[Episode]:
 
     cpu = _Measure(lambda it: it.cpu_ns, least(20e9, table.cpu_ns), 0.15e9, _burst)
     disk = _Measure(_traffic, least(128 << 20, table.traffic), 2e5, _disk)
-    for rows in table.plots:
+    for rows in table.plots_since(span.since):
         for measure, amounts, known_from in (
             (cpu, rows.cpu_ns(), 0),
             (disk, rows.traffic(), table.disk_known_from),

@@ -87,7 +87,7 @@ class PlotRows:
 
     def __init__(self, plot: Plot, own: Sequence[int], rows: _AllRows) -> None:
         self.plot, self.kind, self.count = plot, rows.kinds[own[-1]], len(own)
-        self._rows = rows
+        self._rows, self.last_slot = rows, rows.slot_indices[own[-1]]
         self._pick: Callable[[Sequence[int]], Sequence[int]] = (
             itemgetter(*own) if len(own) > 1 else itemgetter(slice(own[0], own[0] + 1))
         )
@@ -151,6 +151,10 @@ class UsageTable:
         self.cpu_ns = sum(sum(each.cpu_by_kind) for slot in slots for each in slot.periods)
         self.traffic = sum(rows.traffic)
         self.plots = [PlotRows(plot, own, rows) for plot, own in by_plot.items()]
+
+    def plots_since(self, wall: float) -> Iterator[PlotRows]:
+        """Without those that were last seen before then."""
+        return (rows for rows in self.plots if self.slots[rows.last_slot].end > wall)
 
     def in_detail(self, plot: Plot, first: int, last: int) -> PlotSeries:
         """These slots and a little on either side, by the minute where that is still kept."""
