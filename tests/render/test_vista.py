@@ -13,9 +13,11 @@ from workloads import MACHINES
 from isotop import pictures
 from isotop._display.aim import Aim
 from isotop._display.daytime import Daytime
+from isotop._display.export.still import still
 from isotop._record.estimate import usual_day
 from isotop._scene import SPAN, Place, Scene, Spotlight, Storm
 from isotop.render._camera import Camera, projection
+from isotop.render._cpu import CpuRenderer
 from isotop.render._frame import DEPTH_PIXELS
 from isotop.render._photo.photograph import photograph
 from isotop.render._picking import ground, pick, visible
@@ -167,6 +169,16 @@ def test_the_river_and_bare_land_have_vistas_of_any_shape(size):
     for view in (create("river"), Canyon()):
         picture = pictures.draw(view, *size, vista=12, renderer="cpu")
         assert picture.size == size and picture.entropy() > 3
+
+
+def test_a_gorge_that_a_mesa_hides_is_not_labelled_and_a_still_has_no_single_drops():
+    def drawn(**parts):
+        return still(replace(MESAS, **parts), CpuRenderer(), 640, 360, FACING_A_MESA).tobytes()
+
+    bare = drawn()
+    assert drawn(labels=(Place("seen gorge", 80, 200, sunken=True),)) != bare
+    assert drawn(labels=(Place("hidden gorge", 120, 140, sunken=True),)) == bare
+    assert drawn(trails=stage.steady_rain(), clock=9.0) == bare
 
 
 @pytest.mark.parametrize("vista", [None, 1])

@@ -58,7 +58,9 @@ def still(
     overlay = Overlay(legend, legend if labels is None else labels)
     layout = Hud().layout(scene, surface.heights, camera, lettering.metrics(width, height), overlay)
     words = sprites(layout, lettering)
-    frame = Frame(surface, camera, width, height, scene.trails, scene.clock, words)
+    # From so near, single drops that do not move look like scratches. Storms show the rain.
+    trails = None if camera.vista else scene.trails
+    frame = Frame(surface, camera, width, height, trails, scene.clock, words)
     frame = frame._replace(storms=scene.storms, photo=photo, dust=scene.dust)
     return Image.fromarray(renderer.pixels(frame)).convert("RGB")
 

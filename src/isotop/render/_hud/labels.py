@@ -1,6 +1,7 @@
 """Words that are tied to the land: labels on leader lines, and the scale at a corner."""
 
 import heapq
+import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -26,7 +27,7 @@ _COARSE_STEP = 1.0
 _WIDEST_LABEL, _SHORTEST_NAME = 48, 6
 #: Cells from the floor of a gorge to its rim, at most.
 _DEEPEST = 28
-_BEHIND_RIM = 8
+_WIDEST_GORGE, _BEHIND_RIM = 20, 8
 #: A label is the same one while only this changes.
 _AMOUNT = re.compile(r"(?: was)? <?[\d.,]+ [\w-]+(?:, \w+ [\d.,]+ \w+)?$")
 _MEASURED = re.compile(rf" \w+{_AMOUNT.pattern}")
@@ -102,7 +103,13 @@ def _seen_above(place: Place, heights: Array, projection: Projection) -> Point |
     # In a vista, a mesa's top is often seen from below, behind its own rim.
     most = _DEEPEST if place.sunken else _BEHIND_RIM if place.raised and projection.eye else 0
     points = ((place.x, place.y, floor + rise / 2) for rise in range(1 + 2 * most))
-    return next((point for point in points if visible(heights, projection, point)), None)
+    point = next((point for point in points if visible(heights, projection, point)), None)
+    if point and place.sunken and projection.eye:
+        # From so low, the air over a hidden gorge may lie against any mesa, which it would name.
+        behind = pick(heights, projection, *projection.to_screen(*point), _COARSE_STEP / 2)
+        if not behind or math.dist(behind.point[:2], point[:2]) > _WIDEST_GORGE:
+            return None
+    return point
 
 
 def _best_first(
