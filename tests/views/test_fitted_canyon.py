@@ -56,6 +56,12 @@ def test_the_busiest_has_the_largest_gorge_and_the_largest_the_highest_summit(sp
     assert workloads.with_highest_summit(canyon, workload) == largest
 
 
+def test_plots_that_hardly_ran_are_given_no_gorge():
+    idle = [spans.phase(f"idle0{letter}", 0.001, 0.001) for letter in "abc"]
+    canyon = spans.fitted(spans.recorded([spans.phase("xz", 1, 0.1), *idle], 5, 1))
+    assert [text for text in texts(canyon) if "gorge" in text] == ["xz gorge 5.0 CPU-s"]
+
+
 def test_a_gorge_far_from_its_plot_is_labelled():
     phases = spans.with_heavy_work(workloads.random_machine(142), "last")
     canyon = spans.fitted(spans.recorded(phases, *SPANS["a month"]), 142)

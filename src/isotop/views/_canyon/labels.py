@@ -46,6 +46,8 @@ _LABEL = re.compile(r"(.*?) (mesa|butte|gorge|fan|rain|storm)(?: (?:was )?[<\d].
 #: A mesa is named once it has this share of its full height.
 _RISEN = 0.1
 _GORGES, _FITTED_GORGES, _SPARES = 2, 3, 2
+#: With less of the rainiest plot's rain, one cuts nothing, and only trickles into others' gorges.
+_LEAST_RAIN = 0.01
 #: A cut that its walls hide from the home camera counts this much.
 _HIDDEN_WORTH = 0.45
 _SIGHT_CELLS = np.arange(2, 70, 2)[:, None]
@@ -93,13 +95,16 @@ def carved(
     most = _FITTED_GORGES if book.fit else _GORGES
     found: list[Place] = []
     now_ms, watershed = terrain.books.model_ms, Watershed(terrain, book)
-    for rank, entry in enumerate(book.rainiest(most + _SPARES, now_ms)):
+    rainiest = book.rainiest(most + _SPARES, now_ms)
+    for rank, entry in enumerate(rainiest):
         if sum(place.sunken for place in found) == most:
             break
         name, amount = naming.label(entry.plot), cores(mean_cores(entry, terrain, book))
         if book.fit:
             amount = cpu_time(entry.account.cpu_ns)
-        marks = _water_marks(entry, name, amount, terrain, watershed, found, earlier)
+        marks = []
+        if entry.recent_rain(now_ms) >= _LEAST_RAIN * rainiest[0].recent_rain(now_ms):
+            marks = _water_marks(entry, name, amount, terrain, watershed, found, earlier)
         if book.hues.by_label:  # the key tells whose the fans are
             marks = [place for place in marks if place.sunken]
         if rank < _GORGES and not marks and now_ms - entry.rained_ms < _RAINING_MS:
