@@ -122,6 +122,7 @@ def booted(directory, image):
     agent.unlink(missing_ok=True)
     options = [
         ("-accel", _accelerator()),
+        ("-cpu", "Nehalem"),  # the oldest that numpy's wheels run on
         ("-m", "1024"),
         ("-nic", "none"),
         ("-display", "none"),

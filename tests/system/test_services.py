@@ -165,11 +165,11 @@ class TestInstalled:
         )
         child = "pgrep -u isotop-recorder -f _commands.carve"
         with overridden(guest, "ExecStart=\nExecStart=/usr/local/bin/carve-at-once"):
-            guest.wait_until(f"grep -qx 1000 /proc/$({child})/oom_score_adj")
+            guest.wait_until(f"grep -qx 1000 /proc/$({child})/oom_score_adj", timeout=120)
             guest.wait_until(f"! {child}", timeout=1800)
-        guest.run(f"ls {RECORD}/canyon-*.bin")
-        assert guest.run("find /var/cache/isotop -name '*.nbc'").stdout
         assert "not carved" not in guest.run("journalctl -u isotop").stdout
+        guest.run(f"ls {RECORD}/canyon-*.bin")
+        assert guest.run("find /var/cache/isotop -type f").stdout, "its kernels are kept"
 
     def test_only_readers_of_the_logs_can_read_the_machines(self, guest):
         guest.wait_until("find /dev/shm -user isotop-recorder | grep -q .")

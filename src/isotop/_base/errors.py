@@ -21,6 +21,8 @@ class Newer(Failure):
 
 def cause_of(error: BaseException) -> str:
     """The first line of an error, without errno or class name."""
+    while isinstance(error, ImportError) and error.__cause__:  # numpy's own is a page of advice
+        error = error.__cause__
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
     return next(iter(str(error).strip().splitlines()), type(error).__name__)

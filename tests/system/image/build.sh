@@ -5,7 +5,7 @@ set -euo pipefail
 wheels=$1 out=$2 here=$(dirname "$(realpath "$0")") root=$2/root
 packages=linux-image-cloud-amd64,systemd,systemd-sysv,systemd-oomd,udev,dbus,dbus-user-session
 packages+=,libpam-systemd,cron,podman,crun,uidmap,fuse-overlayfs,docker.io,apparmor,busybox-static
-packages+=,python3,sudo,procps,acl,openssh-server,openssh-client,iproute2
+packages+=,python3,libstdc++6,sudo,procps,acl,openssh-server,openssh-client,iproute2
 umask 022
 
 # Other systems lack Debian's keys unless they are named.
