@@ -350,6 +350,11 @@ def test_a_command_too_brief_to_see_has_the_plot_of_one_that_is_seen(isotop, tmp
     assert len({name for _, name in seen}) == len(seen)
 
 
+def test_what_was_used_between_samples_is_the_users_too(isotop):
+    report, _ = report_of(isotop, "--by", "user", "--", "true")
+    assert [row["label"] for row in report["plots"]] == [psutil.Process().username()]
+
+
 def test_a_file_to_compare_with_that_is_no_history_is_refused_before_the_command(isotop, tmp_path):
     (tmp_path / "notes").write_text("milk\n")
     result = isotop("--report", "--against", "notes", "--", "touch", "ran")

@@ -59,7 +59,9 @@ class TreeSource:
         if self._child:  # it may end before the first sample, and must get the same plot then
             identifier = Identifier(Path("/proc"), script_names, lambda _: True)
             placed = identifier.of_command(self._child.command)
-            self.stand_in = self.stand_in._replace(plot=placed.plot, kind=placed.home.kind)
+            self.stand_in = self.stand_in._replace(
+                plot=placed.plot, kind=placed.home.kind, uid=os.geteuid()
+            )
         #: The whole machine's, as of the last sample, where that is known.
         self.machine_busy_ns: int | None = None
         self.cores = 0
