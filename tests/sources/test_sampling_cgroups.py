@@ -97,6 +97,32 @@ def test_a_cgroup_that_lags_behind_its_process_takes_nothing_from_a_timer(tmp_pa
     assert by_name(linux.cpu) == {"rotate.service": 3.6, "daemon": 0.6}
 
 
+def test_time_that_no_cgroup_bears_out_gives_way_to_time_that_one_does(tmp_path):
+    linux = Linux(tmp_path)
+    helper = linux.start("helper", "/system.slice/a.service")
+    helper.unit = "/"
+    linux.sample(5)
+    helper.children += 0.6  # which the machine's ticks have missed
+    brief(linux, "/system.slice/rotate.service", 0.5)
+    linux.sample(10)
+    assert by_name(linux.cpu)["rotate.service"] == 0.5
+
+
+def test_a_timer_that_is_once_caught_starting_does_not_become_systemds(tmp_path):
+    linux, unit = Linux(tmp_path), "/system.slice/rotate.service"
+    linux.sample()
+    starting = linux.start("(dd)", unit)
+    linux.work(starting, 0.2)
+    linux.sample()
+    linux.end(starting)
+    for _ in range(4):
+        linux.sample(3)
+        brief(linux, unit, 0.2, 10 * MIB)
+    linux.sample(10)
+    assert by_name(linux.cpu) == {"rotate.service": 1}
+    assert by_name(linux.written) == {"rotate.service": 40 * MIB}
+
+
 def test_numbered_brief_units_do_not_flood_the_land(tmp_path):
     linux = Linux(tmp_path)
     linux.sample()

@@ -154,7 +154,9 @@ def test_ten_kills_name_every_large_victim_and_no_innocent(guest, killed, user, 
     places = {name.replace(".pl", ".service") for name in sizes} | {"system.slice"}
     named = {each["name"] for each in kills}
     assert named <= sizes.keys() | places
-    assert {name for name, mib in sizes.items() if mib >= 100} <= named
+    # dog is dead within a second, so whether any sample shows its size is chance.
+    assert {name for name, mib in sizes.items() if mib >= 100} - {"dog.pl"} <= named
+    assert named & {"dog.pl", "dog.service"}
     assert "jay.pl" in {each["name"] for each in findings if each["kind"] == "growth"}
     gaps = guest.json(f"{isotop} --report --since 1h --json", user)["gaps"]
     assert {gap["reason"] for gap in gaps if gap["end"] >= since} <= {"stall"}

@@ -38,7 +38,6 @@ class CgroupLedger:
         #: When something last showed that processes' disk counters leave traffic out.
         self._missed_at = -math.inf
         # These are about the present sample.
-        self._confirmed_ns = 0
         self._is_read = False
         self._removed: set[str] = set()
         self._reaped_for_others: set[str] = set()
@@ -50,23 +49,23 @@ class CgroupLedger:
         is_pending = not self._is_read and self._uptime - self._read_at < WAITING_SECONDS
         return max(spare_ns, 0) if is_pending else self._waiting_ns
 
-    def confirmed_ns(self, excess: Shares) -> int:
-        """How much of this sample's recovered time and excess is sure, whatever the busy time.
+    def doubted_ns(self) -> int:
+        """How much of an excess is not sure, and so needs the machine's busy time to bear it out.
 
-        Linux measures cgroups' time, but only samples the machine's at its ticks. An excess is not
-        sure if a process has just crossed between cgroups and left one with a credit: then the
-        process and a cgroup may each have shown the same time.
+        If a process has just crossed between cgroups and left one with a credit, the process and a
+        cgroup may each have shown the same time.
         """
-        since, balances = self._uptime - 2 * WAITING_SECONDS, self._balances[_CPU].values()
-        credits = (each.credit for each in balances if excess and each.crossed_at >= since)
-        return self._confirmed_ns + max(sum(ns for _, ns in excess) - sum(credits), 0)
+        since = self._uptime - 2 * WAITING_SECONDS
+        return sum(
+            each.credit for each in self._balances[_CPU].values() if each.crossed_at >= since
+        )
 
     def begin(self, snapshot: Snapshot, uptime: float, interval: Interval, cores: int) -> None:
         before, now = self._cgroups, snapshot.cgroups
         if not (now or before):
             return
         self._uptime, self._is_read = uptime, bool(now and before)
-        self._removed, self._reaped_for_others, self._confirmed_ns = set(), set(), 0
+        self._removed, self._reaped_for_others = set(), set()
         self._sees_all = not (snapshot.hidden or snapshot.unreadable)
         arrivals = [*interval.born.values(), *map(interval.after.__getitem__, interval.moved)]
         for process in interval.after.values() if now and not before else arrivals:
@@ -98,19 +97,21 @@ class CgroupLedger:
         for path in before.keys() - now.keys():
             self._programs.pop(path, None)
 
-    def charge_cpu(self, measured: Shares, recovered: Shares, interval: Interval) -> Shares:
-        """Returns the recovered time that its likely owner's cgroup has counted too.
+    def charge_cpu(
+        self, measured: Shares, recovered: Shares, interval: Interval
+    ) -> tuple[Shares, Shares]:
+        """The recovered time that its likely owner's cgroup has counted too, and that is unchecked.
 
         The rest was reaped from other cgroups, as by a service manager, and those tell of it.
         """
         if not self._cgroups:
-            return recovered
+            return [], recovered
         for process, ns in measured:
             self._charge(process.cgroup, _CPU, ns)
         for path in _crossed(interval):
             if (balance := self._balance(path, _CPU)) is not None:
                 balance.crossed_at = self._uptime
-        kept = []
+        confirmed, unchecked = Shares(), Shares()
         for process, claimed in recovered:
             ns, balance = claimed, self._balance(process.cgroup, _CPU)
             if balance is not None and self._is_read:
@@ -120,12 +121,13 @@ class CgroupLedger:
                 is_own = len(self._removed) < 2 and interval.gone.get(process.pid) == process
                 if is_removed and not is_own:
                     ns = 0  # its slice's balance is that of other units too
-                self._confirmed_ns += ns
+                confirmed.append((process, ns))
                 if ns < claimed / 2:
                     self._reaped_for_others.add(process.cgroup)
+            else:
+                unchecked.append((process, ns))
             self._charge(process.cgroup, _CPU, ns)
-            kept.append((process, ns))
-        return kept
+        return confirmed, unchecked
 
     def without_others(self, transfers: list[Transfer]) -> list[Transfer]:
         """Leaves out what processes took over from children that cgroups have told of, or will."""

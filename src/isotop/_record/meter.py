@@ -74,24 +74,26 @@ class Meter:
         self._known = interval.after
         measured, implausible = self._compare(interval, None if baseline else start.uptime, room_ns)
         measured = _within(measured, room_ns)
-        used_ns = sum(ns for _, ns in measured)
+        used_ns = _total(measured)
         self._cgroups.begin(snapshot, end.uptime, interval, cores_of(snapshot))
-        recovered = self._cgroups.charge_cpu(measured, self._exited.recover(interval), interval)
+        recovered = self._exited.recover(interval)
+        confirmed, recovered = self._cgroups.charge_cpu(measured, recovered, interval)
         transfers, cancelled = self._process_traffic(interval, snapshot, end.uptime)
         excess, more_transfers = self._cgroups.reconcile(interval, snapshot.disk)
         if excess or self._deferred:
-            excess = self._fitted(excess, room_ns - used_ns - sum(ns for _, ns in recovered))
+            excess = self._fitted(excess, room_ns - used_ns - _total(confirmed + recovered))
         unexplained, busy_ns = 0, None
         if not baseline and snapshot.busy_ns is not None and busy_before is not None:
             busy_ns = snapshot.busy_ns - busy_before
         if busy_ns is not None and 0 <= busy_ns <= min(room_ns, LARGEST_READING):
             slack_ns = _SLACK_NS * max(snapshot.cores, 1)
-            recovered, unexplained = self._bound(recovered, excess, busy_ns - used_ns, slack_ns)
+            unseen_ns = busy_ns - used_ns
+            recovered, unexplained = self._bound(confirmed, recovered, excess, unseen_ns, slack_ns)
         else:
-            recovered, busy_ns = recovered + excess, None
+            recovered, busy_ns = confirmed + recovered + excess, None
         recovered = _within(recovered, room_ns - used_ns)
         if busy_ns is None:
-            busy_ns = used_ns + sum(ns for _, ns in recovered)
+            busy_ns = used_ns + _total(recovered)
 
         cpu: dict[Plot, PlotCpu] = {}
         _add_cpu(cpu, measured, snapshot.estimated)
@@ -218,28 +220,33 @@ class Meter:
             del self._live_plots[process.plot]
 
     def _bound(
-        self, recovered: Shares, excess: Shares, unseen_ns: int, slack_ns: int
+        self, confirmed: Shares, recovered: Shares, excess: Shares, unseen_ns: int, slack_ns: int
     ) -> tuple[Shares, int]:
-        """Limit recovered time, then cgroups' excess, to busy time that no process accounts for.
+        """Limit what is not sure to the busy time that nothing else accounts for.
 
-        Returns both, and the busy time that is still unexplained.
+        What cgroups count is sure: Linux measures their time, but only samples the machine's.
+        Returns all that is believed, and the busy time that is still unexplained.
         """
-        spare = self._spare_ns + unseen_ns
-        shares = []
+        spare, shares = self._spare_ns + unseen_ns, confirmed
         if recovered or excess:
-            allowed = max(spare + slack_ns, self._cgroups.confirmed_ns(excess))
-            shares += _within(recovered, allowed)
-            shares += _within(excess, allowed - sum(ns for _, ns in shares))
-            spare -= sum(ns for _, ns in shares)
+            sure_ns = max(_total(excess) - self._cgroups.doubted_ns(), 0) if excess else 0
+            left_ns = max(spare + slack_ns - _total(confirmed) - sure_ns, 0)
+            recovered = _within(recovered, left_ns)
+            shares = shares + recovered + _within(excess, sure_ns + left_ns - _total(recovered))
+        spare -= _total(shares)
         kept = slack_ns + (max(0, unseen_ns) if self._exited.awaits_reaping else 0)
-        kept += self._cgroups.may_yet_claim(spare) + sum(ns for _, ns in self._deferred)
+        kept += self._cgroups.may_yet_claim(spare) + _total(self._deferred)
         self._spare_ns = max(-slack_ns, min(spare, kept))
         return shares, max(0, spare - kept)
 
 
+def _total(shares: Shares) -> int:
+    return sum(ns for _, ns in shares)
+
+
 def _within(shares: Shares, most_ns: float) -> Shares:
     """Scaled down, if they add up to more than `most_ns`."""
-    claimed = sum(ns for _, ns in shares)
+    claimed = _total(shares)
     if claimed <= most_ns:
         return shares
     return [(process, ns * int(most_ns) // claimed) for process, ns in shares]

@@ -218,7 +218,8 @@ class ProcfsSource:
         cgroups = self._cgroups.read(self._any_exit, any_kill, review)
         for path in self._cgroups.busy:
             for watched in filter(None, map(self._watched.get, self._cgroups.members(path))):
-                if watched.process.cgroup != path:  # it was moved after it had settled
+                # It was moved after it had settled. One that is starting stays with its parent.
+                if watched.process.cgroup != path and not watched.placement.is_starting:
                     watched.process = watched.process._replace(cgroup=path)
         return cgroups
 
