@@ -56,7 +56,7 @@ def counted(guest, recording):
         systemctl start docker; docker import /tmp/image.tar job
         echo '* * * * * root rm /etc/cron.d/job; /usr/local/bin/job 50 4; touch /run/cron-done' \\
             > /etc/cron.d/job
-        systemctl start cron
+        systemctl start cron system-rotate.slice; sleep 2  # the slice keeps the timer's counts
         systemd-run -q -u shopd --uid bob sh -c 'job 100 6; exec sleep 999'
         systemd-run -q -u rotate --slice system-rotate --on-active=1 --on-unit-active=3 \\
             --timer-property=AccuracySec=100ms \\
