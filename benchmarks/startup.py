@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from _measure import ISOTOP, Row
-from _released import RELEASE, released
+from _released import released
 
 BARE = """import numba
 @numba.njit(cache=True)
@@ -18,6 +18,7 @@ def double(x):
 double(1.0)
 """
 ROUNDS = 7
+RELEASE = "0e22944"
 
 
 def seconds(command: list[str], **environment: str) -> float:
@@ -41,13 +42,16 @@ def rows() -> list[Row]:
         ]
         # Taken in turn, so that a noisy spell hits them alike. The first round warms up.
         rounds = [
-            [seconds([*picture, "12"], **released()), *map(seconds, commands)]
+            [seconds([*picture, "12"], **released(RELEASE)), *map(seconds, commands)]
             for _ in range(ROUNDS + 1)
         ]
         old, bare, warm, month, years, *quick = map(
             statistics.median, zip(*rounds[1:], strict=True)
         )
         cold = seconds([*picture, "12"], NUMBA_CACHE_DIR=f"{directory}/cache")
+        old_cold = seconds(
+            [*picture, "12"], NUMBA_CACHE_DIR=f"{directory}/old", **released(RELEASE)
+        )
 
     def against_bare(work: str, taken: float, most: float) -> Row:
         measured = f"{taken:.2f} s, {taken / bare:.1f} times"
@@ -60,7 +64,13 @@ def rows() -> list[Row]:
         Row("The same", f"{warm:.2f} s", f"{RELEASE}, {old:.2f} s", "no slower", warm <= old),
         against_bare("The same at 30 days", month, 8),
         against_bare("The same at 19 years", years, 8),
-        Row("The same, first run ever", f"{cold:.1f} s", "", "under 30 s", cold < 30),
+        Row(
+            "The same, first run ever",
+            f"{cold:.1f} s",
+            f"{RELEASE}, {old_cold:.1f} s",
+            "under 30 s, and no slower",
+            cold < 30 and cold <= old_cold,
+        ),
         Row(
             "`--help`, `--version`",
             f"{max(quick) * 1e3:.0f} ms",

@@ -63,8 +63,11 @@ class TrafficMeter:
         reaped, transfers = self._ledger.subtract(interval, exits, growths), []
         for pid, growth in growths.items():
             reaper, its_exits = interval.after[pid], reaped.get(pid, [])
+            if not its_exits:
+                transfers.append(Transfer(reaper, reaper, *growth))
+                continue
             weights = _owners(reaper, its_exits, interval)
-            unread_seconds = max((each.unread_seconds for each in its_exits), default=0.0)
+            unread_seconds = max((each.unread_seconds for each in its_exits))
             shares = zip(*(split(amount, weights) for amount in growth), strict=True)
             for (process, read), (_, written), (_, undone) in shares:
                 transfers.append(Transfer(process, reaper, read, written, undone, unread_seconds))
@@ -119,7 +122,7 @@ class TrafficMeter:
 
 def _owners(reaper: Process, exits: list[Exit], interval: Interval) -> list[tuple[Process, float]]:
     """Weights for a process's new traffic: its ended children's, unless it used more CPU time."""
-    if exits and interval.used_ns.get(reaper.pid, 0) <= interval.reaped_ns.get(reaper.pid, 0):
+    if interval.used_ns.get(reaper.pid, 0) <= interval.reaped_ns.get(reaper.pid, 0):
         active = [(each.process, float(each.unseen)) for each in exits if each.unseen]
         return active or [(each.process, 1.0 + each.process.cpu_ns) for each in exits]
     return [(reaper, 1.0)]
