@@ -65,13 +65,19 @@ def false_a_day(work: str, count: float) -> Row:
     return Row(f"{work}: false findings a day", f"{each:.2f}", "", "1", each <= 1)
 
 
+def new_chronicle() -> Chronicle:
+    files = this_machine()
+    files.land.parent.mkdir()
+    chronicle = Chronicle(files)
+    chronicle.owned = True  # only its owner may create the file
+    return chronicle
+
+
 def speed(days: int, questions: Sequence[tuple[str, float]]) -> Iterator[Row]:
     """With more than a week of history, the eight days before it are read as well."""
     with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ, XDG_DATA_HOME=home):
-        files = this_machine()
-        files.land.parent.mkdir()
+        chronicle = new_chronicle()
         start = time.time() // 3600 * 3600 - days * 86400
-        chronicle = Chronicle(files)
         for _ in weeks.Week(SEEDS[0], start, days, PLOTS).record(chronicle, days - 3):
             pass
         for flags, most in questions:
@@ -83,9 +89,7 @@ def speed(days: int, questions: Sequence[tuple[str, float]]) -> Iterator[Row]:
 
 def flood() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ, XDG_DATA_HOME=home):
-        files = this_machine()
-        files.land.parent.mkdir()
-        weeks.flood(Chronicle(files), (time.time() // 60 - 500) * 60, 500, 200)
+        weeks.flood(new_chronicle(), (time.time() // 60 - 500) * 60, 500, 200)
         command = [*ISOTOP, "--digest"]
         seconds = median_seconds(lambda: subprocess.check_output(command), 3, children_cpu)
         work = "`--digest`, 200 new plots a minute for 500 minutes, CPU time of the whole process"
@@ -96,8 +100,9 @@ def flood() -> Iterator[Row]:
 def beside_a_digest() -> Iterator[Row]:
     """A viewer samples this machine each second. It shows three digests, and quits in a fourth."""
     source, canyon, sampled = sources.live(), Canyon(), list[float]()
-    land_store = LandStore(canyon, Recorder(this_machine(), "a benchmark"))
-    session = Session(source, {"canyon": canyon}, "canyon", 1000, land_store)
+    recorder = Recorder(this_machine(), "a benchmark")
+    land_store = LandStore(canyon, recorder)
+    session = Session(source, {"canyon": canyon}, "canyon", 1000, recorder, land_store)
     land_store.load()
     session.run_for(0)
     sample, shown = source.sample, list[str]()
