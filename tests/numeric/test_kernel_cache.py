@@ -5,14 +5,21 @@ import os
 import resource
 import subprocess
 import sys
+import threading
 import time
 
 import psutil
 import pytest
 from helpers import PATIENCE, wait_for
 
-from isotop._commands.precompile import drawing_compiled_alongside
+from isotop._base.units import SIZE
+from isotop._commands import precompile
+from isotop._commands.arguments import parse
+from isotop._display.aim import Aim
+from isotop._display.export.still import still_detail
+from isotop._geology.canyon.drainage import way_preferences
 from isotop._numeric import compiling, fingerprint
+from isotop.views._canyon.look.paint import textures
 
 KERNEL = """
 import os, sys
@@ -129,7 +136,7 @@ def test_one_child_helps_with_a_first_run_and_does_not_outlive_it(monkeypatch):
         ]
 
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
-    with drawing_compiled_alongside():
+    with precompile.drawing_compiled_alongside():
         assert helping() == []
         compiling.begin("one")
         compiling.begin("another")
@@ -155,3 +162,25 @@ pictures.draw(canyon, 800, 450, renderer="cpu")
 def test_the_rehearsal_leaves_no_kernel_for_a_real_picture_to_compile():
     command = [sys.executable, "-c", REHEARSED]
     assert subprocess.check_output(command, text=True, timeout=PATIENCE) == ""
+
+
+def test_the_thread_that_loads_drawing_kernels_compiles_none(monkeypatch):
+    """It would hold numba's one lock, and repeat the child's work."""
+    reached, compiled = threading.Event(), []
+
+    def draw(camera):
+        try:
+            compiling.begin("a drawing kernel")
+            compiled.append(camera)
+        finally:
+            reached.set()
+
+    monkeypatch.setattr(precompile, "_draw_flat_land", draw)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    options = parse(["--demo"])
+    # So that the textures' own kernels are compiled already.
+    textures(still_detail(Aim().roughly, options.width, options.height))
+    way_preferences(SIZE)
+    with precompile.still_prepared_alongside(options):
+        assert reached.wait(PATIENCE)
+    assert not compiled

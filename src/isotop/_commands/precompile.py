@@ -40,11 +40,12 @@ def drawing_compiled_alongside() -> Iterator[None]:
 @contextlib.contextmanager
 def still_prepared_alongside(options: Options) -> Iterator[None]:
     """Meanwhile, a thread makes the textures that every picture needs, and loads the kernels."""
-    uncompiled, ended = threading.Event(), threading.Event()
+    uncompiled, ended, drawer = threading.Event(), threading.Event(), set[int]()
 
     def before_compiling() -> None:
         uncompiled.set()
-        if ended.is_set():  # or an interrupted run would wait for the thread to compile them all
+        # Or carving, or an interrupted run, would wait for the thread to compile them all.
+        if ended.is_set() or threading.get_ident() in drawer:
             raise CancelledError
 
     def prepare() -> None:
@@ -61,6 +62,7 @@ def still_prepared_alongside(options: Options) -> Iterator[None]:
         textures(still_detail(camera, options.width, options.height))
         # numba compiles under one lock, so uncached kernels are left to the child process.
         if not uncompiled.is_set():
+            drawer.add(threading.get_ident())
             _draw_flat_land(camera if options.vista else None)
 
     with compiling.watched_by(before_compiling), ThreadPoolExecutor(1) as aside:

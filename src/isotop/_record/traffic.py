@@ -67,7 +67,7 @@ class TrafficMeter:
                 transfers.append(Transfer(reaper, reaper, *growth))
                 continue
             weights = _owners(reaper, its_exits, interval)
-            unread_seconds = max((each.unread_seconds for each in its_exits))
+            unread_seconds = max(each.unread_seconds for each in its_exits)
             shares = zip(*(split(amount, weights) for amount in growth), strict=True)
             for (process, read), (_, written), (_, undone) in shares:
                 transfers.append(Transfer(process, reaper, read, written, undone, unread_seconds))
