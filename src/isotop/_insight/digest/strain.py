@@ -2,9 +2,9 @@
 
 import itertools
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from isotop._base import abandoning
 from isotop._base.text import size
@@ -27,7 +27,6 @@ from isotop._record.measures import (
     WRITTEN,
     Row,
     Rows,
-    add,
 )
 from isotop._record.periods import HOUR, PeriodHeader
 from isotop._record.usage import OTHERS
@@ -47,18 +46,9 @@ _SHARE_OF_A_CAUSE, _LEAST_CORES, _LEAST_DISK_RATE = 0.1, 0.25, 1e4
 #: The least that makes a victim.
 _SHARE_OF_THE_STALL, _LEAST_SWAPPED = 0.1, 16 << 20
 
-#: Of a row that covers so many seconds.
-_USES: dict[str, Callable[[Row, float], float]] = {
-    "cpu": lambda row, seconds: row[CPU] / 1e9 / seconds,
-    "memory": lambda row, seconds: row[MEMORY] + row[SWAP],
-    "disk": lambda row, seconds: (row[READ] + row[WRITTEN]) / seconds,
-}
-_LEAST_USE = {"cpu": _LEAST_CORES, "memory": _LEAST_SWAPPED, "disk": _LEAST_DISK_RATE}
-
-
-class _Stretch(NamedTuple):
-    rows: Rows
-    seconds: float
+#: The measures that add up to a plot's use of each resource.
+_USES = {"cpu": (CPU,), "memory": (MEMORY, SWAP), "disk": (READ, WRITTEN)}
+_LEAST_USE = {"cpu": _LEAST_CORES * 1e9, "memory": _LEAST_SWAPPED, "disk": _LEAST_DISK_RATE}
 
 
 class _Strain:
@@ -70,8 +60,12 @@ class _Strain:
         self.stalled = sum(_stalled(resource, slot) for slot in slots)
 
     @cached_property
-    def during(self) -> _Stretch:
-        return self._stretch(self._periods)
+    def rows(self) -> Rows:
+        return self._txn.total(self._periods)
+
+    @cached_property
+    def _used(self) -> Counter[Plot]:
+        return self._use_in(self._periods)
 
     def is_like(self, other: "_Strain") -> bool:
         """Whether that is another occasion, with a comparable stall and work by the same cause."""
@@ -80,9 +74,7 @@ class _Strain:
             return False
         if not (cause := self.cause):
             return True
-        then, use = Rows(), _USES[self.resource.name]
-        add(then, ((cause, row) for _, row in self._txn.course(cause, other._periods)))
-        return bool(then) and use(then[cause], 1) >= use(self.during.rows[cause], 1) * _COMPARABLE
+        return other._used[cause] >= self._used[cause] * _COMPARABLE
 
     @cached_property
     def _periods(self) -> list[PeriodHeader]:
@@ -91,39 +83,39 @@ class _Strain:
     @property
     def is_brief(self) -> bool:
         """Whether it took only a part of periods that are not kept more finely."""
-        seconds = self.during.seconds
+        seconds = _seconds(self._periods)
         return seconds > _COARSE_SECONDS and self.stalled < seconds * self.resource.share / 2
 
     @cached_property
     def cause(self) -> Plot | None:
         """Whoever took most of it, and above all more than before."""
         abandoning.check()
-        name, (rows, seconds) = self.resource.name, self.during
-        # Memory may have been growing for hours.
-        before = self._stretch(self._earlier[:1] if name == "memory" else self._earlier)
-        used = {plot: _USES[name](row, seconds) for plot, row in rows.items()}
-        least = max(sum(used.values()) * _SHARE_OF_A_CAUSE, _LEAST_USE[name])
+        name, used, seconds = self.resource.name, self._used, _seconds(self._periods)
+        floor = _LEAST_USE[name] * (1 if name == "memory" else seconds)
+        least = max(used.total() * _SHARE_OF_A_CAUSE, floor)
         if self.is_brief and name != "memory":
             least *= self.stalled / seconds / self.resource.share
-
-        def blame(plot: Plot) -> float:
-            usual = _USES[name](before.rows[plot], before.seconds) if plot in before.rows else 0
-            return used[plot] - usual * _EXCUSED
-
-        large = (plot for plot in used if used[plot] >= least and plot not in OTHERS.values())
-        return max(large, key=blame, default=None)
+        large = [plot for plot in used if used[plot] >= least and plot not in OTHERS.values()]
+        if len(large) < 2:
+            return next(iter(large), None)
+        if name == "memory":  # it may have been growing for hours
+            usual, excused = self._use_in(self._earlier[:1]), _EXCUSED
+        else:
+            usual = self._use_in(self._earlier)
+            excused = _EXCUSED * seconds / _seconds(self._earlier)
+        return max(large, key=lambda plot: used[plot] - usual[plot] * excused)
 
     def victim(self) -> tuple[Plot | None, str]:
         """Another program than the cause, and what befell it."""
-        name, (rows, _) = self.resource.name, self.during
+        name, rows = self.resource.name, self.rows
         others = [
             plot
             for plot, row in rows.items()
             if plot != self.cause and row[KIND] != Kind.KERNEL and plot not in OTHERS.values()
         ]
         if name == "memory":
-            before = self._stretch(self._earlier[-1:]).rows
-            swapped = {p: rows[p][SWAP] - (before[p][SWAP] if p in before else 0) for p in others}
+            before = self._txn.amounts(self._earlier[-1:], SWAP)
+            swapped = {plot: rows[plot][SWAP] - before.get(plot, 0) for plot in others}
             if max(swapped.values(), default=0) >= _LEAST_SWAPPED:
                 return max(swapped, key=swapped.__getitem__), "was swapped out"
         column = WAIT if name == "cpu" else BLOCKED
@@ -139,8 +131,15 @@ class _Strain:
         found = self._txn.cover(span.overlaps, lambda it: it.end > span.until or it.level > HOUR)
         return [each for each in found if each.end <= span.until]
 
-    def _stretch(self, periods: Sequence[PeriodHeader]) -> _Stretch:
-        return _Stretch(self._txn.total(periods), max(sum(each.seconds for each in periods), 1.0))
+    def _use_in(self, periods: Sequence[PeriodHeader]) -> Counter[Plot]:
+        used = Counter[Plot]()
+        for measure in _USES[self.resource.name]:
+            used.update(self._txn.amounts(periods, measure))
+        return used
+
+
+def _seconds(periods: Sequence[PeriodHeader]) -> float:
+    return max(sum(each.seconds for each in periods), 1.0)
 
 
 def strains(txn: ReadTransaction, span: Span) -> Iterator[Episode]:
@@ -229,7 +228,7 @@ def _is_within(strain: _Strain, other: _Strain) -> bool:
 
 
 def _described(strain: _Strain) -> Iterator[Episode]:
-    resource, rows, cause = strain.resource, strain.during.rows, strain.cause
+    resource, rows, cause = strain.resource, strain.rows, strain.cause
     victim, fate = strain.victim()
     if strain.is_brief and not cause:
         return

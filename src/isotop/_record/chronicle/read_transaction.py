@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import compress
+from itertools import compress, groupby
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -45,6 +45,7 @@ class ReadTransaction:
         self._db, self._known = db, known
         self._keyframes, self._land_mark = pending.keyframes, pending.land_mark
         self._names: dict[int, Plot] = {}
+        self._last_named: tuple[tuple[int, ...], list[Plot], list[bool]] = (), [], []
         #: Whether `rows` and `total` give the keys of plots and users, in place of plots.
         self.by_user = False
         self._filed = self.head = tables.last_sample(db)
@@ -190,12 +191,25 @@ class ReadTransaction:
         """Their total, as its plots and a column for each measure."""
         if len(periods) == 1 and periods[0].id > 0:
             named, table = tables.named_columns(self._db, periods[0], self._names)
-            plots = list(named)
-            if all(wanted := [not users.is_key(plot) for plot in plots]):
-                return plots, table
-            return list(compress(plots, wanted)), table.only(wanted)
+            if table.ids != self._last_named[0]:  # neighbours in time mostly name the same plots
+                keys = list(named)
+                wanted = [not users.is_key(plot) for plot in keys]
+                self._last_named = table.ids, list(compress(keys, wanted)), wanted
+            ids, plots, wanted = self._last_named
+            return plots, table if len(plots) == len(ids) else table.only(wanted)
         rows = self.total(periods)
         return rows, list(zip(*rows.values(), strict=True)) or [()] * len(measures.MEASURES)
+
+    def amounts(self, periods: Iterable[PeriodHeader], measure: int) -> dict[Plot, int]:
+        """Their total of one sum or peak, many times as quickly as of all measures."""
+        is_sum = measures.MEASURES[measure].rule == "sum"
+        combine: Callable[[Iterable[int]], int] = sum if is_sum else max
+        found: dict[Plot, int] = {}
+        each = (self.columns([period]) for period in periods)
+        for plots, alike in groupby(each, lambda it: list(it[0])):
+            columns = [[found.get(plot, 0) for plot in plots], *(it[measure] for _, it in alike)]
+            found.update(zip(plots, map(combine, zip(*columns, strict=True)), strict=True))
+        return found
 
     def course(
         self, plot: Plot, periods: Iterable[PeriodHeader]
