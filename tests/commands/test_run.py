@@ -43,6 +43,12 @@ def burner(seconds):
     return [sys.executable, "-c", BURN.format(seconds)]
 
 
+def wait_until_it_samples(measuring):
+    """On a busy machine, isotop may take longer to start than a short command does to end."""
+    is_sampled = re.compile(r"/proc/\d+/io").fullmatch
+    wait_for(lambda: any(is_sampled(it.path) for it in psutil.Process(measuring.pid).open_files()))
+
+
 def report_of(isotop, *words):
     result = isotop("--report", "--json", *words)
     return json.loads(result.stdout), result
@@ -77,13 +83,17 @@ def test_a_build_and_then_a_growing_job_beside_a_bystander(isotop, spawn, tmp_pa
 
 
 @linux
-def test_orphans_and_new_sessions_count_and_survivors_are_told_of(isotop, tmp_path):
+def test_orphans_and_new_sessions_count_and_survivors_are_told_of(spawn, tmp_path):
     (tmp_path / "burn.py").write_text(BURN.format(0.4) + "\nprint('done', flush=True)")
     burn = f"{sys.executable} burn.py"
     script = f"( ({burn} &); setsid -f {burn} ) | cat; sleep 0.2; setsid -f sleep 3 >&- 2>&-"
-    result = isotop("--export", "run.gz", "--", "sh", "-c", script)
-    assert (result.returncode, result.stdout) == (0, "done\ndone\n")
-    assert "1 process is still running" in result.stderr
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    command = [*ISOTOP, "--export", "run.gz", "--", "sh", "-c", f"read go; {script}"]
+    measuring = spawn(command, cwd=tmp_path, text=True, **pipes)
+    wait_until_it_samples(measuring)
+    printed, told = measuring.communicate("\n")
+    assert (measuring.returncode, printed) == (0, "done\ndone\n")
+    assert "1 process is still running" in told
     run = history.open(tmp_path / "run.gz")
     assert 0.8 <= run.command.cpu_seconds <= 0.9
     assert run.totals()[0].label == "burn.py"
@@ -269,8 +279,7 @@ def test_a_running_process_is_measured_from_now_on_with_its_children(spawn, endi
     process.stdout.readline()
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     measuring = spawn([*ISOTOP, "--pid", process.pid, "--report", "--json"], **pipes)
-    stat = f"/proc/{process.pid}/stat"
-    wait_for(lambda: stat in [file.path for file in psutil.Process(measuring.pid).open_files()])
+    wait_until_it_samples(measuring)
     os.write(process.stdin.fileno(), b"\n")
     process.stdout.readline()
     if ending == "Ctrl-C":
