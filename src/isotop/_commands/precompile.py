@@ -40,12 +40,13 @@ def drawing_compiled_alongside() -> Iterator[None]:
 @contextlib.contextmanager
 def still_prepared_alongside(options: Options) -> Iterator[None]:
     """Meanwhile, a thread makes the textures that every picture needs, and loads the kernels."""
-    uncompiled, ended, drawer = threading.Event(), threading.Event(), set[int]()
+    uncompiled, ended = threading.Event(), threading.Event()
+    threads_that_only_load: set[int] = set()
 
     def before_compiling() -> None:
         uncompiled.set()
-        # Or carving, or an interrupted run, would wait for the thread to compile them all.
-        if ended.is_set() or threading.get_ident() in drawer:
+        # Carving, or a run that was interrupted, must not wait while the thread compiles.
+        if ended.is_set() or threading.get_ident() in threads_that_only_load:
             raise CancelledError
 
     def prepare() -> None:
@@ -62,7 +63,7 @@ def still_prepared_alongside(options: Options) -> Iterator[None]:
         textures(still_detail(camera, options.width, options.height))
         # numba compiles under one lock, so uncached kernels are left to the child process.
         if not uncompiled.is_set():
-            drawer.add(threading.get_ident())
+            threads_that_only_load.add(threading.get_ident())
             _draw_flat_land(camera if options.vista else None)
 
     with compiling.watched_by(before_compiling), ThreadPoolExecutor(1) as aside:

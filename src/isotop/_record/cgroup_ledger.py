@@ -100,7 +100,7 @@ class CgroupLedger:
     def charge_cpu(
         self, measured: Shares, recovered: Shares, interval: Interval
     ) -> tuple[Shares, Shares]:
-        """The recovered time that its likely owner's cgroup has counted too, and that is unchecked.
+        """Splits `recovered`: what its owner's cgroup has counted too, and what none could check.
 
         The rest was reaped from other cgroups, as by a service manager, and those tell of it.
         """
