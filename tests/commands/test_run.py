@@ -370,3 +370,13 @@ def test_a_file_to_compare_with_that_is_no_history_is_refused_before_the_command
     assert result.returncode
     assert "notes" in result.stderr
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("mebibytes", [0, 60])
+def test_a_peak_between_samples_is_told_whatever_the_size_of_isotops_parent(mebibytes):
+    # The kernel hands a parent's peak down through exec, so isotop's own seems to be this one.
+    large = "import os, sys; b'x' * (200 << 20); os.execv(sys.argv[1], sys.argv[1:])"
+    brief = [sys.executable, "-c", f"b'x' * ({mebibytes} << 20)"] if mebibytes else ["true"]
+    command = [sys.executable, "-c", large, *ISOTOP, "--report", "--json", "--", *brief]
+    peak = json.loads(subprocess.check_output(command))["command"]["peak_memory_bytes"] / 2**20
+    assert mebibytes <= peak < (mebibytes + 15 if mebibytes else 5)

@@ -59,6 +59,8 @@ class Child:
         # Without a handler, SIGCHLD may be thrown away even though it is blocked.
         self._handler = signal.signal(signal.SIGCHLD, lambda *_: None)
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
+        #: The command begins as a copy of this process, so a peak of this size is not its own.
+        self._forked_bytes = _resident_bytes()
         self.began, self._began = time.time(), time.monotonic()
         try:
             self.pid = _spawn(command, self._mask)
@@ -103,9 +105,8 @@ class Child:
                     continue
                 if pid not in self.own:
                     self.reaped_ns += round((used.ru_utime + used.ru_stime) * 1e9)
-                    # A child starts out with its parent's peak, so a smaller one is not told.
-                    if used.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
-                        self.largest_bytes = max(self.largest_bytes, used.ru_maxrss * _MAXRSS_BYTES)
+                    if (peak := used.ru_maxrss * _MAXRSS_BYTES) > self._forked_bytes:
+                        self.largest_bytes = max(self.largest_bytes, peak)
                 if pid == self.pid:
                     code = os.waitstatus_to_exitcode(status)
                     self.status, has_ended = code if code >= 0 else 128 - code, True
@@ -153,6 +154,13 @@ def _spawn(command: Sequence[str], mask: set[int | signal.Signals]) -> int:
             os.waitpid(pid, 0)
             raise OSError(failed[0], os.strerror(failed[0]))
     return pid
+
+
+def _resident_bytes() -> int:
+    """On Linux, getrusage would include the peak of whatever started isotop."""
+    with contextlib.suppress(OSError):
+        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _MAXRSS_BYTES
 
 
 def _environment() -> dict[bytes, bytes]:
