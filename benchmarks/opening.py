@@ -110,16 +110,21 @@ def picture(folder: Path, *arguments: object) -> Cost:
     return cost_of("--output", folder / "canyon.png", *arguments)
 
 
+#: A process's peak memory starts at its parent's, so a small parent stands between.
+_MEASURE = """
+import resource, subprocess as s, sys
+s.check_call(sys.argv[1:], stdout=s.DEVNULL, stderr=s.DEVNULL)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss)
+"""
+
+
 def cost_of(*arguments: object) -> Cost:
-    command = [*ISOTOP, *arguments]
+    command = [sys.executable, "-S", "-c", _MEASURE, *ISOTOP, *map(str, arguments)]
     began = time.perf_counter()
-    child = subprocess.Popen(
-        [*map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, status, used = os.wait4(child.pid, 0)
-    assert status == 0, command
-    mib = used.ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))
-    return Cost(time.perf_counter() - began, used.ru_utime + used.ru_stime, mib)
+    cpu_seconds, peak = map(float, subprocess.check_output(command).split())
+    mib = peak / (1 << (20 if sys.platform == "darwin" else 10))
+    return Cost(time.perf_counter() - began, cpu_seconds, mib)
 
 
 def logs(
