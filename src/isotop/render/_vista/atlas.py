@@ -73,7 +73,7 @@ def extend(block: tuple[Array, ...], tables: tuple[Array, ...], form: Array, gro
             push = vast * smaller(0.22 * away, 170.0) + large * smaller(0.2 * away, 34.0)
             east, south, _, _ = parts(push + small * smaller(0.3 * away, 6.0))
             edge_x, edge_y = x + east, y + south
-            _, _, vast_rise, vast_other = parts(vast)
+            _, _, vast_rise, _ = parts(vast)
             _, _, large_rise, large_other = parts(large)
             _, _, small_rise, small_other = parts(small)
             speck, _, _, flute = parts(fine)
@@ -97,9 +97,13 @@ def extend(block: tuple[Array, ...], tables: tuple[Array, ...], form: Array, gro
             rise = _along(levels, 0.5 + tier * (0.5 / RANKS)) - _along(levels, each(0.5))
             z = z + rise * (1.0 - 0.35 * smaller(rank, 1.0))
             range_rise = parts(tiled(swells, x * (1 / 17000) + 0.55, y * (1 / 17000) + 0.2))[0]
-            ridges = 0.85 + (0.15 - 0.24 * abs(vast_other)) * smoothstep(5200.0, 2400.0, away)
-            massif = smoothstep(-0.9, 1.5, range_rise) * smoothstep(1400.0, 2800.0, away)
-            massif = massif * smoothstep(5800.0, 3600.0, away)
+            # The ranges are shaped in the grid's own units, since a crest that is sharper than
+            # its cells makes a saw of the skyline.
+            ring, squeeze = away / (away + HALFWAY), 0.9 / (away + SPAN / 2)
+            spurs = tiled(swells, (x - SPAN / 2) * squeeze + ring, (y - SPAN / 2) * squeeze + ring)
+            ridges = 1.05 - 0.2 * abs(parts(spurs)[3])
+            massif = smoothstep(-0.9, 1.5, range_rise) * smoothstep(0.81, 0.9, ring)
+            massif = massif * smoothstep(0.98, 0.88, ring)
             z = z + 250.0 * massif * ridges
 
             soil = _along(soils, (z + 0.5 * small_rise - BOTTOM) * (1 / (TOP - BOTTOM)))
