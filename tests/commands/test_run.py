@@ -346,10 +346,11 @@ def test_a_brief_runs_history_ends_when_the_command_did(isotop):
     assert report["model_seconds"] == pytest.approx(report["command"]["wall_seconds"], abs=0.025)
 
 
-@pytest.mark.parametrize("command", [["sleep"], ["sh", "nap.sh"], ["./nap.sh"]])
+@pytest.mark.parametrize("command", [["sleep"], ["sh", "nap.sh"], ["./nap.sh"], ["sh", "main.sh"]])
 def test_a_command_too_brief_to_see_has_the_plot_of_one_that_is_seen(isotop, tmp_path, command):
     (tmp_path / "nap.sh").write_text("#!/bin/sh\nsleep $1; exit")
     (tmp_path / "nap.sh").chmod(0o755)
+    shutil.copy(tmp_path / "nap.sh", tmp_path / "main.sh")  # which is named after its folder
     brief, seen = (
         {(plot["cgroup"], plot["name"]) for plot in report["plots"]}
         for report, _ in (report_of(isotop, "--", *command, seconds) for seconds in ("0", "0.7"))

@@ -128,7 +128,7 @@ class Identifier:
         else:
             home = self._home(pid, "/proc/self", None, 0, 0.0)
         if self._script_names and scripts.language_of(name):
-            program = program._replace(script=scripts.script_of(words, lambda: _cwd("/proc/self")))
+            program = program._replace(script=scripts.script_of(words, _own_cwd))
         return self._placement(pid, program, home, "")
 
     def _placement(self, pid: int, program: Program, home: Home, inherited: str) -> Placement:
@@ -242,6 +242,12 @@ def _script_served(arguments: list[str], parent: Placement | None) -> str:
 def _cwd(directory: str) -> str:
     with suppress(OSError):
         return _linux.text(bytes(Path(directory, "cwd").readlink()))
+    return ""
+
+
+def _own_cwd() -> str:
+    with suppress(OSError):
+        return _linux.text(os.getcwdb())
     return ""
 
 
