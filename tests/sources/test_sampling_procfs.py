@@ -164,6 +164,18 @@ def test_pages_that_stop_being_shared_are_noticed_in_time(proc, watcher):
         assert watcher.memory("db") == expected * MIB
 
 
+@pytest.mark.parametrize("has_pss", [True, False])
+def test_copying_on_write_is_noticed_at_once(proc, watcher, has_pss):
+    for uptime, copied in ((100, 0), (101, 40), (102, 100)):
+        proc.at(uptime)
+        proc.put(7, "db", memory=100 * MIB)
+        proc.put(8, "db", parent=7, flags=FORKED, memory=100 * MIB, faults=copied * MIB // PAGE)
+        for pid in (7, 8) if has_pss else ():
+            rollup(proc, pid, rss=100, pss=50 + copied // 2, shared=100 - copied)
+        watcher.sample()
+        assert watcher.memory("db") == (100 + copied) * MIB
+
+
 def test_without_pss_the_largest_shared_set_counts_once(proc, watcher):
     for pid, shared in enumerate([1000, 600, 10], start=7):
         proc.put(pid, "db", memory=(shared + 20) * MIB, shared=shared * MIB)

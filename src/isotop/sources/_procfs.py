@@ -64,6 +64,8 @@ _MOST_GUESSES = 200
 #: A PID is given out a moment before its process can be seen, so the latest are tried again.
 _GUESSED_AGAIN = 8
 _MOST_OPEN_FILES = 128
+#: One command's peak may last only moments, and it is not measured for months.
+_HASTE_OF_A_LISTING = 20
 
 
 @dataclass(slots=True)
@@ -107,7 +109,7 @@ class ProcfsSource:
         #: could be credited with a child that the same snapshot still shows.
         self._watched: dict[str, _Watched] = {}
         self._identifier = Identifier(root, script_names, lambda pid: str(pid) in self._watched)
-        self._sharing = SharedMemory()
+        self._sharing = SharedMemory(_HASTE_OF_A_LISTING if listing else 1)
         self._busy = BusyClock()
         self._members: dict[Plot, dict[str, _Watched]] = {}
         self._changed_plots: set[Plot] = set()
@@ -475,6 +477,8 @@ class ProcfsSource:
                 self._changed_plots.add(plot)
         footprint.directory, footprint.faults = directory, int(fields[7])
         footprint.forked_from = parent if flags & PF_FORKNOEXEC else None
+        if footprint.discount and footprint.may_have_copied:
+            self._changed_plots.add(plot)
         if footprint.young != bool(watched.settles_at):
             footprint.young = bool(watched.settles_at)
             self._changed_plots.add(plot)
@@ -538,10 +542,12 @@ class ProcfsSource:
         changed, self._changed_plots = self._changed_plots, set()
         if review:
             changed.update(plot for plot, members in self._members.items() if len(members) > 1)
-        plots = (
-            [it for it in self._members[plot].values() if it.footprint.resident]
-            for plot in sorted(changed)
+        groups = (
+            self._families()
+            if self._listing
+            else (self._members[plot].values() for plot in sorted(changed))
         )
+        plots = ([it for it in group if it.footprint.resident] for group in groups)
         # The time allowed for reading PSS goes to the largest plots first.
         for members in sorted(filter(None, plots), key=_resident, reverse=True):
             footprints = [member.footprint for member in members]
@@ -552,6 +558,15 @@ class ProcfsSource:
                 memory = member.footprint.counted_at(member.footprint.resident)
                 if memory != member.process.memory_bytes:
                     member.process = member.process._replace(memory_bytes=memory)
+
+    def _families(self) -> Iterable[Iterable[_Watched]]:
+        """The members of each plot, but with a forked copy beside its parent whatever its name."""
+        plots: dict[int | None, Plot] = {}
+        families: dict[Plot, list[_Watched]] = {}
+        for it in self._watched.values():
+            plot = plots[it.process.pid] = plots.get(it.footprint.forked_from, it.process.plot)
+            families.setdefault(plot, []).append(it)
+        return families.values()
 
 
 def _cgroups_beside(procfs: Path) -> "CgroupTree | None":

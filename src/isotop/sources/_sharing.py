@@ -22,8 +22,9 @@ _WALK_SECONDS = 0.01
 _WALKABLE_BYTES = 768 << 20
 #: Each entry of a page table takes this much, and is visited whether or not it maps a page.
 _ENTRY_BYTES = 8
-#: Copying on write ends sharing without changing any other counter.
+#: Another program can begin or cease to share a page without changing any counter here.
 _REREAD_SECONDS = 120.0
+_LEAST_COPIED_BYTES = 1 << 20
 #: Estimates are rounded to this, so that one newcomer does not change every member of a crowd.
 _GRAIN_BYTES = 64 << 10
 
@@ -38,6 +39,8 @@ class Footprint:
     #: Its parent, if it is still a copy of that, and its page faults since it was made.
     forked_from: int | None = None
     faults: int = 0
+    #: Its faults when its PSS was last read, or was found to be stale.
+    faults_judged: int = 0
     #: The part of `resident` that is counted for other processes instead.
     discount: int = 0
     #: Resident bytes that other processes map too, and `resident` when that was read.
@@ -61,21 +64,32 @@ class Footprint:
         """Whether its size has changed by over an eighth since `shared` was read."""
         return abs(self.resident - self.basis) * 8 > self.basis
 
+    @property
+    def may_have_copied(self) -> bool:
+        """Copying on write ends sharing, and shows only as page faults."""
+        copied = min((self.faults - self.faults_judged) * PAGE_BYTES, self.discount)
+        return copied > _LEAST_COPIED_BYTES and copied * 64 > self.resident
+
 
 class SharedMemory:
-    def __init__(self) -> None:
+    """`haste` multiplies the rate at which the time budget is earned."""
+
+    def __init__(self, haste: float = 1.0) -> None:
         self._walkable = _WALKABLE_BYTES
-        self._budget = _BUDGET_SECONDS
+        self._budget, self._share = _BUDGET_SECONDS, _BUDGET_SHARE_OF_CORE * haste
         self._uptime = 0.0
 
     def apportion(self, members: list[Footprint], uptime: float) -> None:
         """Set the discount of each of one plot's processes."""
-        earned = max(0.0, uptime - self._uptime) * _BUDGET_SHARE_OF_CORE
+        earned = max(0.0, uptime - self._uptime) * self._share
         self._budget, self._uptime = min(self._budget + earned, _BUDGET_SECONDS), uptime
         if len(members) == 1:
             members[0].discount = members[0].basis = 0
             return
 
+        if any(member.may_have_copied for member in members):
+            for member in members:  # what one copies, the others share with fewer
+                member.faults_judged, member.read_at = member.faults, -math.inf
         membership = hash(frozenset(member.pid for member in members))
         # Most young processes end soon, which would make every reading stale again.
         any_young = any(member.young for member in members)
@@ -117,6 +131,7 @@ class SharedMemory:
         member.shared, member.basis = sum(shared) << 10, member.resident
         member.discount = max(0, rss - pss) << 10
         member.membership, member.read_at = membership, self._uptime
+        member.faults_judged = member.faults
 
     def _read_statm(self, member: Footprint) -> None:
         """This knows of files and shared segments, but not of pages shared since a fork."""

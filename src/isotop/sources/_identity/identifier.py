@@ -247,7 +247,7 @@ def _cwd(directory: str) -> str:
 
 def _own_cwd() -> str:
     with suppress(OSError):
-        return _linux.text(os.getcwdb())
+        return _linux.text(bytes(Path.cwd()))
     return ""
 
 
