@@ -194,8 +194,13 @@ def test_arrivals_and_endings_are_told_if_they_are_notable():
     programs = {"big": between(1500, 1e9, 900), "small": between(1500, 1e9, 30)}
     assert told(lived(1700, web=between(0, 1565, 30), **programs)) == [
         "big appeared at 01:00, and has held up to 900 MiB.",
-        "web ended at 02:04 after at least 26 h 05 m, holding 30 MiB.",
+        "web ended at 02:04 after at least 26 h 03 m, holding 30 MiB.",
     ]
+
+
+def test_a_program_seen_only_in_the_first_minute_is_given_no_lifetime():
+    history = lived(5, brief=lambda minute: (0, 300, 0) if minute == 0 else None)
+    assert told(history) == ["brief ended at 00:00, holding 300 MiB."]
 
 
 def test_what_is_gone_after_a_gap_is_not_said_to_have_ended_at_its_start():

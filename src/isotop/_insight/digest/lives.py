@@ -71,7 +71,17 @@ def _endings(
         if detail.is_gone_after(died):
             lived -= slot.end - detail.slots[died].end
             slot = detail.slots[died]
-            age = f"{'at least ' * (first == 0)}{duration(max(lived, 0))}"
-            wording = f"{{who}} ended {{when}} after {age}, holding {size(held)}"
+            age = f" after {duration(max(lived, 0))}"
+            if first == 0:  # it is only known to have run between its first slot and its last
+                lived -= _seconds_until_seen(table, rows) + slot.seconds
+                age = f" after at least {duration(lived)}" if lived >= 1 else ""
+            wording = f"{{who}} ended {{when}}{age}, holding {size(held)}"
             weight = 0.25 + held / (2 << 30)
             yield Episode(ENDED, rows.plot, slot.start, slot.end, held, wording, weight)
+
+
+def _seconds_until_seen(table: UsageTable, rows: PlotRows) -> float:
+    """From the table's start to the end of the finest slot that first has the plot."""
+    detail = table.in_detail(rows.plot, 0, 0)
+    born = next((i for i in range(len(detail.slots)) if detail.is_there(i)), 0)
+    return sum(slot.seconds for slot in detail.slots[: born + 1])
