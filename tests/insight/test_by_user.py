@@ -14,6 +14,7 @@ from isotop import history
 from isotop._base.times import Span
 from isotop._exchange.export import export
 from isotop._exchange.opened import Origin
+from isotop._insight.history import HistoryReader
 from isotop._insight.report import of_canyon
 from isotop._insight.selection import Selection
 from isotop._names.naming import HIDDEN, Naming, Rule
@@ -66,8 +67,8 @@ def test_a_log_tells_users_apart(tmp_path):
     for second in (60, 120, 180):
         lines += ["", "# Time UID PID %usr %system %guest %wait %CPU CPU Command"]
         lines += [
-            f"{1767225600 + second} {uid} {uid} {share}.00 0.00 0.00 0.00 {share}.00 0 job"
-            for uid, share in ((1001, 10), (1002, 30))
+            f"{1767225600 + second} {uid} {uid} {share}.00 0.00 0.00 {wait}.00 {share}.00 0 job"
+            for uid, share, wait in ((1001, 10, 1), (1002, 30, 3))
         ]
     (tmp_path / "log").write_text("\n".join(lines) + "\n")
     opened = history.open(tmp_path / "log")
@@ -76,6 +77,8 @@ def test_a_log_tells_users_apart(tmp_path):
         "1002": 54,
         "1001": 18,
     }
+    waits = {row.label: row.wait_seconds for row in opened.totals(by="user")}
+    assert waits == {"1002": 5.4, "1001": 1.8}
 
 
 @pytest.mark.slow
@@ -91,3 +94,22 @@ def test_two_real_users_who_run_one_program_in_one_cgroup(sampler):
     printed = subprocess.check_output([*ISOTOP, *flags, "--", "sh", "-c", f"{script} & wait"])
     found = {row["label"]: row["cpu_seconds"] for row in json.loads(printed)["plots"]}
     assert (found["7001"], found["7002"]) == pytest.approx((0.4, 0.8), abs=0.06)
+
+
+def test_waits_swap_and_launches_are_each_users_own():
+    recorder, meter = Recorder(None), Meter()
+    job, napper = Plot("/shared", "job"), Plot("/shared", "napper")
+    for step in range(6):
+        live = [Process(uid, job, Kind.SESSION, step, 9, uid=uid) for uid in (7001, 7002)]
+        if step >= 2:
+            live.append(Process(1, job, Kind.SESSION, 0, 9, 1.5, uid=7002))
+        if step == 3:  # it uses nothing, and is gone before its minute ends
+            live.append(Process(2, napper, Kind.SESSION, 0, 9, 2.5, uid=7003))
+        waited, swapped = {7001: step * 10**8, 7002: step * 3 * 10**8}, {7001: 4096}
+        snapshot = Snapshot(step, START + step, tuple(live), waited=waited, swapped=swapped)
+        recorder.note(meter.measure(snapshot))
+    totals = of_canyon(HistoryReader(recorder.chronicle).by_user()).totals.plots
+    assert {
+        label: (total.wait_ms, total.swap_bytes, total.launches)
+        for label, total in Selection(by="user").rows(totals)
+    } == {"7001": (500, 4096, 0), "7002": (1500, 0, 1), "7003": (0, 0, 1)}

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from isotop._logs.sample import CPU, MEMORY, PLOT, READ, WRITTEN, Plots
+from isotop._logs.sample import CPU, MEMORY, OPTIONAL, PLOT, READ, WRITTEN, Plots
 from isotop._numeric.arrays import Array
-from isotop._record.users import SEVERAL, Weights
+from isotop._record.users import SEVERAL, TRAFFIC, Weights
 from isotop.model import Plot
+
+_WEIGHED = {CPU: "cpu_ns", MEMORY: "memory_bytes", READ: TRAFFIC, WRITTEN: TRAFFIC, **OPTIONAL}
 
 
 class UsersInLogs:
@@ -20,11 +22,12 @@ class UsersInLogs:
         }
 
     def measure(self, table: Array) -> tuple[dict[Plot, int], Weights]:
-        weights: dict[Plot, dict[int, list[float]]] = {}
+        weights: dict[Plot, dict[int, dict[str, float]]] = {}
         for row in table[self._is_shared[table[:, PLOT].astype(int)]].clip(0).tolist():
             of_plot = weights.setdefault(self._plots.plots[int(row[PLOT])], {})
-            sums = of_plot.setdefault(self._plots.users[int(row[PLOT])], [0, 0, 0])
-            sums[:] = sums[0] + row[CPU], sums[1] + row[MEMORY], sums[2] + row[READ] + row[WRITTEN]
+            sums = of_plot.setdefault(self._plots.users[int(row[PLOT])], {})
+            for column, name in _WEIGHED.items():
+                sums[name] = sums.get(name, 0) + row[column]
         return self._users, weights
 
     def merged(self, table: Array) -> Array:

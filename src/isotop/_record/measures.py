@@ -62,6 +62,8 @@ MACHINE_MEASURES = {
     "swap_used": "peak",
     "received_bytes": "sum",
     "sent_bytes": "sum",
+    # Only of a run: the CPU time of everything else on the machine.
+    "outside_ns": "sum",
 }
 #: A sum that reaches this stays there. It is what SQLite can hold: 292 years of CPU time.
 LARGEST = (1 << 63) - 1
@@ -79,6 +81,10 @@ _COLUMNS = {
     name: (column, NAMES.index(known) if known else None)
     for column, (name, _, known) in enumerate(MEASURES)
 }
+#: The weight by which each amount is shared among a plot's users.
+_WEIGHED_BY = {
+    column: name for column, (name, rule, _) in enumerate(MEASURES) if rule in ("sum", "peak")
+} | {ESTIMATED: "cpu_ns", READ: users.TRAFFIC, WRITTEN: users.TRAFFIC}
 _TOTALLED = [_COLUMNS[name] for name in PlotTotal._fields[2:]]
 
 
@@ -92,14 +98,14 @@ def stored_columns(stored: Sequence[str]) -> list[int | None]:
 
 
 def add_sample(rows: Rows, usage: Usage, with_idle: bool) -> None:
-    """Unless `with_idle`, plots that used neither CPU nor disk are passed over."""
+    """Unless `with_idle`, plots that have no amount but memory are passed over."""
     active = {
         *usage.cpu,
         *(plot for plot, (_, read, written) in usage.disk.items() if read or written),
-    }
+    }.union(*(usage.live_plots.keys() & each.keys() for each in usage.plot_amounts.values()))
     plots = active.union(usage.live_plots, usage.disk) if with_idle else active
     shared = [plot for plot in plots if _has_several_users(rows, plot, usage.users.get(plot, 0))]
-    _add_amounts(rows, usage, with_idle)
+    _add_amounts(rows, usage, plots)
     for plot in plots if usage.users else ():
         if row := rows.get(plot):
             row[USER] = usage.users.get(plot, users.UNKNOWN)
@@ -118,41 +124,49 @@ def _has_several_users(rows: Rows, plot: Plot, user: int) -> bool:
 
 
 def _add_for_users(rows: Rows, plot: Plot, usage: Usage) -> None:
-    """CPU time, memory and disk traffic. The other measures are not known by user."""
-    if plot not in rows:
-        return
-    rows[plot][USER], kind = users.SEVERAL, rows[plot][KIND]
-    _, cpu_ns, estimated_ns = usage.cpu.get(plot, (kind, 0, 0))
-    _, read, written = usage.disk.get(plot, (kind, 0, 0))
-    memory = usage.live_plots[plot].memory_bytes if plot in usage.live_plots else 0
+    rows[plot][USER], whole = users.SEVERAL, _row_in(usage, plot, rows[plot][KIND])
     user = usage.users.get(plot, users.UNKNOWN)
-    weights = usage.user_weights.get(plot) or {user * (user != users.SEVERAL): (1, 1, 1)}
-    parts = {each: new_row(kind) for each in weights}
-    amounts = {CPU: (0, cpu_ns), ESTIMATED: (0, estimated_ns), MEMORY: (1, memory)}
-    for column, (by, amount) in (amounts | {READ: (2, read), WRITTEN: (2, written)}).items():
-        left = sum(weight[by] for weight in weights.values())
+    weights = usage.user_weights.get(plot) or {user * (user != users.SEVERAL): {}}
+    parts = {each: whole.copy() for each in weights}
+    for column, by in _WEIGHED_BY.items():
+        amount, left = whole[column], sum(weight.get(by, 0) for weight in weights.values())
         for each, weight in weights.items():
-            parts[each][column] = round(amount * weight[by] / left) if left > 0 else amount
-            amount, left = amount - parts[each][column], left - weight[by]
+            own = weight.get(by, 0)
+            parts[each][column] = round(amount * own / left) if left > 0 else amount
+            amount, left = amount - parts[each][column], left - own
     for each, part in parts.items():
-        part[USER], part[DISK_KNOWN] = each, int(plot in usage.disk)
+        part[USER] = each
         add(rows, [(users.key(plot, each), part)])
 
 
-def _add_amounts(rows: Rows, usage: Usage, with_idle: bool) -> None:
+def _row_in(usage: Usage, plot: Plot, kind: int) -> Row:
+    row = new_row(kind)
+    _, row[CPU], row[ESTIMATED] = usage.cpu.get(plot, (kind, 0, 0))
+    _, row[READ], row[WRITTEN] = usage.disk.get(plot, (kind, 0, 0))
+    _, row[MEMORY], _ = usage.live_plots.get(plot, (kind, 0, 0))
+    row[DISK_KNOWN] = int(plot in usage.disk)
+    for name, amounts in usage.plot_amounts.items():
+        column, flag = _COLUMNS[name]
+        row[column] = amounts.get(plot, 0)
+        if flag:
+            row[flag] = int(plot in amounts or plot in usage.live_plots)
+    return row
+
+
+def _add_amounts(rows: Rows, usage: Usage, plots: set[Plot]) -> None:
     for plot, (kind, cpu_ns, estimated_ns) in usage.cpu.items():
         row = rows.get(plot) or rows.setdefault(plot, new_row(kind))
         row[CPU] += cpu_ns
         row[ESTIMATED] += estimated_ns
     for plot, (kind, read, written) in usage.disk.items():
-        if read or written or with_idle or plot in usage.cpu:
+        if plot in plots:
             row = rows.get(plot) or rows.setdefault(plot, new_row(kind))
             row[READ] += read
             row[WRITTEN] += written
             row[DISK_KNOWN] = 1
     live = usage.live_plots
     flags = [flag for name in usage.plot_amounts if (flag := _COLUMNS[name][1])]
-    for plot in live if with_idle else live.keys() & usage.cpu.keys():
+    for plot in filter(plots.__contains__, live):
         kind, memory, _ = live[plot]
         row = rows.get(plot) or rows.setdefault(plot, new_row(kind))
         if memory > row[MEMORY]:
@@ -162,8 +176,6 @@ def _add_amounts(rows: Rows, usage: Usage, with_idle: bool) -> None:
     for name, amounts in usage.plot_amounts.items():
         column, flag = _COLUMNS[name]
         for plot, amount in amounts.items():
-            if plot in live and plot not in rows:
-                rows[plot] = new_row(live[plot].kind)
             if found := rows.get(plot):
                 is_sum = column in _SUMS
                 found[column] = found[column] + amount if is_sum else max(found[column], amount)

@@ -16,11 +16,11 @@ from isotop._record.plausibility import (
     moment_of,
     room_for,
 )
-from isotop._record.strain_meter import StrainMeter
+from isotop._record.strain_meter import StrainMeter, by_plot
 from isotop._record.traffic import TrafficMeter, Transfer
 from isotop._record.tree_exits import TreeExits
 from isotop._record.usage import Gap, Machine, Moment, PlotCpu, PlotDisk, PlotMemory, Usage
-from isotop._record.users import UserMeter
+from isotop._record.users import TRAFFIC, UserMeter
 from isotop.model import Plot, Process, Snapshot
 
 #: The machine's busy time is counted in ticks, and not read at the same instant as the processes.
@@ -42,6 +42,8 @@ class Meter:
         self._last: Moment | None = None
         self._busy_ns: int | None = None
         self._users = UserMeter()
+        #: All the writes that have been taken back.
+        self.cancelled_bytes = 0
         self._restart()
 
     def _restart(self) -> None:
@@ -109,6 +111,8 @@ class Meter:
         busy_cores = busy_ns / seconds / 1e9 if seconds else 0.0
         disk = self._traffic.by_plot(transfers + more_transfers)
         moved = [(each.process, each.read + each.written) for each in transfers + more_transfers]
+        amounts = self._strain.of_processes(snapshot, interval, end.uptime)
+        used = {"cpu_ns": measured + recovered, TRAFFIC: moved, **amounts}
         return Usage(
             start,
             end,
@@ -122,9 +126,9 @@ class Meter:
             kills,
             snapshot.processes,
             _take_back(disk, cancelled),
-            self._strain.of_plots(snapshot, interval, end.uptime),
+            by_plot(amounts, snapshot),
             machine_amounts,
-            *self._users.measure(snapshot.processes, measured + recovered, moved),
+            *self._users.measure(snapshot.processes, used),
         )
 
     def _process_traffic(
@@ -139,6 +143,7 @@ class Meter:
             self._cgroups.charge_disk(each.process, each.read, each.written)
         for process, amount in cancelled:
             self._cgroups.charge_disk(process, 0, -amount)
+            self.cancelled_bytes += amount
         return transfers, cancelled
 
     def _fitted(self, excess: Shares, room_ns: float) -> Shares:

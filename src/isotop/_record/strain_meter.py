@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from isotop._record.exits import Interval
+from isotop._record.exits import Interval, Shares
 from isotop._record.plausibility import FASTEST_DISK, LARGEST_READING
 from isotop._record.usage import PlotAmounts
 from isotop.model import Plot, Snapshot
@@ -36,24 +36,24 @@ class StrainMeter:
             amounts["swap_used"] = snapshot.swap_used
         return amounts
 
-    def of_plots(self, snapshot: Snapshot, interval: Interval, uptime: float) -> PlotAmounts:
+    def of_processes(
+        self, snapshot: Snapshot, interval: Interval, uptime: float
+    ) -> dict[str, Shares]:
+        """By the names of the measures."""
         self._began = uptime if self._began is None else self._began
-        amounts: dict[str, Mapping[Plot, int]] = {}
+        amounts: dict[str, Shares] = {}
         if snapshot.waited:
-            amounts["wait_ms"] = _by_plot(self._waits(snapshot, interval, self._began), interval)
+            amounts["wait_ms"] = _shares(self._waits(snapshot, interval, self._began), interval)
         self._waited = snapshot.waited
         if snapshot.swapped is not None:
-            swapped = _by_plot(snapshot.swapped.items(), interval)
-            # What a parent had in swap when it forked is counted for each child too.
-            most = max(snapshot.swap_used or LARGEST_READING, 0)
-            amounts["swap_bytes"] = {plot: min(held, most) for plot, held in swapped.items()}
+            amounts["swap_bytes"] = _shares(snapshot.swapped.items(), interval)
         if snapshot.blocked is not None:
             ms = round(min(interval.seconds, _LONGEST_BLOCKED_SECONDS) * 1000)
-            amounts["blocked_ms"] = _by_plot(((pid, ms) for pid in snapshot.blocked), interval)
+            amounts["blocked_ms"] = _shares(((pid, ms) for pid in snapshot.blocked), interval)
         # A process that calls exec launches another program. One that is only moved does not.
         before, after = interval.before, interval.after
         execs = (pid for pid in interval.moved if before[pid].plot.name != after[pid].plot.name)
-        amounts["launches"] = _by_plot(((pid, 1) for pid in (*interval.born, *execs)), interval)
+        amounts["launches"] = _shares(((pid, 1) for pid in (*interval.born, *execs)), interval)
         return amounts
 
     def _waits(
@@ -69,10 +69,18 @@ class StrainMeter:
                 yield pid, now // _MS
 
 
-def _by_plot(amounts: Iterable[tuple[int, int]], interval: Interval) -> Mapping[Plot, int]:
-    found: dict[Plot, int] = {}
-    for pid, amount in amounts:
-        if 0 < amount < LARGEST_READING and pid in interval.after:
-            plot = interval.after[pid].plot
-            found[plot] = found.get(plot, 0) + amount
+def by_plot(amounts: Mapping[str, Shares], snapshot: Snapshot) -> PlotAmounts:
+    found: dict[str, dict[Plot, int]] = {name: {} for name in amounts}
+    for name, sums in found.items():
+        for process, amount in amounts[name]:
+            sums[process.plot] = sums.get(process.plot, 0) + amount
+    if swapped := found.get("swap_bytes"):
+        # What a parent had in swap when it forked is counted for each child too.
+        most = max(snapshot.swap_used or LARGEST_READING, 0)
+        found["swap_bytes"] = {plot: min(held, most) for plot, held in swapped.items()}
     return found
+
+
+def _shares(amounts: Iterable[tuple[int, int]], interval: Interval) -> Shares:
+    live = interval.after
+    return [(live[pid], it) for pid, it in amounts if 0 < it < LARGEST_READING and pid in live]

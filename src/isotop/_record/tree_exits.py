@@ -25,6 +25,8 @@ class TreeExits:
         self._children_counters = children_counters
         self._counted_ns: int | None = None
         self._samples_in_debt = 0
+        #: What was seen of those whom nobody in the tree reaped. The rest of their time is lost.
+        self.unreaped_ns = 0
         #: By PID, the unseen time that each would stand for if it ended now.
         self._unseen_ns: dict[int, float] = {}
         self._weights, self._examples = Counter[Plot](), dict[Plot, Process]()
@@ -42,6 +44,7 @@ class TreeExits:
         # A lasting debt means that nobody in the tree reaped someone.
         if unseen_ns > 0 or (self._children_counters and self._samples_in_debt > _SAMPLES_IN_DEBT):
             self._counted_ns = total_ns
+            self.unreaped_ns += max(-unseen_ns, 0)
         if unseen_ns <= 0:
             return []
         weights = [(self._examples[plot], float(ns)) for plot, ns in self._weights.items()]

@@ -39,8 +39,10 @@ def parts(plot: Plot) -> tuple[Plot, int]:
     return Plot(cgroup, plot.name), int(user) if user.isdecimal() and len(user) < 12 else UNKNOWN
 
 
-#: For each user of a plot that has several, weights for its CPU time, memory and disk traffic.
-Weights = Mapping[Plot, Mapping[int, Sequence[float]]]
+#: For each user of a plot that has several, weights by the name of a measure, or TRAFFIC.
+Weights = Mapping[Plot, Mapping[int, Mapping[str, float]]]
+#: Bytes read and written together.
+TRAFFIC = "traffic"
 
 
 class UserMeter:
@@ -49,25 +51,23 @@ class UserMeter:
         self._users: dict[Plot, int] = {}
 
     def measure(
-        self,
-        live: Sequence[Process],
-        cpu: Sequence[tuple[Process, int]],
-        disk: Sequence[tuple[Process, int]],
+        self, live: Sequence[Process], used: Mapping[str, Iterable[tuple[Process, int]]]
     ) -> tuple[Mapping[Plot, int], Weights]:
         """Each plot's user, and weights for those that have several."""
         if (pairs := {(each.plot, each.uid) for each in live}) != self._pairs:
             self._pairs, self._users = pairs, _users_of(pairs, {})
         # What only a cgroup showed has no user, and goes to its plot's, if that has one.
-        busy = [(it.plot, it.uid) for it, _ in (*cpu, *disk) if it.uid is not None]
+        busy = [(it.plot, it.uid) for each in used.values() for it, _ in each if it.uid is not None]
         users = self._users if pairs.issuperset(busy) else _users_of(busy, dict(self._users))
-        weights: dict[Plot, dict[int, list[float]]] = {}
+        weights: dict[Plot, dict[int, dict[str, float]]] = {}
         if several := {plot for plot, user in users.items() if user == SEVERAL}:
             memory = ((each, each.memory_bytes) for each in live)
-            for column, amounts in enumerate((cpu, memory, disk)):
+            for name, amounts in {**used, "memory_bytes": memory}.items():
                 for process, amount in amounts:
                     if process.plot in several:
                         of_plot = weights.setdefault(process.plot, {})
-                        of_plot.setdefault(code(process.uid), [0, 0, 0])[column] += amount
+                        own = of_plot.setdefault(code(process.uid), {})
+                        own[name] = own.get(name, 0) + amount
         return users, weights
 
 
