@@ -149,7 +149,7 @@ def test_the_command_has_the_same_input_environment_files_and_signals(tmp_path):
     assert plain.stdout.startswith(b"a\0b")
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGALRM])
 def test_a_signal_to_isotop_reaches_the_command_once(spawn, number):
     code = f"""
 import signal, sys, time
@@ -245,6 +245,9 @@ def test_the_command_runs_to_its_end_if_measuring_fails_or_isotop_is_killed(spaw
         ["--demo"],
         ["--pid", "1"],
         ["--duration", "5"],
+        ["--match", "cc1"],
+        ["--since", "1s"],
+        ["--no-fit"],
     ],
 )
 def test_a_bad_flag_is_refused_before_the_command_starts(isotop, tmp_path, flags):
@@ -379,5 +382,83 @@ def test_a_peak_between_samples_is_told_whatever_the_size_of_isotops_parent(mebi
     large = "import os, sys; b'x' * (200 << 20); os.execv(sys.argv[1], sys.argv[1:])"
     brief = [sys.executable, "-c", f"b'x' * ({mebibytes} << 20)"] if mebibytes else ["true"]
     command = [sys.executable, "-c", large, *ISOTOP, "--report", "--json", "--", *brief]
-    peak = json.loads(subprocess.check_output(command))["command"]["peak_memory_bytes"] / 2**20
-    assert mebibytes <= peak < (mebibytes + 15 if mebibytes else 5)
+    peak = json.loads(subprocess.check_output(command))["command"]["peak_memory_bytes"]
+    if mebibytes:
+        assert mebibytes <= peak / 2**20 < mebibytes + 15
+    else:  # it is unknown, unless a sample happened to catch it
+        assert peak is None or 0 < peak < 5 << 20
+
+
+#: Three workers are forked from 80 MiB, and do something once they are past their first seconds.
+FORKS = """
+import os, time
+held, workers = bytearray(b"x") * (80 << 20), []
+for name in "abc":
+    if not (pid := os.fork()):
+        {at_once}
+        time.sleep(3.5)
+        {later}
+        os.kill(os.getpid(), 19)
+    workers.append(pid)
+for pid in workers:
+    os.waitpid(pid, os.WUNTRACED)
+time.sleep(3)
+rollups = [open(f"/proc/{{pid}}/smaps_rollup").read() for pid in (os.getpid(), *workers)]
+rows = [line.split() for each in rollups for line in each.splitlines()]
+print(sum(int(row[1]) for row in rows if row[0] == "Pss:"), file=open("pss.txt", "w"))
+for pid in workers:
+    os.kill(pid, 9)
+"""
+
+
+@linux
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("at_once", "later"),
+    [("", "for i in range(0, len(held), 4096): held[i] = 1"), ("rename(name)", "")],
+    ids=["copied on write", "renamed"],
+)
+def test_forked_workers_count_what_they_share_once(isotop, tmp_path, at_once, later):
+    rename = "def rename(name): open('/proc/self/comm', 'w').write(name)"
+    (tmp_path / "forks.py").write_text(rename + FORKS.format(at_once=at_once, later=later))
+    report, _ = report_of(isotop, "--", sys.executable, "forks.py")
+    pss = int((tmp_path / "pss.txt").read_text()) << 10
+    # Until PSS is read, the interpreter's own pages count in full.
+    assert pss * 0.95 <= report["command"]["peak_memory_bytes"] <= pss + (20 << 20)
+
+
+@linux
+def test_writes_that_are_set_against_a_deleted_file_are_told_of(isotop, tmp_path):
+    (tmp_path / "old").write_bytes(bytes(30 << 20))
+    write = "dd if=/dev/zero of=new bs=1M count=20 conv=fsync status=none"
+    told = isotop("--", "sh", "-c", f"{write}; rm old").stderr
+    # The kernel may have written the old file out meanwhile, and then nothing is set against it.
+    amounts = re.findall(r"(\d+) MiB (?:written|more)", told)
+    assert sum(map(int, amounts)) == pytest.approx(20, abs=1), told
+
+
+@linux
+@pytest.mark.slow
+def test_children_whom_nobody_waits_for_are_told_of(isotop):
+    start = f"import signal, subprocess, time; signal.signal(17, 1); subprocess.call({burner(0.5)})"
+    assert (
+        "never waited for" in isotop("--", sys.executable, "-c", f"{start}; time.sleep(2)").stderr
+    )
+    waits = f"import subprocess, time; subprocess.call({burner(0.5)}); time.sleep(1)"
+    assert "never waited for" not in isotop("--", sys.executable, "-c", waits).stderr
+
+
+@linux
+def test_a_summary_that_cannot_be_printed_costs_no_output(tmp_path):
+    with open("/dev/full", "w") as full:  # noqa: PTH123
+        subprocess.run([*ISOTOP, "--export", tmp_path / "run.gz", "--", "true"], stderr=full)
+    assert history.open(tmp_path / "run.gz").command.status == 0
+
+
+@pytest.mark.slow
+def test_a_part_of_a_run_does_not_pass_for_all_of_it(isotop, tmp_path):
+    isotop("--export", "run.gz", "--", "sleep", "3")
+    for since, is_whole in (("1s", False), ("1h", True)):
+        isotop("--open", "run.gz", "--since", since, "--export", "part.gz")
+        assert bool(history.open(tmp_path / "part.gz").command) == is_whole
+    assert re.search(r": 3\.\d s recorded", isotop("--open", "run.gz", "--report").stdout)

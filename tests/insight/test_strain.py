@@ -10,6 +10,7 @@ from chronicles import SECOND, START, Scribe, plot, sample
 from isotop._base.times import Span
 from isotop._display.viewer.glossary import meaning_of
 from isotop._insight.digest.gather import findings
+from isotop._insight.digest.news import News
 from isotop._insight.digest.summary import digest
 from isotop._insight.selection import Selection
 from isotop._insight.stalls import stall_at
@@ -28,7 +29,7 @@ MIB, DAY = 1 << 20, 1440
 CALM = {"cpu": 0.02, "memory": 0, "disk": 0.01}
 
 
-def lived(minutes, at, land=None, step=1, calm=CALM):
+def lived(minutes, at, land=None, step=1, calm=CALM, outside=None):
     """`at` gives a minute's shares stalled, and what its programs did beside a steady database.
 
     Their `cores`, `wait` and `blocked` are by the second, and their sizes MiB.
@@ -56,7 +57,8 @@ def lived(minutes, at, land=None, step=1, calm=CALM):
             machine_amounts={
                 f"{name}_stalled_ns": round(share * seconds * SECOND)
                 for name, share in (calm | stalls).items()
-            },
+            }
+            | ({} if outside is None else {"outside_ns": round(outside * seconds * SECOND)}),
         )
         scribe.note(START + 60 * (minute + step), usage)
         scribe.recorder.tick(0)
@@ -184,3 +186,23 @@ def test_dust_rises_with_strain_and_settles_after_it():
         scene = canyon.scene(2)
         seen.append((scene.dust, *(it for it in scene.legend if "dust" in it and meaning_of(it))))
     assert seen == [(0,), (1, "dust = stalled 60% for memory"), (0,)]
+
+
+def test_a_run_is_blamed_only_if_it_used_more_than_the_rest_of_the_machine():
+    assert told(lived(300, hog, outside=0.1)) == told(lived(300, hog))
+    (text,) = told(lived(300, hog, outside=6))
+    assert text.endswith(": hog waited 40.0 min for a core.")
+    (text,) = told(lived(300, copy, outside=0))
+    assert "wrote" not in text
+
+
+def test_following_tells_of_each_resource_when_two_are_short_at_once():
+    def both(minute):
+        stalls, doing = leak(minute)
+        busy, more = hog(minute) or ({}, {})
+        return stalls | busy, doing | more
+
+    news, history = News(PLAIN, START), lived(205, both)
+    found = [each.resource for each in news.read(history, False) if each.kind == "strain"]
+    assert sorted(found) == ["cpu", "memory"]
+    assert news.read(history, False) == []

@@ -20,7 +20,8 @@ from isotop._base.errors import Failure, cause_of
 
 #: A terminal sends these to the whole process group, so the command has had them already.
 _FROM_A_TERMINAL = {signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
-_PASSED_ON = _FROM_A_TERMINAL | {signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2}
+_FROM_A_PROGRAM = {signal.SIGTERM, signal.SIGHUP, signal.SIGALRM, signal.SIGUSR1, signal.SIGUSR2}
+_PASSED_ON = _FROM_A_TERMINAL | _FROM_A_PROGRAM
 _AWAITED = _PASSED_ON | {signal.SIGCHLD}
 #: Python ignores these, and a command would inherit that.
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)

@@ -126,7 +126,7 @@ def _figures(history: SpanHistory, opened: Opened | None) -> dict[str, tuple[flo
         "wall time" if command else "recorded": (seconds, duration(seconds, tenths=True)),
         "CPU time": (history.cpu_ns, cpu_time(history.cpu_ns)),
     }
-    if command:
+    if command and command.peak_memory_bytes:
         figures["peak memory"] = command.peak_memory_bytes, size(command.peak_memory_bytes)
     return figures
 

@@ -203,6 +203,8 @@ def as_table(
             table = [f"No plot matches {selection.quoted()}."]
         lines += ["", *table]
     caveats = _machine_lines(machine_total_of(report.machine))
+    if caveats and "outside_ns" in report.machine:
+        caveats = ["On the whole machine, meanwhile:", *(f"  {line}" for line in caveats)]
     caveats += [f"{omission}." for omission in report.omissions()]
     if totals.gaps:
         count = len(totals.gaps)

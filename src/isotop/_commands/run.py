@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from isotop._base import progress
 from isotop._base.errors import Failure, UsageError, cause_of
-from isotop._base.flags import Heading, flag, whole
+from isotop._base.flags import Heading, flag, spelled, whole
 from isotop._base.text import printable
 from isotop._base.times import Span
 from isotop._commands import against, headless, moments, opening
@@ -44,6 +44,9 @@ def check(options: Options) -> None:
         raise UsageError("give a command after --, as in isotop -- make")
     if rivals := options.given("pid", *RIVALS.split()):
         raise UsageError(f"a command and --{rivals[0].replace('_', '-')} do not combine; drop one")
+    if not (options.headless or options.wants_display):
+        for name in options.given("match", "since", "until", "at", "against", "fit", "no_fit"):
+            raise UsageError(f"{spelled(name)} does nothing here; add --report or --output")
     if options.duration is not None and not options.wants_display:
         raise UsageError("a command runs to its end; for --duration, give it to timeout(1)")
 
@@ -157,7 +160,7 @@ def _measure(
                 run.follow(stopping, options.pid)
     command = None
     if child:
-        peak_bytes = max(run.peak_bytes, child.largest_bytes)
+        peak_bytes = max(run.peak_bytes, child.largest_bytes) or None
         command = Command(child.status, round(child.wall_seconds, 3), run.cpu_ns / 1e9, peak_bytes)
     opened = run.opened(label, command)
     if not quiet:

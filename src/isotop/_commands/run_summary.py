@@ -1,7 +1,6 @@
 """What a run cost, for stderr."""
 
-import sys
-
+from isotop._base import progress
 from isotop._base.text import columns, duration, size
 from isotop._base.times import Span
 from isotop._exchange.from_run import Run
@@ -12,6 +11,9 @@ from isotop._names.naming import Naming
 
 _PROGRAMS = 8
 _WIDEST_LABEL = 36
+_NOTABLE_BYTES = 1 << 20
+#: Counters are cut down to ticks, so this much may seem to be missing.
+_ROUNDING_NS = 5e7
 #: Programs that mostly ask a daemon to do their work, and what that is called.
 _DAEMONS = {
     **dict.fromkeys(("docker", "docker-compose", "docker-buildx"), "Docker's daemon"),
@@ -36,13 +38,12 @@ def tell(run: Run, opened: Opened, naming: Naming) -> None:
         cost.append(f"{size(sum(total.read_bytes or 0 for total in known))} read")
         cost.append(f"{size(sum(total.written_bytes or 0 for total in known))} written")
     lines = [
-        f"isotop: {opened.origin.machine} {ending} {_time(seconds)}",
+        f"{opened.origin.machine} {ending} {_time(seconds)}",
         ", ".join(cost),
         *_table(Selection(naming=naming).rows(totals), run, naming, seconds),
         *_notes(run, naming, seconds, sum(total.estimated_ns for total in totals), status),
     ]
-    if sys.stderr:
-        print(*lines, sep="\n  ", file=sys.stderr, flush=True)
+    progress.say("\n  ".join(lines))
 
 
 def _table(rows: list[LabelledTotal], run: Run, naming: Naming, seconds: float) -> list[str]:
@@ -83,6 +84,13 @@ def _notes(
     if len(run.seen) > 1 and estimated_ns >= run.cpu_ns / 20 > 0:
         share = estimated_ns / run.cpu_ns
         notes.append(f"{share:.0%} was used between samples, and is shared out by estimate.")
+    if run.exits.unreaped_ns > max(run.cpu_ns / 100, _ROUNDING_NS):
+        notes.append("Some processes were never waited for, so their last CPU time is missing.")
+    if run.cancelled_bytes >= _NOTABLE_BYTES:
+        notes.append(
+            f"It wrote {size(run.cancelled_bytes)} more, "
+            "but deleted or overwrote as much that had not reached the disk."
+        )
     if status is not None and (left := len(run.alive)):
         who = f"{left} processes are" if left > 1 else "1 process is"
         notes.append(f"{who} still running, and counted only so far.")

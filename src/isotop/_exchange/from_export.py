@@ -124,7 +124,7 @@ class _Reader:
             status, wall, cpu, peak = facts["command"]
             status = status if status is None else validate.count(status, 255)
             seconds = validate.seconds(wall), validate.seconds(cpu)
-            command = Command(status, *seconds, validate.count(peak))
+            command = Command(status, *seconds, validate.count(peak or 0) or None)
         seed = validate.count(facts["seed"], 2**32 - 1)
         return Origin(tool, machine, tuple(lacks), seed, command)
 

@@ -40,8 +40,9 @@ class Run:
         self.seconds, self.cpu_ns, self.peak_bytes = 0.0, 0, 0
         #: Is called after each sample, by a window that shows the run.
         self.listener: Callable[[], None] | None = None
-        self._source, self._meter = source, Meter(exits=TreeExits(sys.platform == "linux"))
-        self._end = end
+        self.exits = TreeExits(sys.platform == "linux")
+        self._source, self._meter = source, Meter(exits=self.exits)
+        self._end, self._outside_ns = end, 0
         self._first = first = self._sample()
         self._busy_ns = source.machine_busy_ns
         if began is not None:
@@ -65,15 +66,17 @@ class Run:
     @property
     def others_ns(self) -> int:
         """What the rest of the machine has used meanwhile, or 0 if that is not known."""
-        if self.listener:  # the window's work cannot be told from a daemon's
-            return 0
-        first, last = self._busy_ns, self._source.machine_busy_ns
-        return 0 if first is None or last is None else max(last - first - self.cpu_ns, 0)
+        return 0 if self.listener else self._outside_ns  # a window's work would pass for a daemon's
+
+    @property
+    def cancelled_bytes(self) -> int:
+        """Of what it wrote, how much is not counted because as much was deleted while cached."""
+        return self._meter.cancelled_bytes
 
     def opened(self, label: str, command: Command | None = None) -> Opened:
         """The run so far. Its figures are as sampled, unless `command` gives the kernel's."""
         command = command or Command(
-            None, round(self.seconds, 2), self.cpu_ns / 1e9, self.peak_bytes
+            None, round(self.seconds, 2), self.cpu_ns / 1e9, self.peak_bytes or None
         )
         self.recorder.commit()
         assert self.recorder.last
@@ -87,6 +90,12 @@ class Run:
         if last := self.recorder.last:
             late = min(late, max(snapshot.uptime - last.uptime - _LEAST_STEP_SECONDS, 0.0))
         return replace(snapshot, wall=snapshot.wall - late, uptime=snapshot.uptime - late)
+
+    def _more_outside_ns(self) -> int:
+        before, first, last = self._outside_ns, self._busy_ns, self._source.machine_busy_ns
+        if first is not None and last is not None:
+            self._outside_ns = max(last - first - self.cpu_ns, before)
+        return self._outside_ns - before
 
     def _note(self, snapshot: Snapshot) -> None:
         usage = self._meter.measure(snapshot)
@@ -102,10 +111,11 @@ class Run:
         # Memory is recorded at once only for plots that have a CPU time, be it none.
         idle = {plot: PlotCpu(held.kind, 0) for plot, held in live.items()}
         usage = usage._replace(cpu=idle | dict(usage.cpu), live_plots=live, processes=processes)
-        amounts = {**usage.machine_amounts, "cores": self._source.cores}
-        usage = self.recorder.note(usage._replace(machine_amounts=amounts))
-        before, self.seconds = self.seconds, snapshot.uptime - self._first.uptime
         self.cpu_ns += sum(used.cpu_ns for used in usage.cpu.values())
+        outside_ns = self._more_outside_ns()
+        amounts = {**usage.machine_amounts, "cores": self._source.cores, "outside_ns": outside_ns}
+        self.recorder.note(usage._replace(machine_amounts=amounts))
+        before, self.seconds = self.seconds, snapshot.uptime - self._first.uptime
         self.peak_bytes = max(self.peak_bytes, snapshot.memory_used)
         for plot in live:
             self.seen[plot] = self.seen.get(plot, (before,))[0], self.seconds

@@ -14,8 +14,8 @@ class Command(NamedTuple):
     status: int | None
     wall_seconds: float
     cpu_seconds: float
-    #: Of all its processes at once.
-    peak_memory_bytes: int
+    #: Of all its processes at once. None if it was too brief to tell.
+    peak_memory_bytes: int | None
 
 
 class Origin(NamedTuple):

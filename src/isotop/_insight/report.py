@@ -48,7 +48,8 @@ class Report(NamedTuple):
         if self.covered:
             since, until = map(times.dated, self.covered)
             load = self.cpu_ns / 1e9 / max(totals.model_seconds, 1e-3)
-            recorded = f"{duration(totals.model_seconds, totals.model_seconds < 1)} recorded"
+            tenths = bool(self.command) or totals.model_seconds < 1
+            recorded = f"{duration(totals.model_seconds, tenths)} recorded"
             return f"{since} to {until}: {recorded}, {cpu}, a mean of {load:.2f} cores"
         as_of = f", as of {times.dated(totals.as_of)}" if totals.as_of else ""
         age = duration(totals.model_seconds)
@@ -170,8 +171,9 @@ def unknown_disk_notes(plots: Sequence[PlotTotal]) -> list[str]:
 def unknown_strain_notes(plots: Sequence[PlotTotal], sort: str) -> list[str]:
     """For a ranking by waiting or swap, in a history that tells nothing of it."""
     field, what = ("wait_ms", "wait for a core") if sort == "wait" else ("swap_bytes", "swap")
-    is_unknown = plots and all(getattr(total, field) is None for total in plots)
-    return [f"no plot's {what} is known, so they are in order of CPU time"] if is_unknown else []
+    if plots and all(getattr(total, field) is None for total in plots):
+        return [f"no plot's {what} is known, so they are in order of CPU time"]
+    return []
 
 
 def of_span(history: HistoryReader, span: Span, now: float, what: str = "report") -> Report:

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 
 from isotop._base.times import Span
-from isotop._insight.digest.finding import ENDED, GROWTH, NEW, PlotFinding
+from isotop._insight.digest.finding import ENDED, GROWTH, NEW, STRAIN, PlotFinding
 from isotop._insight.digest.gather import findings_in
 from isotop._insight.history import HistoryReader
 from isotop._names.naming import Naming
@@ -55,5 +55,6 @@ def _is_part_of(finding: PlotFinding, told: PlotFinding) -> bool:
     near = told.start - _NEAR_SECONDS <= finding.end and finding.start <= told.end + _NEAR_SECONDS
     is_life = finding.kind in (NEW, ENDED) and told.kind in (OOM, GROWTH)
     # Whom a strain is blamed on may change while it lasts.
-    is_same = finding.kind == told.kind == "strain" or finding.plot == told.plot
+    is_strain = finding.kind == told.kind == STRAIN
+    is_same = finding.resource == told.resource if is_strain else finding.plot == told.plot
     return near and is_same and (finding.kind == told.kind or is_life)

@@ -27,6 +27,7 @@ from isotop._record.measures import (
     WRITTEN,
     Row,
     Rows,
+    machine_total,
 )
 from isotop._record.periods import HOUR, PeriodHeader
 from isotop._record.usage import OTHERS
@@ -95,6 +96,10 @@ class _Strain:
         least = max(used.total() * _SHARE_OF_A_CAUSE, floor)
         if self.is_brief and name != "memory":
             least *= self.stalled / seconds / self.resource.share
+        outside_ns = machine_total(each.machine for each in self._periods).get("outside_ns")
+        # A run sees the whole machine's stalls, and of what others used only their CPU time.
+        if outside_ns is not None and (name != "cpu" or outside_ns > used.total()):
+            return None
         large = [plot for plot in used if used[plot] >= least and plot not in OTHERS.values()]
         if len(large) < 2:
             return next(iter(large), None)

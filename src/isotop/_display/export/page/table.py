@@ -74,7 +74,9 @@ def _headline(report: Report) -> str:
         return report.headline()
     status = run["status"]
     ending = "measured for" if status is None else f"ended with status {status} after"
-    cost = f"{run['cpu_seconds']:,.2f} CPU-s, peak memory {size(run['peak_memory_bytes'])}"
+    cost = f"{run['cpu_seconds']:,.2f} CPU-s"
+    if peak := run["peak_memory_bytes"]:
+        cost += f", peak memory {size(peak)}"
     return f"{ending} {run['wall_seconds']:,.2f} s: {cost}"
 
 
