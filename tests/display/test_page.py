@@ -402,3 +402,24 @@ def test_a_program_saves_a_page_of_any_view(tmp_path, browser):
         page.keyboard.press("[")
         page.keyboard.press("e")
         assert camera(page)[0] == pytest.approx((yaw + 90) % 360)
+
+
+def test_a_saved_runs_title_obeys_hiding(isotop, tmp_path):
+    shutil.copy(shutil.which("sleep"), tmp_path / "acme-secret")
+    (tmp_path / "rules.toml").write_text('[[plots]]\nmatch = "acme-*"\nhide = true\n')
+    isotop("--export", "run.gz", "--", "./acme-secret", "0.3")
+    opening = "--config", "rules.toml", "--open", "run.gz"
+    shown = isotop(*opening, "--report", "--output", "run.html")
+    everything = shown.stdout + shown.stderr + (tmp_path / "run.html").read_text()
+    assert "<title>a run of (hidden)" in everything
+    assert "acme-secret" not in everything
+
+
+@pytest.mark.parametrize("size", [(667, 375), (360, 740), (1280, 720)])
+def test_the_table_has_room_for_names_and_between_figures(home, browser, size):
+    viewport = dict(zip(("width", "height"), size, strict=True))
+    with visit(browser, home / "canyon.html", **PHONE | {"viewport": viewport}) as page:
+        assert page.locator("tbody th").first.bounding_box()["width"] > 100
+        assert page.evaluate(
+            "[...document.querySelectorAll('aside, td')].every(e => e.scrollWidth <= e.clientWidth)"
+        )

@@ -32,6 +32,7 @@ from isotop._base import progress
 from isotop._base.errors import Failure
 from isotop._logs import atop_text, spool
 from isotop._logs.words import Lines, Words
+from isotop._names.naming import PLAIN
 from isotop.model import Kind, Plot
 
 END = START + 60 * MINUTES
@@ -327,8 +328,8 @@ def test_a_long_log_shows_progress(saved):
 
 
 def test_the_origin_says_what_a_log_lacks(saved):
-    assert Read(saved(atop())).opened.origin.phrases() == ("box, recorded by atop",)
-    bare = Read(saved(without("PR[GMD]")(atop()))).opened.origin.phrases()
+    assert Read(saved(atop())).opened.origin.phrases(PLAIN) == ("box, recorded by atop",)
+    bare = Read(saved(without("PR[GMD]")(atop()))).opened.origin.phrases(PLAIN)
     assert bare[1] == "lacks memory, disk traffic and cgroups"
 
 

@@ -90,7 +90,7 @@ def save_pair(options: Options, session: Session, renderer: Renderer) -> None:
     assert options.output
     before, after = both_spans(options, session.history)
     other = options.opened_before
-    origins = other.origin.phrases() if other else session.origin, session.origin
+    origins = other.origin.phrases(options.naming) if other else session.origin, session.origin
     old, new = _figures(before, other or options.opened), _figures(after, options.opened)
     cards = _card("before", old, {}), _card("after", new, old)
     canyons = carved(options, session.saved_view, [before, after])

@@ -127,7 +127,7 @@ def _follow(file: str, options: Options, session: Session) -> None:
             history = HistoryReader(opened.recorder.chronicle)
             try:
                 span = fitting.span_history(options.replace(opened=opened), history)
-                origin = opened.origin.phrases() + ("still running",) * (not is_over)
+                origin = opened.origin.phrases(options.naming) + ("still running",) * (not is_over)
                 session.renewals.put(Renewal(history, origin, like.fitted(span, is_over)))
             except Failure as failure:
                 if is_over:  # until then, there may be nothing to carve yet

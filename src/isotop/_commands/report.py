@@ -98,7 +98,7 @@ def tell(options: Options, history: HistoryReader) -> None:
     if options.export:
         opening.write_export(options, history)
     elif options.opened and not (options.command or options.pid):
-        progress.say("; ".join(options.opened.origin.phrases()))
+        progress.say("; ".join(options.opened.origin.phrases(options.naming)))
     if options.report:
         _report(options, history, selection)
     if options.digest:

@@ -92,7 +92,7 @@ def _open_demo(options: Options, names: Sequence[str]) -> Session:
 def _open_history(options: Options, names: Sequence[str], opened: Opened) -> Session:
     """It takes no samples, and its land stands as the history left it."""
     session = _session(options, names, None, 1000, opened.recorder)
-    session.origin = opened.origin.phrases()
+    session.origin = opened.origin.phrases(options.naming)
     if session.saved_view:
         session.saved_view.seed = opened.origin.seed
         session.saved_view.rest()

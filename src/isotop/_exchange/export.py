@@ -63,10 +63,9 @@ class _Writer:
     def lines(
         self, origin: Origin, periods: list[PeriodHeader], span: Span
     ) -> Iterator[Sequence[Any]]:
-        machine = self._naming.shown(Plot("", origin.machine)).name if origin.machine else ""
         is_whole = periods == sorted(self._txn.parts_of(None))
         command = origin.command if is_whole else None  # a run's cost is that of all of it
-        facts = origin._replace(machine=machine, command=command)._asdict()
+        facts = origin._replace(machine=origin.name(self._naming), command=command)._asdict()
         yield "isotop export", VERSION, {**facts, "measures": NAMES}
         for line in self._record(periods, span):
             for first in range(0, len(self._unlisted), _PLOTS_A_LINE):

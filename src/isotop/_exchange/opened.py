@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from isotop._base.text import printable
+from isotop._names.naming import Naming
 from isotop._record.recorder import Recorder
+from isotop.model import Plot
 
 
 class Command(NamedTuple):
@@ -29,10 +31,15 @@ class Origin(NamedTuple):
     #: Only for a run, whose `machine` is the label of its program.
     command: Command | None = None
 
-    def phrases(self) -> tuple[str, ...]:
+    def name(self, naming: Naming) -> str:
+        """Of the machine or the program, as the settings let it be shown."""
+        return naming.shown(Plot("", self.machine)).name if self.machine else ""
+
+    def phrases(self, naming: Naming) -> tuple[str, ...]:
         """For the legend."""
-        whose = f"{self.machine}, recorded by {self.tool}" if self.machine else f"from {self.tool}"
-        whose = f"a run of {self.machine}" if self.command else whose
+        name = self.name(naming)
+        whose = f"{name}, recorded by {self.tool}" if name else f"from {self.tool}"
+        whose = f"a run of {name}" if self.command else whose
         lacks = [f"lacks {_listed(self.lacks)}"] if self.lacks else []
         return tuple(printable(phrase) for phrase in (whose, *lacks))
 
