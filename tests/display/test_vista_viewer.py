@@ -1,5 +1,6 @@
 """The vista in a live view, the screensaver, and the flags that choose them."""
 
+import math
 import random
 import time
 
@@ -13,11 +14,14 @@ from stage import Stage
 from isotop._base.errors import Failure, UsageError
 from isotop._commands.arguments import parse
 from isotop._display.aim import Aim, aim_of
+from isotop._display.export import still
 from isotop._display.viewer.events import Key, Pointer
 from isotop._display.viewer.screensaver import Screensaver
 from isotop.cli import main
+from isotop.render._camera import projection
 from isotop.render._photo.photograph import photograph
 from isotop.render._picking import ground
+from isotop.render._vista.viewpoints import circling
 
 SIZE = 640, 360
 FACING_A_MESA = Aim((0, 4, 1, 120, 290, 30), 1)
@@ -114,6 +118,7 @@ def test_a_vista_follows_the_clock_but_for_the_demo_and_the_settings_choose_too(
         ("--vista 2 --camera 0,0,1,5,5,50", "already say where"),
         ("--vista --report", "only a picture"),
         ("--sky noon --output a.stl", "only a picture"),
+        ("--camera 10 --output a.glb", "only a picture"),
         ("--sky teatime", "now or a time"),
         ("--latitude 50", "add --sky now"),
         ("--screensaver --output a.png", "do not combine"),
@@ -126,15 +131,13 @@ def test_a_flag_that_cannot_work_is_refused(words, why):
 
 @pytest.mark.slow
 def test_a_timelapse_ends_on_the_picture_of_the_same_vista_and_the_heightmap_ignores_it(tmp_path):
-    still, film, plain, heights = (
-        tmp_path / name for name in ("a.png", "a.webp", "b.png", "c.png")
-    )
+    last, film, plain, heights = (tmp_path / name for name in ("a.png", "a.webp", "b.png", "c.png"))
     demo = ["--demo", "--processes", "8", "--time", "0", "--renderer", "cpu", "--width", "160"]
-    vista = ["--vista", "--sky", "noon", "--no-legend", "--output", still, "--heightmap", heights]
+    vista = ["--vista", "--sky", "noon", "--no-legend", "--output", last, "--heightmap", heights]
     assert main([*demo, *vista, "--timelapse", film, "--since", "1h", "--fps", "1"]) == 0
     assert main([*demo, "--heightmap", plain]) == 0
     assert heights.read_bytes() == plain.read_bytes()
-    with Image.open(still) as picture, Image.open(film) as frames:
+    with Image.open(last) as picture, Image.open(film) as frames:
         frames.seek(frames.n_frames - 1)
         errors = abs(np.array(frames.convert("RGB"), float) - np.array(picture))
     assert errors[:45].mean() < 10
@@ -143,3 +146,24 @@ def test_a_timelapse_ends_on_the_picture_of_the_same_vista_and_the_heightmap_ign
 def test_looking_at_nothing_fails_plainly():
     with pytest.raises(Failure, match="no plot matches 'gamma'"):
         aim_of(parse(["--look-at", "gamma"]), stage.Mesas())
+
+
+def test_a_vistas_turntable_circles_the_land_facing_it_and_above_it():
+    scene = stage.Mesas().scene()
+    cameras = circling(Aim(vista=1).camera(scene, *SIZE), None, scene.relief, range(0, 360, 10))
+    assert len({round(camera.yaw) % 360 for camera in cameras}) == 36
+    for camera in cameras:
+        x, y, z = camera.target
+        across, _ = projection(camera, *SIZE).to_screen(127.5, 127.5, z)[:2]
+        assert across == pytest.approx(SIZE[0] / 2, abs=2)
+        assert math.hypot(x - 127.5, y - 127.5) > 100 and z == cameras[0].target[2]
+        assert z > ground(scene.relief.heights, x, y) + 2
+
+
+@pytest.mark.slow
+def test_a_picture_labels_the_plot_that_it_looks_at(tmp_path, monkeypatch):
+    shown, real = [], still.sprites
+    monkeypatch.setattr(still, "sprites", lambda *given: shown.append(given[0]) or real(*given))
+    demo = ["--demo", "--time", "0", "--renderer", "cpu", "--width", "640"]
+    assert main([*demo, "--look-at", "sshd", "--output", tmp_path / "a.png"]) == 0
+    assert any("sshd" in line for layout in shown for line in stage.words(layout))

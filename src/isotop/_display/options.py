@@ -7,7 +7,7 @@ from typing import Any
 
 from isotop._base.errors import UsageError
 from isotop._base.flags import Heading, flag, number, some_text, whole
-from isotop._display.export.output import PICTURES, is_one_of
+from isotop._display.export.output import MODELS, PICTURES, is_one_of
 
 CAMERA_LIMITS = {"yaw": (-3600, 3600), "pitch": (10, 90), "zoom": (0.5, 12)}
 #: A vista looks up as well as down.
@@ -32,12 +32,14 @@ def _camera(text: str) -> tuple[float, ...]:
     return tuple(numbers)
 
 
-def _check_camera(options: "DisplayOptions") -> None:
+def _check_camera(options: Any) -> None:
     low, high = VISTA_PITCHES if options.vista else CAMERA_LIMITS["pitch"]
     for pitch in options.camera[1:2]:
         if not low <= pitch <= high:
             wanted = f"give a number from {low} to {high}, not '{pitch:g}'"
             raise UsageError(f"--camera: for the pitch, {wanted}; see isotop --help")
+    if options.camera and is_one_of(options.output, MODELS):
+        _needs_picture("--camera", options)
     if options.camera and options.screensaver:
         raise UsageError("--screensaver and --camera do not combine; drop one")
     if options.camera[3:] and (options.look_at or (options.vista or 1) > 1):

@@ -14,7 +14,7 @@ from isotop._base.errors import Failure, cause_of
 from isotop._display.aim import UNAIMED, Aim
 from isotop._display.export.output import writing
 from isotop._numeric.arrays import Array
-from isotop._scene import Scene
+from isotop._scene import Place, Scene
 from isotop.render._camera import Camera, home_camera, projection
 from isotop.render._frame import Frame, Renderer
 from isotop.render._hud.fonts import lettering_for
@@ -45,6 +45,7 @@ def still(
     legend: bool = True,
     photo: Array | None = None,
     labels: bool | None = None,
+    marked: Place | None = None,
 ) -> Image.Image:
     """An RGB picture. Labels come and go with the legend unless `labels` says otherwise.
 
@@ -55,7 +56,8 @@ def still(
         photo = photograph(scene.relief, camera, width, height, storms=scene.storms).pixels
     surface = unlit(scene.relief)
     lettering = lettering_for(width, height)
-    overlay = Overlay(legend, legend if labels is None else labels)
+    labels = legend if labels is None else labels
+    overlay = Overlay(legend, labels, marked=marked if labels else None)
     layout = Hud().layout(scene, surface.heights, camera, lettering.metrics(width, height), overlay)
     words = sprites(layout, lettering)
     # From so near, single drops that do not move look like scratches. Storms show the rain.
@@ -80,7 +82,7 @@ def save_picture(
 ) -> None:
     scene = scene_of(still_detail(aim.roughly, width, height))
     camera = aim.camera(scene, width, height)
-    write_picture(still(scene, renderer, width, height, camera, legend), path)
+    write_picture(still(scene, renderer, width, height, camera, legend, marked=aim.place), path)
 
 
 def write_picture(picture: Image.Image, path: Path) -> None:

@@ -35,9 +35,16 @@ def export(
     start, fps = camera or _framing(scene, size, legend), animation.playable_fps(path, fps)
     count = round(_SECONDS * fps)
 
+    turns = [360 * frame / count for frame in range(count)]
+    if start.vista:
+        from isotop.render._vista.viewpoints import circling
+
+        cameras = circling(start, aim.place, scene.relief, turns)
+    else:
+        cameras = [replace(start, yaw=start.yaw + turn) for turn in turns]
+
     def draw(frame: int) -> Image.Image:
-        turned = replace(start, yaw=start.yaw + 360 * frame / count)
-        return still(scene, renderer, *size, turned, legend)
+        return still(scene, renderer, *size, cameras[frame], legend)
 
     frames = map(draw, track("drawing the turntable", range(count)))
     animation.write(path, animation.Animation(frames, count, fps, draw(count - 1), hold_seconds=0))

@@ -34,6 +34,24 @@ def clear_of_rock(camera: Camera, relief: Relief) -> Camera:
     return replace(camera, target=(x, y, z))
 
 
+def circling(
+    start: Camera, subject: Place | None, relief: Relief, turns: Sequence[float]
+) -> list[Camera]:
+    """Facing a subject or the block's middle from these degrees further round, at one height."""
+    x, y = (subject.x, subject.y) if subject else (SPAN / 2, SPAN / 2)
+    east, south, z = start.target[0] - x, start.target[1] - y, start.target[2]
+    radius = max(math.hypot(east, south), _DISTANCES[1])
+    bearings = math.atan2(east, south) + np.radians(turns)
+    places = ((x + radius * math.sin(it), y + radius * math.cos(it), z) for it in bearings)
+    eyes = [clear_of_rock(replace(start, target=place), relief).target for place in places]
+    # From the plateau's side, only a high eye sees into the gorges.
+    z = min(max(eye[2] for eye in eyes) + _EYE_HEIGHTS[1], TOP)
+    return [
+        replace(start, yaw=math.degrees(math.atan2(at_x - x, at_y - y)), target=(at_x, at_y, z))
+        for at_x, at_y, _ in eyes
+    ]
+
+
 def landmarks(relief: Relief, labels: Sequence[Place]) -> list[Place]:
     """The largest plot's mesa and the busiest one's gorge, or else the steepest of the land."""
     firsts = (next(filter(test, labels), None) for test in (lambda p: p.raised, lambda p: p.sunken))
