@@ -191,6 +191,12 @@ def test_the_legend_has_a_backing_only_over_land():
     assert all(block.backing for block in near.blocks)
 
 
+def test_the_legend_has_a_backing_in_dust():
+    dusty = dataclasses.replace(SCENE, dust=0.5)
+    layout = lay_out(dusty, Metrics(80, 24, (160, 96)), Camera(zoom=0.5), labels=False)
+    assert layout.blocks and all(block.backing for block in layout.blocks)
+
+
 def test_text_grows_with_the_picture_and_with_the_screens_density():
     assert lettering_for(3200, 1800).size == 2 * lettering_for(1600, 900).size
     assert lettering_for(1500, 850, pixel_ratio=2).size == 2 * lettering_for(1500, 850).size

@@ -249,6 +249,15 @@ def test_a_key_cuts_and_drills_and_choosing_a_layer_goes_to_its_time(session, me
         assert stage.says(layers[-1].when) and canyon.history.past
         stage.press("end", then=0.2)
 
+        stage.press("escape", "X", then=0.3)
+        stage.press("down", "enter", then=0.3)
+        assert canyon.history.past and not stage.says("to date them")
+        stage.press("end", "escape", "V", then=0.3)
+        assert stage.viewer.rig.goal.vista and not canyon.scene().relief.cut
+        stage.press("X", then=0.3)
+        assert canyon.scene().relief.cut and not stage.viewer.rig.goal.vista
+        stage.press("X", then=0.3)
+
 
 def test_fitted_land_has_layers_at_real_times_in_its_plots_own_colours(session):
     began = in_turn()[0].wall

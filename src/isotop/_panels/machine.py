@@ -12,7 +12,8 @@ def load(used: float, cores: int) -> str:
     """`cores` is 0 if it is not known."""
     if not cores:
         return axis.cores(used)
-    return axis.cores(used).replace("cores", f"of {cores} core{'s' * (cores > 1)}")
+    # Counters move in ticks, so a few seconds can show a little more than there is.
+    return axis.cores(min(used, cores)).replace("cores", f"of {cores} core{'s' * (cores > 1)}")
 
 
 def memory(used: int, total: int) -> tuple[str, ...]:

@@ -195,7 +195,7 @@ class Canyon:
             return None
         if cut and cutting.beyond(cut, point) > -0.5:
             point, on_side = cutting.on_face(cut, point), True
-        if on_side and sediment.holds(point) and not past:
+        if on_side and sediment.holds(point) and (cut or not past):
             on_side = False
         card = self._describe(point, on_side, brief)
         if card is None or brief or on_side or past:
@@ -211,6 +211,8 @@ class Canyon:
             return None
         x, y = cell_at(point) if point else self._sediment().deepest()
         self._cut = cutting.cut_through(x, y, yaw)
+        if self._held:  # the face must show the layers that its core will tell of
+            self._present = None
         return Place("", *cutting.on_face(self._cut, (x, y, 0.0))[:2])
 
     def _describe(self, point: Point, on_side: bool, brief: bool) -> Card | None:
@@ -412,8 +414,8 @@ class Canyon:
         return (
             *legend.headline(self.rate, seconds, self._book),
             *mapping,
-            *dust.legend(self._stalls.worst),
             *legend.factors(self._terrain.climate, self._mesas.scale),
             *legend.choices(self._creeps, self._book, self.naming),
+            *dust.legend(self._stalls.worst),
             *legend.caveats(running_rate, seconds, estimated, self._tally, self._book),
         )

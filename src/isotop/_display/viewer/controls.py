@@ -16,7 +16,7 @@ _PANS = {"left": "left", "right": "right", "up": "up", "down": "down"}
 CONTROLS = (
     Control(
         "drag, arrows, w a s d",
-        "pan",
+        "pan; in a vista, look and walk",
         {**_PANS, "w": "up", "a": "left", "s": "down", "d": "right"}
         | {"W": "up", "A": "left", "S": "down", "D": "right"},
     ),
@@ -27,12 +27,12 @@ CONTROLS = (
     ),
     Control(
         "right-drag, Q e",
-        "orbit; quarter turns",
+        "orbit or turn; quarter turns",
         {"Q": "turn left", "e": "turn right", "E": "turn right"},
     ),
     Control(
         "PgUp PgDn, t",
-        "tilt; top-down and back",
+        "tilt, or rise in a vista; top-down and back",
         {"pageup": "tilt up", "pagedown": "tilt down", "t": "top-down"},
     ),
     Control("r, Home", "reset the camera", {"r": "reset", "home": "reset"}),

@@ -103,8 +103,9 @@ class Screensaver(Viewer):
     def _take(self, scene: Scene, size: tuple[int, int], taken: int) -> _Slide:
         width, height = size
         wide = width + min(_FRAMES, int(width * _MOST_SLIDE))
-        number = (self.rig.aim.vista or 1) - 1 + taken
-        camera = self.rig.aim._replace(vista=number % _VIEWPOINTS + 1).camera(scene, wide, height)
+        first = self.rig.aim.vista or 1
+        number = (first - 1 + taken) % max(first, _VIEWPOINTS) + 1
+        camera = self.rig.aim._replace(vista=number).camera(scene, wide, height)
         assert camera
         photo = photograph(scene.relief, camera, wide, height, None, self._abandoned, scene.storms)
         return _Slide(Frame(unlit(scene.relief), camera, *size), photo.pixels, taken % 2 == 1)

@@ -310,6 +310,12 @@ class Viewer:
             "vista": rig.toggle_vista,
             "next viewpoint": rig.next_viewpoint,
         }
+        # A cut's face is drawn only on the block, so it and a vista take turns.
+        is_cut = self._feed.scene and self._feed.scene.relief.cut
+        if action == "section" and rig.goal.vista:
+            rig.toggle_vista()
+        elif action in ("vista", "next viewpoint") and is_cut and not rig.goal.vista:
+            explorer.act("section")
         if action in camera_moves:
             explorer.end_tour()
             camera_moves[action]()

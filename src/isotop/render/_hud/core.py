@@ -8,7 +8,7 @@ from isotop.render._hud.lists import Rows, in_sight
 from isotop.render._hud.marks import ACCENT, INK, MUTED, OPAQUE, Block, Box, Metrics, Text
 from isotop.render._hud.typeset import heading, padding, shorten
 
-_FOOTER = "Enter: go there; X: cut open"
+_FOOTER = "Enter: go there; X: cut or close"
 _BREAK = (206, 140, 128)
 
 

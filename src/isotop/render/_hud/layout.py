@@ -1,6 +1,6 @@
 """Where everything over the land goes. Panels keep to the corners, which the block leaves free."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from isotop._numeric.arrays import Array
@@ -83,9 +83,8 @@ class Hud:
         seen = projection(camera, *metrics.picture)
         page = _page(metrics)
         footer = _footer(scene, overlay, metrics)
-        panels = [
-            each if each.backing else _backed(each, heights, seen, metrics) for each in footer
-        ]
+        backed = partial(_backed, heights, seen, metrics, bool(scene.dust))
+        panels = [each if each.backing else backed(each) for each in footer]
         floor = min((block.y for block in footer), default=page.y + page.height)
         if overlay.timeline and (strips := [block for block in footer if block.backing]):
             self._timeline = strips[0]
@@ -93,7 +92,7 @@ class Hud:
         dialogs = self._dialogs(overlay, page, floor, seen, metrics)
         for block in self._corners(scene, overlay, footer, metrics):
             if inside(block, metrics) and clear_of(block, panels + dialogs):
-                panels.append(_backed(block, heights, seen, metrics))
+                panels.append(backed(block))
         ruler = scale(scene.scale, seen, metrics) if overlay.legend and not seen.eye else None
         if ruler and inside(ruler, metrics) and clear_of(ruler, panels + dialogs):
             panels.append(ruler)
@@ -316,8 +315,8 @@ def _reading(blocks: list[Block], x: float, y: float, metrics: Metrics) -> Block
     return None
 
 
-def _backed(block: Block, heights: Array, seen: Projection, metrics: Metrics) -> Block:
-    """Words stand bare on the sky, and get a dark ground only where land is behind them."""
+def _backed(heights: Array, seen: Projection, metrics: Metrics, dusty: bool, block: Block) -> Block:
+    """Words stand bare on a clear sky, and get a dark ground where land or dust is behind them."""
     steps = max(2, block.width // (12 * metrics.em))
     edges = (
         metrics.to_picture(block.x + block.width * step / steps, y)
@@ -325,7 +324,7 @@ def _backed(block: Block, heights: Array, seen: Projection, metrics: Metrics) ->
         for step in range(steps + 1)
     )
     over_land = seen.eye or any(pick(heights, seen, column, row) for column, row in edges)
-    return block._replace(backing=0.8 if over_land else 0.0)
+    return block._replace(backing=0.8 if dusty or over_land else 0.0)
 
 
 def _places(scene: Scene, overlay: Overlay) -> list[Place]:

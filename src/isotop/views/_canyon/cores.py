@@ -242,4 +242,4 @@ def _whose(label: str, percent: float) -> str:
 def _lasting(seconds: float) -> str:
     if seconds < 600:
         return f"{seconds:.0f} s" if seconds >= 1 else "under 1 s"
-    return f"{seconds / 60:.0f} m" if seconds < 3570 else duration(seconds + 30)
+    return f"{seconds / 60:.0f} min" if seconds < 3570 else duration(seconds + 30)
