@@ -197,10 +197,11 @@ def test_inline_pictures_are_coarser_on_a_slow_link_and_sharper_at_rest():
     assert width_sent(1e5, False) < width_sent(1e5, True) < width_sent(1e8, False) == 800
 
 
-def test_in_256_colours_the_land_stands_out_from_all_of_the_sky():
+@pytest.mark.parametrize("dust", [0.0, 1.0])
+def test_in_256_colours_the_land_stands_out_from_all_of_the_sky(dust):
     traits, renderer = TerminalTraits(80, 24, (10, 20), true_colour=False), CpuRenderer()
     canvas, screen = Canvas(traits, renderer, Kitty()), pyte.Screen(80, 24)
-    frame = Frame(shade(relief()), Camera(), *canvas.metrics.picture)
+    frame = Frame(shade(relief()), Camera(), *canvas.metrics.picture, dust=dust)
     pyte.ByteStream(screen).feed(canvas.draw(Shot(frame, Layout()), 1e6))
     renderer.close()
     reds = np.array([[int(screen.buffer[y][x].bg[:2], 16) for x in range(80)] for y in range(24)])

@@ -90,12 +90,15 @@ class Canvas:
         return data and b"\x1b[?2026h" + data + b"\x1b[?2026l"
 
     def _in_half_blocks(self, frame: Frame) -> Array:
-        pixels, size = self._renderer.pixels(frame), (self.traits.columns, 2 * self.traits.rows)
+        size = self.traits.columns, 2 * self.traits.rows
         if self.traits.true_colour:
-            return _shrunk(pixels, *size)
+            return _shrunk(self._renderer.pixels(frame), *size)
         # In 256 colours the sky takes the same few as the rock, and narrow gorges are lost.
         sky = backdrop(frame.width, frame.height, frame.surface.aspect)
+        pixels = self._renderer.pixels(frame._replace(dust=0.0))
         bare = pixels.view(np.uint32) == sky.view(np.uint32)
+        if frame.dust:
+            pixels = self._renderer.pixels(frame)
         dark_sky = _shrunk(np.where(bare, pixels // 4, pixels), *size)
         in_sky = _shrunk(bare[..., 0] * np.uint8(255), *size) > 127
         sharp = np.asarray(Image.fromarray(dark_sky).filter(_SHARPER))
