@@ -15,6 +15,7 @@ from isotop import sources
 from isotop._record.location import this_machine
 from isotop.cli import main
 from isotop.model import Snapshot
+from isotop.sources import _procfs
 
 MIB = 1 << 20
 #: CPU time is multiplied by this, as a step takes far less than a minute.
@@ -55,7 +56,11 @@ def slowed(samples, pids):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts each process's traffic")
-def test_a_leak_a_burst_and_a_writer_are_named_and_a_regular_job_is_not(tmp_path, spawn, capsys):
+def test_a_leak_a_burst_and_a_writer_are_named_and_a_regular_job_is_not(
+    tmp_path, spawn, capsys, monkeypatch
+):
+    # A real minute has many sweeps, which find a process that has woken from a long sleep.
+    monkeypatch.setattr(_procfs, "_SWEEP_SECONDS", 0)
     pids = set()
 
     def start(name, shell=()):
