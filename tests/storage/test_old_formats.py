@@ -273,3 +273,31 @@ def test_releases_that_record_in_turn_leave_one_answer(released, spawn, tmp_path
     land = this_machine().land
     plain, whole = saved_totals(land), reader(land).excerpt(0, 4e9)
     assert burner.seconds_in(plain) == burner.seconds_in(whole) == pytest.approx(1.8, abs=0.1)
+
+
+def cpu_seconds(isotop, **how):
+    return json.loads(isotop("--report", "--json", **how).stdout)["cpu_seconds"]
+
+
+@pytest.mark.slow
+def test_a_land_that_goes_further_than_a_restored_chronicle_keeps_its_totals(isotop, released):
+    files, release = this_machine(), released(RELEASES[2])
+    isotop("--record", "--duration", 0.2, env=release)
+    backup = files.chronicle.read_bytes()
+    isotop("--record", "--canyon-rate", 2, "--duration", 2, "--sample-ms", 100, env=release)
+    files.chronicle.write_bytes(backup)
+    files.tail.unlink(missing_ok=True)
+    assert cpu_seconds(isotop) == pytest.approx(cpu_seconds(isotop, env=release), abs=1e-6)
+
+
+@pytest.mark.slow
+def test_a_reset_by_an_earlier_release_can_be_undone_after_the_migration(isotop, released):
+    files, release = this_machine(), released(RELEASES[2])
+    record = "--record", "--canyon-rate", 2, "--duration", 1, "--sample-ms", 100
+    isotop(*record, env=release)
+    isotop(*record, "--canyon-reset", env=release)
+    Recorder(files, "a test").close()
+    ever = json.loads(isotop("--report", "--json", "--since", "1d").stdout)["cpu_seconds"]
+    assert cpu_seconds(isotop) < ever
+    next(files.land.parent.glob("*.bin.reset-*")).replace(files.land)
+    assert cpu_seconds(isotop) == pytest.approx(ever, abs=1e-6)

@@ -4,6 +4,8 @@ In format 1 it held the newest minutes. Its totals may reach back further than t
 that was erased or set aside. And a land that a reset put aside undoes that reset by coming back.
 """
 
+import contextlib
+import glob
 import itertools
 import json
 import struct
@@ -13,6 +15,7 @@ from sqlite3 import Connection
 from typing import Any, TypeVar
 
 from isotop._base import files
+from isotop._base.errors import Newer
 from isotop._record import events, land_bytes, measures, validate
 from isotop._record.chronicle import tables
 from isotop._record.chronicle.read_transaction import ReadTransaction, Since
@@ -39,6 +42,14 @@ def mark_of(land: Path) -> str:
     return _read(land, lambda facts, _: json.dumps([facts["last"], facts["model_ms"]])) or ""
 
 
+def mark_resets(db: Connection, land: Path) -> None:
+    """Tie each reset by an earlier release to the land that it put aside, for undoing it."""
+    for aside in land.parent.glob(f"{glob.escape(land.name)}.reset-*[0-9]"):
+        with contextlib.suppress(Newer, OSError):
+            if wall := _read(aside, lambda facts, _: validate.moment(facts["last"]).wall):
+                tables.mark_reset(db, wall, mark_of(aside))
+
+
 def add_opening_balance(db: Connection, txn: ReadTransaction, land: Path) -> None:
     """Give a new chronicle the totals and gaps that only the land has. Raises Newer and OSError."""
     saved = _read(land, _totals)
@@ -53,7 +64,9 @@ def add_opening_balance(db: Connection, txn: ReadTransaction, land: Path) -> Non
             row = rows.setdefault(plot, [kind, 0, 0])
             row[1:] = row[1] + sign * cpu_ns, row[2] + sign * estimated_ns
     excess = sum(row[1] for row in rows.values())
-    if any(event.kind == HEAD_START for event in txn.events):
+    began = min((header.start for header in txn.parts_of(None)), default=cursor.wall)
+    is_covered = txn.head and began <= cursor.wall <= txn.head.last.wall
+    if is_covered and any(event.kind == HEAD_START for event in txn.events):
         # The chronicle has seen it all, so the land rightly has more only after an undone reset.
         ever = sum(sum(header.cpu_by_kind) for header in txn.parts_of(None))
         if excess > 1.01 * max(ever - sum(row.cpu_ns for row in kept.cpu.values()), 0):
@@ -66,7 +79,6 @@ def add_opening_balance(db: Connection, txn: ReadTransaction, land: Path) -> Non
     seconds = round(max(totals.seconds + later.seconds - kept.seconds, 0.0), 3)
     unexplained_ns = max(totals.unexplained_ns + later.unexplained_ns - kept.unexplained_ns, 0)
     serial = max((reset.serial for reset in events.standing_resets(canyon.events)), default=0)
-    began = min((header.start for header in txn.parts_of(None)), default=cursor.wall)
     known = {event.gap for event in txn.events}
     for gap in gaps:
         if not serial and (gap.end <= began + 1 or gap.kind == RESET) and gap.gap not in known:

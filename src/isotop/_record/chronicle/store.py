@@ -216,6 +216,7 @@ class Chronicle:
             if remains.version < database.VERSION or found.hopeless:
                 if self.land_error:
                     raise self.land_error
+                land_file.mark_resets(db, self.files.land)
                 txn = ReadTransaction(db, pending._replace(private=()), {})
                 land_file.add_opening_balance(db, txn, self.files.land)
         if found.incomplete & {"keyframes", "lands"} and not found.hopeless:

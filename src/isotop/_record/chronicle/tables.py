@@ -14,6 +14,7 @@ from isotop._record.chronicle import checked_rows, headers
 from isotop._record.chronicle.checked_rows import Damaged, decoding, delete, put, select
 from isotop._record.chronicle.packing import LAYOUT, Columns, pack_rows
 from isotop._record.events import Event
+from isotop._record.gaps import RESET
 from isotop._record.measures import Rows
 from isotop._record.periods import PeriodHeader
 from isotop._record.usage import LOST_NAME, Machine, Moment, PlotMemory, Usage
@@ -120,6 +121,13 @@ def events(db: Connection, *kinds: str) -> list[Event]:
 
 def add_event(db: Connection, event: Event) -> None:
     put(db, "events", None, *event)
+
+
+def mark_reset(db: Connection, wall: float, mark: str) -> None:
+    """Give a detail to the first reset from that time on, if it has none."""
+    for number, *fields in list(select(db, "events", "kind = ? AND end >= ?", RESET, wall))[:1]:
+        if not (reset := Event._make(fields)).detail:
+            put(db, "events", number, *reset._replace(detail=mark))
 
 
 def runs(db: Connection) -> dict[str, int]:
