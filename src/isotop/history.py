@@ -23,7 +23,7 @@ from isotop._insight.records import Finding, Row, finding_of, row_of
 from isotop._insight.report import of_span
 from isotop._insight.selection import Selection
 from isotop._insight.series import series
-from isotop._insight.span_history import SpanHistory, is_short
+from isotop._insight.span_history import SpanHistory
 from isotop._names.naming import Naming
 from isotop._record.location import check_system_record, this_machine
 from isotop._record.recorder import Recorder
@@ -114,7 +114,7 @@ class History:
 
     def __init__(self, record: Recorder, naming: Naming, opened: Opened | None = None) -> None:
         #: What should be known about the last answer, such as why it is empty.
-        self.notes: tuple[str, ...] = opened.remarks if opened else ()
+        self.notes = (*opened.remarks, *opened.origin.zero_notes()) if opened else ()
         self._remarks = self.notes
         #: Of a run: its `status`, `wall_seconds`, `cpu_seconds` and `peak_memory_bytes`.
         self.command = opened.origin.command if opened else None
@@ -192,13 +192,13 @@ class History:
     ) -> "Canyon":
         """The last land kept at or before a time, or the present one, for `pictures.draw`.
 
-        It is fitted if it has a span or a match, or is of a run or a short history from elsewhere.
+        It is fitted if it has a span or a match, or is of a run.
         """
         now, selection = self._now(), self._selection("cpu", None, match, "plot")
         wall, span = None if at is None else _moment("at", at, now), _span(since, until, now)
         narrowed = bool(selection.match) or span != times.Span()
         if fit is None:
-            fit = narrowed or bool(self.command or (self._opened and is_short(self._history)))
+            fit = narrowed or bool(self.command)
         elif not checked.flag("fit", fit) and narrowed:
             raise ValueError("fit cannot be False with since, until or match")
         from isotop._storage.land_store import LandStore

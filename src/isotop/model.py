@@ -134,4 +134,4 @@ class Snapshot:
     #: By PID, bytes in swap. A process that is left out has none.
     swapped: Mapping[int, int] | None = field(default=None, hash=False)
     #: The PIDs that are in uninterruptible sleep, which is mostly waiting for storage.
-    blocked: frozenset[int] | None = None
+    blocked: tuple[int, ...] | None = None

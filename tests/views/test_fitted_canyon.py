@@ -16,7 +16,7 @@ from isotop._panels.timeline import Timelines
 from isotop._record.location import this_machine
 from isotop._scene import KIND_COLOURS
 from isotop.cli import main
-from isotop.model import Kind
+from isotop.model import Kind, Snapshot
 
 zone = chronicles.zone
 pytestmark = pytest.mark.usefixtures("zone")
@@ -161,8 +161,12 @@ def test_flags_and_python_fit_alike_and_a_short_history_is_fitted_by_default(tmp
         heights("--open", "build.gz", "--since", since, "--match", "cc1", "--match", "ld") == own
     ).all()
     opened = history.open("build.gz")
-    assert opened.canyon().scene(1).legend[0].startswith("fitted to ")
-    assert (heights("--open", "build.gz", "--no-fit") == opened.canyon(fit=False).heightmap()).all()
+    assert opened.canyon(fit=True).scene(1).legend[0].startswith("fitted to ")
+    assert (heights("--open", "build.gz") == opened.canyon(fit=True).heightmap()).all()
+    # These worked before there was any fitting.
+    opened.canyon().record(Snapshot(1, START + 9000, ()))
+    assert heights("--open", "build.gz", "--report", "--match", "nothing").any()
+    assert (heights("--open", "build.gz", "--no-fit") == opened.canyon().heightmap()).all()
     with pytest.raises(ValueError, match=r"^fit cannot be False"):
         opened.canyon(match="ld", fit=False)
     assert main(["--open", "build.gz", "--no-fit", "--match", "ld", "--heightmap", "h.png"]) == 2

@@ -1,5 +1,7 @@
 """PIDs, users and command lines in the inspector, and PIDs in the search."""
 
+import contextlib
+import dataclasses
 import getpass
 import json
 import sys
@@ -35,3 +37,8 @@ def test_a_real_process_is_found_by_its_pid_and_hiding_covers_it(spawn, tmp_path
     assert (rows_of(hidden), canyon.processes.plot_of(str(hidden.pid))) == ({}, None)
     assert rows_of(launcher)["command"] == HIDDEN
     assert "token" not in json.dumps(canyon.dump().facts)
+
+
+def test_a_live_snapshot_can_be_written_as_json():
+    with contextlib.closing(sources.live()) as source:
+        assert json.loads(json.dumps(dataclasses.asdict(source.sample())))["processes"]

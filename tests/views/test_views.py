@@ -144,3 +144,16 @@ def test_the_command_line_draws_maps_and_checks_a_view(name, capsys, tmp_path):
         assert drawn.size == (480, 270)
         assert mapped.size == (256, 256)
         assert np.ptp(np.asarray(mapped)) > 5000
+
+
+def test_a_subclass_with_its_own_record_can_still_replay(name):
+    view = type(views.create(name))
+
+    class Own(view):
+        def record(self, snapshot):
+            raise AssertionError("a replay never went through it")
+
+    own, plain = Own(), view()
+    for each in (own, plain):
+        each.replay([Snapshot(seconds, 1e9 + seconds, ()) for seconds in (0, 600)], 0)
+    assert (own.heightmap() == plain.heightmap()).all()

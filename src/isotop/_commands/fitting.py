@@ -59,6 +59,11 @@ def decided(options: Options) -> Options:
     elif opened and draws and not (options.fit or options.no_fit):
         history = HistoryReader(opened.recorder.chronicle)
         options = options.replace(fit=bool(opened.origin.command) or is_short(history))
+        if options.fit and options.asks:
+            try:
+                span_history(options, history)
+            except Failure:  # the report will say that nothing matched, and the picture shows all
+                options = options.replace(fit=False)
     if not (options.fit or options.asks):
         has_span = options.timelapse or options.writes_page or moments.asks_a_server(options)
         spans = [] if has_span else ["since", "until"]

@@ -137,7 +137,7 @@ class PsutilSource:
             sent_bytes=self._network.totals[1],
             waited=self._waits.read(uptime, stalled_ns[0], review=not known),
             swapped=self._swap.read(pids, swap, uptime, not known) if psutil.LINUX else None,
-            blocked=frozenset(blocked) if psutil.LINUX else None,
+            blocked=tuple(blocked) if psutil.LINUX else None,
         )
 
     def close(self) -> None:

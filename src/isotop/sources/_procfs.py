@@ -199,7 +199,7 @@ class ProcfsSource:
             sent_bytes=self._network.totals[1],
             waited=self._waits.read(self._uptime, stalled_ns[0], review),
             swapped=self._swap.read(self._watched, swap, self._uptime, review),
-            blocked=frozenset(self._blocked),
+            blocked=tuple(self._blocked),
         )
 
     def close(self) -> None:

@@ -53,7 +53,7 @@ def plain_snapshot(given: object) -> Snapshot:
     if given.blocked is not None:
         if not isinstance(given.blocked, Iterable):
             raise checked.wrong_type("blocked", "a set of PIDs or None", given.blocked)
-        fields["blocked"] = frozenset(_counter("blocked's PID", pid) for pid in given.blocked)
+        fields["blocked"] = tuple({_counter("blocked's PID", pid) for pid in given.blocked})
     fields["cgroups"] = {
         checked.text("cgroups' path", path): _cgroup(cgroup)
         for path, cgroup in _items("cgroups", "a mapping from path to Cgroup", given.cgroups)

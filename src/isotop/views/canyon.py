@@ -165,7 +165,7 @@ class Canyon:
         if count >= _STRIDES_A_SECOND:
             strides = track("carving the land", strides, count)
         for stride in strides:
-            self.record(stride, tracers=tracers)
+            Canyon.record(self, stride, tracers=tracers)  # a subclass's may take only a snapshot
         self._present = None
 
     def scene(self, detail: int = 4) -> Scene:

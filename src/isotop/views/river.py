@@ -95,7 +95,7 @@ class River:
     def catch_up(self, strides: Iterable[Snapshot | Usage], count: int, seconds: float) -> None:
         """Runs under the last stride's load, and skips whole passes of the layer sequence."""
         for usage in strides:
-            self.record(usage)
+            River.record(self, usage)  # a subclass's may take only a snapshot
         ticks = run = round(min(seconds, 1e15) / TICK_SECONDS)
         if ticks > _MEMORY_TICKS:
             rise = max(self._law.uplift * _TICK_YEARS, PERIOD / _LONGEST_CYCLE_TICKS)

@@ -1,7 +1,7 @@
 """The canyon of one span, carved as a whole."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from isotop._base import abandoning
 from isotop._geology.canyon.fitted import SECONDS, FittedTerrain
@@ -19,6 +19,7 @@ from isotop.views._protocol import RunRead, SavedView
 from isotop.views.canyon import Canyon
 
 _TRACERS = 1200
+_TAKES_NO_SNAPSHOT = "a fitted canyon holds its own span, and takes no snapshot"
 
 
 class FittedCanyon(Canyon):
@@ -49,16 +50,17 @@ class FittedCanyon(Canyon):
             self.span.lands[self.span.span.since] = self.keyframe(squeeze=True)
         for usage, exact in self.strides:
             abandoning.check()
-            self.record(usage, tracers=_TRACERS)
+            super().record(usage, tracers=_TRACERS)
             if keeps_lands and exact:
                 self.span.lands[usage.end.wall] = self.keyframe(squeeze=True)
             yield usage
         self._water.interrupt()  # the rain is over
 
     def record(self, snapshot: Snapshot | Usage, *, tracers: int = 0) -> None:
-        if not (tracers and isinstance(snapshot, Usage)):
-            raise ValueError("a fitted canyon holds its own span, and takes no snapshot")
-        super().record(snapshot, tracers=tracers)
+        raise ValueError(_TAKES_NO_SNAPSHOT)
+
+    def replay(self, snapshots: Iterable[Snapshot], seconds: float) -> None:
+        raise ValueError(_TAKES_NO_SNAPSHOT)
 
     def consult(self, history: HistoryReader, run: RunRead = operator.call) -> None:
         """It knows only its own span."""
