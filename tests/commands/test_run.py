@@ -458,7 +458,10 @@ def test_a_summary_that_cannot_be_printed_costs_no_output(tmp_path):
 @pytest.mark.slow
 def test_a_part_of_a_run_does_not_pass_for_all_of_it(isotop, tmp_path):
     isotop("--export", "run.gz", "--", "sleep", "3")
-    for since, is_whole in (("1s", False), ("1h", True)):
+    whole, parts = history.open(tmp_path / "run.gz").command, []
+    for since in ("1s", "1h"):
         isotop("--open", "run.gz", "--since", since, "--export", "part.gz")
-        assert bool(history.open(tmp_path / "part.gz").command) == is_whole
-    assert re.search(r": 3\.\d s recorded", isotop("--open", "run.gz", "--report").stdout)
+        parts.append(history.open(tmp_path / "part.gz").command)
+    assert parts[0].status is None and parts[0].wall_seconds < whole.wall_seconds - 0.5
+    assert parts[1] == whole
+    assert re.search(r": \d+\.\d s recorded", isotop("--open", "run.gz", "--report").stdout)

@@ -309,7 +309,6 @@ def elsewhere(tmp_path):
     [
         (["--export", "a.html"], "use --output"),
         (["--export", "a.MP4"], "use --timelapse"),
-        (["--export", "a.csv"], "use --report --csv"),
         (["--open", "a.log", "--canyon-rate", "1000"], "do not combine"),
     ],
 )
@@ -318,3 +317,29 @@ def test_what_would_not_do_as_it_seems_to_is_refused(capsys, monkeypatch, tmp_pa
     assert cli.main(flags) == 2
     assert advice in capsys.readouterr().err
     assert not list(tmp_path.glob("a.*"))
+
+
+def test_an_export_named_like_a_table_is_written_with_a_pointer(scribe, tmp_path, capsys):
+    source = exported(scribe, tmp_path / "whole")
+    assert cli.main(["--open", source, "--export", tmp_path / "a.csv"]) == 0
+    assert "use --report --csv" in capsys.readouterr().err
+    assert history.open(tmp_path / "a.csv").totals() == history.open(source).totals()
+
+
+def test_a_logs_warnings_stay_with_its_json_its_export_and_a_comparison(tmp_path, capsys):
+    log, export = tmp_path / "memory.log", tmp_path / "export"
+    lines = ["Linux 6.1 (box) \t01/01/26 \t_x86_64_\t(4 CPU)"]
+    for second in (60, 120, 180):
+        lines += ["", "# Time UID PID minflt/s majflt/s VSZ RSS %MEM Command"]
+        lines += [f"{1767225600 + second} 0 7 0.00 0.00 9000 8000 0.10 job"]
+    log.write_text("\n".join([*lines, "1767225840 0\n"]))
+    assert cli.main(["--open", log, "--export", export]) == 0
+    notes = [
+        "memory.log: line 11 is cut short or malformed, and is left out",
+        "CPU time was not recorded, so it is given as 0",
+    ]
+    for source in (log, export):
+        assert json.loads(printed(capsys, "--open", source, "--report", "--json"))["notes"] == notes
+    assert cli.main(["--open", export, "--against", log, "--report"]) == 0
+    told = capsys.readouterr()
+    assert f"before: {notes[1]}" in told.out and f"before: {log}: line 11" in told.err

@@ -6,10 +6,9 @@ import math
 import os
 from typing import TYPE_CHECKING, NamedTuple
 
-from isotop._base import progress, times
+from isotop._base import times
 from isotop._base.errors import UsageError
 from isotop._base.flags import Heading, flag, some_text
-from isotop._base.text import printable
 from isotop._commands import moments
 from isotop._display.export import output
 
@@ -61,9 +60,13 @@ def prepare(options: Options) -> Options:
         return options
     from isotop._exchange.opening import open_sources
 
-    opened = open_sources([path], None, times.Span(), options.script_names)
-    for remark in opened.remarks[:1]:
-        progress.say(printable(f"{path}: {remark}"))
+    try:
+        opened = open_sources([path], None, times.Span(), options.script_names)
+    except UsageError:  # as for logs of several hosts; any other history has no use for --instance
+        if not options.instance:
+            raise
+        opened = open_sources([path], options.instance, times.Span(), options.script_names)
+    opened.say_remarks("before: ")
     return options.replace(opened_before=opened)
 
 
@@ -73,10 +76,21 @@ def before(options: Options, history: HistoryReader) -> Side:
 
     if opened := options.opened_before:
         return Side(HistoryReader(opened.recorder.chronicle), times.Span(), opened.end)
+    return Side(history, _span_before(options), moments.now(options))
+
+
+def with_the_span_before(options: Options) -> times.Span:
+    """All that a server must be asked for."""
+    asked = moments.span(options)
+    other = _span_before(options) if options.against and not path_of(options) else asked
+    return times.Span(min(asked.since, other.since), max(asked.until, other.until))
+
+
+def _span_before(options: Options) -> times.Span:
     now, asked = moments.now(options), moments.span(options)
     start = _start(options, now)
     until = asked.until if math.isfinite(asked.until) else now
-    return Side(history, times.Span(start, start + until - asked.since), now)
+    return times.Span(start, start + until - asked.since)
 
 
 def _start(options: Options, now: float) -> float:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 from isotop._base import progress, times
 from isotop._base.errors import Failure, UsageError
 from isotop._base.flags import Heading, a_path, flag, some_text
-from isotop._base.text import printable
 from isotop._commands import against, moments
 from isotop._display.export import output
 
@@ -22,14 +21,10 @@ if TYPE_CHECKING:
 
 
 _STDOUT = Path("-")
-_MOST_REMARKS = 8
 #: What writes the files whose endings an export must not have.
-_WRITERS = {
-    "--output": ".html .png .jpg .jpeg .glb .stl",
-    "--timelapse": ".gif .webp .mp4",
-    "--report --csv": ".csv",
-    "--report --json": ".json",
-}
+_WRITERS = {"--output": ".html .png .jpg .jpeg .glb .stl", "--timelapse": ".gif .webp .mp4"}
+#: An export under such a name may be a script's habit, so it is only remarked on.
+_OF_REPORTS = (".csv", ".json")
 
 
 def _source(text: str) -> str:
@@ -38,6 +33,8 @@ def _source(text: str) -> str:
 
 def _check_export(options: Options) -> None:
     suffix = options.export.suffix.lower() if options.export else ""
+    if suffix in _OF_REPORTS:
+        progress.say(f"an export is gzipped, for --open; for a table, use --report --{suffix[1:]}")
     for writer, suffixes in _WRITERS.items():
         if suffix in suffixes.split():
             raise UsageError(
@@ -84,16 +81,13 @@ def prepare(options: Options) -> Options:
 def _with_sources(options: Options, sources: list[str]) -> Options:
     from isotop._exchange.opening import STDIN, is_url, open_sources
 
-    span = moments.span(options) if any(map(is_url, sources)) else times.Span()
+    span = against.with_the_span_before(options) if any(map(is_url, sources)) else times.Span()
     # A land is shaped by all that went before, so only questions can do with less.
     needed = (
         partial(_span_needed, options) if options.only_reports and not options.against else None
     )
     opened = open_sources(sources, options.instance, span, options.script_names, needed)
-    for remark in opened.remarks[:_MOST_REMARKS]:
-        progress.say(printable(remark))
-    if more := opened.remarks[_MOST_REMARKS:]:
-        progress.say(f"and {len(more):,} more such remarks")
+    opened.say_remarks()
     if STDIN in sources and not options.headless:
         # stdin was the log's pipe, so reopen it on the terminal for the viewer's keys.
         with contextlib.suppress(OSError), Path("/dev/tty").open("r+b", buffering=0) as terminal:
@@ -124,7 +118,8 @@ def write_export(options: Options, history: HistoryReader) -> None:
     else:
         origin = Origin("isotop", os.uname().nodename, (), this_machine().seed)
     span = moments.span(options)
-    packed = export(history, origin, span, options.naming)
+    remarks = options.opened.remarks_to_share() if options.opened else ()
+    packed = export(history, origin, span, options.naming, remarks)
     if packed is None:
         raise Failure(why_empty(history, span, moments.now(options)))
     if options.export == _STDOUT:

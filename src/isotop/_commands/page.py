@@ -27,7 +27,7 @@ def save(options: Options, session: Session) -> None:
 
 
 def _story(options: Options, session: Session, view: SavedView) -> Story:
-    figures = report.asked_for(options, session.history)
+    figures = report.with_remarks(report.asked_for(options, session.history), options.opened)
     selection = report.selection_of(options)._replace(sort="cpu", by="plot")
     return story_of(view, figures, moments.span(options), moments.now(options), selection)
 
@@ -36,5 +36,6 @@ def _comparison(options: Options, session: Session, like: SavedView) -> tuple[Sa
     before, after = fitting.carved(options, like, fitting.both_spans(options, session.history))
     story = _story(options, session, after)
     earlier = report.compared_with(options, session.history, story.selection)
+    earlier = report.with_remarks(earlier, options.opened_before)
     changes = compare(story.report, earlier, story.selection, by_any=True)
     return after, story.against(before, changes)

@@ -12,6 +12,7 @@ from isotop._commands import against, moments, opening
 
 if TYPE_CHECKING:
     from isotop._commands.options import Options
+    from isotop._exchange.opened import Opened
     from isotop._insight.history import HistoryReader
     from isotop._insight.report import Report
     from isotop._insight.selection import Selection
@@ -112,20 +113,30 @@ def asked_for(options: Options, history: HistoryReader) -> Report:
 
     # Another tool's history has no present, so it is told as a span, with peaks of memory.
     is_log = options.opened and not options.opened.origin.tool.startswith("isotop")
-    command = options.opened.origin.command if options.opened else None
-    if options.has_span or options.every or options.against or is_log or command:
+    is_run = options.opened and options.opened.origin.command
+    if options.has_span or options.every or options.against or is_log or is_run:
         report = of_span(history, moments.span(options), moments.now(options))
-        return report._replace(command=command._asdict() if command else None)
+        return _with_origin(report, options.opened)
     return of_canyon(history)
 
 
 def compared_with(options: Options, history: HistoryReader, selection: Selection) -> Report:
     from isotop._insight.report import of_span
 
-    command = options.opened_before.origin.command if options.opened_before else None
     earlier, span, now = against.before(options, history)
-    before = of_span(selection.source(earlier), span, now)
-    return before._replace(command=command._asdict() if command else None)
+    return _with_origin(of_span(selection.source(earlier), span, now), options.opened_before)
+
+
+def with_remarks(report: Report, opened: Opened | None) -> Report:
+    """For what is read without stderr, where they have been said."""
+    return report._replace(notes=(*opened.remarks_to_share(), *report.notes)) if opened else report
+
+
+def _with_origin(report: Report, opened: Opened | None) -> Report:
+    if not opened:
+        return report
+    command, notes = opened.origin.command, (*opened.origin.zero_notes(), *report.notes)
+    return report._replace(command=command._asdict() if command else None, notes=notes)
 
 
 def _report(options: Options, history: HistoryReader, selection: Selection) -> None:
@@ -161,7 +172,7 @@ def _report(options: Options, history: HistoryReader, selection: Selection) -> N
         for note in report.notes:
             progress.say(note)
         form = report_forms.as_json if options.json else report_forms.as_csv
-        print(form(report, selection, periods, compared))
+        print(form(with_remarks(report, options.opened), selection, periods, compared))
     else:
         on_terminal = sys.stdout and sys.stdout.isatty()
         width = shutil.get_terminal_size().columns if on_terminal else math.inf

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from isotop._base.times import Span
-from isotop._exchange.opened import Opened, Origin
+from isotop._exchange.opened import Command, Opened, Origin
 from isotop._insight.history import HistoryReader
 from isotop._names.naming import PLAIN, Naming
 from isotop._record import events, users
@@ -29,7 +29,9 @@ MOST_PLOTS = 200_000
 _PLOTS_A_LINE = 64
 
 
-def export(history: HistoryReader, origin: Origin, span: Span, naming: Naming) -> bytes | None:
+def export(
+    history: HistoryReader, origin: Origin, span: Span, naming: Naming, remarks: Sequence[str] = ()
+) -> bytes | None:
     """None if the span holds nothing."""
 
     def packed(txn: ReadTransaction) -> bytes | None:
@@ -38,7 +40,7 @@ def export(history: HistoryReader, origin: Origin, span: Span, naming: Naming) -
             return None
         file = io.BytesIO()
         with gzip.GzipFile(fileobj=file, mode="wb", compresslevel=4, mtime=0) as out:
-            for line in _Writer(txn, naming).lines(origin, periods, span):
+            for line in _Writer(txn, naming).lines(origin, remarks, periods, span):
                 out.write(json.dumps(line, separators=(",", ":")).encode() + b"\n")
         return file.getvalue()
 
@@ -48,6 +50,13 @@ def export(history: HistoryReader, origin: Origin, span: Span, naming: Naming) -
 def export_whole(opened: Opened) -> bytes | None:
     """With nothing hidden, to hand it to another of isotop's processes."""
     return export(HistoryReader(opened.recorder.chronicle), opened.origin, Span(), PLAIN)
+
+
+def _cost_of(periods: Sequence[PeriodHeader]) -> Command:
+    """Of a part of a run, as of a process that was measured for that long."""
+    seconds = round(sum(each.seconds for each in periods), 3)
+    cpu_ns = sum(sum(each.cpu_by_kind) for each in periods)
+    return Command(None, seconds, cpu_ns / 1e9, max(each.memory_used for each in periods) or None)
 
 
 class _Writer:
@@ -61,12 +70,12 @@ class _Writer:
         self._periods = 0
 
     def lines(
-        self, origin: Origin, periods: list[PeriodHeader], span: Span
+        self, origin: Origin, remarks: Sequence[str], periods: list[PeriodHeader], span: Span
     ) -> Iterator[Sequence[Any]]:
-        is_whole = periods == sorted(self._txn.parts_of(None))
-        command = origin.command if is_whole else None  # a run's cost is that of all of it
-        facts = origin._replace(machine=origin.name(self._naming), command=command)._asdict()
-        yield "isotop export", VERSION, {**facts, "measures": NAMES}
+        if origin.command and periods != sorted(self._txn.parts_of(None)):
+            origin = origin._replace(command=_cost_of(periods))
+        facts = origin._replace(machine=origin.name(self._naming))._asdict()
+        yield "isotop export", VERSION, {**facts, "measures": NAMES, "remarks": remarks}
         for line in self._record(periods, span):
             for first in range(0, len(self._unlisted), _PLOTS_A_LINE):
                 yield "plots", self._unlisted[first : first + _PLOTS_A_LINE]

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 from isotop._base.errors import Failure, Newer
 from isotop._exchange import limits
 from isotop._exchange.export import MOST_PLOTS, VERSION
-from isotop._exchange.opened import Command, Opened, Origin
+from isotop._exchange.opened import MOST_REMARKS, Command, Opened, Origin
 from isotop._record import events, old_formats, validate
 from isotop._record.chronicle import tables
 from isotop._record.chronicle.checked_rows import Damaged, decoding
@@ -44,7 +44,7 @@ def read(name: str, stream: BinaryIO) -> Opened:
             origin, end = recorder.chronicle.fill(reader.fill)
     except (Damaged, OverflowError):
         raise Failure(f"{name} is a damaged export: line {reader.line:,} is malformed") from None
-    return Opened(recorder, origin, end)
+    return Opened(recorder, origin, end, reader.remarks)
 
 
 def _header(values: Any) -> PeriodHeader:
@@ -58,6 +58,7 @@ def _header(values: Any) -> PeriodHeader:
 class _Reader:
     def __init__(self, name: str, stream: BinaryIO) -> None:
         self.line = 0
+        self.remarks: tuple[str, ...] = ()
         self._name, self._stream = name, stream
         self._counts: Counter[str] = Counter()
         self._plots: list[Plot] = []
@@ -119,6 +120,8 @@ class _Reader:
         self._columns = stored_columns(facts["measures"] if version != 1 else old_formats.MEASURES)
         words = facts["tool"], facts["machine"], *facts["lacks"][:8]
         tool, machine, *lacks = (validate.text(text)[:_LONGEST_PHRASE] for text in words)
+        remarks = map(validate.text, facts.get("remarks", ())[:MOST_REMARKS])
+        self.remarks = tuple(remark[: 2 * _LONGEST_PHRASE] for remark in remarks)
         command = None
         if facts.get("command"):
             status, wall, cpu, peak = facts["command"]

@@ -1,12 +1,16 @@
 """A history that is open to be read."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from isotop._base import progress
 from isotop._base.text import printable
 from isotop._names.naming import Naming
 from isotop._record.recorder import Recorder
 from isotop.model import Plot
+
+MOST_REMARKS = 8
 
 
 class Command(NamedTuple):
@@ -43,6 +47,11 @@ class Origin(NamedTuple):
         lacks = [f"lacks {_listed(self.lacks)}"] if self.lacks else []
         return tuple(printable(phrase) for phrase in (whose, *lacks))
 
+    def zero_notes(self) -> tuple[str, ...]:
+        """These two amounts cannot be told as unknown, as the others can."""
+        lacking = (amount for amount in ("CPU time", "memory") if amount in self.lacks)
+        return tuple(f"{amount} was not recorded, so it is given as 0" for amount in lacking)
+
 
 class Opened(NamedTuple):
     #: It takes no lock and writes nothing.
@@ -52,6 +61,16 @@ class Opened(NamedTuple):
     end: float
     #: What the user should know about how it was read.
     remarks: tuple[str, ...] = ()
+
+    def say_remarks(self, lead: str = "") -> None:
+        for remark in self.remarks[:MOST_REMARKS]:
+            progress.say(printable(lead + remark))
+        if more := self.remarks[MOST_REMARKS:]:
+            progress.say(f"{lead}and {len(more):,} more such remarks")
+
+    def remarks_to_share(self) -> tuple[str, ...]:
+        """For an export or a page, so files are named without their folders."""
+        return tuple(re.sub(r"\S*/", "", printable(it)) for it in self.remarks[:MOST_REMARKS])
 
 
 def _listed(words: Iterable[str]) -> str:
