@@ -6,7 +6,6 @@ import time
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +13,15 @@ import numpy as np
 
 from isotop._base import progress
 from isotop._base.errors import Failure, UsageError
-from isotop._base.times import Span
+from isotop._base.text import cpu_time, duration
+from isotop._base.times import Span, dated
 from isotop._exchange import log_files
 from isotop._exchange.log_files import LogFile, Part
 from isotop._exchange.opened import Opened, Origin
 from isotop._exchange.stream import Input, is_damage, reading
 from isotop._logs import prometheus
 from isotop._logs.forms import ATOP_RAW, Form, form_of
-from isotop._logs.sample import CPU, MEMORY, PLOT, READ, Plots, Remarks, Sample
+from isotop._logs.sample import PLOT, Plots, Remarks, Sample
 from isotop._logs.spool import Spool
 from isotop._record.periods import MINUTE, SECOND
 from isotop._record.recorder import Recorder
@@ -44,8 +44,6 @@ class _Log:
     remarks: Remarks = field(default_factory=Remarks)
     start: float = math.inf
     end: float = -math.inf
-    #: Whether it has told any CPU time, memory and disk traffic.
-    tells: tuple[bool, ...] = (False, False, False)
 
 
 class Logs:
@@ -87,7 +85,7 @@ class Logs:
             self._read(self._unread)
         for log in self._logs.values():
             self.remarks.extend(log.remarks)
-        self._remark_on_overlaps()
+        self._remark_on_overlaps(span)
         hosts = ", ".join(sorted(self._hosts)[:5])
         if self._instance and self._instance not in self._hosts and (hosts or self._spool):
             raise UsageError(
@@ -149,11 +147,6 @@ class Logs:
                 table[:, PLOT] = numbers[table[:, PLOT].astype(int)]
                 self._spool.add(sample)
                 log.start, log.end = min(log.start, sample.start), max(log.end, sample.end)
-                if not all(log.tells):
-                    told = table[:, CPU] > 0, table[:, MEMORY] > 0, table[:, READ] >= 0
-                    log.tells = tuple(
-                        a or bool(b.any()) for a, b in zip(log.tells, told, strict=True)
-                    )
             self._on_read(part.bytes_read)
 
     def _is_wanted(self, sample: Sample) -> bool:
@@ -166,14 +159,17 @@ class Logs:
             )
         return self._instance in (None, sample.host)
 
-    def _remark_on_overlaps(self) -> None:
-        logs = sorted(self._logs.items(), key=lambda item: item[1].start)
-        for (name, log), (later_name, later) in pairwise(logs):
-            if later.start < log.end - 1 and log.tells != later.tells:
-                self.remarks.say(
-                    f"{name} and {later_name} tell different things of the same time, for which "
-                    "only one counts; open each alone for the rest"
-                )
+    def _remark_on_overlaps(self, span: Span) -> None:
+        if not len(parts := self._spool.left_out(span)):
+            return
+        first, (_, seconds, cpu_ns) = parts[0, 0], parts.sum(axis=0)
+        names = [name for name, log in self._logs.items() if log.start <= first < log.end]
+        used = f", with {cpu_time(int(cpu_ns))}," if cpu_ns else ""
+        self.remarks.leave_out(
+            f"samples in {' and '.join(names[:3])} tell different things of the same time, first "
+            f"at {dated(first)}, and only one counts, so {duration(seconds)} of them{used} is "
+            "left out; open each log or run alone for the rest"
+        )
 
 
 def _extent(

@@ -48,6 +48,7 @@ _NOTABLE_SHARE = 0.1
 #: No system has more.
 _PIDS = 1 << 32
 _ALL_TIME = Span()
+_NO_ROWS = np.zeros((0, len(COLUMNS)))
 
 
 class Spool:
@@ -109,6 +110,26 @@ class Spool:
         entries = self._entries()
         return entries[_around(entries, span)][:, [_START, _END]]
 
+    def left_out(self, span: Span) -> Array:
+        """The start, seconds and CPU time of each part that `in_order` drops, if it is no copy."""
+        entries, reached = self._sorted()
+        seconds = np.minimum(entries[:, _END], reached) - entries[:, _START]
+        is_kept = entries[:, _END] > reached
+        # Times are cut to the second, so neighbours may seem to share one.
+        is_slip = is_kept & (seconds <= 1) & (np.roll(seconds, 1) <= 0)
+        is_wanted = (entries[:, _END] > span.since) & (entries[:, _START] < span.until)
+        kept, found = entries[is_kept], []
+        ends = kept[:, _END].copy()
+        for number in np.flatnonzero((seconds > 0) & ~is_slip & is_wanted):
+            sample = self._sample(entries[number])
+            twin = kept[ends.searchsorted(sample.end)]
+            has_twin = not is_kept[number] and twin[_END] == sample.end
+            if not _is_within(sample.table, (self._sample(twin).table if has_twin else _NO_ROWS)):
+                share = seconds[number] / (sample.end - sample.start)
+                cpu_ns = sample.table[:, CPU].clip(0, _LARGEST_AMOUNT).sum() * share
+                found.append((sample.start, seconds[number], cpu_ns))
+        return np.array(found)
+
     def in_order(self, span: Span = _ALL_TIME) -> Iterator[Usage]:
         """Without overlaps. Where the span ends in a gap, the sample beyond is given too."""
         entries = self._entries()
@@ -169,11 +190,15 @@ class Spool:
         return usage._replace(cpu=cpu, plot_amounts=by_name, machine_amounts=machine)
 
     def _entries(self) -> Array:
+        entries, reached = self._sorted()
+        return entries[entries[:, _END] > reached]
+
+    def _sorted(self) -> tuple[Array, Array]:
+        """All entries, and for each the latest end of those before it."""
         index = np.frombuffer(self._index).reshape(-1, len(_ENTRY))
         # Of two copies of a sample, the fuller comes first.
         order = np.lexsort((-index[:, _FILLED], index[:, _CUT], index[:, _END], index[:, _START]))
-        reached = np.maximum.accumulate(index[order, _END])
-        return index[order[np.diff(reached, prepend=0) > 0]]
+        return index[order], np.maximum.accumulate(np.append(0, index[order, _END]))[:-1]
 
     def _sample(self, entry: Array) -> Sample:
         start, end, cut, _, offset, length = entry.tolist()
@@ -211,6 +236,16 @@ class Spool:
 def _made(plots: list[Plot], kind: type[Any], *fields: list[Any]) -> Iterator[tuple[Plot, Any]]:
     """A named tuple for each plot, in half the time that calling its class would take."""
     return zip(plots, map(tuple.__new__, repeat(kind), zip(*fields, strict=True)), strict=True)
+
+
+def _is_within(part: Array, whole: Array) -> bool:
+    """Whether a table adds nothing to another. Copies' disk bytes differ by what came before."""
+    if np.array_equal(part, whole):
+        return True
+    both, signs = np.vstack([part, whole]), np.repeat([1, -1], [len(part), len(whole)])
+    _, processes = np.unique(both[:, PID], return_inverse=True)
+    amounts = both[:, CPU], both[:, MEMORY], both[:, READ] >= 0
+    return all((np.bincount(processes, each * signs) < 1).all() for each in amounts)
 
 
 def _around(entries: Array, span: Span) -> slice:
