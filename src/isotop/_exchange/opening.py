@@ -30,6 +30,10 @@ _NOT_READ = {
     (b"{",): "is JSON, but not pidstat's; open atop's plain output, or the file from --export",
     (b"\x96\xd5",): "is sar's, which tells nothing of processes; open a log of pidstat's",
 }
+#: A time, an owner or PID, shares or rates, and a name.
+_PIDSTAT_ROW = re.compile(
+    rb"^ *(\d{9,11}|\d\d:\d\d:\d\d)( +\S+){0,3} +\d+( +-)?( +-?\d+[.,]\d\d){2}.* [^\d\s-]", re.M
+)
 
 
 #: From the end of a history to the only span of it that will be asked about.
@@ -177,6 +181,10 @@ def _input(source: str, bar: _Progress) -> Iterator[Input]:
 def _what_is(head: bytes, damaged: bool) -> str:
     if damaged or not head:
         return "is cut short or damaged" if damaged else "is empty"
+    if head.startswith(b"ustar", 257):
+        return "is a tar archive; unpack it, and open its files"
+    if _PIDSTAT_ROW.search(head):
+        return "has rows like pidstat's but no header; let grep keep 'Linux' and 'Command' lines"
     known = (what for starts, what in _NOT_READ.items() if head.startswith(starts))
     return next(known, "is no export of isotop's, and no log of atop, atop -P or pidstat")
 
