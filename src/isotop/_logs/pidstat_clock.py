@@ -18,7 +18,9 @@ _DATE = re.compile(r"(\d{1,4})([^\d\s]) ?(\d\d?)[^\d\s] ?(\d{1,4})", re.A)
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
 _DATE_IN_WORDS = re.compile(rf"(\d\d?)[ -]({'|'.join(_MONTHS)})[a-z]*[ -](\d{{4}})", re.A)
 _DECIMAL_COMMA = re.compile(r"[ \t]\d+,\d\d?%?[ \t]+\d+,\d", re.A)
-#: A clock that steps back by less has been put right, and has not gone round a day.
+#: A clock that steps back by no more has been set back, and has not gone round a day.
+_SET_BACK_HOURS = 2
+#: One that steps back by less has not left summer time.
 _SLACK_SECONDS = 120
 _CURE = "run pidstat with -H, or write the banner's date as YYYY-MM-DD"
 
@@ -32,6 +34,8 @@ class Clock:
         self.midnight = 0.0
         self._day: date | None = None
         self._text, self._last, self._beat = "", -float("inf"), 0.0
+        #: How far it has been set back. That is added again, so that no time comes twice.
+        self._behind = 0.0
         self._lacks_half = False
 
     def wall(self, stamp: re.Match[str], beats: int) -> float:
@@ -39,30 +43,39 @@ class Clock:
         if stamp["unix"]:
             return float(stamp["unix"])
         if not beats and stamp[0].split() == self._text.split():
-            return self._last
+            return self._last + self._behind
         hour, minute, second = map(int, stamp.group("hour", "minute", "second"))
         if stamp["half"]:
             hour = hour % 12 + 12 * (stamp["half"][0] in "Pp")
         clock = time(hour, minute, second)
         self._lacks_half &= 1 <= hour <= 12
         clocks = [clock.replace(hour=hour % 12 + half) for half in (0, 12) if self._lacks_half]
+        days = (-1, 0, 1) if self._day and hour >= 24 - _SET_BACK_HOURS else (0, 1)
         day = self._day or self._begin(stamp, hour)
+        expected = self._last + beats * max(self._beat, 1)
+        earliest = min(max(self._last - _SET_BACK_HOURS * 3600, expected - 12 * 3600), self._last)
         walls: list[float] = []
         for stated in (
-            datetime.combine(day + timedelta(n), each) for n in (0, 1) for each in clocks or [clock]
+            datetime.combine(day + timedelta(n), each) for n in days for each in clocks or [clock]
         ):
             # When summer time ends, an hour comes twice.
             walls = [stated.replace(fold=fold).timestamp() for fold in (0, 1)]
             self._day = stated.date()
-            if walls[1] >= self._last - _SLACK_SECONDS:
+            if walls[1] >= earliest:
                 break
-        expected = self._last + beats * self._beat
         is_first = walls[0] >= self._last - _SLACK_SECONDS and expected <= sum(walls) / 2
         wall = walls[0] if is_first else walls[1]
-        if beats and self._text:
+        if beats and wall < self._last:
+            if not self._behind:
+                self._remarks.say(
+                    f"{self._file}: its clock goes back to {stamp[0].strip()}, so later samples "
+                    "are put later than it says; if summer time ended there, set TZ"
+                )
+            self._behind += expected - wall
+        elif beats and self._text:
             self._beat = (wall - self._last) / beats
         self._text, self._last = stamp[0], wall
-        return wall
+        return wall + self._behind
 
     def _begin(self, stamp: re.Match[str], hour: int) -> date:
         day = self._dated()
