@@ -30,6 +30,8 @@ class Row(NamedTuple):
     state: str = "S"
     cgroup: str = ""
     container: str = ""
+    #: The real uid is another.
+    euid: int = 1000
 
 
 class Beat(NamedTuple):
@@ -148,7 +150,7 @@ def atop_text(run):
                 read, written, cancelled = (amount // 512 for amount in row[3:6])
                 rest = {
                     "PRG": f"1000 0 {row.pid} 1 0 {row.started} ({row.name}) {row.parent} "
-                    f"0 1 0 0 0 0 0 0 0 0 y 0 0 {row.container or '-'} - ({row.cgroup})",
+                    f"0 1 0 {row.euid} 0 0 0 0 0 0 y 0 0 {row.container or '-'} - ({row.cgroup})",
                     "PRC": f"100 {row.ticks} 0 0 120 0 0 1 0 {row.pid} y 0 (do_poll) 0 -2 -2",
                     "PRM": f"4096 999999 {row.kib} 8 0 0 0 0 8 8 132 0 {row.pid} y 0 0 -3 -3",
                     "PRD": f"n y 1 {read} 1 {written} {cancelled} {row.pid} n y",
@@ -174,6 +176,7 @@ def atop_raw(run, version=(2, 8)):
             gen, disk = task.gen, task.dsk
             gen.pid, gen.ppid, gen.btime, gen.isproc = row.pid, row.parent, row.started, b"\1"
             gen.name, gen.state = row.name.encode(), row.state.encode()
+            gen.euid = row.euid
             task.cpu.utime, task.mem.rmem = row.ticks, row.kib
             disk.rsz, disk.wsz, disk.cwsz = (amount // 512 for amount in row[3:6])
             if version == (2, 10):

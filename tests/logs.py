@@ -45,7 +45,7 @@ def atop(minutes=range(MINUTES + 1), tasks=TASKS, host="box", seconds=60):
                 pid, ticks = task.pid, round(task.load * length)
                 rest = {
                     "PRG": f"{task.uid} 0 {pid} 2 0 1699990000 ({task.command}) {task.parent} "
-                    f"0 2 0 0 0 0 0 0 0 0 {whole} 0 0 - - ({task.cgroup})",
+                    f"0 2 0 {task.uid} 0 0 0 0 0 0 {whole} 0 0 - - ({task.cgroup})",
                     "PRC": f"100 {ticks - ticks // 5} {ticks // 5} -5 120 0 0 1 0 {pid} {whole} "
                     "0 (do_poll) 0 -2 -2",
                     "PRM": f"4096 999999 {task.size} 8 0 0 0 0 8 8 132 0 {pid} {whole} 0 0 -3 -3",

@@ -19,6 +19,7 @@ from helpers import PATIENCE, wait_for
 from logged_workload import (
     FORMS,
     MIB,
+    Beat,
     Row,
     Workload,
     atop_raw,
@@ -400,3 +401,76 @@ def test_one_tools_log_after_anothers_is_not_dropped_in_silence(saved):
     for first, second in (texts, texts[::-1]):
         read = Read(saved(gzip.compress(first) + gzip.compress(second)))
         assert (read.cpu, "is left out with" in read.remarks[0]) == ({"job": 90}, True)
+
+
+def with_a_jump(jump, at=12, clock="%T", seconds=60, **how):
+    """A job at 50% for 24 samples, by a clock that is set just before one of them."""
+
+    def stamp(wall):
+        wall += jump * (wall >= START + at * seconds)
+        return time.strftime(clock, time.localtime(wall)) if clock else str(wall)
+
+    run = beats(*[[Row(20, "job", 50 * seconds)]] * 24, seconds=seconds)
+    return b"".join(pidstat_text(run, stamp=stamp, **how))
+
+
+@pytest.mark.parametrize("wide", [True, False])
+@pytest.mark.parametrize("at", [5, 12])  # the first takes it back over midnight
+@pytest.mark.parametrize("jump", [-90, -300, -3600])
+def test_a_clock_that_is_set_back_changes_no_amount(jump, at, wide, saved):
+    read = Read(saved(with_a_jump(jump, at, wide=wide)))
+    assert (read.cpu, read.extent, read.gaps) == ({"job": 720}, (START, START + 1440), [])
+    assert "its clock goes back" in read.remarks[0]
+
+
+@pytest.mark.parametrize("clock", ["%T", None])
+@pytest.mark.parametrize(("jump", "seconds"), [(3600, 60), (7200, 1), (240, 600), (-240, 600)])
+def test_a_rate_is_not_stretched_over_a_clocks_jump(jump, seconds, clock, saved):
+    read = Read(saved(with_a_jump(jump, clock=clock, seconds=seconds, wide=False)))
+    assert read.cpu == pytest.approx({"job": 12 * seconds})
+    assert "times that jump" in read.remarks[0]
+
+
+def test_unix_times_that_go_back_are_kept_with_a_note(saved):
+    read = Read(saved(with_a_jump(-300, clock=None, wide=False)))
+    assert (read.extent, "times that jump" in read.remarks[0]) == ((START, START + 1140), True)
+
+
+def test_grep_does_not_stretch_a_rate_over_idle_samples(saved):
+    run = beats(*([Row(20, "job", 100 * (n not in (4, 7)))] for n in range(10)), seconds=2)
+    banner, first, *rest = pidstat_text(run)
+    read = Read(saved(banner + first + re.sub(rb"#.*\n", b"", b"".join(rest))))
+    assert (read.cpu, "if grep took them out" in read.remarks[0]) == ({"job": 8}, True)
+
+
+@pytest.mark.parametrize("restarts", [[], [2], [1, 2]])
+def test_atops_sample_since_boot_is_known_without_reset(restarts, saved):
+    def run(first, last):
+        boot = Beat(START + 60 * first, 5000 + 60 * first, (Row(20, "job", 99_000),), True)
+        ends = range(boot.end + 60, START + 60 * last + 1, 60)
+        return [boot, *(Beat(end, 60, (Row(20, "job", 600),)) for end in ends)]
+
+    runs = itertools.starmap(run, itertools.pairwise([0, *restarts, 4]))
+    text = b"".join(atop_text(itertools.chain(*runs))).replace(b"RESET\n", b"")
+    read = Read(saved(text))
+    assert (read.cpu, read.extent, read.remarks) == ({"job": 24}, (START, START + 240), ())
+    with pytest.raises(Failure, match="counts from boot"):
+        Read(saved(b"".join(atop_text(run(0, 0) + run(1, 1))).replace(b"RESET\n", b"")))
+
+
+@every_form
+@pytest.mark.parametrize("later", [0, 20])
+def test_overlapping_logs_of_different_processes_say_what_is_left_out(form, later, logged, saved):
+    first, second = (beats(*[[Row(pid, f"p{pid}", 600)]] * 3) for pid in (20, 30))
+    files = logged(form, first), logged(form, [it._replace(end=it.end + later) for it in second])
+    for read in Read(*files), Read(saved(b"".join(file.read_bytes() for file in files))):
+        lost = re.search(r"only one counts, .* with ([\d.]+) CPU-s, is left out", read.remarks[0])
+        assert float(lost[1]) + sum(read.cpu.values()) == pytest.approx(36, abs=0.1)
+    assert Read(files[0], logged(form, first)).remarks == ()
+
+
+@pytest.mark.parametrize("write", [atop_raw, atop_text])
+def test_atops_users_are_the_effective_ones(write, logged):
+    rows = Row(20, "app", 600, euid=4321), Row(30, "db", 60, euid=4322)
+    totals = history.open(logged(write, beats(rows))).totals(by="user")
+    assert {row.name: row.cpu_seconds for row in totals} == {"4321": 6, "4322": 0.6}

@@ -13,6 +13,7 @@ import re
 import shutil
 import signal
 import subprocess
+import tarfile
 import textwrap
 import time
 import zlib
@@ -135,8 +136,9 @@ def test_overlapping_files_count_once_in_any_order(write, saved):
     parts = [write(range(low + first, high + 1)) for low, high in ((0, 4), (2, 6), (5, 8), (3, 5))]
     for seed in range(3):
         random.Random(seed).shuffle(parts)
-        assert_clean(Read(*map(saved, parts)))
-        assert_clean(Read(saved("".join(parts))))
+        for read in Read(*map(saved, parts)), Read(saved("".join(parts))):
+            assert_clean(read)
+            assert read.remarks == ()
 
 
 @pytest.mark.parametrize("in_memory", [0, 3000])
@@ -146,6 +148,7 @@ def test_the_fuller_copy_counts_however_samples_are_batched_and_kept(in_memory, 
     copies = saved(without("PR[MD]")(atop())), saved(atop())
     assert_clean(Read(*copies))
     assert_clean(Read(*copies[::-1]))
+    assert Read(*copies).remarks == ()
 
 
 def test_logs_of_different_intervals_overlap_without_loss(saved):
@@ -240,6 +243,15 @@ def test_a_malformed_line_is_named_and_alone_left_out(write, saved):
     read = Read(file)
     assert read.remarks == (f"{file}: line {place + 1} is cut short or malformed, and is left out",)
     assert read.totals["train.py"][2:7] == (720 * 10**9, 0, 2 << 20, 480 << 10, 960 << 10)
+
+
+@pytest.mark.parametrize("wide", [True, False])
+def test_a_command_of_several_lines_is_no_damage(wide, saved):
+    script = Task(99, "sh", "/bin/sh -c cd /srv\n\n  sleep 0.5\nexit 0", 10, 1)
+    text = pidstat(wide=wide, tasks=(script, *TASKS, script._replace(pid=100)))
+    read = Read(saved(text))
+    assert (sum(read.cpu.values()), read.remarks) == (pytest.approx(sum(CPU.values()) + 96), ())
+    assert "malformed" in Read(saved(text.replace("23:59:00  1000", "\0\0", 1))).remarks[0]
 
 
 @given(
@@ -352,6 +364,10 @@ def test_a_folder_opens_its_logs_and_instance_chooses_a_machine(saved, tmp_path)
         (lambda: atop([0]), "counts from boot"),
         (lambda: without("PRC")(atop()), "no PRC lines"),
         (lambda: without("Linux")(pidstat()), "no first line that dates them"),
+        (lambda: without("(Linux|#)")(pidstat()), "no header; let grep keep"),
+        (lambda: without("(Linux|.*Command)")(pidstat(wide=False)), "no header; let grep keep"),
+        (lambda: "10:00:01    0    1.00    2.00    0.00   97.00\n", "no log of atop"),
+        (lambda: gzip.compress(tarfile.TarInfo("atop_20231114").tobuf()), "tar archive; unpack"),
         (lambda: pidstat(day="31/31/23"), "31/31/23 is no date"),
         (lambda: pidstat([1]), "lone sample"),
         (lambda: pidstat([1], day="03/09/26"), "lone sample"),

@@ -49,7 +49,10 @@ _HAS_DISK, _HAD_DISK = 0x20, 0x4
 #: Of one sample's tasks or cgroups: a quarter of a million threads.
 _LARGEST_BLOCK = 256 << 20
 #: What tells a task's plot. Each version has some of them.
-_TELLING = ("pid", "name", "cmdline", "ruid", "ppid", "btime", "cgpath", "container", "utsname")
+_TELLING = (
+    *("pid", "name", "cmdline", "ruid", "euid", "ppid", "btime"),
+    *("cgpath", "container", "utsname"),
+)
 _AMOUNTS = {
     "cpu": ("utime", "stime", "rundelay"),
     "mem": ("rmem", "pmem", "vswap"),
@@ -280,6 +283,7 @@ class _Layout:
             _text(task.get("container") or task.get("utsname", b"")),
             exited,
             task["btime"],
+            task["euid"],
         )
 
     def _cgroups(self, record: Any, block: bytes, pid_block: bytes) -> dict[int, str]:

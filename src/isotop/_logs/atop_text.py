@@ -57,7 +57,8 @@ _NUMBER, _SKIP = r"(-?\d{1,20}) ", r"[-\d]++ "
 #: The PID and name. A name's own parentheses are not escaped.
 _WHO = r"(\d{1,10} (?:\([^)\n]{0,64}+\)|.{0,64}?)) "
 _GENERAL = re.compile(
-    rf"{_WHO}(\S?) {_NUMBER}{_SKIP * 4}{_NUMBER}(.{{0,4096}}) {_NUMBER}{_SKIP * 10}([yn])"
+    rf"{_WHO}(\S?) {_NUMBER}{_SKIP * 4}{_NUMBER}(.{{0,4096}}) {_NUMBER}"
+    rf"{_SKIP * 3}{_NUMBER}{_SKIP * 6}([yn])"
     r"(?: [-\d]+ [-\d]+(?: (\S+)(?: \S(?: (\(.*\)|\S+))?)?)?)?(?: [-\d ]*)?\s*",
     re.A,
 )
@@ -111,6 +112,10 @@ class _Block:
     closed: bool = False
     cut: bool = False
 
+    @property
+    def start(self) -> int:
+        return self.end - self.seconds
+
 
 def read(text: LogText, resolver: PlotResolver, remarks: Remarks) -> Iterator[Sample]:
     return counted_once(_samples(text, resolver, remarks), resolver.plots, remarks)
@@ -147,15 +152,14 @@ def _usable(text: LogText, remarks: Remarks) -> Iterator[_Block]:
 
 
 def _seems_since_boot(before: _Block | None, block: _Block, following: _Block | None) -> bool:
-    """Where grep has taken out RESET, it is the one that overlaps or is much the longest."""
-    if before and before.end == block.end - block.seconds:
+    """Where grep or tail took out RESET, it is much the longest, or starts as another does."""
+    if before and before.end == block.start:
         return False
-    neighbour = (
-        following if following and following.end - following.seconds == block.end else before
-    )
-    if block.closed or neighbour is None:
-        return not block.closed
-    return block.seconds > 2 * neighbour.seconds + 1
+    for other in filter(None, (before, following)):
+        if other.end != block.end and abs(other.start - block.start) <= 1 < block.seconds:
+            return True
+    neighbour = following if following and following.start == block.end else before
+    return block.seconds > 2 * neighbour.seconds + 1 if neighbour else not block.closed
 
 
 def _blocks(text: LogText, remarks: Remarks) -> Iterator[_Block]:
@@ -208,7 +212,7 @@ class _Reader:
                     pids = listed.pids
                 for column, amounts in listed.amounts.items():
                     tables[-1][:, column] = amounts
-            when = block.end - (0 if block.since_boot else block.seconds), block.end
+            when = block.end if block.since_boot else block.start, block.end
             table, rss = np.vstack(tables), not any(each.has_pss.any() for each in listings)
             read = {column for each in listings if len(each.pids) for column in each.amounts}
             if described:
@@ -320,6 +324,7 @@ def _process(
     started: str,
     command: str,
     parent: str,
+    effective_uid: str,
     flag: str,
     container: str,
     cgroup: str,
@@ -342,13 +347,14 @@ def _process(
         container,
         state == "E",
         int(started),
+        int(effective_uid),
     )
 
 
 def _named(who: str) -> Logged:
     pid, _, name = who.partition(" ")
     name = name[1:-1] if name.startswith("(") and name.endswith(")") else name
-    return Logged(int(pid) if pid.isdecimal() and len(pid) < 11 else 0, name, has_uid=False)
+    return Logged(int(pid) if pid.isdecimal() and len(pid) < 11 else 0, name)
 
 
 def _lines(block: _Block, label: str) -> list[list[str]]:

@@ -52,9 +52,19 @@ _NEIGHBOURS = 8
 _TELLING_SECONDS = 20
 #: With -h, no time tells when the first interval began.
 _FIRST_LATE_SECONDS = 4
+#: An interval that is further from the usual one is the clock's doing, and not pidstat's.
+_JUMP_SECONDS = 30
 #: Some versions cut every share at 100%. So many of exactly that, and none above, tell of one.
 _CAPPED_SHARES = 3
 _DAY_SECONDS = 86_400
+_JUMPED = (
+    "has times that jump, as when a clock is set, so a sample there gets the usual length; if "
+    "pidstat was held up instead, its amounts are off, and if summer time changed, set TZ"
+)
+_GREPPED = (
+    "has no headers between its samples, so their times are taken for the interval; if grep took "
+    "them out, amounts may be too large, so let it keep every line with 'Command'"
+)
 
 
 class _Timed(NamedTuple):
@@ -67,6 +77,8 @@ class _Timed(NamedTuple):
     #: The longest that it may have been, if pidstat was late.
     at_most: float
     usual: float
+    #: Why its times are not taken at their word, if they are not.
+    doubt: str
 
 
 def read(text: LogText, resolver: PlotResolver, remarks: Remarks) -> Iterator[Sample]:
@@ -130,7 +142,9 @@ def _put_on_time(
 def _after(before: float, block: SampleBlock, usual: float) -> _Timed:
     """`before` is the end of the run's block before it, or NaN."""
     end, step = block.end, block.end - before
-    follows = 0 < step <= usual * (1.05 * block.quiet + 1.5) + 1
+    follows, doubt = 0 < step <= usual * (1.05 * block.quiet + 1.5) + 1, ""
+    if not block.is_headed:  # only headers tell of idle samples, so a longer step may hold some
+        follows, doubt = 0 < step <= usual + 1, _GREPPED
     if block.start is not None:
         start, at_most = block.start, end - block.start
     elif block.quiet:
@@ -138,25 +152,28 @@ def _after(before: float, block: SampleBlock, usual: float) -> _Timed:
     else:
         start = before if follows else end - usual
         at_most = step if step > 0 else usual + _FIRST_LATE_SECONDS
+    seconds = usual if usual and abs(end - start - usual) <= 1 else end - start
+    if usual and not block.stamps_rows and (seconds < 0 or abs(seconds - usual) > _JUMP_SECONDS):
+        start = start if 0 < seconds < usual else end - usual
+        seconds, at_most, doubt = usual, usual, doubt or _JUMPED
     if block.quiet_since is not None:
         quiet_since = block.quiet_since
     elif math.isnan(before):
         quiet_since = start - usual * block.quiet
     else:
         quiet_since = before if follows and block.quiet else start
-    seconds = usual if usual and abs(end - start - usual) <= 1 else end - start
-    return _Timed(block, quiet_since, start, seconds, at_most, usual)
+    return _Timed(block, quiet_since, start, seconds, at_most, usual, doubt)
 
 
 def _dated(run: Iterator[_Timed]) -> Iterator[_Timed]:
     """A run that would begin before its banner's day had crossed midnight by its first row."""
     shift = None
-    for block, quiet_since, start, *lengths in run:
+    for timed in run:
         if shift is None:
-            early = max(block.banner.clock.midnight - 1 - quiet_since, 0)
+            early = max(timed.block.banner.clock.midnight - 1 - timed.quiet_since, 0)
             shift = math.ceil(early / _DAY_SECONDS) * _DAY_SECONDS
-        block.end += shift
-        yield _Timed(block, quiet_since + shift, start + shift, *lengths)
+        timed.block.end += shift
+        yield timed._replace(quiet_since=timed.quiet_since + shift, start=timed.start + shift)
 
 
 class _Reader:
@@ -169,7 +186,7 @@ class _Reader:
         remarks.lacks["processes that ended between samples"] = None
 
     def samples(self, run: Iterator[_Timed]) -> Iterator[Sample]:
-        for block, quiet_since, start, seconds, at_most, usual in run:
+        for block, quiet_since, start, seconds, at_most, usual, doubt in run:
             banner, end = block.banner, block.end
             if start >= end:
                 self._remarks.leave_out(
@@ -177,6 +194,8 @@ class _Reader:
                     "left out; give pidstat an interval, and a count above 1"
                 )
                 continue
+            if doubt:
+                self._remarks.say(f"{self._name} {doubt}")
             self.has_rows, self._cores = True, banner.cores
             tables, shares = zip(*starmap(self._rates, block.tables.items()), strict=True)
             if at_most <= _TELLING_SECONDS:
@@ -312,14 +331,13 @@ def _logged(key: tuple[str, str]) -> Logged:
     user, command = key
     is_number = user.isdecimal() and len(user) < 12
     uid = int(user) if is_number else 0 if _SYSTEM_USER.fullmatch(user) else 1000
+    known = uid if is_number else None
     program, _, arguments = command.partition(" ")
     # Without -l it is a name, which may hold spaces. A kernel thread's may hold a slash.
     is_path = program.startswith(("/", "./", "../", "-")) or "bin/" in program
     if not (is_path or (arguments and (len(command) > NAME_BYTES or not _is_name(command)))):
-        return Logged(0, command, uid=uid, has_uid=is_number)
-    return Logged(
-        0, program.rpartition("/")[2].strip("-:") or program, command, uid, has_uid=is_number
-    )
+        return Logged(0, command, uid=uid, user=known)
+    return Logged(0, program.rpartition("/")[2].strip("-:") or program, command, uid, user=known)
 
 
 def _is_name(command: str) -> bool:

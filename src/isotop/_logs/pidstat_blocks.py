@@ -24,6 +24,8 @@ _RUN = re.compile(
     r"([ \t]*+\d\S*+[ \t](?:\d\d[^\x00-\x7f] ){0,2}+).*+(?<! Command)\n(?:\1.*+(?<! Command)\n)*+"
     r"|.*+\n(?:[ \t]*+\n)*+"
 )
+#: In what is left of a damaged row, or in another log's line.
+_OF_A_LOG = re.compile(r"^\s*\d|\d[.,]\d+\s+-?\d|\d\d:\d\d:\d\d|\0")
 _FIRST_COLUMNS = ("UID", "USER", "PID", "TGID")
 #: How long an old pidstat may take to print one sample.
 _PRINTING_SECONDS = 3
@@ -52,6 +54,8 @@ class SampleBlock:
 
     banner: Banner
     end: float
+    #: Whether a header came after the rows before it.
+    is_headed: bool
     #: From the header, if that has a time.
     start: float | None = None
     #: How many samples without rows came before it, and since when, if their headers tell.
@@ -99,7 +103,7 @@ class _Sorter:
         self.quiet = 0
         self._start: float | None = None
         self._quiet_since: float | None = None
-        self._stamps_rows = self._is_headed = False
+        self._stamps_rows = self._has_arguments = False
 
     def take(self, run: Lines) -> SampleBlock | None:
         """Returns the block that these lines come after, if they finish it."""
@@ -115,7 +119,7 @@ class _Sorter:
             elif (stamp := TIME.match(line)) and self._names:
                 return self._take_rows(run, stamp)
             elif words and words[0] != self._summary and (self._tables or stamp):
-                raise ValueError("not pidstat's")
+                self._pass_command(line)
         except ValueError:
             for number in range(len(run.text.rstrip().split("\n"))):
                 self._remarks.skip_line(self._text.name, run.first_line + number)
@@ -126,6 +130,15 @@ class _Sorter:
         if block and not self._stamp:  # the last header's own sample may be cut short
             block.quiet_after = self.quiet
         return block
+
+    def _pass_command(self, line: str) -> None:
+        """With -l, a command line's own line breaks are printed as they are."""
+        if self._block and not self._has_arguments:
+            header, runs = next(reversed(self._block.tables.items()))
+            row = runs[-1].text.rstrip().rpartition("\n")[2]
+            self._has_arguments = len(row.split()) > header.time_words + len(header.names)
+        if not self._has_arguments or _OF_A_LOG.search(line):
+            raise ValueError("not pidstat's")
 
     def _take_header(self, line: str, words: list[str]) -> None:
         first = min(words.index(name) for name in _FIRST_COLUMNS if name in words)
@@ -158,19 +171,19 @@ class _Sorter:
             self._stamp = stamp[0]
             goes_on = block and not is_first and self._goes_on(block, header, run, end)
             if not (goes_on or (block and block.end == end)):  # as two samples may, in one second
-                finished, block = block, SampleBlock(self._banner, end)
+                finished, block = block, SampleBlock(self._banner, end, is_first)
                 block.stamps_rows = self._stamps_rows and bool(stamp["unix"])
                 if is_first:
                     block.start, block.quiet_since = self._start, self._quiet_since
                     block.quiet = self.quiet
-                self._block, self._is_headed = block, is_first
+                self._block = block
         assert block
         block.tables.setdefault(header, []).append(run)
         return finished
 
     def _goes_on(self, block: SampleBlock, header: Header, run: Lines, end: float) -> bool:
         """Whether rows with a later time are only the rest of the sample under the same header."""
-        if not (block.stamps_rows and self._is_headed and 0 < end - block.end <= _PRINTING_SECONDS):
+        if not (block.stamps_rows and block.is_headed and 0 < end - block.end <= _PRINTING_SECONDS):
             return False
         ids = [
             1 + place for place, name in enumerate(header.names) if name in ("PID", "TGID", "TID")

@@ -35,6 +35,7 @@ class Logged(NamedTuple):
     pid: int
     name: str
     command: str = ""
+    #: The real one, or a guess. It tells the kind.
     uid: int = 0
     parent: int = 0
     cgroup: str = ""
@@ -43,8 +44,8 @@ class Logged(NamedTuple):
     exited: bool = False
     #: In Unix time.
     started: int = 0
-    #: If not, `uid` is only a guess at its kind.
-    has_uid: bool = True
+    #: The effective uid.
+    user: int | None = None
 
 
 class _Home(NamedTuple):
@@ -109,7 +110,8 @@ class PlotResolver:
         job = job_of(script or name, passed if parent and parent.home == home else _cron(passed))
         served = "" if script or (job.serves == CRON and CRON in home.path) else job.serves
         tagged = Tagged(home.path, home.container, served, "" if script == name else script)
-        user = users.code(process.uid if process.has_uid else None)
+        # Process accounting tells only the real uid.
+        user = users.code(process.uid if process.exited else process.user)
         number = self.plots.number(Plot(tagged.cgroup, name), home.kind, user)
         return _Placed(number, process.name, script, home, job, process.started)
 
