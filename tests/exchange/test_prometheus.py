@@ -34,6 +34,8 @@ GROUPS = 1_700_004_600
 PODS, DOCKER, CROWD = (GROUPS + days * 86_400 for days in (2, 4, 6))
 #: An hour in which each case has a machine of its own, and one in which a case has two.
 CASES, CLUSTER = (GROUPS + 1800 + days * 86_400 for days in (8, 16))
+#: An hour in which one of a fleet's machines is lost for a while.
+FLEET = CASES + 10 * 86_400
 MIB = 1 << 20
 HOLE = range(1200 + 1, 1800)
 GROUP_CPU = "namedprocess_namegroup_cpu_seconds_total"
@@ -200,8 +202,49 @@ def strained_node():
     return lines
 
 
+def without(since, until):
+    return [second for second in every(15) if not since < second < until]
+
+
+def broken_series():
+    """Each db is 2.5 hours old. The idle ones have used no more CPU time than a new one might."""
+    disk, lines = {"disks": {"sda": 1}}, []
+    for case in ("busy", "idle", "early", "stranger", "disk", "rerun"):
+        lines += container(every(15), 0.1, 10, disks={"sda": 0}, **pod("agent-0", case))
+    lines += container(every(15), 0.1, 10, **pod("agent-0", "only writer"))
+    for case in ("busy", "only writer"):
+        lines += container(without(1200, 1400), 1, 10, **disk, **pod("db-0", case))
+    lines += container(without(300, 3300), 0.01, 10, **disk, **pod("db-0", "idle"))
+    lines += container(without(-600, 600), 0.01, 10, **disk, **pod("db-0", "early"))
+    lines += container(range(1800, 4500, 15), 1, 10, **disk, **pod("db-0", "stranger"))
+    lines += container(every(15), 0.01, 10, **pod("db-0", "disk"))
+    for metric in (POD_WRITES, POD_READS):
+        own = pod("db-0", "disk", device="/dev/sda")
+        lines += series(metric, CASES, lambda s: (9000 + s) * MIB, without(600, 1200), **own)
+    for born in (600, 1800):
+        seconds = range(born + 15, born + 61, 15)
+        lines += container(seconds, 1, 10, born=born, **disk, **pod("db-0", "rerun"))
+    for seconds, label in ((without(1830, 9999), ""), (without(-9999, 1845), "prod")):
+        lines += container(seconds, 0.01, 10, **disk, **pod("db-0", "pods", cluster=label))
+        lines += container(seconds, 0.01, 10, **disk, name="db", instance="named", env=label)
+        own = {"groupname": "db", "instance": "grouped", "env": label}
+        lines += series(GROUP_CPU, CASES, lambda s: (9000 + s) / 100, seconds, **own)
+        for way in ("read", "write"):
+            metric = f"namedprocess_namegroup_{way}_bytes_total"
+            lines += series(metric, CASES, lambda s: (9000 + s) * MIB, seconds, **own)
+    lines += container(range(15, 901, 15), 0.5, 10, **pod("db-0", "quarter"))
+    lines += container(every(15), 1, 10, FLEET, **pod("web-0", "up"))
+    away = without(1200, 2415)
+    lines += series(
+        "up", FLEET, lambda s: int(s in away), every(15), instance="down", job="kubelet"
+    )
+    lines += container(without(600, 9999), 1, 10, FLEET, **pod("web-1", "retired"))
+    return lines + container(away, 1, 10, FLEET, **disk, **pod("db-0", "down"))
+
+
 def known_history():
     lines = brief_containers() + repeated_series() + uneven_readings() + strained_node()
+    lines += broken_series()
     watched = [second for second in range(0, 3601, 15) if second not in HOLE]
     for instance, load in (("a:9256", 0.5), ("b:9256", 0.25)):
         for mode in ("user", "system"):
@@ -358,6 +401,70 @@ def test_a_container_that_is_scraped_twice_counts_once(filled, case, exact, monk
 def test_an_exporter_that_is_scraped_twice_counts_once(filled, instance):
     read = Read(filled, span=hour(CASES), instance=instance)
     assert (read.cpu, mib(read)) == ({"web": 3600}, {"web": 300})
+
+
+def cpu_and_mib_written(read):
+    (total,) = (total for total in read.totals.values() if total.plot.name == "db")
+    return total.cpu_ns / 1e9, total.written_bytes / MIB
+
+
+@pytest.mark.parametrize(
+    ("instance", "used"),
+    [
+        ("busy", (3600, 3600)),
+        ("only writer", (3600, 3600)),
+        ("idle", (36, 3600)),
+        ("early", (42, 4200)),
+        ("disk", (36, 3600)),
+        ("rerun", (120, 120)),
+    ],
+)
+def test_a_series_that_comes_back_is_not_counted_from_zero_unless_reset(filled, instance, used):
+    read = Read(filled, span=hour(CASES), instance=instance)
+    assert cpu_and_mib_written(read) == pytest.approx(used)
+    (remark,) = read.remarks
+    assert "readings of db-0 are missing" in remark
+
+
+def test_an_old_container_that_is_first_seen_brings_no_past_disk_traffic(filled):
+    read = Read(filled, span=hour(CASES), instance="stranger")
+    assert cpu_and_mib_written(read) == pytest.approx((1800, 1800))
+
+
+@pytest.mark.parametrize("days_ago", [0, 6])
+@pytest.mark.parametrize("instance", ["pods", "named", "grouped"])
+def test_a_counter_goes_on_under_new_labels(filled, instance, days_ago):
+    read = Read(filled, span=Span(CASES, CASES + 3600 + days_ago * 86_400), instance=instance)
+    seconds = every(15)[-1] if days_ago else 3600
+    assert cpu_and_mib_written(read) == pytest.approx((seconds / 100, seconds))
+    assert not any("missing" in remark for remark in read.remarks)
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_one_machines_outage_in_a_fleet_is_told(filled, exact, monkeypatch):
+    monkeypatch.setattr(prometheus, "_MOST_EXACT_POINTS", math.inf if exact else 0)
+    read = Read(filled, span=hour(FLEET))
+    assert cpu_and_mib_written(read)[0] == pytest.approx(2400, abs=15)
+    assert "scrapes of down are missing" in read.remarks[-1]
+    assert len(read.remarks) == 2 - exact
+    alone = Read(filled, span=hour(FLEET), instance="down")
+    assert (alone.gaps, len(alone.remarks)) == ([(FLEET + 1200, FLEET + 2400)], 1 - exact)
+
+
+@pytest.mark.parametrize("start", [FLEET - 1800, FLEET + 1800])
+def test_an_outage_at_either_end_of_the_span_is_told(filled, start):
+    (remark,) = Read(filled, span=Span(start, start + 3600)).remarks
+    assert "scrapes of down are missing" in remark
+
+
+def test_an_old_hour_that_was_partly_scraped_is_told(filled):
+    (remark,) = Read(filled, span=Span(CASES, CASES + 6 * 86_400), instance="quarter").remarks
+    assert "about 45 minutes without readings count as recorded" in remark
+
+
+@pytest.mark.parametrize("instance", ["quarter", "cron", "paces", "slowed", "stamps", *COPIES])
+def test_steady_scrapes_need_no_remark(filled, instance):
+    assert not Read(filled, span=hour(CASES), instance=instance).remarks
 
 
 def test_pods_of_one_name_in_two_clusters_both_count(filled):

@@ -17,12 +17,14 @@ from isotop._base.times import Span
 from isotop._logs.prometheus_api import Server
 from isotop._logs.prometheus_queries import (
     EXPORTERS,
+    Break,
     JobFeed,
     Query,
     SeriesFilter,
     of_node,
     one_of,
     quoted,
+    unreachable,
 )
 from isotop._logs.sample import (
     COLUMNS,
@@ -47,7 +49,7 @@ from isotop._record.write_buffer import PLOTS_A_PERIOD
 from isotop.model import Kind
 
 LONGEST_DAYS = 400
-_DAY = 86_400
+_HOUR, _DAY = 3600, 86_400
 _STEPS = (60, 120, 300, 600, 1200, 1800, 3600)
 #: Seconds between the instants at which a plot's memory is added up.
 _LOOKS = (15, 30, *_STEPS)
@@ -80,6 +82,10 @@ class Reader:
         self._instance = instance
         self._selection = SeriesFilter(EXPORTERS[0])
         self._instances: list[str] = []
+        #: Machines and names that were missing for a while, and steps that were partly scraped.
+        self._lost: set[str] = set()
+        self._returned: set[str] = set()
+        self._unscraped_seconds = 0.0
         #: What is read, once `samples` has begun.
         self.tool = self.machine = ""
 
@@ -93,8 +99,28 @@ class Reader:
                 yield from self._page(page)
         except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
             raise Failure(f"{self._server.name} answers, but not as Prometheus does") from None
+        self._remark()
+
+    def _remark(self) -> None:
+        say = self._remarks.say
+        if self._lost:
+            say(
+                f"scrapes of {_some(sorted(self._lost))} are missing for a while, and what only "
+                "they would have told is left out; --instance shows one machine's gaps"
+            )
+        if self._returned:
+            say(
+                f"readings of {_some(sorted(self._returned))} are missing for a while, so what was "
+                "used meanwhile counts all at once, or not at all if the whole machine was missing"
+            )
+        if self._unscraped_seconds:
+            say(
+                f"about {self._unscraped_seconds / 60:,.0f} minutes without readings count as "
+                "recorded, since long steps are taken whole, so means may be too low; "
+                "a shorter span may have shorter steps"
+            )
         for warning in self._server.warnings:
-            self._remarks.say(f"Prometheus warns: {warning}")
+            say(f"Prometheus warns: {warning}")
 
     def nothing(self) -> Failure:
         since, until = map(times.dated, self._span)
@@ -125,8 +151,9 @@ class Reader:
                 self._remarks.lacks[exporter.lacks] = None
                 return
         if others:
-            some = ", ".join(others[:5]) + (f" and {len(others) - 5:,} more" if others[5:] else "")
-            raise UsageError(f"Prometheus has no instance {self._instance} then; it has {some}")
+            raise UsageError(
+                f"Prometheus has no instance {self._instance} then; it has {_some(others)}"
+            )
         raise self.nothing()
 
     def _page(self, page: Span) -> Iterator[Sample]:
@@ -145,24 +172,64 @@ class Reader:
         exact = covered / ends.step <= _MOST_EXACT_POINTS
         if not exact:
             self._remarks.say(
-                "with so many series, what each used before its first reading is estimated"
+                "with so many series, what each used before its first reading is estimated, "
+                "and what it used while missing is left out"
             )
+        most = _MOST_OLD_POINTS if is_old else _MOST_POINTS
+        finest = max(covered / most, max(feed.reach for feed in feeds) / 8)
+        every = next((every for every in _LOOKS if finest <= every <= ends.step), ends.step)
+        held = list(self._memory(feeds, groups, ends, every, too_many))
 
+        self._note_unscraped(feeds, ends)
+        self._note_unreachable(feeds, page)
+        outages = {feed: self._outages(feed, page) for feed in feeds}
+        if self._instances[1:] or feeds[1:]:  # else an outage shows as a gap
+            self._lost.update(*outages.values())
         found = [
             (number, column, values)
             for column in (CPU, READ, WRITTEN, WAIT)
             if column in selection.exporter.metrics
-            for number, values in self._counted(column, feeds, page, exact, too_many)
+            for number, values in self._counted(column, feeds, page, outages, exact, too_many)
         ]
-        most = _MOST_OLD_POINTS if is_old else _MOST_POINTS
-        finest = max(covered / most, max(feed.reach for feed in feeds) / 8)
-        every = next((every for every in _LOOKS if finest <= every <= ends.step), ends.step)
-        held = self._memory(feeds, groups, ends, every, too_many)
         found += [(number, MEMORY, values) for number, values in held]
         swapped = self._columns(selection.swap(ends.step), ends, too_many)
         found += [(number, SWAP, values) for number, values in swapped]
         late_steps = 2 * feeds[-1].step // ends.step
         yield from _samples(found, self._of_machine(ends), ends, self._cores(page), late_steps)
+
+    def _note_unscraped(self, feeds: Sequence[JobFeed], ends: range) -> None:
+        slack = max(ends.step / 10, min(feed.reach for feed in feeds))
+        if ends.step <= slack:
+            return
+        jobs = self._over(self._selection.scraped(feeds, ends.step), ends)
+        scraped = np.fmax.reduce([_values(job, ends) for job in jobs], initial=np.nan)
+        unscraped = ends.step - (np.array(ends) - time.time()).clip(0) - scraped
+        self._unscraped_seconds += unscraped[unscraped > slack].sum()
+
+    def _note_unreachable(self, feeds: Sequence[JobFeed], page: Span) -> None:
+        """An outage at a page's edge may have no readings on its far side to show it."""
+        query = " or ".join(map(unreachable, feeds))
+        for edge in page if self._instance is None else ():
+            self._lost.update(_labels(each).get("instance", "") for each in self._at(query, edge))
+
+    def _past(self, page: Span, step: int) -> tuple[int, int]:
+        """Seconds to search for absences, which may begin before the page, and their end."""
+        end = _ends(page, step)[-1]
+        return math.ceil(end - max(page.since - _DAY, self._span.since - _HOUR)), end
+
+    def _outages(self, feed: JobFeed, page: Span) -> dict[str, int]:
+        seconds, end = self._past(page, feed.step)
+        found = self._at(self._selection.outages(feed, seconds), end)
+        return {_labels(each).get("instance", ""): int(each["value"][1]) for each in found}
+
+    def _breaks(self, column: int, feed: JobFeed, page: Span) -> list[Break]:
+        seconds, end = self._past(page, feed.step)
+        found = self._at(self._selection.breaks(column, feed, seconds), end)
+        name = self._selection.exporter.name_label
+        return [
+            Break(labels.get("instance", ""), labels.get(name, ""), int(each["value"][1]))
+            for each, labels in zip(found, map(_labels, found), strict=True)
+        ]
 
     def _of_machine(self, ends: range) -> dict[str, Array]:
         """By the names in MACHINE_MEASURES. A fleet's stalls do not add up to anything."""
@@ -208,7 +275,13 @@ class Reader:
         ]
 
     def _counted(
-        self, column: int, feeds: Sequence[JobFeed], page: Span, exact: bool, too_many: bool
+        self,
+        column: int,
+        feeds: Sequence[JobFeed],
+        page: Span,
+        outages: dict[JobFeed, dict[str, int]],
+        exact: bool,
+        too_many: bool,
     ) -> _Columns:
         """What a slow feed counts in one of its steps is spread over the page's shorter ones."""
         ends = _ends(page, feeds[0].step)
@@ -217,7 +290,11 @@ class Reader:
             own = _ends(page, feed.step)
             places = (np.array(ends) - 1 - (own[0] - own.step)) // own.step
             seconds = (present - np.array(own) + own.step).clip(ends.step, own.step)
-            query = self._selection.increase(column, feed, feeds[:rank], exact)
+            breaks = self._breaks(column, feed, page) if exact else None
+            for instance, name, missing in breaks or ():
+                if missing not in (0, outages[feed].get(instance)):
+                    self._returned.add(name)
+            query = self._selection.increase(column, feed, feeds[:rank], breaks)
             for number, values in self._columns(query, own, too_many):
                 if feed.interval > feed.step / 2:
                     _share_late_readings(values)
@@ -353,6 +430,10 @@ def _interval(waits: Sequence[float]) -> float:
     slowest = max(map(min, runs), default=middle)
     usual = statistics.fmean(wait for wait in waits if wait < 1.9 * middle)
     return slowest if slowest >= 1.9 * middle else usual
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if names[5:] else "")
 
 
 def _whole(page: Span) -> str:

@@ -51,12 +51,20 @@ class Exporter(NamedTuple):
     identity: Callable[[Mapping[str, str]], Identity]
     #: The metric of each column.
     metrics: Mapping[int, str]
+    #: Tell one group or container from the rest, whatever labels its target is given.
+    own_labels: str
+    #: The one of them that a user knows it by.
+    name_label: str
     #: Groups the copies of one series that several scrapers have made.
     copies: str = f"without ({_SCRAPER}, memtype)"
     #: Matchers for each form in which it tells of the same work, the most detailed first.
     forms: tuple[tuple[str, ...], ...] = ((),)
     #: Pairs the series that tell of the same work, in whichever form.
     same_work: str = f"ignoring ({_SCRAPER})"
+
+    @property
+    def counter_labels(self) -> str:
+        return f"{self.own_labels}, mode, cpu, device"
 
 
 _OF_GROUPS = {
@@ -85,7 +93,17 @@ _OF_A_NODE = {
 _OUTSIDE = "what runs outside containers"
 #: The first that the server has is used. Two would count the same work twice.
 EXPORTERS = (
-    Exporter("process-exporter", "cgroups", Kind.SYSTEM, "groupname", (), _of_group, _OF_GROUPS),
+    Exporter(
+        "process-exporter",
+        "cgroups",
+        Kind.SYSTEM,
+        "groupname",
+        (),
+        _of_group,
+        _OF_GROUPS,
+        "instance, groupname",
+        "groupname",
+    ),
     Exporter(
         "cAdvisor",
         _OUTSIDE,
@@ -94,6 +112,8 @@ EXPORTERS = (
         ('container!=""', 'container!="POD"'),
         _of_pod,
         _OF_CONTAINERS,
+        "namespace, pod, container, id, name",
+        "pod",
         "by (cluster, namespace, pod, container, id, name, cpu, device)",
         # Some scrapers drop `id`, and the kubelet's /metrics/resource has no `image` either.
         (('id!=""',), ('id=""', 'image!=""'), ('id=""', 'image=""')),
@@ -107,6 +127,8 @@ EXPORTERS = (
         ('name!=""', 'pod=""'),
         _of_container,
         _OF_CONTAINERS,
+        "instance, id, name",
+        "name",
     ),
 )
 
@@ -128,6 +150,14 @@ class JobFeed(NamedTuple):
     def reach(self) -> int:
         """The longest wait for a series' next reading. cAdvisor's come up to 30 s early or late."""
         return round(2 * max(self.interval, 30))
+
+
+class Break(NamedTuple):
+    """Counters that came back after an absence, or under other labels."""
+
+    instance: str
+    name: str
+    seconds: int
 
 
 class Query(NamedTuple):
@@ -160,16 +190,38 @@ class SeriesFilter(NamedTuple):
         told, label = ("workload", "pod") if "workload" in self.exporter.labels else ("name",) * 2
         starts = {_common_start([group.get(told, "") for group in groups]) for groups in plots}
         pattern = "|".join(f"{re.escape(start)}.*" for start in sorted(starts))
-        if len(pattern) > _LONGEST_PATTERN:
-            return self
-        return self._replace(matchers=(*self.matchers, f"{label}=~{quoted(pattern)}"))
+        return self._narrowed(f"{label}=~{quoted(pattern)}")
 
-    def increase(self, column: int, feed: JobFeed, better: Sequence[JobFeed], exact: bool) -> Query:
-        """In each step, less the work that `better` feeds tell of."""
+    def _narrowed(self, matcher: str) -> "SeriesFilter":
+        if len(matcher) > _LONGEST_PATTERN:
+            return self
+        return self._replace(matchers=(*self.matchers, matcher))
+
+    def outages(self, feed: JobFeed, seconds: int) -> str:
+        """For how long each machine was missing, if it came back."""
+        return _missing(self.series(CPU, *feed.matchers), "instance", feed.step, seconds)
+
+    def breaks(self, column: int, feed: JobFeed, seconds: int) -> str:
+        """For how long counters were missing, by name, or 0 if only their labels changed."""
+        exporter, series = self.exporter, self.series(column, *feed.matchers)
+        labels = f"instance, {exporter.counter_labels}"
+        each = f"max {exporter.copies} (last_over_time({_window(series, seconds, 0)}))"
+        relabelled = f"0 * (count by ({exporter.counter_labels}) ({each}) > 1)"
+        missing = _missing(series, labels, feed.step, seconds)
+        return f"max by (instance, {exporter.name_label}) ({missing} or {relabelled})"
+
+    def increase(
+        self,
+        column: int,
+        feed: JobFeed,
+        better: Sequence[JobFeed],
+        breaks: Sequence[Break] | None,
+    ) -> Query:
+        """In each step, less the work that `better` feeds tell of. Exact if `breaks` are known."""
         series, step = self.series(column, *feed.matchers), feed.step
         lag = _whole_steps(feed.reach, step) if better else 0
-        if exact:
-            each = _exact_increase(series, self.exporter.copies, step, lag, column == CPU)
+        if breaks is not None:
+            each = self._exact_increase(column, feed, lag, breaks)
         else:
             each = _quick_increase(series, self.exporter.copies, step, lag)
         for other in better:
@@ -181,6 +233,57 @@ class SeriesFilter(NamedTuple):
             layers = f'label_replace({each}, "layer", "$1", "device", "{_STACKED_DEVICE}")'
             each = f"max without (layer) (sum without (device) ({layers}))"
         return Query(self.by_plot(each), lag)
+
+    def _exact_increase(self, column: int, feed: JobFeed, lag: int, breaks: Sequence[Break]) -> str:
+        """Differences that add up to the counter's own, where increase() would extrapolate.
+
+        Of several copies of a counter, the highest is the one that was read last.
+        """
+        exporter, step = self.exporter, feed.step
+        series, copies = self.series(column, *feed.matchers), exporter.copies
+        within, earlier = _window(series, step, lag), _window(series, 2 * step, lag + step)
+        last, least = (f"max {copies} ({of}_over_time({within}))" for of in ("last", "min"))
+        # A copy that has stopped may still hold a value from before a reset, so the nearer wins.
+        before = " or ".join(
+            f"max {copies} (last_over_time({window}))"
+            for window in (_window(series, step, lag + step), earlier)
+        )
+        cpu = self.series(CPU, *feed.matchers)
+
+        def watched(told: str) -> str:
+            """The last readings, on machines that had this series just before."""
+            there = f"last_over_time({_window(told, 2 * step, lag + step)})"
+            return f"max {copies} (last_over_time({within}) and on (instance) {there})"
+
+        cases = [
+            f"max {copies} (increase({within}) and resets({within}) > 0)",
+            f"{last} - ({before}) >= 0",
+            f"{last} and max {copies} (last_over_time({earlier}))",  # reset just before the step
+        ]
+        if breaks:  # it goes on from where it was last seen, under whichever labels
+            broken = self._narrowed(one_of(exporter.name_label, sorted({b.name for b in breaks})))
+            longest = max(each.seconds for each in breaks) + 2 * step
+            past = _window(broken.series(column, *feed.matchers), longest, lag + step)
+            seen = (
+                f"last_over_time({within}) and last_over_time({earlier}) or last_over_time({past})"
+            )
+            labels = exporter.counter_labels
+            missed = f"{least} - on ({labels}) group_left () max by ({labels}) ({seen}) >= 0"
+            cases.append(f"{watched(cpu)} - {least} + ({missed})")
+        old = f"min_over_time({_window(cpu, step, lag)}) > {_NEWBORN_CORES * step}"
+        cases += [
+            f"{watched(series)} unless on ({exporter.own_labels}) {old}",  # new, so from zero
+            f"{last} - min {copies} (min_over_time({within}))",  # what came before may be old
+        ]
+        return " or ".join(f"({case})" for case in cases)
+
+    def scraped(self, feeds: Sequence[JobFeed], step: int) -> str:
+        """The seconds of each step that the readings of its fullest series stand for."""
+        return " or ".join(
+            f"max by (job) (count_over_time({_window(self.series(CPU, *feed.matchers), step, 0)}))"
+            f" * {feed.interval}"
+            for feed in feeds
+        )
 
     def held(self, feeds: Sequence[JobFeed], step: int) -> Query:
         """Memory at an instant, of the series that have readings both before and after it."""
@@ -222,6 +325,12 @@ class SeriesFilter(NamedTuple):
         return f"({shared}) > 0 or ignoring (memtype) ({resident})"
 
 
+def unreachable(feed: JobFeed) -> str:
+    """Machines whose scrapes are failing, as opposed to those that have been taken away."""
+    up = _window(f"up{{{one_of('job', feed.jobs)}}}", 2 * feed.step, 0)
+    return f"max by (instance) (max_over_time({up})) == 0"
+
+
 def of_node(instance: str, step: int) -> str:
     """node-exporter's amounts in each step, for the instance's host, by a label `measure`."""
     host = re.sub(r":\d+$", "", instance)
@@ -241,28 +350,13 @@ def of_node(instance: str, step: int) -> str:
     )
 
 
-def _exact_increase(series: str, copies: str, step: int, lag: int, is_cpu: bool) -> str:
-    """Differences that add up to the counter's own, where increase() would extrapolate.
-
-    Of several copies of a counter, the highest is the one that was read last.
-    """
-    within, earlier = _window(series, step, lag), _window(series, 2 * step, lag + step)
-    last, least = (f"max {copies} ({of}_over_time({within}))" for of in ("last", "min"))
-    # A copy that has stopped may still hold a value from before a reset, so the nearer comes first.
-    before = " or ".join(
-        f"max {copies} (last_over_time({window}))"
-        for window in (_window(series, step, lag + step), earlier)
-    )
-    watched = f"last_over_time({within}) and on (instance) last_over_time({earlier})"
-    plausible = f" and {least} <= {_NEWBORN_CORES * step}" * is_cpu
-    cases = (
-        f"max {copies} (increase({within}) and resets({within}) > 0)",
-        f"{last} - ({before}) >= 0",
-        f"{last} and max {copies} (last_over_time({earlier}))",  # reset just before the step
-        f"max {copies} ({watched}){plausible}",  # new, on a machine that was watched
-        f"{last} - min {copies} (min_over_time({within}))",  # what came before may be old
-    )
-    return " or ".join(f"({case})" for case in cases)
+def _missing(series: str, labels: str, step: int, seconds: int) -> str:
+    """The seconds between first and last readings in which there was none for two steps."""
+    there = f"count by ({labels}) (last_over_time({_window(series, 2 * step, 0)}))"
+    steps = f"[{seconds}s:{step}s]"
+    last, first = (f"{of}_over_time(timestamp({there}){steps})" for of in ("max", "min"))
+    count = f"count_over_time({there}{steps})"
+    return f"{last} - {first} - ({count} - 1) * {step} > 0"
 
 
 def _quick_increase(series: str, copies: str, step: int, lag: int) -> str:
