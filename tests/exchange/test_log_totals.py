@@ -443,6 +443,15 @@ def test_grep_does_not_stretch_a_rate_over_idle_samples(saved):
     assert (read.cpu, "if grep took them out" in read.remarks[0]) == ({"job": 8}, True)
 
 
+@pytest.mark.parametrize(("header", "is_doubted"), [("10:00:00", False), ("10:00:35", True)])
+def test_rows_under_one_header_are_doubted_only_if_it_tells_another_step(saved, header, is_doubted):
+    lines = ["Linux 6.1.0 (box) \t2026-05-28 \t_x86_64_\t(4 CPU)", ""]
+    lines.append(f"{header} UID PID %usr %system %guest %wait %CPU CPU Command")
+    lines += [f"10:0{n}:00 0 20 50.00 0.00 0.00 0.00 50.00 0 job" for n in range(1, 6)]
+    read = Read(saved("\n".join([*lines, ""]).encode()))
+    assert any("grep" in remark for remark in read.remarks) == is_doubted
+
+
 @pytest.mark.parametrize("restarts", [[], [2], [1, 2]])
 def test_atops_sample_since_boot_is_known_without_reset(restarts, saved):
     def run(first, last):

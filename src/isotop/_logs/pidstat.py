@@ -100,7 +100,7 @@ def read(text: LogText, resolver: PlotResolver, remarks: Remarks) -> Iterator[Sa
 def _timed(run: Iterator[SampleBlock]) -> Iterator[_Timed]:
     steps: deque[float] = deque(maxlen=2 * _NEIGHBOURS + 1)
     waiting: deque[SampleBlock] = deque()
-    last = before = math.nan
+    last = before = stated = math.nan
     for newest in chain(run, [None]):
         if newest:
             waiting.append(newest)
@@ -115,7 +115,8 @@ def _timed(run: Iterator[SampleBlock]) -> Iterator[_Timed]:
             usual = max(round(statistics.median_low(steps)), 1) if steps else 0
             if block.stamps_rows and steps:
                 usual = _put_on_time(block, before, waiting, steps) or usual
-            timed, before = _after(before, block, usual), block.end
+            stated = stated if block.start is None else block.end - block.start
+            timed, before = _after(before, block, usual, stated), block.end
             yield timed
 
 
@@ -139,12 +140,15 @@ def _put_on_time(
     return usual if len(steps) == 2 and max(steps) < 3 * min(steps) else 0
 
 
-def _after(before: float, block: SampleBlock, usual: float) -> _Timed:
-    """`before` is the end of the run's block before it, or NaN."""
+def _after(before: float, block: SampleBlock, usual: float, stated: float) -> _Timed:
+    """`before` is the end of the run's block before it, and `stated` the last interval that a
+    header's time has told. Either may be NaN.
+    """
     end, step = block.end, block.end - before
     follows, doubt = 0 < step <= usual * (1.05 * block.quiet + 1.5) + 1, ""
     if not block.is_headed:  # only headers tell of idle samples, so a longer step may hold some
-        follows, doubt = 0 < step <= usual + 1, _GREPPED
+        follows = 0 < step <= usual + 1
+        doubt = "" if follows and abs(stated - usual) <= 1 else _GREPPED
     if block.start is not None:
         start, at_most = block.start, end - block.start
     elif block.quiet:
