@@ -332,14 +332,14 @@ def test_a_logs_warnings_stay_with_its_json_its_export_and_a_comparison(tmp_path
     for second in (60, 120, 180):
         lines += ["", "# Time UID PID minflt/s majflt/s VSZ RSS %MEM Command"]
         lines += [f"{1767225600 + second} 0 7 0.00 0.00 9000 8000 0.10 job"]
-    log.write_text("\n".join([*lines, "1767225840 0\n"]))
+    log.write_text("\n".join([*lines, "", lines[-2], "1767225840 0\n"]))
     assert cli.main(["--open", log, "--export", export]) == 0
     notes = [
-        "memory.log: line 11 is cut short or malformed, and is left out",
+        "memory.log: line 13 is cut short or malformed, and is left out",
         "CPU time was not recorded, so it is given as 0",
     ]
     for source in (log, export):
         assert json.loads(printed(capsys, "--open", source, "--report", "--json"))["notes"] == notes
     assert cli.main(["--open", export, "--against", log, "--report"]) == 0
     told = capsys.readouterr()
-    assert f"before: {notes[1]}" in told.out and f"before: {log}: line 11" in told.err
+    assert f"before: {notes[1]}" in told.out and f"before: {log}: line 13" in told.err

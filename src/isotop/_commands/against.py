@@ -6,7 +6,7 @@ import math
 import os
 from typing import TYPE_CHECKING, NamedTuple
 
-from isotop._base import times
+from isotop._base import progress, times
 from isotop._base.errors import UsageError
 from isotop._base.flags import Heading, flag, some_text
 from isotop._commands import moments
@@ -67,6 +67,8 @@ def prepare(options: Options) -> Options:
             raise
         opened = open_sources([path], options.instance, times.Span(), options.script_names)
     opened.say_remarks("before: ")
+    if opened.origin.lacks:
+        progress.say(f"before: {'; '.join(opened.origin.phrases(options.naming))}")
     return options.replace(opened_before=opened)
 
 

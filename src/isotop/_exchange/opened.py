@@ -48,9 +48,8 @@ class Origin(NamedTuple):
         return tuple(printable(phrase) for phrase in (whose, *lacks))
 
     def zero_notes(self) -> tuple[str, ...]:
-        """These two amounts cannot be told as unknown, as the others can."""
-        lacking = (amount for amount in ("CPU time", "memory") if amount in self.lacks)
-        return tuple(f"{amount} was not recorded, so it is given as 0" for amount in lacking)
+        """CPU time cannot be given as unknown, and a comparison would take its 0 for a change."""
+        return ("CPU time was not recorded, so it is given as 0",) * ("CPU time" in self.lacks)
 
 
 class Opened(NamedTuple):
