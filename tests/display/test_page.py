@@ -405,14 +405,14 @@ def test_a_program_saves_a_page_of_any_view(tmp_path, browser):
 
 
 def test_a_saved_runs_title_obeys_hiding(isotop, tmp_path):
-    shutil.copy(shutil.which("sleep"), tmp_path / "acme-secret")
-    (tmp_path / "rules.toml").write_text('[[plots]]\nmatch = "acme-*"\nhide = true\n')
-    isotop("--export", "run.gz", "--", "./acme-secret", "0.3")
+    shutil.copy(shutil.which("sleep"), tmp_path / "diary-keeper")
+    (tmp_path / "rules.toml").write_text('[[plots]]\nmatch = "diary-keeper"\nhide = true\n')
+    isotop("--export", "run.gz", "--", "./diary-keeper", "0.3")
     opening = "--config", "rules.toml", "--open", "run.gz"
     shown = isotop(*opening, "--report", "--output", "run.html")
     everything = shown.stdout + shown.stderr + (tmp_path / "run.html").read_text()
     assert "<title>a run of (hidden)" in everything
-    assert "acme-secret" not in everything
+    assert "diary-keeper" not in everything
 
 
 @pytest.mark.parametrize("size", [(667, 375), (360, 740), (1280, 720)])

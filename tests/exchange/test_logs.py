@@ -482,5 +482,8 @@ def test_the_real_programs_log_a_real_burner(spawn, tmp_path):
     data = raw.read_bytes()
     raw.write_bytes(data + data[:-100])
     read = Read(raw)
-    assert (read.cpu, len(read.remarks)) == (Read(files[-2]).cpu, 1)
+    whole = Read(files[-2])
+    # What else is remarked on, such as shared memory, depends on what this machine is running.
+    about_the_file = [remark for remark in read.remarks if str(raw) in remark]
+    assert (read.cpu, len(about_the_file)) == (whole.cpu, 1)
     assert_read_or_refused(data, raw, 12)
