@@ -28,6 +28,7 @@ from isotop._logs import prometheus, prometheus_api
 from isotop._logs.prometheus_api import PASSWORD, TENANT, TOKEN, USER, Server
 from isotop._logs.sample import CPU, MEMORY, Plots, Remarks
 from isotop._record.measures import machine_total
+from isotop.cli import main
 
 #: Half an hour on each side of a midnight, where a page ends.
 GROUPS = 1_700_004_600
@@ -308,6 +309,14 @@ def test_machines_add_up_across_pages_resets_and_a_hole(filled):
     assert read.opened.origin.lacks == ("disk traffic", "cgroups")
 
 
+def test_the_span_that_is_compared_with_is_asked_for_too(filled, capsys):
+    span = "--since", f"@{GROUPS + 600}", "--until", f"@{GROUPS + 1200}"
+    assert main(["--open", filled, "--report", "--json", *span, "--against", f"@{GROUPS}"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    (web,) = (row for row in report["plots"] if row["label"] == "web")
+    assert (web["cpu_seconds"], web["before"]["cpu_seconds"]) == pytest.approx((450, 450), rel=0.03)
+
+
 def test_one_machines_strain_comes_from_its_node_exporter(filled):
     read = Read(filled, span=hour(CASES), instance="node")
     (total,) = read.totals.values()
@@ -423,7 +432,7 @@ def test_a_series_that_comes_back_is_not_counted_from_zero_unless_reset(filled, 
     read = Read(filled, span=hour(CASES), instance=instance)
     assert cpu_and_mib_written(read) == pytest.approx(used)
     (remark,) = read.remarks
-    assert "readings of db-0 are missing" in remark
+    assert "readings of 1 of the programs are missing" in remark
 
 
 def test_an_old_container_that_is_first_seen_brings_no_past_disk_traffic(filled):

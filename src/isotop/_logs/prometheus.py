@@ -108,9 +108,9 @@ class Reader:
                 f"scrapes of {_some(sorted(self._lost))} are missing for a while, and what only "
                 "they would have told is left out; --instance shows one machine's gaps"
             )
-        if self._returned:
+        if count := len(self._returned):  # they are not named, as the settings may hide them
             say(
-                f"readings of {_some(sorted(self._returned))} are missing for a while, so what was "
+                f"readings of {count:,} of the programs are missing for a while, so what was "
                 "used meanwhile counts all at once, or not at all if the whole machine was missing"
             )
         if self._unscraped_seconds:
