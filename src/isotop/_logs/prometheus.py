@@ -218,9 +218,14 @@ class Reader:
         return math.ceil(end - max(page.since - _DAY, self._span.since - _HOUR)), end
 
     def _outages(self, feed: JobFeed, page: Span) -> dict[str, int]:
-        seconds, end = self._past(page, feed.step)
-        found = self._at(self._selection.outages(feed, seconds), end)
-        return {_labels(each).get("instance", ""): int(each["value"][1]) for each in found}
+        """For how long each machine was missing, if it came back."""
+        (seconds, end), step = self._past(page, feed.step), feed.step
+        ends, outages = range(end - seconds // step * step, end + 1, step), {}
+        for each in self._over(self._selection.machines_there(feed), ends):
+            (first, _), (last, _) = each["values"][0], each["values"][-1]
+            if missing := round(last - first) - (len(each["values"]) - 1) * step:
+                outages[_labels(each).get("instance", "")] = missing
+        return outages
 
     def _breaks(self, column: int, feed: JobFeed, page: Span) -> list[Break]:
         seconds, end = self._past(page, feed.step)

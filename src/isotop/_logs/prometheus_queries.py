@@ -197,9 +197,8 @@ class SeriesFilter(NamedTuple):
             return self
         return self._replace(matchers=(*self.matchers, matcher))
 
-    def outages(self, feed: JobFeed, seconds: int) -> str:
-        """For how long each machine was missing, if it came back."""
-        return _missing(self.series(CPU, *feed.matchers), "instance", feed.step, seconds)
+    def machines_there(self, feed: JobFeed) -> str:
+        return _there(self.series(CPU, *feed.matchers), "instance", feed.step)
 
     def breaks(self, column: int, feed: JobFeed, seconds: int) -> str:
         """For how long counters were missing, by name, or 0 if only their labels changed."""
@@ -350,10 +349,14 @@ def of_node(instance: str, step: int) -> str:
     )
 
 
+def _there(series: str, labels: str, step: int) -> str:
+    """Those with a reading in the last two steps."""
+    return f"count by ({labels}) (last_over_time({_window(series, 2 * step, 0)}))"
+
+
 def _missing(series: str, labels: str, step: int, seconds: int) -> str:
     """The seconds between first and last readings in which there was none for two steps."""
-    there = f"count by ({labels}) (last_over_time({_window(series, 2 * step, 0)}))"
-    steps = f"[{seconds}s:{step}s]"
+    there, steps = _there(series, labels, step), f"[{seconds}s:{step}s]"
     last, first = (f"{of}_over_time(timestamp({there}){steps})" for of in ("max", "min"))
     count = f"count_over_time({there}{steps})"
     return f"{last} - {first} - ({count} - 1) * {step} > 0"
