@@ -50,14 +50,16 @@ class FittedCanyon(Canyon):
             self.span.lands[self.span.span.since] = self.keyframe(squeeze=True)
         for usage, exact in self.strides:
             abandoning.check()
-            super().record(usage, tracers=_TRACERS)
+            self.record(usage, tracers=_TRACERS)
             if keeps_lands and exact:
                 self.span.lands[usage.end.wall] = self.keyframe(squeeze=True)
             yield usage
         self._water.interrupt()  # the rain is over
 
     def record(self, snapshot: Snapshot | Usage, *, tracers: int = 0) -> None:
-        raise ValueError(_TAKES_NO_SNAPSHOT)
+        if not (tracers and isinstance(snapshot, Usage)):
+            raise ValueError(_TAKES_NO_SNAPSHOT)
+        super().record(snapshot, tracers=tracers)
 
     def replay(self, snapshots: Iterable[Snapshot], seconds: float) -> None:
         raise ValueError(_TAKES_NO_SNAPSHOT)
