@@ -38,7 +38,7 @@ def _arrival(
     if not (wanted and peak >= _NOTABLE_BYTES and (known or len(stays) == 1)):
         return
     detail = table.in_detail(rows.plot, first, first)
-    born = next((i for i in range(len(detail.slots)) if detail.is_there(i)), 0)
+    born = detail.first_there()
     if known or detail.follows_on(born):
         slot = detail.slots[born]
         news = "appeared" if known else "started"
@@ -83,5 +83,4 @@ def _endings(
 def _seconds_until_seen(table: UsageTable, rows: PlotRows) -> float:
     """From the table's start to the end of the finest slot that first has the plot."""
     detail = table.in_detail(rows.plot, 0, 0)
-    born = next((i for i in range(len(detail.slots)) if detail.is_there(i)), 0)
-    return sum(slot.seconds for slot in detail.slots[: born + 1])
+    return sum(slot.seconds for slot in detail.slots[: detail.first_there() + 1])

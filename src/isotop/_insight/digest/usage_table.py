@@ -63,6 +63,10 @@ class PlotSeries(NamedTuple):
     def is_there(self, index: int) -> bool:
         return bool(self.memory[index] or self.cpu_ns[index])
 
+    def first_there(self) -> int:
+        """The index of the first slot that has the plot, or 0."""
+        return next(filter(self.is_there, range(len(self.slots))), 0)
+
     def follows_on(self, index: int) -> bool:
         """Whether this slot and the one before were recorded with no real gap between."""
         slots = self.slots

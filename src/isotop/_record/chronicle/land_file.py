@@ -39,15 +39,20 @@ def waiting_in(land: Path) -> WriteBuffer:
 
 def mark_of(land: Path) -> str:
     """Its last sample and its age, which tell it from any other land. Raises Newer and OSError."""
-    return _read(land, lambda facts, _: json.dumps([facts["last"], facts["model_ms"]])) or ""
+    return _read(land, lambda facts, _: _mark(facts)) or ""
+
+
+def _mark(facts: dict[str, Any]) -> str:
+    return json.dumps([facts["last"], facts["model_ms"]])
 
 
 def mark_resets(db: Connection, land: Path) -> None:
     """Tie each reset by an earlier release to the land that it put aside, for undoing it."""
     for aside in land.parent.glob(f"{glob.escape(land.name)}.reset-*[0-9]"):
         with contextlib.suppress(Newer, OSError):
-            if wall := _read(aside, lambda facts, _: validate.moment(facts["last"]).wall):
-                tables.mark_reset(db, wall, mark_of(aside))
+            if found := _read(aside, lambda it, _: (validate.moment(it["last"]), _mark(it))):
+                last, mark = found
+                tables.mark_reset(db, last.wall, mark)
 
 
 def add_opening_balance(db: Connection, txn: ReadTransaction, land: Path) -> None:
