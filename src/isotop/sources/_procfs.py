@@ -38,7 +38,13 @@ from isotop.sources._linux import (
     TICKS_PER_SECOND,
 )
 from isotop.sources._readings import BusyClock, ImpossibleReading, NetworkCounter, check_possible
-from isotop.sources._sharing import Footprint, SharedMemory, apportion_huge
+from isotop.sources._sharing import (
+    BUDGET_OF_A_COMMAND,
+    BUDGET_OF_A_MACHINE,
+    Footprint,
+    SharedMemory,
+    apportion_huge,
+)
 from isotop.sources._strain import Swap, Waits
 
 if TYPE_CHECKING:
@@ -64,8 +70,6 @@ _MOST_GUESSES = 200
 #: A PID is given out a moment before its process can be seen, so the latest are tried again.
 _GUESSED_AGAIN = 8
 _MOST_OPEN_FILES = 128
-#: One command's peak may last only moments, and it is not measured for months.
-_HASTE_OF_A_LISTING = 20
 
 
 @dataclass(slots=True)
@@ -109,7 +113,7 @@ class ProcfsSource:
         #: could be credited with a child that the same snapshot still shows.
         self._watched: dict[str, _Watched] = {}
         self._identifier = Identifier(root, script_names, lambda pid: str(pid) in self._watched)
-        self._sharing = SharedMemory(_HASTE_OF_A_LISTING if listing else 1)
+        self._sharing = SharedMemory(BUDGET_OF_A_COMMAND if listing else BUDGET_OF_A_MACHINE)
         self._busy = BusyClock()
         self._members: dict[Plot, dict[str, _Watched]] = {}
         self._changed_plots: set[Plot] = set()

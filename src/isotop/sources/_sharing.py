@@ -12,7 +12,8 @@ from dataclasses import dataclass
 
 from isotop.sources._linux import PAGE_BYTES, number_after, read_or_empty
 
-_BUDGET_SHARE_OF_CORE = 0.0003
+#: Shares of a core for reading PSS. A command gets more, since its peak may last only moments.
+BUDGET_OF_A_MACHINE, BUDGET_OF_A_COMMAND = 0.0003, 0.006
 _BUDGET_SECONDS = 0.04
 #: Half of the budget is kept for processes of this size whose PSS has changed.
 _LARGE_BYTES = 32 << 20
@@ -24,7 +25,8 @@ _WALKABLE_BYTES = 768 << 20
 _ENTRY_BYTES = 8
 #: Another program can begin or cease to share a page without changing any counter here.
 _REREAD_SECONDS = 120.0
-_LEAST_COPIED_BYTES = 1 << 20
+#: PSS is stale once a process may have copied this much on write, and this share of its size.
+_LEAST_COPIED_BYTES, _LEAST_COPIED_SHARE = 1 << 20, 1 / 64
 #: Estimates are rounded to this, so that one newcomer does not change every member of a crowd.
 _GRAIN_BYTES = 64 << 10
 
@@ -40,7 +42,7 @@ class Footprint:
     forked_from: int | None = None
     faults: int = 0
     #: Its faults when its PSS was last read, or was found to be stale.
-    faults_judged: int = 0
+    faults_at_last_check: int = 0
     #: The part of `resident` that is counted for other processes instead.
     discount: int = 0
     #: Resident bytes that other processes map too, and `resident` when that was read.
@@ -67,29 +69,27 @@ class Footprint:
     @property
     def may_have_copied(self) -> bool:
         """Copying on write ends sharing, and shows only as page faults."""
-        copied = min((self.faults - self.faults_judged) * PAGE_BYTES, self.discount)
-        return copied > _LEAST_COPIED_BYTES and copied * 64 > self.resident
+        copied = min((self.faults - self.faults_at_last_check) * PAGE_BYTES, self.discount)
+        return copied > max(_LEAST_COPIED_BYTES, self.resident * _LEAST_COPIED_SHARE)
 
 
 class SharedMemory:
-    """`haste` multiplies the rate at which the time budget is earned."""
-
-    def __init__(self, haste: float = 1.0) -> None:
+    def __init__(self, share_of_core: float) -> None:
         self._walkable = _WALKABLE_BYTES
-        self._budget, self._share = _BUDGET_SECONDS, _BUDGET_SHARE_OF_CORE * haste
+        self._budget, self._share_of_core = _BUDGET_SECONDS, share_of_core
         self._uptime = 0.0
 
     def apportion(self, members: list[Footprint], uptime: float) -> None:
         """Set the discount of each of one plot's processes."""
-        earned = max(0.0, uptime - self._uptime) * self._share
+        earned = max(0.0, uptime - self._uptime) * self._share_of_core
         self._budget, self._uptime = min(self._budget + earned, _BUDGET_SECONDS), uptime
         if len(members) == 1:
             members[0].discount = members[0].basis = 0
             return
 
         if any(member.may_have_copied for member in members):
-            for member in members:  # what one copies, the others share with fewer
-                member.faults_judged, member.read_at = member.faults, -math.inf
+            for member in members:  # one's copy raises the PSS of all that shared the page
+                member.faults_at_last_check, member.read_at = member.faults, -math.inf
         membership = hash(frozenset(member.pid for member in members))
         # Most young processes end soon, which would make every reading stale again.
         any_young = any(member.young for member in members)
@@ -131,7 +131,7 @@ class SharedMemory:
         member.shared, member.basis = sum(shared) << 10, member.resident
         member.discount = max(0, rss - pss) << 10
         member.membership, member.read_at = membership, self._uptime
-        member.faults_judged = member.faults
+        member.faults_at_last_check = member.faults
 
     def _read_statm(self, member: Footprint) -> None:
         """This knows of files and shared segments, but not of pages shared since a fork."""

@@ -165,7 +165,8 @@ class Canyon:
         if count >= _STRIDES_A_SECOND:
             strides = track("carving the land", strides, count)
         for stride in strides:
-            Canyon.record(self, stride, tracers=tracers)  # a subclass's may take only a snapshot
+            # Not self.record, which a program may have overridden to take only a Snapshot.
+            Canyon.record(self, stride, tracers=tracers)
         self._present = None
 
     def scene(self, detail: int = 4) -> Scene:

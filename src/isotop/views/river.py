@@ -95,7 +95,8 @@ class River:
     def catch_up(self, strides: Iterable[Snapshot | Usage], count: int, seconds: float) -> None:
         """Runs under the last stride's load, and skips whole passes of the layer sequence."""
         for usage in strides:
-            River.record(self, usage)  # a subclass's may take only a snapshot
+            # Not self.record, which a program may have overridden to take only a Snapshot.
+            River.record(self, usage)
         ticks = run = round(min(seconds, 1e15) / TICK_SECONDS)
         if ticks > _MEMORY_TICKS:
             rise = max(self._law.uplift * _TICK_YEARS, PERIOD / _LONGEST_CYCLE_TICKS)
