@@ -479,11 +479,9 @@ def test_the_real_programs_log_a_real_burner(spawn, tmp_path):
         assert 1 << 20 < read.totals[label].memory_bytes < 1 << 26
     assert Read(raw).totals == Read(files[-2]).totals
 
-    data = raw.read_bytes()
+    # This machine's other processes may be remarked on already, as for their shared memory.
+    data, usual = raw.read_bytes(), len(Read(raw).remarks)
     raw.write_bytes(data + data[:-100])
     read = Read(raw)
-    whole = Read(files[-2])
-    # What else is remarked on, such as shared memory, depends on what this machine is running.
-    about_the_file = [remark for remark in read.remarks if str(raw) in remark]
-    assert (read.cpu, len(about_the_file)) == (whole.cpu, 1)
+    assert (read.cpu, len(read.remarks) - usual) == (Read(files[-2]).cpu, 1)
     assert_read_or_refused(data, raw, 12)
